@@ -1,0 +1,1 @@
+"""Moorage: a scheduler, descheduler and estimator for Karmada."""

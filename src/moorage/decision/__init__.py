@@ -1,0 +1,1 @@
+"""Whether a binding needs deciding, the decision, and what to write for it. No I/O."""

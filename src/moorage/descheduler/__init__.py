@@ -1,0 +1,1 @@
+"""The descheduler: strategies, their shared limits and the loop."""

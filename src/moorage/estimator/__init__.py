@@ -1,0 +1,1 @@
+"""The estimator's wire contract, its client and its server."""

@@ -1,0 +1,1 @@
+"""Clusters, indexed and in columns, and the arithmetic of their capacity."""

@@ -1,0 +1,1 @@
+"""Extension points, the registry, profiles, and the cycle that runs them."""

@@ -1,0 +1,1 @@
+"""Decisions without writes: files to objects, policies to bindings, and reports."""

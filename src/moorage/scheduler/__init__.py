@@ -1,0 +1,1 @@
+"""The live scheduler: what to queue, the queue, the writer and the loop."""
