@@ -1,0 +1,120 @@
+"""The `moorage` command: finds the subcommand, parses its flags, runs it and turns its end into an exit status.
+
+A command's module is imported only when it is named, so that `moorage --help` loads no numpy, aiohttp or grpc.
+"""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from moorage.cli import completion, errors, flags, groups, parser, usage
+from moorage.cli.command import Command, Invocation
+
+
+class Listing(NamedTuple):
+    module: str
+    """Has a `COMMAND`: see `moorage.cli.command`."""
+    summary: str
+
+
+COMMANDS = {
+    "scheduler": Listing("moorage.cli.scheduler", "Place workloads on clusters, in place of karmada-scheduler."),
+    "descheduler": Listing("moorage.cli.descheduler", "Take back replicas that would be better placed elsewhere."),
+    "estimator": Listing("moorage.cli.estimator", "Tell the scheduler what really fits in one member cluster."),
+    "plan": Listing("moorage.cli.plan", "Show what the scheduler would do, without writing anything."),
+}
+_BUILT_IN = {
+    "version": "Print the version.",
+    "completion": f"Print a completion script for {', '.join(completion.SHELLS)}.",
+    "help": "Describe a command.",
+}
+
+
+def main(argv: Sequence[str] | None = None, *, program: str = "moorage", plugins: Sequence[type[Any]] = ()) -> int:
+    """Run a command line (without the program's name) and return its exit status."""
+    # numpy otherwise starts a thread for each of the node's cores, which a container's CPU limit then throttles.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    argv = sys.argv[1:] if argv is None else argv
+    speaker = f"{program} {argv[0]}" if argv and argv[0] in COMMANDS else program
+    try:
+        status = _dispatch(argv, Invocation(program=program, plugins=tuple(plugins)))
+        sys.stdout.flush()
+    except (errors.UsageError, errors.Failure) as error:
+        for fault in error.args:
+            print(f"{speaker}: {errors.printable(str(fault))}", file=sys.stderr)
+        return 2 if isinstance(error, errors.UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader has gone, as in `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status
+
+
+def load(name: str) -> Command[Any]:
+    """Import a command. `load("scheduler").parse(args)` checks a command line without running it."""
+    if name not in COMMANDS:
+        hint = errors.suggestion(name, [*COMMANDS, *_BUILT_IN]) or f"; the commands are {', '.join(COMMANDS)}"
+        raise errors.UsageError(f'unknown command "{name}"{hint}')
+    command: Command[Any] = importlib.import_module(COMMANDS[name].module).COMMAND
+    return command
+
+
+def _dispatch(argv: Sequence[str], invocation: Invocation) -> int:
+    match argv:
+        case []:
+            print(_overview(invocation), file=sys.stderr)
+            return 2
+        case ["help" | "-h" | "--help"]:
+            print(_overview(invocation))
+        case ["help", name] | [name, "-h" | "--help"] if name in _BUILT_IN:
+            print(_BUILT_IN[name])
+        case ["help", name]:
+            print(usage.of_command(name, load(name), summary=COMMANDS[name].summary, invocation=invocation))
+        case ["version" | "--version"]:
+            from moorage.cli import version
+
+            print(version.describe(invocation.program))
+        case ["version" | "help", *_, extra]:
+            raise errors.UsageError(f'unexpected argument "{extra}"')
+        case ["completion", *rest]:
+            print(completion.script(invocation.program, rest))
+        case [completion.REQUEST, *words]:
+            print(*_complete(words), sep="\n")
+        case _:
+            return _run(argv[0], argv[1:], invocation)
+    return 0
+
+
+def _run(name: str, argv: Sequence[str], invocation: Invocation) -> int:
+    command = load(name)
+    words = parser.split(command.settings, argv)
+    # A command that takes arguments may well be given one called "version".
+    takes_arguments = any(option.declared.positional for option in flags.options(command.settings))
+    built_in = words.arguments[0] if words.arguments and not takes_arguments else None
+    if words.wants_help or built_in == "help":
+        return _dispatch(["help", name], invocation)
+    if built_in in _BUILT_IN:
+        return _dispatch(words.arguments, invocation)
+    settings = parser.convert(command.settings, words)
+
+    from moorage.cli import logs
+
+    logs.configure(next((part for part in settings.parts() if isinstance(part, groups.Logging)), None))
+    logs.report_inert_flags(settings)
+    return command.run(settings, invocation)
+
+
+def _overview(invocation: Invocation) -> str:
+    return usage.overview(invocation.program, {name: row.summary for name, row in COMMANDS.items()} | _BUILT_IN)
+
+
+def _complete(words: Sequence[str]) -> Sequence[str]:
+    if len(words) < 2 or words[0] == "help":
+        return [*COMMANDS, *_BUILT_IN]
+    if words[0] == "completion":
+        return completion.SHELLS
+    return completion.candidates(load(words[0]).settings, words[1:]) if words[0] in COMMANDS else []
