@@ -1,0 +1,295 @@
+"""ResourceBindings and ClusterResourceBindings as one type, reduced to what scheduling reads."""
+
+import datetime
+import sys
+import urllib.parse
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+
+from moorage.api import resources, wire
+from moorage.api.placement import Placement
+
+API_VERSION = "work.karmada.io/v1alpha2"
+DEFAULT_SCHEDULER = "default-scheduler"
+NAMESPACED_PATH = f"/apis/{API_VERSION}/resourcebindings"
+CLUSTER_PATH = f"/apis/{API_VERSION}/clusterresourcebindings"
+
+_CLAIM_LABELS = (
+    "propagationpolicy.karmada.io/permanent-id",
+    "clusterpropagationpolicy.karmada.io/permanent-id",
+    "binding.karmada.io/managed-by",
+)
+
+
+class Key(NamedTuple):
+    """Names a binding. Only a ClusterResourceBinding has an empty namespace."""
+
+    namespace: str
+    name: str
+
+    @property
+    def kind(self) -> str:
+        return "ResourceBinding" if self.namespace else "ClusterResourceBinding"
+
+    @property
+    def path(self) -> str:
+        name = urllib.parse.quote(self.name, safe="")
+        if self.namespace:
+            return f"/apis/{API_VERSION}/namespaces/{self.namespace}/resourcebindings/{name}"
+        return f"{CLUSTER_PATH}/{name}"
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class Resource(wire.Wire, frozen=True):
+    """The object that a binding propagates."""
+
+    api_version: str = ""
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class Condition(wire.Wire, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: str = ""
+
+
+class MemberStatus(msgspec.Struct, frozen=True, gc=False):
+    """What one member reports of the workload. A count that it does not report is None."""
+
+    cluster: str
+    applied: bool = False
+    health: str = ""
+    replicas: int | None = None
+    ready_replicas: int | None = None
+
+
+class Verbatim(msgspec.Struct, frozen=True, gc=False):
+    """The stored JSON of what a write replaces whole, so that fields we do not know survive it."""
+
+    placement: bytes = b"null"
+    targets: bytes = b"null"
+    conditions: bytes = b"null"
+
+
+class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """A workload or other object to place. Shared between decisions: read it, never change its mappings."""
+
+    key: Key
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    labels: Mapping[str, str] = {}
+    annotations: Mapping[str, str] = {}
+    deleting: bool = False
+
+    resource: Resource = Resource()
+    replicas: int = 0
+    requirements: resources.ReplicaRequirements | None = None
+    components: tuple[resources.Component, ...] = ()
+    placement: Placement | None = None
+    targets: Mapping[str, int] = {}
+    """Replicas by cluster, as `spec.clusters` has them."""
+    evicting: tuple[str, ...] = ()
+    """Clusters with a graceful eviction task."""
+    scheduler_name: str = DEFAULT_SCHEDULER
+    suspended: bool = False
+    dispatch_suspended: bool = False
+    priority: int = 0
+    affinity_group: str = ""
+    anti_affinity_group: str = ""
+    reschedule_triggered_at: datetime.datetime | None = None
+
+    last_scheduled_time: datetime.datetime | None = None
+    observed_generation: int = 0
+    observed_term: str = ""
+    scheduled: Condition | None = None
+    members: tuple[MemberStatus, ...] = ()
+
+    faults: tuple[str, ...] = ()
+    """Fields that could not be read."""
+    verbatim: Verbatim = Verbatim()
+
+    @property
+    def name(self) -> str:
+        return self.key.name
+
+    @property
+    def namespace(self) -> str:
+        return self.key.namespace
+
+    @property
+    def is_claimed(self) -> bool:
+        """Whether a policy or a controller asks for it to be scheduled. Dependencies' bindings are not claimed."""
+        return any(map(self.labels.get, _CLAIM_LABELS))
+
+    @property
+    def is_workload(self) -> bool:
+        return self.replicas > 0 or self.requirements is not None or bool(self.components)
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether its targets carry replica counts."""
+        return (self.replicas > 0 or self.requirements is not None) and len(self.components) <= 1
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether a reschedule was asked for since the last decision."""
+        asked, last = self.reschedule_triggered_at, self.last_scheduled_time
+        return asked is not None and last is not None and asked > last
+
+    @property
+    def is_scheduled(self) -> bool:
+        return self.scheduled is not None and self.scheduled.status == "True"
+
+
+def decode(data: bytes | msgspec.Raw) -> Binding:
+    binding, faults = wire.salvage(data, _decode_strictly)
+    if not binding.name:
+        raise wire.UnreadableObject(faults[0] if faults else "metadata.name: is missing")
+    return msgspec.structs.replace(binding, faults=faults) if faults else binding
+
+
+_Time = Annotated[datetime.datetime, msgspec.Meta(tz=True)]
+
+
+class _Target(wire.Wire, frozen=True):
+    name: str
+    replicas: wire.Int32 = 0
+
+
+class _EvictionTask(wire.Wire, frozen=True):
+    from_cluster: str = ""
+
+
+class _OnClusters(wire.Wire, frozen=True):
+    cluster_names: tuple[str, ...] = ()
+
+
+class _Suspension(wire.Wire, frozen=True):
+    scheduling: bool = False
+    dispatching: bool = False
+    dispatching_on_clusters: _OnClusters = _OnClusters()
+
+
+class _Priority(wire.Wire, frozen=True):
+    priority: wire.Int32 = 0
+
+
+class _Groups(wire.Wire, frozen=True):
+    affinity_group: str = ""
+    anti_affinity_group: str = ""
+
+
+class _Spec(wire.Wire, frozen=True):
+    resource: Resource = Resource()
+    replicas: wire.Int32 = 0
+    replica_requirements: msgspec.Raw = wire.ABSENT
+    components: tuple[resources.Component, ...] = ()
+    placement: msgspec.Raw = wire.ABSENT
+    clusters: msgspec.Raw = wire.ABSENT
+    graceful_eviction_tasks: tuple[_EvictionTask, ...] = ()
+    scheduler_name: str = ""
+    suspension: _Suspension = _Suspension()
+    schedule_priority: _Priority = _Priority()
+    workload_affinity_groups: _Groups = _Groups()
+    reschedule_triggered_at: _Time | None = None
+
+
+class _Counts(wire.Wire, frozen=True):
+    # Any: each kind of workload has its own idea of a status.
+    replicas: Any = None
+    ready_replicas: Any = None
+
+
+class _Member(wire.Wire, frozen=True):
+    cluster_name: str = ""
+    applied: bool = False
+    health: str = ""
+    status: _Counts | list[Any] | str | float | bool | None = None
+
+
+class _Status(wire.Wire, frozen=True):
+    last_scheduled_time: _Time | None = None
+    scheduler_observed_generation: wire.Int64 = 0
+    scheduler_observing_affinity_name: str = ""
+    conditions: msgspec.Raw = wire.ABSENT
+    aggregated_status: tuple[_Member, ...] = ()
+
+
+class _Binding(wire.Wire, frozen=True):
+    metadata: wire.Metadata = wire.Metadata()
+    spec: _Spec = _Spec()
+    status: _Status = _Status()
+
+
+def _replicas_by_cluster(entries: tuple[_Target, ...] | None, data: bytes) -> tuple[dict[str, int], bytes]:
+    targets: dict[str, int] = {}
+    for entry in entries or ():
+        targets[sys.intern(entry.name)] = targets.get(entry.name, 0) + max(0, entry.replicas)
+    return targets, data
+
+
+def _scheduled_condition(conditions: tuple[Condition, ...] | None, data: bytes) -> tuple[Condition | None, bytes]:
+    return next((each for each in conditions or () if each.type == "Scheduled"), None), data
+
+
+_decode_object = wire.decoder(_Binding)
+_decode_placement = wire.part_decoder(Placement | None, "spec.placement", lambda parsed, data: (parsed, data))
+_decode_targets = wire.part_decoder(tuple[_Target, ...] | None, "spec.clusters", _replicas_by_cluster)
+_decode_conditions = wire.part_decoder(tuple[Condition, ...] | None, "status.conditions", _scheduled_condition)
+_decode_requirements = wire.part_decoder(
+    resources.ReplicaRequirements | None, "spec.replicaRequirements", lambda parsed, _: parsed
+)
+
+
+def _member_status(member: _Member) -> MemberStatus:
+    counts = member.status if isinstance(member.status, _Counts) else _Counts()
+    replicas, ready = (count if type(count) is int else None for count in (counts.replicas, counts.ready_replicas))
+    return MemberStatus(sys.intern(member.cluster_name), member.applied, sys.intern(member.health), replicas, ready)
+
+
+def _decode_strictly(data: bytes | msgspec.Raw) -> Binding:
+    stored = _decode_object(data)
+    metadata, spec, status, resource = stored.metadata, stored.spec, stored.status, stored.spec.resource
+    placement, placement_json = _decode_placement(spec.placement)
+    targets, targets_json = _decode_targets(spec.clusters)
+    scheduled, conditions_json = _decode_conditions(status.conditions)
+    api_version, kind, namespace = map(sys.intern, (resource.api_version, resource.kind, resource.namespace))
+    return Binding(
+        key=Key(sys.intern(metadata.namespace), metadata.name),
+        uid=metadata.uid,
+        resource_version=metadata.resource_version,
+        generation=metadata.generation,
+        labels=wire.compact(metadata.labels),
+        annotations=wire.compact(metadata.annotations),
+        deleting=metadata.deletion_timestamp is not None,
+        resource=Resource(api_version, kind, namespace, resource.name, resource.uid),
+        replicas=spec.replicas,
+        requirements=_decode_requirements(spec.replica_requirements),
+        components=spec.components,
+        placement=placement,
+        targets=targets,
+        evicting=tuple(task.from_cluster for task in spec.graceful_eviction_tasks),
+        scheduler_name=sys.intern(spec.scheduler_name or DEFAULT_SCHEDULER),
+        suspended=spec.suspension.scheduling,
+        dispatch_suspended=spec.suspension.dispatching or bool(spec.suspension.dispatching_on_clusters.cluster_names),
+        priority=spec.schedule_priority.priority,
+        affinity_group=spec.workload_affinity_groups.affinity_group,
+        anti_affinity_group=spec.workload_affinity_groups.anti_affinity_group,
+        reschedule_triggered_at=spec.reschedule_triggered_at,
+        last_scheduled_time=status.last_scheduled_time,
+        observed_generation=status.scheduler_observed_generation,
+        observed_term=status.scheduler_observing_affinity_name,
+        scheduled=scheduled,
+        members=tuple(map(_member_status, status.aggregated_status)),
+        verbatim=Verbatim(placement_json, targets_json, conditions_json),
+    )

@@ -1,0 +1,175 @@
+"""A member cluster, reduced to what scheduling reads."""
+
+import collections
+from collections.abc import Mapping
+
+import msgspec
+
+from moorage.api import quantity, resources, wire
+from moorage.api.taints import Taint
+
+API_VERSION = "cluster.karmada.io/v1alpha1"
+PATH = f"/apis/{API_VERSION}/clusters"
+
+_PODS_PER_NODE = 110
+
+
+class ModelNodes(msgspec.Struct, frozen=True, gc=False):
+    """The nodes of one grade of a cluster's resource model, each with at least `capacity` free."""
+
+    count: int
+    capacity: Mapping[str, int]
+
+
+class ResourceSummary(msgspec.Struct, frozen=True, gc=False):
+    allocatable: Mapping[str, quantity.Quantity] = {}
+    allocated: Mapping[str, quantity.Quantity] = {}
+    allocating: Mapping[str, quantity.Quantity] = {}
+
+    def left(self, resource: str) -> int:
+        """What is neither in use nor promised: millicores for `cpu`, whole units for the rest. May be negative."""
+        total = self.allocatable.get(resource)
+        if total is None:
+            return 0
+        nanos = total.nanos
+        for taken in (self.allocated, self.allocating):
+            if resource in taken:
+                nanos -= taken[resource].nanos
+        return quantity.amount(resource, nanos)
+
+
+class Cluster(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """A member cluster. Shared between decisions: read it, never change its mappings."""
+
+    name: str
+    uid: str = ""
+    generation: int = 0
+    labels: Mapping[str, str] = {}
+    annotations: Mapping[str, str] = {}
+    terminating: bool = False
+    provider: str = ""
+    region: str = ""
+    zones: tuple[str, ...] = ()
+    taints: tuple[Taint, ...] = ()
+    sync_mode: str = ""
+    ready: bool = False
+    apis: frozenset[tuple[str, str]] = frozenset()
+    """The (apiVersion, kind) pairs that the cluster serves."""
+    summary: ResourceSummary = ResourceSummary()
+    model_nodes: tuple[ModelNodes, ...] | None = None
+    """In rising grade order; None when the cluster has no usable resource model."""
+    faults: tuple[str, ...] = ()
+    """Fields that could not be read. Such a cluster keeps its workloads and gets no new ones."""
+
+
+def decode(data: bytes | msgspec.Raw) -> Cluster:
+    cluster, faults = wire.salvage(data, _decode_strictly)
+    if not cluster.name:
+        raise wire.UnreadableObject(faults[0] if faults else "metadata.name: is missing")
+    return msgspec.structs.replace(cluster, faults=faults) if faults else cluster
+
+
+class _Range(wire.Wire, frozen=True):
+    name: str = ""
+    min: quantity.Quantity = quantity.Quantity(0)
+
+
+class _Model(wire.Wire, frozen=True):
+    grade: int = 0
+    ranges: tuple[_Range, ...] = ()
+
+
+class _GradeCount(wire.Wire, frozen=True):
+    grade: int = 0
+    count: wire.Int32 = 0
+
+
+class _Summary(wire.Wire, frozen=True):
+    allocatable: dict[str, quantity.Quantity] = {}
+    allocated: dict[str, quantity.Quantity] = {}
+    allocating: dict[str, quantity.Quantity] = {}
+    allocatable_modelings: tuple[_GradeCount, ...] = ()
+
+
+class _Kind(wire.Wire, frozen=True):
+    kind: str = ""
+
+
+class _Api(wire.Wire, frozen=True):
+    group_version: str = ""
+    resources: tuple[_Kind, ...] = ()
+
+
+class _Condition(wire.Wire, frozen=True):
+    type: str = ""
+    status: str = ""
+
+
+class _Spec(wire.Wire, frozen=True):
+    provider: str = ""
+    region: str = ""
+    zones: tuple[str, ...] = ()
+    taints: tuple[Taint, ...] = ()
+    sync_mode: str = ""
+    resource_models: msgspec.Raw = wire.ABSENT
+
+
+class _Status(wire.Wire, frozen=True):
+    api_enablements: msgspec.Raw = wire.ABSENT
+    resource_summary: _Summary = _Summary()
+    conditions: tuple[_Condition, ...] = ()
+
+
+class _Cluster(wire.Wire, frozen=True):
+    metadata: wire.Metadata = wire.Metadata()
+    spec: _Spec = _Spec()
+    status: _Status = _Status()
+
+
+def _served_kinds(apis: tuple[_Api, ...] | None, _: bytes) -> frozenset[tuple[str, str]]:
+    return frozenset((api.group_version, each.kind) for api in apis or () for each in api.resources)
+
+
+def _capacity_by_grade(models: tuple[_Model, ...] | None, _: bytes) -> dict[int, dict[str, int]]:
+    in_order = sorted(models or (), key=lambda model: model.grade)
+    return {
+        model.grade: resources.amounts({each.name: each.min for each in model.ranges}) | {"pods": _PODS_PER_NODE}
+        for model in in_order
+    }
+
+
+_READY = _Condition("Ready", "True")
+_decode_object = wire.decoder(_Cluster)
+_decode_apis = wire.part_decoder(tuple[_Api, ...] | None, "status.apiEnablements", _served_kinds)
+_decode_grades = wire.part_decoder(tuple[_Model, ...] | None, "spec.resourceModels", _capacity_by_grade)
+
+
+def _model_nodes(grades: dict[int, dict[str, int]], counts: tuple[_GradeCount, ...]) -> tuple[ModelNodes, ...] | None:
+    if not grades or not counts or any(each.count < 0 for each in counts):
+        return None
+    totals: dict[int, int] = collections.defaultdict(int)
+    for each in counts:
+        totals[each.grade] += each.count
+    return tuple(ModelNodes(totals[grade], capacity) for grade, capacity in grades.items() if totals[grade])
+
+
+def _decode_strictly(data: bytes | msgspec.Raw) -> Cluster:
+    stored = _decode_object(data)
+    metadata, spec, summary = stored.metadata, stored.spec, stored.status.resource_summary
+    return Cluster(
+        name=metadata.name,
+        uid=metadata.uid,
+        generation=metadata.generation,
+        labels=wire.compact(metadata.labels),
+        annotations=wire.compact(metadata.annotations),
+        terminating=metadata.deletion_timestamp is not None,
+        provider=spec.provider,
+        region=spec.region,
+        zones=spec.zones,
+        taints=spec.taints,
+        sync_mode=spec.sync_mode,
+        ready=_READY in stored.status.conditions,
+        apis=_decode_apis(stored.status.api_enablements),
+        summary=ResourceSummary(summary.allocatable, summary.allocated, summary.allocating),
+        model_nodes=_model_nodes(_decode_grades(spec.resource_models), summary.allocatable_modelings),
+    )

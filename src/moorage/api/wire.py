@@ -1,0 +1,104 @@
+"""What every object's decoder shares: metadata, and keeping the readable part of a faulty object."""
+
+import functools
+import re
+import sys
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from moorage.api import quantity
+
+T = TypeVar("T")
+Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
+Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+ABSENT = msgspec.Raw(b"null")
+
+_FAULT = re.compile(r"(?P<what>.*) - at `\$\.(?P<path>(?P<section>\w+)(?:\.(?P<field>\w+))?[^`]*)`", re.DOTALL)
+
+
+class UnreadableObject(ValueError):
+    """Not even the object's name can be read."""
+
+
+class Wire(msgspec.Struct, frozen=True, rename="camel", gc=False):
+    """Part of an API object. Fields that we do not know are passed over."""
+
+
+class Metadata(Wire, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: Int64 = 0
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    deletion_timestamp: str | None = None
+
+
+def decoder(kind: type[T]) -> Callable[[bytes | msgspec.Raw], T]:
+    return msgspec.json.Decoder(kind, dec_hook=quantity.decode_hook).decode
+
+
+def part_decoder(kind: Any, path: str, build: Callable[[Any, bytes], T]) -> Callable[[msgspec.Raw], T]:
+    """A decoder for the field at `path` whose results are shared, since many objects hold the same bytes there."""
+    decode = decoder(kind)
+
+    @functools.lru_cache(maxsize=4096)
+    def shared(data: bytes) -> T:
+        try:
+            return build(decode(data), data)
+        except msgspec.ValidationError as error:
+            what, _, rest = str(error).rpartition(" - at `$") if " - at `$" in str(error) else (str(error), "", "`")
+            raise msgspec.ValidationError(f"{what} - at `$.{path}{rest}") from None
+
+    return lambda raw: shared(bytes(raw))
+
+
+def salvage(data: bytes | msgspec.Raw, decode: Callable[[bytes | msgspec.Raw], T]) -> tuple[T, tuple[str, ...]]:
+    """Decode an object, dropping each faulty field of its spec, status or metadata. Also returns the faults.
+
+    Dropping the whole object would read as its deletion, which moves workloads.
+    """
+    try:
+        return decode(data), ()
+    except msgspec.ValidationError:
+        document = _without_nulls(msgspec.json.decode(data))
+    faults: list[str] = []
+    while True:
+        try:
+            return decode(msgspec.json.encode(document)), tuple(faults)
+        except msgspec.ValidationError as error:
+            fault = _FAULT.fullmatch(str(error))
+            if not fault:
+                raise UnreadableObject(str(error)) from None
+            faults.append(f"{fault['path']}: {fault['what']}")
+            if fault["field"]:
+                del document[fault["section"]][fault["field"]]
+            else:
+                del document[fault["section"]]
+
+
+def compact(strings: Mapping[str, str]) -> dict[str, str]:
+    """Labels or annotations whose text is shared with other objects'. kubectl's copy of the object is left out."""
+    return {
+        sys.intern(key): _shared_text(value)
+        for key, value in strings.items()
+        if key != "kubectl.kubernetes.io/last-applied-configuration"
+    }
+
+
+@functools.lru_cache(maxsize=8192)
+def _shared_text(text: str) -> str:
+    # Not sys.intern: values are unbounded, and some Python versions never free an interned string.
+    return text
+
+
+def _without_nulls(value: Any) -> Any:
+    """Kubernetes reads null as absent."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    return value
