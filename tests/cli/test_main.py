@@ -1,0 +1,100 @@
+import importlib.metadata
+import os
+import subprocess
+import sys
+import types
+
+import pytest
+
+from moorage.cli import flags, groups, logs, main
+from moorage.cli.command import Command
+
+
+class Named(flags.Flags):
+    name: str = flags.argument("NAME", "What to look at.")
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Adds the commands `serve` and `look`, and records their runs."""
+    seen = []
+    monkeypatch.setattr(logs, "configure", lambda settings: None)
+    for name, settings in (("serve", groups.Service), ("look", Named)):
+        command = Command(
+            settings=settings,
+            run=lambda *call: seen.append(call) or 7,
+            epilogue=lambda invocation: f"{len(invocation.plugins)} extra plugins",
+        )
+        monkeypatch.setitem(sys.modules, f"fake_{name}", types.SimpleNamespace(COMMAND=command))
+        monkeypatch.setitem(main.COMMANDS, name, main.Listing(f"fake_{name}", "A summary."))
+    return seen
+
+
+def test_a_command_gets_its_settings_the_programs_name_and_the_plugins(calls):
+    assert main.main(["serve", "-v4"], program="ours", plugins=[dict]) == 7
+    [(settings, invocation)] = calls
+    assert (settings.logging.v, invocation.program, invocation.plugins) == (4, "ours", (dict,))
+
+
+@pytest.mark.parametrize(
+    ("argv", "line"),
+    [
+        (["sreve"], 'moorage: unknown command "sreve"; did you mean serve?'),
+        (["serve", "--mastr"], "moorage serve: unknown flag --mastr; did you mean --master?"),
+        (["serve", "a\x1b\n"], 'moorage serve: unexpected argument "a\\x1b\\n"'),
+        (["version", "now"], 'moorage: unexpected argument "now"'),
+    ],
+)
+def test_a_usage_error_is_one_line_and_exits_2(calls, capsys, argv, line):
+    assert main.main(argv) == 2
+    assert capsys.readouterr() == ("", line + "\n")
+    assert not calls
+
+
+@pytest.mark.parametrize("argv", [["version"], ["--version"], ["serve", "version"], ["serve", "--v=4", "version"]])
+def test_version_works_before_and_after_a_command(calls, capsys, argv):
+    assert main.main(argv) == 0
+    assert capsys.readouterr().out.startswith(f"moorage {importlib.metadata.version('moorage')} (")
+
+
+def test_an_argument_may_be_called_version(calls):
+    main.main(["look", "version"])
+    assert calls[0][0].name == "version"
+
+
+@pytest.mark.parametrize("argv", [["help", "serve"], ["serve", "help"], ["serve", "-h"], ["serve", "-v=-1", "--help"]])
+def test_help_groups_the_flags_and_shows_defaults(calls, capsys, argv):
+    assert main.main(argv, program="ours", plugins=[dict]) == 0
+    text = capsys.readouterr().out
+    for expected in ("Usage: ours serve [flags]", "\nLogging:\n  -v, --v INT", "Default: :8080", "1 extra plugins"):
+        assert expected in text
+
+
+@pytest.mark.parametrize("name", list(main.COMMANDS))
+def test_every_listed_command_describes_itself(capsys, name):
+    assert main.main([name, "--help"]) == 0
+    assert f"Usage: moorage {name}" in capsys.readouterr().out
+
+
+def test_the_overview_loads_no_heavy_library_and_limits_numpys_threads():
+    code = (
+        "import os, sys; from moorage.cli.main import main; main(['--help']);"
+        "print({'numpy', 'aiohttp', 'grpc', 'kubernetes'} & sys.modules.keys(), os.environ['OPENBLAS_NUM_THREADS'])"
+    )
+    env = {name: value for name, value in os.environ.items() if name != "OPENBLAS_NUM_THREADS"}
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, env=env).endswith("set() 1\n")
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [("sched", "scheduler"), ("scheduler --kubec", "--kubeconfig"), ("scheduler --logging-format j", "json")],
+)
+def test_bash_completes_commands_flags_and_choices(words, expected):
+    script = f"""
+        moorage() {{ "$PYTHON" -m moorage "$@"; }}
+        eval "$(moorage completion bash)"
+        COMP_WORDS=(moorage {words}) COMP_CWORD={len(words.split())}
+        _moorage && echo "${{COMPREPLY[*]}}"
+    """
+    env = os.environ | {"PYTHON": sys.executable}
+    assert subprocess.check_output(["bash", "-c", script], text=True, env=env).strip() == expected
