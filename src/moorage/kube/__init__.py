@@ -1,1 +1,11 @@
-"""The only code that talks to an API server."""
+"""The only code that talks to an API server. It works in bytes and knows none of Karmada's types.
+
+| Module | Gives |
+|---|---|
+| `credentials` | `Credentials.load`: a kubeconfig or the pod's service account, kept fresh |
+| `client` | `connect`, `Client`, `path` |
+| `watch` | `Watch`, which keeps a `Sink` in step with a collection |
+| `lease` | `Elector`, whose `fence` stops the writes of a leader that may have been replaced |
+| `events` | `Recorder` |
+| `errors` | what all of them raise |
+"""
