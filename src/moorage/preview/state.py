@@ -1,0 +1,116 @@
+"""The clusters and bindings that a control plane would hold once the input had been applied to it."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import msgspec
+
+from moorage.api import binding as binding_api
+from moorage.api import cluster as cluster_api
+from moorage.api import wire
+from moorage.api.binding import Binding, Key
+from moorage.api.cluster import Cluster
+from moorage.api.documents import FieldPath
+from moorage.preview import derive, inventory
+from moorage.preview.files import Found
+from moorage.preview.manifests import (
+    BadInput,
+    Finding,
+    Findings,
+    Identity,
+    Manifest,
+    Object,
+    mapping_at,
+    merge_patch,
+)
+
+_Decoded = TypeVar("_Decoded", Cluster, Binding)
+_DIVIDED = {"replicaSchedulingType": "Divided"}
+_STEP = re.compile(r"\[(\d+)\]|(\w+)")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A binding, both whole and as the scheduler reads it."""
+
+    body: Object
+    binding: Binding
+
+    def patched(self, patch: Object) -> "Entry":
+        body = merge_patch(self.body, patch)
+        return Entry(body, binding_api.decode(msgspec.json.encode(body)))
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    clusters: dict[str, Cluster]
+    entries: dict[Key, Entry]
+    """In the order in which an API server lists them."""
+    unbound: dict[Identity, str]
+    """Why an object of the input has no binding."""
+
+
+def load(found: Iterable[Found], *, namespace: str, gates: frozenset[str], findings: Findings) -> State:
+    """Raises BadInput with every fault. `namespace` is for objects that name none."""
+    objects = inventory.take(found, namespace, findings)
+    clusters = _decode(objects.clusters, _stored_cluster, cluster_api.decode, findings)
+    derivation = derive.derive(objects, gates, findings)
+    bindings = _decode(derivation.bindings, _stored_binding, binding_api.decode, findings)
+    findings.raise_faults()
+    if not clusters and not bindings and not derivation.unbound:
+        raise BadInput("the input holds no Clusters, bindings or workloads")
+    if not clusters:
+        findings.notices.append(Finding("the input holds no Clusters; add them with -f, or use --kubeconfig"))
+    elif bare := [cluster.name for _, cluster in clusters if not cluster.apis]:
+        others = f" and {len(bare) - 1} more" * (len(bare) > 1)
+        advice = "nothing new is placed there; copy the status of a similar cluster"
+        findings.notices.append(Finding(f"Cluster {bare[0]}{others}: no status.apiEnablements, so {advice}"))
+    return State(
+        clusters={cluster.name: cluster for _, cluster in sorted(clusters, key=lambda each: each[1].name)},
+        entries={each.key: Entry(body, each) for body, each in sorted(bindings, key=lambda each: str(each[1].key))},
+        unbound=derivation.unbound,
+    )
+
+
+def _stored_cluster(body: Object) -> Object:
+    """Karmada's API server moves the old single zone into the list."""
+    spec = mapping_at(body, "spec")
+    if spec.get("zone") and not spec.get("zones"):
+        return body | {"spec": spec | {"zones": [spec["zone"]]}}
+    return body
+
+
+def _stored_binding(body: Object) -> Object:
+    """The one default of the bindings' schema that a decision reads."""
+    scheduling = mapping_at(body, "spec", "placement").get("replicaScheduling")
+    if not isinstance(scheduling, dict) or scheduling.get("replicaSchedulingType") is not None:
+        return body
+    defaulted: Object = merge_patch(body, {"spec": {"placement": {"replicaScheduling": _DIVIDED}}})
+    return defaulted
+
+
+def _decode(
+    manifests: Iterable[Manifest],
+    as_stored: Callable[[Object], Object],
+    decode: Callable[[bytes], _Decoded],
+    findings: Findings,
+) -> list[tuple[Object, _Decoded]]:
+    decoded = []
+    for manifest in manifests:
+        body = as_stored(manifest.body)
+        try:
+            typed = decode(msgspec.json.encode(body))
+        except wire.UnreadableObject as error:
+            findings.refuse(manifest.finding(str(error)))
+            continue
+        for fault in typed.faults:
+            field, _, message = fault.partition(": ")
+            findings.refuse(manifest.finding(message, _parse_path(field)))
+        decoded.append((body, typed))
+    return decoded
+
+
+def _parse_path(text: str) -> FieldPath:
+    return tuple(name or int(index) for index, name in _STEP.findall(text))

@@ -1,0 +1,65 @@
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from moorage.cli.main import main
+from moorage.preview import files, manifests, state
+from tests.preview.objects import cluster, targets
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("NO_COLOR", "FORCE_COLOR", "COLUMNS"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def write(objects):
+    Path("input.json").write_text("\n".join(map(json.dumps, objects)))
+    return "input.json"
+
+
+@pytest.fixture
+def load():
+    """Load objects, one a line of input.json, or paths. Gives the bindings by name, the notices and the faults."""
+
+    def load(*objects, paths=(), gates=(), namespace="default"):
+        findings = manifests.Findings()
+        try:
+            found = files.read(paths or [write([*objects, cluster("spare")])], findings)
+            loaded = state.load(found, namespace=namespace, gates=frozenset(gates), findings=findings)
+        except manifests.BadInput as error:
+            return SimpleNamespace(faults=list(error.args))
+        bindings = {key.name: entry.body for key, entry in loaded.entries.items()}
+        notices = manifests.describe(findings.notices)
+        return SimpleNamespace(bindings=bindings, clusters=loaded.clusters, notices=notices, faults=[])
+
+    return load
+
+
+@pytest.fixture
+def moorage(capsys):
+    """Run a command line in this process. Objects among the arguments are written to a file that -f names."""
+
+    def moorage(*arguments):
+        objects = [each for each in arguments if isinstance(each, dict)]
+        words = [str(each) for each in arguments if not isinstance(each, dict)]
+        status = main([*words, *(["-f", write(objects)] if objects else [])])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return moorage
+
+
+@pytest.fixture
+def placed(moorage):
+    """Where `moorage plan` leaves each workload, by its name."""
+
+    def placed(*arguments):
+        result = moorage("plan", "-o", "json", *arguments)
+        assert result.status in (0, 1), result.err
+        return {item["spec"]["resource"]["name"]: targets(item) for item in json.loads(result.out)["items"]}
+
+    return placed
