@@ -1,0 +1,190 @@
+"""The connection to one cluster's estimator, and its circuit breaker.
+
+A link is up, down, or in its first attempt after a start or a lost connection. Questions wait only for that first
+attempt; while the link is down they fail at once. An estimator that runs into the deadline twice in a row is put down,
+and comes up again only when it has answered that same question in time in the background.
+"""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from typing import Literal, NamedTuple
+
+import grpc
+import structlog
+
+from moorage.estimator import wire
+from moorage.estimator.client.addresses import Address, Unreachable
+from moorage.estimator.client.dialling import dial
+from moorage.estimator.client.settings import Settings
+
+Result = Literal["success", "error", "timeout", "unavailable", "skipped"]
+
+_STRIKES = 2
+_FIRST_PAUSE = 0.1
+_STEADY_AFTER = 2.0
+_REPEAT_WARNING_AFTER = 300.0
+_MOST_WARNINGS = 20  # different ones, in that time
+
+log = structlog.get_logger()
+
+
+class Call(NamedTuple):
+    method: str
+    request: bytes
+    metadata: tuple[tuple[str, str], ...]
+
+
+class Link:
+    def __init__(
+        self,
+        cluster: str,
+        settings: Settings,
+        *,
+        discover: Callable[[str], Awaitable[list[Address]]],
+        longest_pause: Callable[[], float],
+    ) -> None:
+        self._cluster = cluster
+        self._settings = settings
+        self._discover = discover
+        self._longest_pause = longest_pause
+        self._channel: grpc.aio.Channel | None = None
+        self._attempted = asyncio.Event()
+        self._broken = asyncio.Event()
+        self._timeouts_in_a_row = 0
+        self._too_slow_for: Call | None = None
+        self._in_flight: set[asyncio.Future[None]] = set()
+        self._warned_at: dict[str, float] = {}
+
+    @property
+    def is_up(self) -> bool:
+        return self._channel is not None
+
+    @property
+    def is_down(self) -> bool:
+        return self._channel is None and self._attempted.is_set()
+
+    async def attempted(self) -> None:
+        await self._attempted.wait()
+
+    async def ask(self, call: Call, deadline: float) -> tuple[Result, bytes]:
+        """Send a call that must end by `deadline`, on the loop's clock. Failures are logged, not raised."""
+        loop = asyncio.get_running_loop()
+        try:
+            async with asyncio.timeout_at(deadline):
+                await self._attempted.wait()
+        except TimeoutError:
+            self._attempted.set()
+            self._warn("Estimator is unreachable; going on without it", "still connecting at the deadline")
+        if (channel := self._channel) is None:
+            return "unavailable", b""
+        self._in_flight.add(ended := loop.create_future())
+        try:
+            reply = await _send(channel, call, deadline - loop.time())
+        except grpc.aio.AioRpcError as error:
+            return self._failed(channel, call, error), b""
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            return "unavailable", b""  # how grpc reports that the channel was closed under a call
+        finally:
+            self._in_flight.remove(ended)
+            ended.set_result(None)
+        self._timeouts_in_a_row = 0
+        return "success", reply
+
+    async def keep_connected(self) -> None:
+        pause = _FIRST_PAUSE
+        try:
+            while True:
+                try:
+                    if await self._connect_and_serve() >= _STEADY_AFTER:
+                        pause = _FIRST_PAUSE
+                        continue
+                except Unreachable as reason:
+                    self._warn("Estimator is unreachable; going on without it", str(reason))
+                except Exception:
+                    log.exception("Connecting to an estimator failed unexpectedly", cluster=self._cluster)
+                self._attempted.set()
+                await asyncio.sleep(pause * random.uniform(0.8, 1.0))
+                pause = min(2 * pause, self._longest_pause())
+        finally:
+            self._attempted.set()
+
+    async def _connect_and_serve(self) -> float:
+        """Returns for how many seconds the link was up."""
+        reasons = []
+        for address in await self._discover(self._cluster):
+            try:
+                async with dial(address, self._settings) as channel:
+                    await self._try_the_slow_call(channel)
+                    log.info("Connected to the estimator", cluster=self._cluster, address=str(address))
+                    return await self._serve(channel)
+            except Unreachable as reason:
+                reasons.append(str(reason))
+        raise Unreachable("; ".join(dict.fromkeys(reasons)))
+
+    async def _try_the_slow_call(self, channel: grpc.aio.Channel) -> None:
+        if self._too_slow_for:
+            try:
+                await _send(channel, self._too_slow_for, self._settings.timeout)
+            except grpc.aio.AioRpcError as error:
+                if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+                    raise Unreachable(f"it still takes more than {self._settings.timeout:g}s to answer") from error
+            self._too_slow_for = None
+
+    async def _serve(self, channel: grpc.aio.Channel) -> float:
+        loop = asyncio.get_running_loop()
+        began = loop.time()
+        self._broken.clear()
+        self._warned_at.clear()
+        self._timeouts_in_a_row = 0
+        self._channel = channel
+        self._attempted.set()
+        watcher = asyncio.ensure_future(channel.wait_for_state_change(grpc.ChannelConnectivity.READY))
+        watcher.add_done_callback(lambda _: self._break(channel))
+        try:
+            await self._broken.wait()
+            lasted = loop.time() - began
+            # A server that is shutting down still answers the calls it has taken.
+            if self._in_flight:
+                await asyncio.wait(self._in_flight)
+            return lasted
+        finally:
+            self._channel = None
+            watcher.cancel()
+
+    def _break(self, channel: grpc.aio.Channel) -> None:
+        if channel is self._channel:
+            self._channel = None
+            self._broken.set()
+            # After an estimator's rollout another one is usually there at once: that is worth waiting for.
+            if not self._too_slow_for:
+                self._attempted.clear()
+
+    def _failed(self, channel: grpc.aio.Channel, call: Call, error: grpc.aio.AioRpcError) -> Result:
+        if error.code() == grpc.StatusCode.UNAVAILABLE:
+            self._warn("Lost the estimator during a call; going on without its answer", error.details() or "")
+            self._break(channel)
+            return "unavailable"
+        if error.code() != grpc.StatusCode.DEADLINE_EXCEEDED:
+            self._warn("Estimator refused a question", f"{call.method}: {error.code().name}: {error.details()}")
+            return "error"
+        self._warn("Estimator is slow; going on without its answer", f"no answer in {self._settings.timeout:g}s")
+        self._timeouts_in_a_row += 1
+        if self._timeouts_in_a_row >= _STRIKES and channel is self._channel:
+            self._too_slow_for = call
+            self._break(channel)
+        return "timeout"
+
+    def _warn(self, message: str, reason: str) -> None:
+        now = asyncio.get_running_loop().time()
+        self._warned_at = {text: at for text, at in self._warned_at.items() if now - at < _REPEAT_WARNING_AFTER}
+        if reason not in self._warned_at and len(self._warned_at) < _MOST_WARNINGS:
+            self._warned_at[reason] = now
+            log.warning(message, cluster=self._cluster, reason=reason)
+
+
+async def _send(channel: grpc.aio.Channel, call: Call, timeout: float) -> bytes:
+    method: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(wire.path_of(call.method))
+    return await method(call.request, timeout=timeout, metadata=call.metadata)

@@ -1,0 +1,1 @@
+"""One member cluster held in memory, and the arithmetic that answers questions about it. No I/O."""

@@ -1,0 +1,143 @@
+"""Free room on every node: one column per resource, one row per node, each event rewriting a single row."""
+
+import itertools
+import sys
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moorage.api.quantity import amount
+from moorage.estimator.member.demand import SLOTS, UNLIMITED, Demand, nanos_of
+from moorage.estimator.member.eligibility import NodeIndex
+from moorage.estimator.member.objects import Node, Taint
+from moorage.estimator.member.question import Claim
+
+Column = NDArray[np.int64]
+Rows = NDArray[np.intp]
+
+_CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+_LARGEST = 2**63 - 1
+_REMEMBERED_CLAIMS = 256
+
+
+@dataclass(slots=True)
+class _Listed:
+    row: int
+    labels: dict[str, str]
+    taints: frozenset[Taint]
+    zone: tuple[str, str]
+    allocatable: dict[str, int] = field(default_factory=dict)
+
+
+class NodeTable:
+    def __init__(self) -> None:
+        self.free: dict[str, Column] = {}
+        self._nodes: dict[str, _Listed] = {}
+        # Totals are exact integers, and kept by name: pods can be seen before their node, and outlive it.
+        self._used: dict[str, dict[str, int]] = {}
+        self._index = NodeIndex()
+        self._height = 0
+        self._spare_rows: list[int] = []
+        self._order: Rows | None = None
+        self._allowed: dict[Claim, Rows] = {}
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def keys(self) -> list[str]:
+        return list(self._nodes)
+
+    def put(self, name: str, node: Node) -> None:
+        allocatable = {key: amount(key, nanos_of(text)) for key, text in node.status.allocatable.items()}
+        taints = frozenset(taint for taint in node.spec.taints if taint.effect in ("NoSchedule", "NoExecute"))
+        if node.spec.unschedulable:
+            taints |= {_CORDON}
+        listed = self._nodes.get(name)
+        if listed is None or (listed.labels, listed.taints) != (node.metadata.labels, taints):
+            listed = self._list(name, node.metadata.labels, taints)
+        if listed.allocatable != allocatable:
+            self._blank(listed)
+            listed.allocatable = allocatable
+            used = self._used.get(name, {})
+            for resource in allocatable:
+                if resource not in self.free:
+                    self.free[resource] = np.zeros(self._height, np.int64)
+                self._write(listed, resource, used.get(resource, 0))
+
+    def remove(self, name: str) -> None:
+        if listed := self._nodes.pop(name, None):
+            self._index.remove(name, listed.labels, listed.taints)
+            self._blank(listed)
+            self._spare_rows.append(listed.row)
+            self._order = None
+            self._allowed.clear()
+
+    def charge(self, name: str, demand: Demand, pods: int) -> None:
+        """Count pods as having arrived on a node or, if negative, as having left it."""
+        used = self._used.setdefault(name, {})
+        listed = self._nodes.get(name)
+        for resource, size in demand:
+            used[resource] = total = used.get(resource, 0) + pods * size
+            if listed and resource in listed.allocatable:
+                self._write(listed, resource, total)
+        if not used[SLOTS]:
+            del self._used[name]
+
+    def allowed(self, claim: Claim) -> Rows:
+        """The rows of the nodes that a claim allows, in the order in which pods are fitted to them."""
+        rows = self._allowed.get(claim)
+        if rows is None:
+            if self._order is None:
+                self._order = self._zones_in_turn()
+            if len(self._allowed) >= _REMEMBERED_CLAIMS:
+                del self._allowed[next(iter(self._allowed))]
+            packed = self._index.allowed(claim).to_bytes(self._height // 8, "little")
+            mask = np.unpackbits(np.frombuffer(packed, np.uint8), bitorder="little").view(np.bool_)
+            rows = self._allowed[claim] = self._order[mask[self._order]]
+        return rows
+
+    def _list(self, name: str, labels: dict[str, str], taints: frozenset[Taint]) -> _Listed:
+        labels = {sys.intern(key): sys.intern(value) for key, value in labels.items()}
+        zone = (_topology(labels, "region"), _topology(labels, "zone"))
+        listed = self._nodes.get(name)
+        if listed is None or listed.zone != zone:
+            self._order = None
+        if listed is None:
+            listed = self._nodes[name] = _Listed(self._take_row(), labels, taints, zone)
+        else:
+            self._index.remove(name, listed.labels, listed.taints)
+            listed.labels, listed.taints, listed.zone = labels, taints, zone
+        self._index.add(listed.row, name, labels, taints)
+        self._allowed.clear()
+        return listed
+
+    def _take_row(self) -> int:
+        if not self._spare_rows:
+            added = max(64, self._height // 32 * 8)
+            self.free = {resource: np.pad(column, (0, added)) for resource, column in self.free.items()}
+            self._spare_rows = list(reversed(range(self._height, self._height + added)))
+            self._height += added
+        return self._spare_rows.pop()
+
+    def _write(self, listed: _Listed, resource: str, used: int) -> None:
+        # Capping the slots keeps any sum of pods over the nodes within 64 bits.
+        ceiling = UNLIMITED if resource == SLOTS else _LARGEST
+        self.free[resource][listed.row] = max(0, min(listed.allocatable[resource] - used, ceiling))
+
+    def _blank(self, listed: _Listed) -> None:
+        for resource in listed.allocatable:
+            self.free[resource][listed.row] = 0
+
+    def _zones_in_turn(self) -> Rows:
+        """The order that Karmada's estimator has just after a start. Here it never depends on arrival."""
+        zones: dict[tuple[str, str], list[int]] = {}
+        for name in sorted(self._nodes):
+            listed = self._nodes[name]
+            zones.setdefault(listed.zone, []).append(listed.row)
+        turns = itertools.chain.from_iterable(itertools.zip_longest(*zones.values()))
+        return np.array([row for row in turns if row is not None], np.intp)
+
+
+def _topology(labels: dict[str, str], level: str) -> str:
+    return labels.get(f"failure-domain.beta.kubernetes.io/{level}", labels.get(f"topology.kubernetes.io/{level}", ""))

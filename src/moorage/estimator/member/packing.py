@@ -1,0 +1,172 @@
+"""Counting how many pods, or sets of pods, fit on the nodes.
+
+Alike pods have a closed form, and so do groups that share no node. Groups that compete for nodes are a bin-packing
+problem, which Karmada settles by first fit, one set at a time. `_first_fit` gives that same count in steps that grow
+with the nodes rather than with the sets. Past `_FIRST_FIT_STEPS`, `_in_bulk` packs whole columns at once. Either way
+every set that is counted has been given nodes, so the count is never more than what fits.
+"""
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from moorage.estimator.member.demand import Demand
+from moorage.estimator.member.nodes import Column, NodeTable, Rows
+from moorage.estimator.member.question import PodGroup
+
+_FIRST_FIT_STEPS = 300
+_FIRST_WINDOW = 256
+_LARGEST = 2**63 - 1
+
+
+class _Group(NamedTuple):
+    demand: Demand
+    replicas: int
+    rows: Rows
+
+
+class Room:
+    """Free room for the length of one question. It shares the table's columns until it takes from them."""
+
+    def __init__(self, free: dict[str, Column]) -> None:
+        self._free = dict(free)
+        self._owned: set[str] = set()
+
+    def copy(self) -> "Room":
+        self._owned.clear()
+        return Room(self._free)
+
+    def on(self, resource: str, rows: Rows) -> Column:
+        return self._free[resource][rows]
+
+    def fits(self, demand: Demand, rows: Rows) -> Column:
+        """How many such pods each of these nodes could take."""
+        if any(resource not in self._free or size > _LARGEST for resource, size in demand):
+            return np.zeros(len(rows), np.int64)
+        counts, *others = (self._free[resource][rows] // size for resource, size in demand)
+        for other in others:
+            np.minimum(counts, other, out=counts)
+        return counts
+
+    def take(self, demand: Demand, rows: Rows, counts: Column) -> None:
+        if not counts.any():
+            return
+        for resource, size in demand:
+            if resource not in self._owned:
+                self._free[resource] = self._free[resource].copy()
+                self._owned.add(resource)
+            self._free[resource][rows] -= counts * size
+
+    def fill(self, demand: Demand, rows: Rows, pods: int) -> bool:
+        """Put pods on the earliest nodes that have room. Those that fit stay, even if not all do."""
+        # A few pods rarely need more than the first nodes.
+        for window in (rows[:_FIRST_WINDOW], rows[_FIRST_WINDOW:]) if pods < _FIRST_WINDOW else (rows,):
+            if pods and len(window):
+                counts = self.fits(demand, window)
+                running = counts.cumsum()
+                last = min(int(running.searchsorted(pods)), len(window) - 1)
+                placed = min(pods, int(running[last]))
+                counts[last] -= running[last] - placed
+                self.take(demand, window[: last + 1], counts[: last + 1])
+                pods -= placed
+        return not pods
+
+
+def count_sets(nodes: NodeTable, groups: Sequence[PodGroup], assumed: Sequence[Sequence[PodGroup]], limit: int) -> int:
+    """How many sets of `groups` fit once each of `assumed` has taken its room, up to `limit`."""
+    room = Room(nodes.free)
+    for workload in assumed:
+        _place(room, _locate(nodes, workload), 1)
+
+    usable = []
+    for group in _locate(nodes, groups):
+        counts = room.fits(group.demand, group.rows)
+        limit = min(limit, int(counts.sum()) // group.replicas)
+        usable.append(group._replace(rows=group.rows[counts > 0]))
+    if limit == 0 or len(usable) < 2:
+        return limit
+    claims_on_node = np.bincount(np.concatenate([group.rows for group in usable]))
+    if claims_on_node.max() == 1:
+        return limit
+    if min(claims_on_node.sum(), limit * sum(group.replicas for group in usable)) <= _FIRST_FIT_STEPS:
+        return _first_fit(room, usable, limit)
+    return _in_bulk(room, usable, np.flatnonzero(claims_on_node == len(usable)), limit)
+
+
+def _locate(nodes: NodeTable, groups: Sequence[PodGroup]) -> list[_Group]:
+    return [_Group(group.demand, group.replicas, nodes.allowed(group.claim)) for group in groups if group.replicas]
+
+
+def _place(room: Room, groups: Sequence[_Group], sets: int) -> bool:
+    return all(room.fill(group.demand, group.rows, sets * group.replicas) for group in groups)
+
+
+def _first_fit(room: Room, groups: Sequence[_Group], limit: int) -> int:
+    # Each pod spoils at most one node, so no group gets further down its list than there are pods.
+    reach = limit * sum(group.replicas for group in groups)
+    free: dict[tuple[int, str], int] = {}
+    queues = []  # per group, the nodes that may still have room, the earliest last
+    for group in groups:
+        rows = group.rows[:reach]
+        queues.append(rows[::-1].tolist())
+        for resource, _ in group.demand:
+            cells = zip(rows.tolist(), itertools.repeat(resource))
+            free.update(zip(cells, room.on(resource, rows).tolist(), strict=True))
+
+    sets = 0
+    while sets < limit:
+        for (demand, waiting, _), queue in zip(groups, queues, strict=True):
+            while waiting:
+                if not queue:
+                    return sets
+                placed = min(waiting, *(free[queue[-1], resource] // size for resource, size in demand))
+                for resource, size in demand:
+                    free[queue[-1], resource] -= placed * size
+                waiting -= placed
+                if waiting:
+                    queue.pop()
+        sets += 1
+        # Until one of the nodes now in use runs out, every further set lands on those same nodes.
+        per_set: dict[tuple[int, str], int] = {}
+        for group, queue in zip(groups, queues, strict=True):
+            for resource, size in group.demand:
+                per_set[queue[-1], resource] = per_set.get((queue[-1], resource), 0) + size * group.replicas
+        repeats = min(limit - sets, *(free[cell] // size for cell, size in per_set.items()))
+        for cell, size in per_set.items():
+            free[cell] -= repeats * size
+        sets += repeats
+    return sets
+
+
+def _in_bulk(room: Room, groups: Sequence[_Group], open_to_all: Rows, limit: int) -> int:
+    # Whether any set fits is what decides a placement, so that much is first fit at every size.
+    if not _place(room, groups, 1):
+        return 0
+    whole_set: Counter[str] = Counter()
+    for group in groups:
+        whole_set.update({resource: size * group.replicas for resource, size in group.demand})
+    demand = tuple(whole_set.items())
+    on_one_node = room.fits(demand, open_to_all)
+    room.take(demand, open_to_all, on_one_node)
+    sets = 1 + int(on_one_node.sum())
+
+    # The remaining sets span nodes. Bisect, to within one percent, with the groups that have least choice going first.
+    counts = [room.fits(group.demand, group.rows) for group in groups]
+    ranked = sorted(
+        (
+            (int(fits.sum()), group._replace(rows=group.rows[fits > 0]))
+            for group, fits in zip(groups, counts, strict=True)
+        ),
+        key=lambda entry: entry[0],
+    )
+    low, high = 0, min(limit - sets, *(total // group.replicas for total, group in ranked))
+    while high - low > (sets + low) // 100:
+        middle = (low + high + 1) // 2
+        if _place(room.copy(), [group for _, group in ranked], middle):
+            low = middle
+        else:
+            high = middle - 1
+    return min(limit, sets + low)

@@ -1,0 +1,42 @@
+"""What a capacity question asks about, as hashable values that do not depend on the wire."""
+
+from typing import NamedTuple
+
+from moorage.api.selectors import Requirement
+from moorage.estimator.member.demand import SLOTS, Demand
+
+
+class Term(NamedTuple):
+    labels: tuple[Requirement, ...] = ()
+    fields: tuple[Requirement, ...] = ()
+
+
+class Toleration(NamedTuple):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+
+
+class Claim(NamedTuple):
+    """Which nodes a pod may run on. No affinity (None) allows all; an affinity without terms allows none."""
+
+    selector: tuple[tuple[str, str], ...] = ()
+    affinity: tuple[Term, ...] | None = None
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class PodGroup(NamedTuple):
+    """Some pods that are all alike."""
+
+    demand: Demand = ((SLOTS, 1),)
+    claim: Claim = Claim()
+    priority_class: str = ""
+    replicas: int = 1
+
+
+class Workload(NamedTuple):
+    """One set of pods. A single replica is a set of one."""
+
+    namespace: str
+    groups: tuple[PodGroup, ...]

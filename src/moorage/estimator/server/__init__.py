@@ -1,0 +1,1 @@
+"""The estimator as a service: watches on one side, gRPC on the other."""

@@ -1,0 +1,81 @@
+"""Reading capacity requests: wire messages to the member's own values."""
+
+import functools
+from collections.abc import Iterable
+
+from google.protobuf.message import DecodeError
+
+from moorage.api.quantity import Quantity
+from moorage.api.selectors import Requirement
+from moorage.estimator.member.demand import demand_of
+from moorage.estimator.member.question import Claim, PodGroup, Term, Toleration, Workload
+from moorage.estimator.wire import estimator_pb2 as pb
+
+# Far more than any workload has, and few enough that no one request holds up the others for long.
+MOST_COMPONENTS = 256
+
+
+class Undecodable(ValueError):
+    """A quantity or a *_bytes field that cannot be read."""
+
+
+class OutOfRange(ValueError):
+    """A request that reads well and makes no sense."""
+
+
+def replica(request: pb.ReplicasRequest) -> Workload:
+    requirements = request.replica_requirements
+    return Workload(requirements.namespace, (_group(requirements, 1),))
+
+
+def component_set(message: pb.SetsRequest | pb.AssumedWorkload) -> Workload:
+    if len(message.components) > MOST_COMPONENTS:
+        raise OutOfRange(f"a workload has {len(message.components)} components; the limit is {MOST_COMPONENTS}")
+    for component in message.components:
+        if component.replicas < 0:
+            raise OutOfRange(f"component {component.name!r} has {component.replicas} replicas")
+    groups = (_group(component.replica_requirements, component.replicas) for component in message.components)
+    return Workload(message.namespace, tuple(groups))
+
+
+def assumed(request: pb.ReplicasRequest | pb.SetsRequest) -> list[Workload]:
+    return [_assumed(message.SerializeToString(deterministic=True)) for message in request.assumed_workloads]
+
+
+@functools.lru_cache(maxsize=1024)
+def _assumed(serialized: bytes) -> Workload:
+    """A scheduler repeats the same assumptions in request after request."""
+    return component_set(pb.AssumedWorkload.FromString(serialized))
+
+
+def _group(requirements: pb.ReplicaRequirements | pb.ComponentRequirements, replicas: int) -> PodGroup:
+    try:
+        quantities = {name: pb.Quantity.FromString(data) for name, data in requirements.resource_request_bytes.items()}
+        claim = _claim(requirements.node_claim)
+    except DecodeError as error:
+        raise Undecodable(f"a bytes field does not hold the message it should: {error}") from None
+    requests = {}
+    for name, quantity in (quantities or requirements.resource_request).items():
+        try:
+            requests[name] = Quantity(quantity.text).nanos if quantity.HasField("text") else 0
+        except ValueError as error:
+            raise Undecodable(f"the request for {name!r}: {error}") from None
+    return PodGroup(demand_of(requests), claim, requirements.priority_class_name, replicas)
+
+
+def _claim(claim: pb.NodeClaim) -> Claim:
+    affinity = None
+    if claim.node_affinity_bytes or claim.HasField("node_affinity"):
+        data = claim.node_affinity_bytes
+        terms = (pb.NodeSelector.FromString(data) if data else claim.node_affinity).node_selector_terms
+        affinity = tuple(Term(_requirements(t.match_expressions), _requirements(t.match_fields)) for t in terms)
+    tolerations = [pb.Toleration.FromString(data) for data in claim.tolerations_bytes] or claim.tolerations
+    return Claim(
+        tuple(sorted(claim.node_selector.items())),
+        affinity,
+        tuple(Toleration(t.key, t.operator, t.value, t.effect) for t in tolerations),
+    )
+
+
+def _requirements(messages: Iterable[pb.NodeSelectorRequirement]) -> tuple[Requirement, ...]:
+    return tuple(Requirement(message.key, message.operator, tuple(message.values)) for message in messages)

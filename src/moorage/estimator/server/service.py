@@ -1,0 +1,124 @@
+"""The three methods.
+
+Calls run on the loop that applies the watches' events, and a capacity is worked out without awaiting. So it reads one
+state of the member, with no lock and no copy.
+"""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import grpc
+import structlog
+from google.protobuf.message import DecodeError
+
+from moorage.estimator import wire
+from moorage.estimator.member.objects import OwnerReference
+from moorage.estimator.member.question import Workload
+from moorage.estimator.server import requests
+from moorage.estimator.server.metrics import Metrics
+from moorage.estimator.server.mirror import Mirror
+from moorage.estimator.wire import estimator_pb2 as pb
+
+_Request = TypeVar("_Request", pb.ReplicasRequest, pb.SetsRequest, pb.UnschedulableRequest)
+# A status message travels in a header, and gRPC drops headers of more than a few kilobytes.
+_LONGEST_REASON = 600
+STALE_AFTER = 60.0
+
+log = structlog.get_logger()
+
+
+class Refusal(Exception):
+    """A call that fails. Faults that Karmada's estimator knows keep its status, UNKNOWN, and its words."""
+
+    def __init__(self, message: str, code: grpc.StatusCode = grpc.StatusCode.UNKNOWN) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Service:
+    def __init__(self, cluster: str, mirror: Mirror, *, reads_assumed: bool, metrics: Metrics) -> None:
+        self._cluster = cluster
+        self._mirror = mirror
+        self._member = mirror.member
+        self._reads_assumed = reads_assumed
+        self._metrics = metrics
+
+    def handler(self) -> grpc.GenericRpcHandler:
+        methods = {
+            wire.REPLICAS: self._method(wire.REPLICAS, pb.ReplicasRequest, self._replicas),
+            wire.SETS: self._method(wire.SETS, pb.SetsRequest, self._sets),
+            wire.UNSCHEDULABLE: self._method(wire.UNSCHEDULABLE, pb.UnschedulableRequest, self._unschedulable),
+        }
+        return grpc.method_handlers_generic_handler(wire.SERVICE, methods)
+
+    async def _replicas(self, request: pb.ReplicasRequest) -> int:
+        try:
+            workload, assumed = requests.replica(request), self._assumed(request)
+        except requests.Undecodable as error:
+            raise Refusal(f"failed to estimate replicas: {error}") from error
+        return self._capacity("estimate_replicas", workload, assumed)
+
+    async def _sets(self, request: pb.SetsRequest) -> int:
+        try:
+            workload, assumed = requests.component_set(request), self._assumed(request)
+        except requests.Undecodable as error:
+            raise Refusal(f"failed to estimate component sets: {error}") from error
+        return self._capacity("estimate_components", workload, assumed)
+
+    async def _unschedulable(self, request: pb.UnschedulableRequest) -> int:
+        if not request.HasField("resource"):
+            raise Refusal("resource is nil")
+        named = request.resource
+        if not (named.api_version and named.kind and named.name):
+            raise Refusal("resource needs an apiVersion, a kind and a name", grpc.StatusCode.INVALID_ARGUMENT)
+        # Pods seen waiting before the API server went silent would seem to go on waiting, and lose their replicas.
+        if (silence := self._mirror.staleness()) > STALE_AFTER:
+            reason = f"the member's API server has not been heard from for {silence:.0f}s"
+            raise Refusal(reason, grpc.StatusCode.FAILED_PRECONDITION)
+        workload, stuck = OwnerReference(named.api_version, named.kind, named.name), self._member.stuck
+        with self._metrics.step(wire.UNSCHEDULABLE, "GetObjectFromCache"):
+            if stuck.is_missing(named.namespace, workload):
+                raise Refusal(f'deployments.apps "{named.namespace}/{named.name}" not found')
+        with self._metrics.step(wire.UNSCHEDULABLE, "GetWorkloadUnschedulablePods"):
+            before = time.time() - max(0, request.unschedulable_threshold) / 10**9
+            return await stuck.count(named.namespace, workload, before, self._mirror.owners.controller_of)
+
+    def _assumed(self, request: pb.ReplicasRequest | pb.SetsRequest) -> list[Workload]:
+        return requests.assumed(request) if self._reads_assumed else []
+
+    def _capacity(self, point: str, workload: Workload, assumed: list[Workload]) -> int:
+        with self._metrics.points.labels(point).time():
+            with self._metrics.limits.labels("ResourceQuotaEstimator", point).time():
+                limit = self._member.quotas.limit(workload, assumed)
+            with self._metrics.limits.labels("NodeResourceEstimator", point).time():
+                return self._member.sets_on_nodes(workload, assumed, limit)
+
+    def _method(
+        self, name: str, kind: type[_Request], answer: Callable[[_Request], Awaitable[int]]
+    ) -> "grpc.RpcMethodHandler[Any, Any]":
+        async def handle(data: bytes, context: "grpc.aio.ServicerContext[bytes, bytes]") -> bytes:
+            subject = dict(context.invocation_metadata() or ()).get("object")
+            try:
+                with self._metrics.step(name, "Total"):
+                    request = kind.FromString(data)
+                    if request.cluster != self._cluster:
+                        raise Refusal(f"cluster name does not match, got: {request.cluster}, desire: {self._cluster}")
+                    count = await answer(request)
+            except Refusal as refusal:
+                code, reason = refusal.code, str(refusal)
+            except (DecodeError, requests.OutOfRange) as error:
+                code, reason = grpc.StatusCode.INVALID_ARGUMENT, str(error)
+            except Exception:
+                log.exception("A request failed unexpectedly", method=name, workload=subject)
+                code, reason = grpc.StatusCode.INTERNAL, "the estimator failed; see its log"
+            else:
+                log.debug("Answered", method=name, workload=subject, answer=count)
+                return pb.Answer(count=count).SerializeToString()
+            reason = reason[:_LONGEST_REASON]
+            log.warning("Refused a request", method=name, workload=subject, reason=reason)
+            context.set_code(code)
+            context.set_details(reason)
+            return b""
+
+        return grpc.unary_unary_rpc_method_handler(handle)

@@ -1,0 +1,10 @@
+"""The wire contract: messages, and the method paths under which Karmada's programs call and serve them."""
+
+SERVICE = "github.com.karmada_io.karmada.pkg.estimator.service.Estimator"
+REPLICAS = "MaxAvailableReplicas"
+SETS = "MaxAvailableComponentSets"
+UNSCHEDULABLE = "GetUnschedulableReplicas"
+
+
+def path_of(method: str) -> str:
+    return f"/{SERVICE}/{method}"

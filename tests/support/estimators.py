@@ -1,0 +1,149 @@
+"""For live tests with estimators: certificates, nodes and pods, and an estimator that clients can find.
+
+    certificates = Certificates(tmp_path)
+    member.create(node("a", cpu="4"), pod("web-1", node="a", cpu="1"))
+    start_estimator(member, "east", *certificates.server_flags(), plane=plane)
+    plane.moorage("scheduler", "--enable-scheduler-estimator", *certificates.client_flags())
+
+Give every Cluster a Service, with `plane=` or `service()`, before creating it. Without one, a client looks for the
+estimator in cluster DNS.
+"""
+
+import datetime
+import itertools
+from pathlib import Path
+
+import trustme
+
+from tests.support.processes import eventually, free_port
+
+EXPIRED = {"not_after": datetime.datetime(2020, 1, 1)}
+
+
+class Certificates:
+    """A CA, and files that it has issued in a folder."""
+
+    _serial = itertools.count(1)
+
+    def __init__(self, folder, ca=None):
+        self.ca = ca or trustme.CA()
+        self.folder = Path(folder) / f"certificates-{next(self._serial)}"
+        self.folder.mkdir(parents=True)
+        self.ca_file = str(self.folder / "ca.crt")
+        self.ca.cert_pem.write_to_path(self.ca_file)
+
+    def issue(self, *names, **options):
+        """The paths of a new certificate and of its key. Options are trustme's, such as `**EXPIRED`."""
+        leaf = self.ca.issue_cert(*(names or ("127.0.0.1", "localhost")), **options)
+        stem = self.folder / f"leaf-{next(self._serial)}"
+        stem.with_suffix(".crt").write_bytes(b"".join(pem.bytes() for pem in leaf.cert_chain_pems))
+        stem.with_suffix(".key").write_bytes(leaf.private_key_pem.bytes())
+        return f"{stem}.crt", f"{stem}.key"
+
+    def server_flags(self, **options):
+        """For an estimator that requires client certificates."""
+        certificate, key = self.issue(**options)
+        return [
+            f"--grpc-auth-cert-file={certificate}",
+            f"--grpc-auth-key-file={key}",
+            f"--grpc-client-ca-file={self.ca_file}",
+        ]
+
+    def client_flags(self, **options):
+        """For a scheduler or descheduler. The first flag names the CA."""
+        certificate, key = self.issue("client.invalid", **options)
+        return [
+            f"--scheduler-estimator-ca-file={self.ca_file}",
+            f"--scheduler-estimator-cert-file={certificate}",
+            f"--scheduler-estimator-key-file={key}",
+        ]
+
+
+def service(cluster, port, host="127.0.0.1"):
+    """The Service that sends a cluster's clients to a loopback port."""
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"namespace": "karmada-system", "name": f"karmada-scheduler-estimator-{cluster}"},
+        "spec": {"type": "ExternalName", "externalName": host, "ports": [{"port": 10352, "targetPort": port}]},
+    }
+
+
+def start_estimator(member, cluster, *flags, plane=None, port=None, kubeconfig=None, wait=True):
+    """Run `moorage estimator` on `member`. With `plane`, its Service is created there. The process has a `port`."""
+    port = port or free_port()
+    own = [f"--cluster-name={cluster}", "--bind-address=127.0.0.1", f"--server-port={port}"]
+    process = member.moorage("estimator", *own, *flags, kubeconfig=kubeconfig)
+    process.port = port
+    if plane:
+        plane.create(service(cluster, port))
+    if wait:
+        await_ready(process)
+    return process
+
+
+def await_ready(estimator):
+    def ready():
+        if estimator.poll() is not None:
+            raise RuntimeError(f"the estimator exited:\n{estimator.log()}")
+        return estimator.probe("/readyz") == 200
+
+    eventually(ready, timeout=90)
+
+
+def node(name, *, labels=None, taints=(), unschedulable=False, allocatable=None, **sizes):
+    """A ready node. `taints` are (key, value, effect). Names that are not identifiers go in `allocatable`."""
+    room = {"cpu": "4", "memory": "16Gi", "pods": "110"} | sizes | (allocatable or {})
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name} | (labels or {})},
+        "spec": {
+            "taints": [{"key": key, "value": value, "effect": effect} for key, value, effect in taints],
+            "unschedulable": unschedulable,
+        },
+        "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
+    }
+
+
+def container(name="main", *, sidecar=False, requests=None, **sizes):
+    """Extended resources, which need an equal limit, get one."""
+    requests = sizes | (requests or {})
+    limits = {resource: size for resource, size in requests.items() if "/" in resource}
+    made = {"name": name, "image": "app:1", "resources": {"requests": requests, "limits": limits}}
+    return made | {"restartPolicy": "Always"} if sidecar else made
+
+
+def pod(name, *, namespace="default", node=None, owner=None, stuck_for=None, spec=None, **requests):
+    """A pod. `owner` is a stored object; `stuck_for` marks the pod as unschedulable for that many seconds."""
+    made = {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"namespace": namespace, "name": name, "ownerReferences": [controller(owner)] if owner else []},
+        "spec": {"containers": [container(**requests)]} | ({"nodeName": node} if node else {}) | (spec or {}),
+    }
+    if stuck_for is not None:
+        since = datetime.datetime.now(datetime.UTC) - datetime.timedelta(seconds=stuck_for)
+        condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+        made["status"] = {"conditions": [condition | {"lastTransitionTime": since.strftime("%Y-%m-%dT%H:%M:%SZ")}]}
+    return made
+
+
+def controller(owner):
+    """The owner reference by which a stored object controls another."""
+    named = {key: owner["metadata"][key] for key in ("name", "uid")}
+    return {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True, **named}
+
+
+def workload(kind, name, *, namespace="default", replicas=1, owner=None, image="app:1", **requests):
+    """A Deployment, ReplicaSet or StatefulSet."""
+    template = {
+        "metadata": {"labels": {"app": "app"}},
+        "spec": {"containers": [container(**requests) | {"image": image}]},
+    }
+    return {
+        "apiVersion": "apps/v1",
+        "kind": kind,
+        "metadata": {"namespace": namespace, "name": name, "ownerReferences": [controller(owner)] if owner else []},
+        "spec": {"replicas": replicas, "selector": {"matchLabels": {"app": "app"}}, "template": template},
+    }
