@@ -1,1 +1,75 @@
-"""Moorage: a scheduler, descheduler and estimator for Karmada."""
+"""Moorage's API for plugin authors. With `moorage.app` and `moorage.testing`, it is all that is public.
+
+Each name is imported when it is first used, so that `moorage --help` does not wait for numpy.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from moorage._public import (
+        NO_OPINION,
+        SKIP,
+        Affinity,
+        Args,
+        Binding,
+        Candidate,
+        Candidates,
+        Cluster,
+        Cycle,
+        Estimate,
+        Fleet,
+        Handle,
+        Ints,
+        LabelSelector,
+        Limit,
+        Mask,
+        Placement,
+        Plugin,
+        Quantity,
+        Refusal,
+        SchedulingError,
+        Skip,
+        SpreadConstraint,
+        Strategy,
+        Unschedulable,
+    )
+
+__all__ = [
+    "NO_OPINION",
+    "SKIP",
+    "Affinity",
+    "Args",
+    "Binding",
+    "Candidate",
+    "Candidates",
+    "Cluster",
+    "Cycle",
+    "Estimate",
+    "Fleet",
+    "Handle",
+    "Ints",
+    "LabelSelector",
+    "Limit",
+    "Mask",
+    "Placement",
+    "Plugin",
+    "Quantity",
+    "Refusal",
+    "SchedulingError",
+    "Skip",
+    "SpreadConstraint",
+    "Strategy",
+    "Unschedulable",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'moorage' has no attribute {name!r}")
+        value = globals()[name] = getattr(importlib.import_module("moorage._public"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -59,7 +59,9 @@ def amount(resource: str, nanos: int) -> int:
 def format_amount(resource: str, value: int) -> str:
     """An `amount` as a person would write it, to at most one decimal for sizes."""
     if resource == "cpu":
-        return str(value // 1000) if value % 1000 == 0 else f"{value}m"
+        if value % 1000 and abs(value) < 10_000:
+            return f"{value}m"
+        return f"{value // 1000}.{value % 1000 // 100}".removesuffix(".0") if value >= 0 else f"{value}m"
     if resource in ("memory", "storage", "ephemeral-storage") or resource.startswith("hugepages-"):
         for suffix, size in reversed(_BINARY.items()):
             if abs(value) >= size:

@@ -1,1 +1,32 @@
-"""The built-in plugins, written against the public API only."""
+"""The built-in plugins, written against the public API only.
+
+The table names them without importing them: `--help` lists it, and a plugin that is off costs nothing.
+"""
+
+from typing import NamedTuple
+
+
+class BuiltIn(NamedTuple):
+    name: str
+    module: str
+    on_by_default: bool = True
+    core: bool = False
+    gate: str = ""
+
+
+BUILT_IN = (
+    BuiltIn("PrioritySort", "priority_sort", core=True),
+    BuiltIn("APIEnablement", "api_enablement"),
+    BuiltIn("TaintToleration", "taint_toleration"),
+    BuiltIn("ClusterAffinity", "cluster_affinity"),
+    BuiltIn("SpreadConstraint", "spread_constraint"),
+    BuiltIn("ClusterEviction", "cluster_eviction"),
+    BuiltIn("WorkloadAffinity", "workload_affinity", gate="WorkloadAffinity"),
+    BuiltIn("WorkloadAntiAffinity", "workload_affinity", gate="WorkloadAffinity"),
+    BuiltIn("ClusterLocality", "cluster_locality"),
+    BuiltIn("ClusterCapacity", "cluster_capacity", core=True),
+    BuiltIn("SchedulerEstimator", "scheduler_estimator", core=True),
+    BuiltIn("DefaultSelector", "default_selector", core=True),
+    BuiltIn("DefaultAssigner", "default_assigner", core=True),
+    BuiltIn("DefaultBinder", "default_binder", core=True),
+)

@@ -1,0 +1,74 @@
+"""The decision: a function of one binding, one fleet and one profile. It writes nothing and reads no clock."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+from moorage.api.binding import Binding
+from moorage.api.placement import AffinityTerm, Placement
+from moorage.decision import need
+from moorage.fleet.fleet import Fleet
+from moorage.framework import outcomes
+from moorage.framework.answers import Answers
+from moorage.framework.cycle import Notice
+from moorage.framework.pipeline import Attempt, Failure
+from moorage.framework.profile import Profile
+
+_LONGEST_MESSAGE = 4000
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Decision:
+    binding: Binding
+    attempts: Sequence[Attempt]
+    """One for each affinity term that was tried. After a success, the last is the one that worked."""
+    targets: Mapping[str, int] | None
+    """What `spec.clusters` should become; None when a failure leaves it alone."""
+    failure: Failure | None = None
+    term: str | None = None
+    """The name of the affinity term that worked."""
+
+    @property
+    def notices(self) -> list[Notice]:
+        return list(dict.fromkeys(notice for attempt in self.attempts for notice in attempt.trace.notices))
+
+
+def decide(binding: Binding, fleet: Fleet, profile: Profile, answers: Answers, *, tracing: bool = False) -> Decision:
+    """Raises `Pending` when an async hook has to be asked first; ask it, then call again with the same `answers`."""
+    placement, fault = binding.placement, need.fault(binding)
+    if fault or placement is None:
+        message = f"the binding is invalid: {fault or 'spec.placement: is missing'}"
+        return Decision(binding, (), None, Failure(outcomes.SchedulingError.reason, _cut(message), is_fault=True))
+    attempts: list[Attempt] = []
+    failures: list[tuple[AffinityTerm | None, Failure]] = []
+    for term in terms_to_try(binding, placement) or (None,):
+        attempt = profile.pipeline.attempt(binding, placement, term, fleet, answers, tracing=tracing)
+        attempts.append(attempt)
+        if attempt.failure is None:
+            return Decision(binding, attempts, attempt.targets, term=term.name if term else None)
+        if attempt.failure.is_fault:
+            return Decision(binding, attempts, None, attempt.failure)
+        failures.append((term, attempt.failure))
+    failure = _combined(failures)
+    return Decision(binding, attempts, {} if failure.reason == outcomes.NoClusterFit.reason else None, failure)
+
+
+def terms_to_try(binding: Binding, placement: Placement) -> Sequence[AffinityTerm]:
+    """From the term in use onwards. Only an explicit reschedule goes back to earlier ones."""
+    terms = placement.cluster_affinities or ()
+    if binding.is_fresh or not binding.observed_term:
+        return terms
+    return terms[next((at for at, term in enumerate(terms) if term.name == binding.observed_term), 0) :]
+
+
+def _combined(failures: Sequence[tuple[AffinityTerm | None, Failure]]) -> Failure:
+    """The first term's failure decides the reason; the message tells of them all."""
+    (first_term, first), *others = failures
+    message = first.message
+    if first_term and others:
+        message += f" That was affinity term {first_term.name!r}."
+        message += "".join(f" Term {term.name!r}: {failure.message}" for term, failure in others if term)
+    return Failure(first.reason, _cut(message))
+
+
+def _cut(message: str) -> str:
+    return message if len(message) <= _LONGEST_MESSAGE else message[: _LONGEST_MESSAGE - 3] + "..."

@@ -1,0 +1,106 @@
+"""The two merge patches of a placement: first the spec, then the status. Each is None when it would change nothing."""
+
+import dataclasses
+import datetime
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from moorage.api import applied
+from moorage.api.binding import Binding
+from moorage.decision import decide
+from moorage.fleet.fleet import Fleet
+from moorage.framework.pipeline import Failure
+
+Patch = dict[str, Any]
+
+SUCCESS = "Binding has been scheduled successfully."
+_FIGURES = re.compile(r"Most room: \[.*?\]|\b\d[\d.]*[A-Za-z]{0,2}\b")
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Report:
+    """What the status should say."""
+
+    failure: Failure | None = None
+    term: str | None = None
+    stamp: bool = False
+    """Move `lastScheduledTime` on, even if the condition stays as it is."""
+
+    @classmethod
+    def of(cls, decision: decide.Decision) -> "Report":
+        binding = decision.binding
+        changed = decision.targets is not None and spec_patch(binding, decision.targets) is not None
+        return cls(decision.failure, decision.term, stamp=changed or binding.is_fresh)
+
+    @classmethod
+    def of_settled(cls, binding: Binding, fleet: Fleet) -> "Report":
+        """For a binding whose targets are right, but whose status may lag behind them."""
+        lagging = not binding.is_scheduled or binding.observed_generation not in (0, binding.generation)
+        return cls(term=_term_of_targets(binding, fleet) if lagging else None)
+
+
+def spec_patch(binding: Binding, targets: Mapping[str, int]) -> Patch | None:
+    patch: Patch = {}
+    annotation, stored = applied.render(binding.verbatim.placement), binding.annotations.get(applied.ANNOTATION, "")
+    if stored != annotation and applied.parse(stored) != binding.placement:
+        patch["metadata"] = {"annotations": {applied.ANNOTATION: annotation}}
+    if targets != binding.targets:
+        entries = {entry["name"]: entry for entry in msgspec.json.decode(binding.verbatim.targets) or ()}
+        patch["spec"] = {"clusters": [_target(entries.get(name, {}), name, n) for name, n in targets.items()] or None}
+    return patch or None
+
+
+def status_patch(binding: Binding, report: Report, *, generation: int, now: datetime.datetime) -> Patch | None:
+    """`binding` is the latest copy, and `generation` the one that holds the targets the report is about."""
+    status: Patch = {}
+    failure, old = report.failure, binding.scheduled
+    wanted = ("False", failure.reason, failure.message) if failure else ("True", "Success", SUCCESS)
+    if old is None or (old.status, old.reason, old.message) != wanted:
+        since = old.last_transition_time if old and old.status == wanted[0] else ""
+        status["conditions"] = _with_condition(binding, *wanted, since=since or _timestamp(now))
+    # Karmada ends a graceful eviction once the generations match, so a failure must never advance them.
+    if failure is None:
+        if binding.observed_generation != generation:
+            status["schedulerObservedGeneration"] = generation
+        if report.term is not None and report.term != binding.observed_term:
+            status["schedulerObservingAffinityName"] = report.term
+        if report.stamp or not binding.is_scheduled or binding.last_scheduled_time is None:
+            status["lastScheduledTime"] = _timestamp(now)
+    return {"status": status} if status else None
+
+
+def differs_only_in_figures(binding: Binding, failure: Failure) -> bool:
+    old = binding.scheduled
+    if old is None or (old.status, old.reason) != ("False", failure.reason):
+        return False
+    return _FIGURES.sub("", old.message) == _FIGURES.sub("", failure.message)
+
+
+def _target(stored: Patch, name: str, replicas: int) -> Patch:
+    entry = {key: value for key, value in stored.items() if key != "replicas"} | {"name": name}
+    return entry | {"replicas": replicas} if replicas else entry
+
+
+def _with_condition(binding: Binding, status: str, reason: str, message: str, *, since: str) -> list[Patch]:
+    ours = {"type": "Scheduled", "status": status, "reason": reason, "message": message, "lastTransitionTime": since}
+    conditions: list[Patch] = msgspec.json.decode(binding.verbatim.conditions) or []
+    if binding.scheduled is None:
+        return [*conditions, ours]
+    return [each | ours if each.get("type") == "Scheduled" else each for each in conditions]
+
+
+def _timestamp(moment: datetime.datetime) -> str:
+    return moment.astimezone(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _term_of_targets(binding: Binding, fleet: Fleet) -> str | None:
+    """The term that a predecessor must have used: the first that it could have tried which covers every target."""
+    terms = decide.terms_to_try(binding, binding.placement) if binding.placement else ()
+    clusters = [cluster for cluster in map(fleet.get, binding.targets) if cluster]
+    for term in terms:
+        if all(any(each.matches(cluster) for each in (term, *term.overflow)) for cluster in clusters):
+            return term.name
+    return terms[0].name if terms else None

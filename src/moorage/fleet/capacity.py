@@ -1,0 +1,145 @@
+"""How much each cluster can take, by its own status: array arithmetic in exact integers."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
+import numpy as np
+
+from moorage.api import quantity
+from moorage.api.cluster import Cluster, ModelNodes
+from moorage.api.resources import Component, ReplicaRequirements
+from moorage.fleet import arrays, nodes, packing, room
+from moorage.fleet.arrays import Ints, Mask
+
+
+class Limit(msgspec.Struct, frozen=True):
+    """What bounds an estimate for one cluster."""
+
+    resource: str
+    detail: str
+
+
+class Capacity:
+    """Free capacity in the fleet's row order. Columns are built when first read and then kept up to date."""
+
+    def __init__(self, clusters: Sequence[Cluster], rooms: room.Rooms) -> None:
+        self._clusters, self._rooms = clusters, rooms
+        self._left: dict[str, Ints] = {}
+        self._nodes: nodes.NodeTable | None = None
+
+    def left(self, resource: str) -> Ints:
+        """What each cluster has free, less assumptions: millicores for `cpu`, whole units for the rest."""
+        return arrays.read_only(self._column(resource).view())
+
+    def replicas(self, requirements: ReplicaRequirements | None, *, models: bool) -> Ints:
+        """How many more replicas each cluster can take. With `models`, resource models count where usable."""
+        pods = self._column("pods")
+        if requirements is None:
+            return pods.copy()
+        modelled = np.count_nonzero(self._modelled) if models else 0
+        if not modelled:
+            return self._by_summary(pods.copy(), requirements.amounts)
+        by_model = np.minimum(pods, self._node_table().pods_that_fit(packing.node_needs(requirements.amounts)))
+        if modelled == len(pods):
+            return by_model
+        return np.where(self._modelled, by_model, self._by_summary(pods, requirements.amounts))
+
+    def sets(self, components: Sequence[Component], among: Mask, *, models: bool) -> Ints:
+        """How many more whole sets of the components each cluster in `among` can take."""
+        fit = self._by_summary(self._column("pods").copy(), room.demand(components))
+        if models and any(component.replicas > 0 for component in components):
+            packed: dict[bytes, int] = {}
+            for row in np.flatnonzero(among & self._modelled).tolist():
+                runs, at_most = self._runs(row), int(fit[row])
+                alike = msgspec.json.encode((runs, at_most))
+                if alike not in packed:
+                    packed[alike] = packing.count_sets(runs, components, at_most)
+                fit[row] = packed[alike]
+        return fit
+
+    def replica_limit(self, cluster: Cluster, requirements: ReplicaRequirements | None, *, models: bool) -> Limit:
+        """What bounds `replicas` for one cluster."""
+        free = self._rooms.of(cluster)
+        amounts = requirements.amounts if requirements else {}
+        if models and requirements and free.nodes is not None:
+            needs = packing.node_needs(amounts)
+            if _pods_on(free.nodes, needs) < free.left("pods"):
+                return _model_limit(free.nodes, needs)
+            amounts = {}
+        return _summary_limit(cluster, free, {"pods": 1, **amounts}, "replica")
+
+    def set_limit(self, cluster: Cluster, components: Sequence[Component], *, models: bool) -> Limit:
+        """What bounds `sets` for one cluster."""
+        free, needs = self._rooms.of(cluster), room.demand(components) or {"pods": 1}
+        by_summary = min(free.left(name) // amount for name, amount in needs.items())
+        if models and free.nodes is not None and packing.count_sets(free.nodes, components, by_summary) < by_summary:
+            runs = free.nodes
+            tightest = min(
+                (each for each in components if each.replicas > 0),
+                key=lambda each: _pods_on(runs, packing.node_needs(each.amounts)) / each.replicas,
+            )
+            limit = _model_limit(runs, packing.node_needs(tightest.amounts))
+            return Limit(limit.resource, f"component {tightest.name}: {limit.detail}")
+        return _summary_limit(cluster, free, needs, "set")
+
+    def refresh(self, rows: Iterable[int]) -> None:
+        for row in rows:
+            free = self._rooms.of(self._clusters[row])
+            for resource, column in self._left.items():
+                column[row] = arrays.clamp(free.left(resource))
+            self._modelled[row] = free.nodes is not None
+            if self._nodes:
+                self._nodes.replace(row, free.nodes or ())
+
+    @functools.cached_property
+    def _modelled(self) -> Mask:
+        return np.array([cluster.model_nodes is not None for cluster in self._clusters], bool)
+
+    def _column(self, resource: str) -> Ints:
+        column = self._left.get(resource)
+        if column is None:
+            amounts = [arrays.clamp(self._rooms.of(cluster).left(resource)) for cluster in self._clusters]
+            column = self._left[resource] = np.array(amounts, np.int64)
+        return column
+
+    def _by_summary(self, fit: Ints, amounts: Mapping[str, int]) -> Ints:
+        for resource, amount in amounts.items():
+            fit = np.minimum(fit, arrays.how_many_fit(self._column(resource), amount))
+        return fit
+
+    def _runs(self, row: int) -> Sequence[ModelNodes]:
+        return self._rooms.of(self._clusters[row]).nodes or ()
+
+    def _node_table(self) -> nodes.NodeTable:
+        if self._nodes is None:
+            self._nodes = nodes.NodeTable([self._runs(row) for row in range(len(self._clusters))])
+        return self._nodes
+
+
+def _pods_on(runs: Iterable[ModelNodes], needs: Mapping[str, int]) -> int:
+    return sum(run.count * packing.pods_per_node(run, needs) for run in runs)
+
+
+def _summary_limit(cluster: Cluster, free: room.Room, needs: Mapping[str, int], unit: str) -> Limit:
+    if not cluster.summary.allocatable:
+        return Limit("reported capacity", "the cluster reports no resource summary")
+    resource = min(needs, key=lambda name: free.left(name) // needs[name])
+    if resource not in cluster.summary.allocatable:
+        return Limit(resource, f"the cluster has no {resource}")
+    left, need = (quantity.format_amount(resource, amount) for amount in (free.left(resource), needs[resource]))
+    return Limit(resource, f"{left} {resource} left, and a {unit} needs {need}")
+
+
+def _model_limit(runs: Sequence[ModelNodes], needs: Mapping[str, int]) -> Limit:
+    if not runs:
+        return Limit("nodes", "the resource models count no nodes")
+    resource = min(needs, key=lambda name: _pods_on(runs, {name: needs[name]}))
+    need = quantity.format_amount(resource, needs[resource])
+    largest = max(run.capacity.get(resource, -1) for run in runs)
+    if largest < 0:
+        return Limit(resource, f"no node in the resource models has any {resource}, and a replica needs {need}")
+    free = quantity.format_amount(resource, largest)
+    return Limit(
+        resource, f"by the resource models the emptiest node has {free} {resource}, and a replica needs {need}"
+    )

@@ -1,0 +1,66 @@
+"""The model nodes of the whole fleet as one table, with an entry for each run of equal nodes."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from moorage.api.cluster import ModelNodes
+from moorage.fleet import arrays
+from moorage.fleet.arrays import Ints
+
+_UNUSED = ModelNodes(0, {})
+
+
+class NodeTable:
+    def __init__(self, runs_by_row: Sequence[Sequence[ModelNodes]]) -> None:
+        self._runs: list[ModelNodes] = []
+        self._entries: list[list[int]] = []
+        for runs in runs_by_row:
+            self._entries.append(list(range(len(self._runs), len(self._runs) + len(runs))))
+            self._runs += runs
+        self._spare: list[int] = []
+        self._rows = np.repeat(np.arange(len(runs_by_row)), [len(runs) for runs in runs_by_row])
+        self._counts = np.array([run.count for run in self._runs], np.int64)
+        self._capacity: dict[str, Ints] = {}
+
+    def pods_that_fit(self, needs: Mapping[str, int]) -> Ints:
+        """For each cluster, how many pods with these needs its nodes can take."""
+        fit = self._column("pods")
+        for name, amount in needs.items():
+            if name != "pods":
+                fit = np.minimum(fit, arrays.how_many_fit(self._column(name), amount))
+        # Summed as floats, which are exact far beyond 110 pods on each of 2**31 nodes.
+        return np.bincount(self._rows, fit * self._counts, len(self._entries)).astype(np.int64)
+
+    def replace(self, row: int, runs: Sequence[ModelNodes]) -> None:
+        entries = self._entries[row]
+        while len(entries) > len(runs):
+            self._spare.append(entries.pop())
+            self._write(self._spare[-1], row, _UNUSED)
+        while len(entries) < len(runs):
+            if not self._spare:
+                self._grow()
+            entries.append(self._spare.pop())
+            self._rows[entries[-1]] = row
+        for entry, run in zip(entries, runs, strict=True):
+            if self._runs[entry] != run:
+                self._write(entry, row, run)
+
+    def _column(self, resource: str) -> Ints:
+        column = self._capacity.get(resource)
+        if column is None:
+            column = np.array([arrays.clamp(run.capacity.get(resource, 0)) for run in self._runs], np.int64)
+            self._capacity[resource] = column
+        return column
+
+    def _write(self, entry: int, row: int, run: ModelNodes) -> None:
+        self._runs[entry], self._rows[entry], self._counts[entry] = run, row, run.count
+        for resource, column in self._capacity.items():
+            column[entry] = arrays.clamp(run.capacity.get(resource, 0))
+
+    def _grow(self) -> None:
+        size, more = len(self._runs), len(self._runs) // 4 + 16
+        self._runs += [_UNUSED] * more
+        self._spare += range(size, size + more)
+        self._rows, self._counts = np.pad(self._rows, (0, more)), np.pad(self._counts, (0, more))
+        self._capacity = {resource: np.pad(column, (0, more)) for resource, column in self._capacity.items()}

@@ -1,0 +1,149 @@
+"""An ordered set of clusters, which select and assign hooks work on.
+
+Ranking reads capacity, and capacity may mean a call to every estimator. So a set in rank order is sorted only when
+something looks at its order; `by_name` and `within` never do.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from moorage.api.cluster import Cluster
+from moorage.fleet import arrays, division
+from moorage.fleet.arrays import Ints, Mask
+from moorage.framework.cycle import Cycle
+
+_DESCRIBED = 3
+
+
+class Candidate(NamedTuple):
+    cluster: Cluster
+    tier: int
+    score: int
+    free: int
+    held: int
+
+
+class Candidates:
+    """Clusters in an order. Its columns follow that order.
+
+    Rank order is: lower tier, then higher score, then more room in `total`, then name.
+    """
+
+    __slots__ = ("_cycle", "_mask", "_rows")
+
+    def __init__(self, cycle: Cycle, *, ranked: Mask | None = None, rows: Ints | None = None) -> None:
+        self._cycle, self._mask, self._rows = cycle, ranked, rows
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self.mask)) if self._rows is None else len(self._rows)
+
+    def __iter__(self) -> Iterator[Candidate]:
+        columns = (column.tolist() for column in (self.tier, self.score, self.free, self.held))
+        return map(Candidate, self.clusters, *columns)
+
+    def __getitem__(self, which: slice | Sequence[int] | npt.NDArray[Any]) -> "Candidates":
+        """Those at a slice, a list of positions, or a boolean array over these candidates."""
+        if isinstance(which, int):
+            raise TypeError("index Candidates with a slice or a list; iterate to get one Candidate at a time")
+        return Candidates(self._cycle, rows=self.rows[list(which) if isinstance(which, tuple) else which])
+
+    @property
+    def rows(self) -> Ints:
+        """Their row numbers in the fleet."""
+        if self._rows is None:
+            self._rows = arrays.read_only(_rank(self._cycle, self.mask.nonzero()[0]))
+        return self._rows
+
+    @property
+    def mask(self) -> Mask:
+        """Which clusters of the fleet are among them."""
+        if self._mask is None:
+            mask = np.zeros(len(self._cycle.fleet), bool)
+            mask[self.rows] = True
+            self._mask = arrays.read_only(mask)
+        return self._mask
+
+    @property
+    def clusters(self) -> list[Cluster]:
+        return self._cycle.fleet.at(self.rows)
+
+    @property
+    def names(self) -> list[str]:
+        names = self._cycle.fleet.names
+        return [names[row] for row in self.rows.tolist()]
+
+    @property
+    def tier(self) -> Ints:
+        return self._cycle.tier[self.rows]
+
+    @property
+    def score(self) -> Ints:
+        return self._cycle.score[self.rows]
+
+    @property
+    def free(self) -> Ints:
+        return self._cycle.free[self.rows]
+
+    @property
+    def held(self) -> Ints:
+        return self._cycle.held[self.rows]
+
+    @property
+    def total(self) -> Ints:
+        """`free` plus `held`: the most that each could end up with."""
+        return np.add(self.free, self.held) if self._cycle.binding.targets else self.free
+
+    def by_name(self) -> "Candidates":
+        return Candidates(self._cycle, ranked=self.mask, rows=self.mask.nonzero()[0])
+
+    def within(self, mask: Mask) -> "Candidates":
+        """Those that are in a mask over the fleet, in the same order."""
+        if self._rows is None:
+            return Candidates(self._cycle, ranked=self.mask & mask)
+        return Candidates(self._cycle, rows=self._rows[mask[self._rows]])
+
+    def named(self, names: Iterable[str]) -> "Candidates":
+        """Those with these names, in the order given. Other names are passed over."""
+        rows, mask = self._cycle.fleet.rows, self.mask
+        found = [rows[name] for name in dict.fromkeys(names) if name in rows and mask[rows[name]]]
+        return Candidates(self._cycle, rows=np.array(found, np.int64))
+
+    def divide(self, replicas: int, weights: npt.NDArray[Any]) -> dict[str, int]:
+        """Divide replicas by Webster's method with Karmada's tie rules. `weights` is a column over the whole fleet.
+
+        The result is in name order and has no zeros. It is empty when no candidate has a weight above zero.
+        """
+        rows = self.mask.nonzero()[0]
+        if division.ties_favour_greater_name(self._cycle.binding.resource.uid):
+            rows = rows[::-1]
+        names = self._cycle.fleet.names
+        return dict(sorted((names[rows[at]], count) for at, count in division.webster(replicas, weights[rows]).items()))
+
+    def describe_room(self) -> str:
+        """For a failure's message: what runs out, and what the roomiest of them can take."""
+        cycle, by_name = self._cycle, self.by_name()
+        best = by_name[np.argsort(-by_name.free, kind="stable")[:_DESCRIBED]]
+        limits = [cycle.limit(cluster) for cluster in best.clusters]
+        unit = " set(s)" if cycle.counts_sets else ""
+        each = "; ".join(
+            f"{name} can take {free} more{unit}: {limit.detail}"
+            for name, free, limit in zip(best.names, best.free.tolist(), limits, strict=True)
+        )
+        return f"Short of {' and '.join(sorted({limit.resource for limit in limits}))}. Most room: [{each}]"
+
+
+def _rank(cycle: Cycle, rows: Ints) -> Ints:
+    if len(rows) < 2:
+        return rows
+    total = cycle.free[rows] + cycle.held[rows] if cycle.binding.targets else cycle.free[rows]
+    # One integer per cluster sorts several times faster than four keys do.
+    row_bits = len(cycle.fleet).bit_length()
+    rows = np.sort(rows - (total << row_bits)) & ((1 << row_bits) - 1)
+    if cycle._score is not None:
+        rows = rows[np.argsort(-cycle.score[rows], kind="stable")]
+    if cycle.term is not None:
+        rows = rows[np.argsort(cycle.tier[rows], kind="stable")]
+    return rows

@@ -1,0 +1,183 @@
+"""One try at placing one binding, as its plugins see it."""
+
+import dataclasses
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from moorage.api.affinity import Affinity
+from moorage.api.binding import Binding
+from moorage.api.cluster import Cluster
+from moorage.api.placement import AffinityTerm, Placement
+from moorage.fleet import arrays
+from moorage.fleet.arrays import Ints, Mask
+from moorage.fleet.capacity import Limit
+from moorage.fleet.fleet import Fleet
+from moorage.framework import outcomes
+
+if TYPE_CHECKING:
+    from moorage.framework.answers import Answers
+
+UNLIMITED = 2**31 - 1
+_UNMATCHED_TIER = 1000
+
+
+class Scores(NamedTuple):
+    plugin: str
+    weight: int
+    values: Ints
+    """From 0 to 100, for the whole fleet."""
+
+
+class Notice(NamedTuple):
+    """Becomes a Warning Event."""
+
+    reason: str
+    message: str
+
+
+@dataclasses.dataclass(slots=True)
+class Trace:
+    """What each plugin answered. These are the decision's own working values, so keeping them costs nothing."""
+
+    refusals: list[tuple[str, outcomes.Refusal]] = dataclasses.field(default_factory=list)
+    """In the order the filters ran. A cluster's reason is the first refusal that has it."""
+    scores: list[Scores] = dataclasses.field(default_factory=list)
+    estimates: list[tuple[str, outcomes.Estimate]] = dataclasses.field(default_factory=list)
+    selector: str = ""
+    assignments: list[tuple[str, Mapping[str, int]]] = dataclasses.field(default_factory=list)
+    notes: list[str] = dataclasses.field(default_factory=list)
+    notices: list[Notice] = dataclasses.field(default_factory=list)
+
+
+class Cycle:
+    """The binding, the fleet and what is known so far. Each of a binding's affinity terms gets a new cycle.
+
+    Masks and columns have an entry for every cluster of `fleet`.
+    """
+
+    def __init__(
+        self,
+        binding: Binding,
+        placement: Placement,
+        term: AffinityTerm | None,
+        fleet: Fleet,
+        *,
+        gates: frozenset[str],
+        estimate: Callable[["Cycle"], Ints],
+        answers: "Answers",
+        tracing: bool,
+    ) -> None:
+        self.binding = binding
+        self.placement = placement
+        self.term = term
+        """The entry of `clusterAffinities` that is being tried."""
+        self.fleet = fleet
+        self.tracing = tracing
+        """Whether anyone will read a `note`."""
+        self.feasible: Mask = fleet.cached("not terminating", lambda: fleet.where(lambda each: not each.terminating))
+        """The clusters that no filter has refused so far."""
+        self._gates = gates
+        self._estimate = estimate
+        self._answers = answers
+        self._trace = Trace()
+        self._timed = False
+        self._states: dict[int, dict[str, Any]] = {}
+        self._write: Callable[[Mapping[str, str]], Awaitable[None]] | None = None
+        self._current: Mask | None = None
+        self._held: Ints | None = None
+        self._free: Ints | None = None
+        self._score: Ints | None = None
+        self._tier: Ints | None = None
+
+    def state(self, plugin: object) -> dict[str, Any]:
+        """A dictionary that one plugin's hooks share for this cycle: `cycle.state(self)`."""
+        return self._states.setdefault(id(plugin), {})
+
+    def note(self, text: str) -> None:
+        """Add a line to `moorage explain`."""
+        if self.tracing:
+            self._trace.notes.append(text)
+
+    def warn(self, reason: str, message: str) -> None:
+        """Tell the binding's owner through one Warning Event. `reason` is one CamelCase word."""
+        self._trace.notices.append(Notice(str(reason), str(message)))
+
+    async def write_targets(self, annotations: Mapping[str, str] | None = None) -> None:
+        """In a `bind` hook: store the decided targets on the binding, with any further annotations."""
+        if self._write is None:
+            raise RuntimeError("write_targets can be called only from a bind hook")
+        await self._write(annotations or {})
+
+    @property
+    def affinities(self) -> tuple[Affinity, ...]:
+        """The affinities in force, first choice first. A cluster needs to match one, unless there are none."""
+        if self.placement.cluster_affinity is not None:
+            return (self.placement.cluster_affinity,)
+        if self.term is None:
+            return ()
+        return (self.term, *self.term.overflow) if self.binding.is_workload else (self.term,)
+
+    @property
+    def counts_sets(self) -> bool:
+        """Whether capacity is counted in whole sets of the binding's components, not in replicas."""
+        if not self.binding.components or "MultiplePodTemplatesScheduling" not in self._gates:
+            return False
+        constraints = self.placement.spread_constraints
+        return any(each.field == "cluster" and each.min_groups == each.max_groups == 1 for each in constraints)
+
+    @property
+    def current(self) -> Mask:
+        """The binding's present targets, also those without replicas."""
+        if self._current is None:
+            self._current = arrays.read_only(self.fleet.named(self.binding.targets))
+        return self._current
+
+    @property
+    def held(self) -> Ints:
+        """The replicas that each cluster has of this binding now."""
+        if self._held is None:
+            held, rows = np.zeros(len(self.fleet), np.int64), self.fleet.rows
+            for name, replicas in self.binding.targets.items():
+                if name in rows:
+                    held[rows[name]] = replicas
+            self._held = arrays.read_only(held)
+        return self._held
+
+    @property
+    def free(self) -> Ints:
+        """How many more replicas, or sets, each feasible cluster can take. Reading it first runs the estimate hooks."""
+        if self._free is None:
+            self._free = arrays.read_only(self._estimate(self))
+        return self._free
+
+    @property
+    def score(self) -> Ints:
+        """The weighted sum of the scores. All 0 until the score hooks have run."""
+        return self._zeros if self._score is None else self._score
+
+    @property
+    def tier(self) -> Ints:
+        """0 where the term's own affinity matches, 1 for its first overflow affinity, and so on."""
+        if self.term is None or self.placement.cluster_affinity is not None:
+            return self._zeros
+        if self._tier is None:
+            tier = np.full(len(self.fleet), _UNMATCHED_TIER)
+            for number, affinity in reversed(list(enumerate((self.term, *self.term.overflow)))):
+                tier[self.fleet.matching(affinity)] = number
+            self._tier = arrays.read_only(tier)
+        return self._tier
+
+    def limit(self, cluster: Cluster) -> Limit:
+        """What bounds `free` for one feasible cluster."""
+        row = self.fleet.rows[cluster.name]
+        free = self.free[row]
+        for plugin, estimate in self._trace.estimates:
+            if estimate.replicas[row] == free:
+                return estimate.limit(cluster) if estimate.limit else Limit("room", f"according to {plugin}")
+        return Limit("room", "no estimate bounds it")
+
+    @property
+    def _zeros(self) -> Ints:
+        return self.fleet.cached("zeros", lambda: np.zeros(len(self.fleet), np.int64))

@@ -1,0 +1,68 @@
+"""What a plugin can reach outside one decision."""
+
+import dataclasses
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Protocol
+
+from moorage.api.binding import Binding, Key
+from moorage.fleet.fleet import Fleet
+from moorage.fleet.room import AssumedWorkload
+from moorage.fleet.store import FleetStore
+
+
+class Bindings(Protocol):
+    """Every binding of the control plane, whatever its scheduler. Targets that are being written already show."""
+
+    def __iter__(self) -> Iterator[Binding]: ...
+
+    def __len__(self) -> int: ...
+
+    def get(self, key: Key) -> Binding | None: ...
+
+    def in_namespace(self, namespace: str) -> list[Binding]: ...
+
+    def in_affinity_group(self, namespace: str, group: str) -> list[Binding]: ...
+
+    def in_anti_affinity_group(self, namespace: str, group: str) -> list[Binding]: ...
+
+
+class Estimators(Protocol):
+    """The members' accurate estimators. An answer leaves out the clusters that gave none."""
+
+    async def max_replicas(
+        self, binding: Binding, clusters: Collection[str], assumed: Mapping[str, Sequence[AssumedWorkload]]
+    ) -> Mapping[str, int]: ...
+
+    async def max_component_sets(
+        self, binding: Binding, clusters: Collection[str], assumed: Mapping[str, Sequence[AssumedWorkload]]
+    ) -> Mapping[str, int]: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class Services:
+    """What all the plugins of a process share."""
+
+    clusters: FleetStore
+    bindings: Bindings
+    gates: frozenset[str]
+    estimators: Estimators | None = None
+
+
+class Handle:
+    """A plugin's view of the scheduler. Inside a decision, read clusters from `cycle.fleet`."""
+
+    def __init__(self, name: str, scheduler_name: str, services: Services) -> None:
+        self._clusters = services.clusters
+        self.name = name
+        """The name that this instance was configured under."""
+        self.scheduler_name = scheduler_name
+        self.gates = services.gates
+        """The feature gates that are on."""
+        self.bindings = services.bindings
+        self.estimators = services.estimators
+        """None without `--enable-scheduler-estimator`."""
+
+    @property
+    def fleet(self) -> Fleet:
+        """The clusters as they are now."""
+        return self._clusters.current()

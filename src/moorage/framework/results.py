@@ -1,0 +1,177 @@
+"""Checks each hook's result and brings its several allowed forms into one."""
+
+import numbers
+import reprlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from moorage.api.placement import Strategy
+from moorage.fleet.arrays import Ints
+from moorage.framework.candidates import Candidate, Candidates
+from moorage.framework.cycle import UNLIMITED, Cycle
+from moorage.framework.outcomes import NO_OPINION, SKIP, Estimate, Nonsense, Refusal, Skip
+
+Numbers = npt.NDArray[Any]
+MAX_SCORE = 100
+
+
+def nothing(cycle: Cycle, result: object) -> None:
+    if result is not None:
+        raise _nonsense(result, "None; raise Unschedulable to refuse")
+
+
+def skip(cycle: Cycle, result: object) -> Skip | None:
+    if result is None or result is SKIP:
+        return result
+    raise _nonsense(result, "None or SKIP; raise Unschedulable to refuse")
+
+
+def refusals(cycle: Cycle, result: Any) -> list[Refusal]:
+    if result is None or result is SKIP:
+        return []
+    if isinstance(result, Refusal):
+        found = [result]
+    elif isinstance(result, Mapping):
+        return _refusals_by_name(cycle, result)
+    elif isinstance(result, Iterable) and not isinstance(result, str | np.ndarray):
+        found = list(result)
+    else:
+        found = [result]
+    for refusal in found:
+        if not isinstance(refusal, Refusal) or not isinstance(refusal.reason, str):
+            raise _nonsense(refusal, "Refusals, reasons by cluster name, or None")
+        mask = refusal.clusters
+        if not isinstance(mask, np.ndarray) or mask.dtype != bool or mask.shape != cycle.feasible.shape:
+            raise _nonsense(mask, f"a Refusal whose clusters are a boolean array of {len(cycle.fleet)}")
+    return found
+
+
+def raw_scores(cycle: Cycle, result: object) -> Numbers | None:
+    if result is None or result is SKIP:
+        return None
+    return _column(cycle, result, absent=0, kinds="iuf", what="a number")
+
+
+def normalized(cycle: Cycle, result: Any) -> Numbers:
+    """The scores of the feasible clusters, spread back over the fleet."""
+    values, count = np.asarray(result), np.count_nonzero(cycle.feasible)
+    if values.shape != (count,) or values.dtype.kind not in "iuf":
+        raise _nonsense(result, f"{count} numbers, one for each score")
+    column = np.zeros(len(cycle.fleet), values.dtype)
+    column[cycle.feasible] = values
+    return column
+
+
+def final_scores(cycle: Cycle, column: Numbers) -> Ints:
+    column = np.where(cycle.feasible, column, 0)
+    # Written so that NaN fails too.
+    if not (column.min() >= 0 and column.max() <= MAX_SCORE):
+        row = int(np.argmin((column >= 0) & (column <= MAX_SCORE)))
+        raise Nonsense(f"gave {cycle.fleet.names[row]} {column[row]}; after normalizing a score is from 0 to 100")
+    return (np.rint(column) if column.dtype.kind == "f" else column).astype(np.int64, copy=False)
+
+
+def estimate(cycle: Cycle, result: object) -> Estimate | None:
+    if result is None or result is SKIP:
+        return None
+    given, limit = result if isinstance(result, Estimate) else (result, None)
+    column = _column(cycle, given, absent=NO_OPINION, kinds="iu", what="a whole number")
+    if column.min() < NO_OPINION and (wrong := (cycle.feasible & (column < NO_OPINION)).nonzero()[0]).size:
+        raise Nonsense(f"gave {cycle.fleet.names[wrong[0]]} {column[wrong[0]]}; an estimate cannot be negative")
+    if column.dtype != np.int64:
+        column = np.minimum(column.astype(np.float64), UNLIMITED).astype(np.int64)
+    return Estimate(column, limit)
+
+
+def selection(cycle: Cycle, result: Any) -> Candidates | None:
+    if result is SKIP:
+        return None
+    if isinstance(result, Candidates) and result._cycle is cycle:
+        if result._rows is not None and np.count_nonzero(result.mask) != len(result):
+            raise Nonsense("selected a cluster twice")
+        return result
+    if isinstance(result, str) or not isinstance(result, Iterable):
+        raise _nonsense(result, "some of the candidates, their names, or SKIP")
+    names = [each.cluster.name if isinstance(each, Candidate) else each for each in result]
+    chosen = Candidates(cycle, ranked=cycle.feasible).named(name for name in names if isinstance(name, str))
+    if len(chosen) != len(names):
+        raise _nonsense(names, "candidates, each at most once")
+    return chosen
+
+
+def assignment(cycle: Cycle, result: object, selected: Candidates) -> dict[str, int] | None:
+    if result is SKIP:
+        return None
+    if not isinstance(result, Mapping):
+        raise _nonsense(result, "replicas by cluster name, or SKIP")
+    rows, mask, targets = cycle.fleet.rows, selected.mask, {}
+    for name, replicas in result.items():
+        if name not in rows or not mask[rows[name]]:
+            raise Nonsense(f"gave replicas to {reprlib.repr(name)}, which was not selected")
+        if not (type(replicas) is int or isinstance(replicas, np.integer)) or not 0 <= replicas <= UNLIMITED:
+            raise Nonsense(f"gave {name} {reprlib.repr(replicas)} replicas")
+        targets[str(name)] = int(replicas)
+    _check_total(cycle, targets)
+    return targets
+
+
+def _check_total(cycle: Cycle, targets: Mapping[str, int]) -> None:
+    """A wrong total would start or delete pods that nobody asked to."""
+    binding, total = cycle.binding, sum(targets.values())
+    if not binding.is_counted:
+        if total:
+            raise Nonsense("gave replicas to an object that has none; use 0 for each cluster")
+        if not targets:
+            raise Nonsense("assigned no cluster")
+    elif cycle.placement.strategy is not Strategy.DUPLICATED:
+        if total != binding.replicas:
+            raise Nonsense(f"assigned {total} replicas of {binding.replicas}")
+    elif binding.replicas and not total:
+        raise Nonsense("assigned no replicas")
+
+
+def _refusals_by_name(cycle: Cycle, reasons: Mapping[Any, Any]) -> list[Refusal]:
+    by_reason: dict[str, list[int]] = {}
+    rows = cycle.fleet.rows
+    for name, reason in reasons.items():
+        if reason is None:
+            continue
+        if not isinstance(reason, str) or not reason:
+            raise _nonsense(reason, "None to accept a cluster, or the reason to refuse it")
+        if name not in rows:
+            raise Nonsense(f"named {reprlib.repr(name)}, which is no cluster")
+        by_reason.setdefault(reason, []).append(rows[name])
+    found = []
+    for reason, refused in by_reason.items():
+        mask = np.zeros(len(rows), bool)
+        mask[refused] = True
+        found.append(Refusal(mask, reason))
+    return found
+
+
+def _column(cycle: Cycle, result: object, *, absent: int, kinds: str, what: str) -> Numbers:
+    rows = cycle.fleet.rows
+    if isinstance(result, Mapping):
+        values: list[Any] = [absent] * len(rows)
+        allowed = numbers.Real if "f" in kinds else numbers.Integral
+        for name, value in result.items():
+            if name not in rows:
+                raise Nonsense(f"named {reprlib.repr(name)}, which is no cluster")
+            if value is None:
+                continue
+            if type(value) is not int and (isinstance(value, bool) or not isinstance(value, allowed)):
+                raise _nonsense(value, what)
+            values[rows[name]] = value
+        column = np.array(values)
+    else:
+        column = np.asarray(result)
+    if column.shape != (len(rows),) or column.dtype.kind not in kinds:
+        raise _nonsense(result, f"{what} for each of the fleet's {len(rows)} clusters, as an array or by name")
+    return column
+
+
+def _nonsense(result: object, wanted: str) -> Nonsense:
+    return Nonsense(f"returned {reprlib.repr(result)}; expected {wanted}")

@@ -1,0 +1,112 @@
+"""Karmada's spread by region. It tries every combination of regions; dynamic programming finds the same one."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from moorage import Candidates, Cycle, Fleet, Ints, SchedulingError, SpreadConstraint, Strategy
+
+
+class Region(NamedTuple):
+    name: str
+    score: int
+    positions: Ints
+    """Of its clusters among the ranked candidates, best first."""
+
+
+def select(
+    cycle: Cycle, ranked: Candidates, by_region: SpreadConstraint, by_cluster: SpreadConstraint | None
+) -> Candidates:
+    least_regions = max(1, by_region.min_groups)
+    least_clusters = max(0, by_cluster.min_groups) if by_cluster else 0
+    regions = _scored_regions(cycle, ranked, least_regions, least_clusters)
+    if len(regions) < least_regions:
+        raise SchedulingError(
+            "the number of feasible region is less than spreadConstraint.MinGroups: "
+            f"{len(regions)} feasible, {least_regions} needed"
+        )
+    most_regions = by_region.max_groups or len(regions)
+    chosen = choose(regions, least_regions, most_regions, least_clusters)
+    if not chosen:
+        largest = sorted((len(region.positions) for region in regions), reverse=True)[: max(0, most_regions)]
+        raise SchedulingError(
+            "the number of clusters is less than the cluster spreadConstraint.MinGroups: "
+            f"the {len(largest)} largest region(s) have {sum(largest)} feasible, {least_clusters} needed"
+        )
+    if cycle.tracing:
+        scores = ", ".join(f"{region.name} {region.score}" for region in sorted(regions, key=_best_first)[:20])
+        cycle.note(f"chose the region(s) {', '.join(region.name for region in chosen)}; region scores: {scores}")
+    most_clusters = (by_cluster.max_groups or len(ranked)) if by_cluster else 0
+    spare = max(0, most_clusters - len(chosen))
+    others = sorted(itertools.chain.from_iterable(region.positions[1 : spare + 1].tolist() for region in chosen))
+    return ranked[[int(region.positions[0]) for region in chosen] + others[:spare]]
+
+
+def choose(regions: Sequence[Region], least_regions: int, most_regions: int, least_clusters: int) -> list[Region]:
+    """The best set of regions that has enough regions and clusters, and no more members than it takes; or none."""
+    by_size = sorted(regions, key=lambda region: (len(region.positions), *_best_first(region)))
+    # A set is (-score, -clusters, members), so the least is the best. Of the sets that are still too small, only the
+    # best needs keeping for each number of regions and of clusters that count.
+    growing: dict[tuple[int, int], tuple[int, int, tuple[int, ...]]] = {(0, 0): (0, 0, ())}
+    winner = None
+    for number, region in enumerate(by_size if most_regions > 0 else ()):
+        for score, clusters, members in list(growing.values()):
+            grown = (score - region.score, clusters - len(region.positions), (*members, number))
+            size = (len(members) + 1, min(-grown[1], least_clusters))
+            if size[0] >= least_regions and size[1] == least_clusters:
+                winner = grown if winner is None else min(winner, grown)
+            elif size[0] < most_regions and (size not in growing or grown < growing[size]):
+                growing[size] = grown
+    chosen: list[Region] = []
+    for region in sorted((by_size[number] for number in winner[2]), key=_best_first) if winner else ():
+        chosen.append(region)
+        if len(chosen) >= least_regions and sum(len(each.positions) for each in chosen) >= least_clusters:
+            break
+    return chosen
+
+
+def _best_first(region: Region) -> tuple[int, str]:
+    return -region.score, region.name
+
+
+def _scored_regions(cycle: Cycle, ranked: Candidates, least_regions: int, least_clusters: int) -> list[Region]:
+    names = list(cycle.fleet.by_field("region"))
+    numbers = cycle.fleet.cached(_region_numbers, lambda: _region_numbers(cycle.fleet))[ranked.rows]
+    # Each region's clusters side by side, in rank order; those without a region come last.
+    positions = np.argsort(numbers, kind="stable")
+    sizes = np.bincount(numbers, minlength=len(names) + 1)[:-1]
+    ends = sizes.cumsum()
+    starts = ends - sizes
+    totals, scores, replicas = ranked.total[positions], ranked.score[positions], cycle.binding.replicas
+    if cycle.placement.strategy is Strategy.DUPLICATED:
+        fits = totals >= replicas
+        fit_count, fit_score = _running_sum(fits), _running_sum(scores * fits)
+        fitting = fit_count[ends] - fit_count[starts]
+        region_scores = 1000 * fitting + (fit_score[ends] - fit_score[starts]) // np.maximum(fitting, 1)
+    else:
+        # A region is judged by its shortest leading run with enough clusters and room for its share.
+        share, room, score_sum = -(-replicas // least_regions), _running_sum(totals), _running_sum(scores)
+        least_run = min(max(least_clusters, least_regions), len(ranked))
+        run_ends = np.minimum(np.maximum(room.searchsorted(room[starts] + share), starts + least_run), ends)
+        mean_score = (score_sum[run_ends] - score_sum[starts]) // np.maximum(run_ends - starts, 1)
+        region_scores = 1000 * np.minimum(room[run_ends] - room[starts], share) + mean_score
+    rows = zip(names, region_scores.tolist(), starts.tolist(), ends.tolist(), strict=True)
+    return [Region(name, score, positions[start:end]) for name, score, start, end in rows if end > start]
+
+
+def _region_numbers(fleet: Fleet) -> Ints:
+    index = fleet.by_field("region")
+    # numpy sorts small integers by radix, several times faster.
+    numbers = np.full(len(fleet), len(index), np.min_scalar_type(len(index)))
+    for number, rows in enumerate(index.values()):
+        numbers[rows] = number
+    return numbers
+
+
+def _running_sum(values: np.ndarray) -> Ints:
+    """The sum of the first i values at position i."""
+    sums = np.zeros(len(values) + 1, np.int64)
+    np.cumsum(values, out=sums[1:])
+    return sums

@@ -1,0 +1,109 @@
+"""Karmada's division of replicas among the selected clusters."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from moorage import SKIP, Candidates, Cycle, Ints, Plugin, SchedulingError, Skip, Strategy, Unschedulable
+
+
+class DefaultAssigner(Plugin):
+    """Duplicates the replicas, or divides them by static weight, by free capacity, or onto few clusters."""
+
+    last_resort = True
+
+    def assign(self, cycle: Cycle, selected: Candidates, targets: Mapping[str, int] | None) -> dict[str, int] | Skip:
+        if targets is not None:
+            return SKIP
+        if not cycle.binding.is_counted:
+            return dict.fromkeys(selected.by_name().names, 0)
+        if cycle.placement.strategy is None:
+            scheduling = cycle.placement.replica_scheduling
+            raise SchedulingError(
+                f"unsupported replica scheduling strategy, replicaSchedulingType: {scheduling and scheduling.type}, "
+                f"replicaDivisionPreference: {scheduling and scheduling.division}, "
+                "please try another scheduling strategy"
+            )
+        if len(cycle.affinities) > 1:
+            return _assign_by_tier(cycle, selected)
+        return _assign(cycle, selected, cycle.binding.replicas)
+
+
+def static_weights(cycle: Cycle, selected: Candidates) -> Ints:
+    """The greatest matching weight of each cluster of the fleet; 1 for all when no selected cluster has one."""
+    weights = np.zeros(len(cycle.fleet), np.int64)
+    for rule in cycle.placement.static_weights:
+        np.maximum(weights, rule.weight, out=weights, where=cycle.fleet.matching(rule.target_cluster))
+    return weights if cycle.placement.static_weights and weights[selected.mask].any() else np.ones_like(weights)
+
+
+def _assign_by_tier(cycle: Cycle, selected: Candidates) -> dict[str, int]:
+    """Fill the term's own clusters, then each overflow affinity's."""
+    targets: dict[str, int] = {}
+    unplaced = cycle.binding.replicas
+    for tier in np.unique(selected.by_name().tier).tolist():
+        clusters = selected.within(cycle.tier == tier)
+        share = min(unplaced, int(clusters.by_name().total.sum()))
+        cycle.note(f"tier {tier} takes {share} of the {unplaced} left")
+        targets |= _assign(cycle, clusters, share)
+        unplaced -= share
+        if not unplaced:
+            return targets
+    raise Unschedulable(
+        "Clusters available replicas are not enough to schedule. "
+        f"All tiers together could hold {cycle.binding.replicas - unplaced} of {cycle.binding.replicas}. "
+        + selected.describe_room()
+    )
+
+
+def _assign(cycle: Cycle, selected: Candidates, replicas: int) -> dict[str, int]:
+    strategy = cycle.placement.strategy
+    if strategy is Strategy.DUPLICATED:
+        return dict.fromkeys(selected.by_name().names, replicas)
+    if strategy is Strategy.STATIC_WEIGHT:
+        return selected.divide(replicas, static_weights(cycle, selected))
+    if cycle.binding.is_fresh:
+        cycle.note("a reschedule was asked for, so all replicas are divided anew, by free plus held")
+        return _divide(cycle, selected, replicas, cycle.free + cycle.held, "do fresh scale")
+    if not cycle.binding.targets:
+        return _divide(cycle, selected, replicas, cycle.free, "scale up") if replicas else {}
+    holders = selected.named(cycle.binding.targets)
+    held = {name: cycle.binding.targets[name] for name in holders.names}
+    missing = replicas - sum(held.values())
+    if missing == 0:
+        cycle.note("the selected clusters already hold every replica, so nothing moves")
+        return held
+    if missing < 0:
+        cycle.note(f"{-missing} replica(s) go; the rest are divided by what each cluster holds")
+        return _divide(cycle, holders, replicas, cycle.held, "scale down")
+    cycle.note(f"{replicas - missing} replica(s) stay, and {missing} more are divided by free capacity")
+    added = _divide(cycle, selected, missing, cycle.free, "scale up", holders_first=True)
+    return held | {name: count + held.get(name, 0) for name, count in added.items()}
+
+
+def _divide(
+    cycle: Cycle, clusters: Candidates, replicas: int, weights: Ints, step: str, *, holders_first: bool = False
+) -> dict[str, int]:
+    own_weights = weights * clusters.mask
+    room = int(own_weights.sum())
+    if room < replicas:
+        raise Unschedulable(
+            f"failed to {step}: Clusters available replicas {room} are not enough to schedule. "
+            f"Needs {replicas}. {clusters.describe_room()}"
+        )
+    if cycle.placement.strategy is Strategy.AGGREGATED and replicas:
+        clusters = _fewest(cycle, clusters, replicas, own_weights, holders_first=holders_first)
+    return clusters.divide(replicas, weights)
+
+
+def _fewest(cycle: Cycle, clusters: Candidates, replicas: int, weights: Ints, *, holders_first: bool) -> Candidates:
+    """The shortest run of the heaviest clusters that can hold the replicas. Equals keep their order."""
+    if replicas < len(weights):
+        # The run has at most one cluster for each replica, so the lighter ones need no ranking.
+        heavy = weights >= max(1, np.partition(weights, -replicas)[-replicas])
+        clusters = clusters.within(heavy | (cycle.held > 0) if holders_first else heavy)
+    order = np.argsort(-weights[clusters.rows], kind="stable")
+    if holders_first:
+        order = order[np.argsort(clusters.held[order] == 0, kind="stable")]
+    length = int(weights[clusters.rows[order]].cumsum().searchsorted(replicas)) + 1
+    return clusters[order[:length]]
