@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.plane import Plane, missing_programs
+from tests.support.proxy import Proxy
 
 
 def _started(**options):
@@ -39,3 +40,10 @@ def plane(session_plane):
 def member(session_member):
     """The API server of a member cluster, with no objects in it."""
     yield from _lent(session_member)
+
+
+@pytest.fixture
+def proxy(plane):
+    """A fault-injecting proxy before `plane`, with no rules yet."""
+    with Proxy(plane) as started:
+        yield started

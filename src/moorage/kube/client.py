@@ -140,7 +140,7 @@ class Client:
             async with asyncio.timeout(timeout), await self._pool.send(method, path, write, identity) as reply:
                 return await reply.read()
         except _NETWORK_ERRORS as error:
-            if write is not None and write.stopped_by and not write.sent:
+            if write is not None and write.stopped_by:
                 raise write.stopped_by from None
             raise self._pool.failed(method, path, write, error) from error
 
@@ -158,6 +158,11 @@ class _Write(aiohttp.BytesPayload):
         self._fence = fence
         self.sent = False
         self.stopped_by: Exception | None = None
+
+    @property
+    def consumed(self) -> bool:
+        """Keeps aiohttp from resending a PUT whose reply was lost, which would then conflict with itself."""
+        return self.sent
 
     def begin(self) -> None:
         self.sent = False

@@ -14,7 +14,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from moorage.kube.errors import CredentialsError
-from moorage.kube.kubeconfig import Access, ExecPlugin, bearer
+from moorage.kube.kubeconfig import Access, bearer
+from moorage.kube.kubeconfig_file import ExecPlugin
 
 TIMEOUT = 60.0
 

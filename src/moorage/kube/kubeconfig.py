@@ -11,74 +11,18 @@ import base64
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 
 import msgspec
-import yaml
 
+from moorage.kube import kubeconfig_file
 from moorage.kube.addresses import proxy_from_environment, proxy_url, server_url
 from moorage.kube.errors import CredentialsError
+from moorage.kube.kubeconfig_file import Cluster, Context, ExecPlugin, User
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-_LARGEST_FILE = 16 << 20
 _Fields = TypeVar("_Fields", bound=msgspec.Struct)
-
-
-class Variable(msgspec.Struct):
-    name: str
-    value: str = ""
-
-
-class ExecPlugin(msgspec.Struct, rename="camel"):
-    command: str
-    api_version: Literal["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"]
-    args: tuple[str, ...] = ()
-    env: tuple[Variable, ...] = ()
-    install_hint: str = ""
-    provide_cluster_info: bool = False
-    interactive_mode: Literal["Never", "IfAvailable", "Always"] = "IfAvailable"
-
-
-class _Extension(msgspec.Struct):
-    name: str = ""
-    extension: Any = None
-
-
-class _Context(msgspec.Struct):
-    cluster: str = ""
-    user: str = ""
-    namespace: str = ""
-    extensions: tuple[_Extension, ...] = ()
-
-
-class _Cluster(msgspec.Struct, rename="kebab"):
-    server: str = ""
-    certificate_authority: str = ""
-    certificate_authority_data: str = ""
-    tls_server_name: str = ""
-    insecure_skip_tls_verify: bool = False
-    proxy_url: str = ""
-    disable_compression: bool = False
-    extensions: tuple[_Extension, ...] = ()
-
-
-class _User(msgspec.Struct, rename="kebab"):
-    client_certificate: str = ""
-    client_certificate_data: str = ""
-    client_key: str = ""
-    client_key_data: str = ""
-    token: str = ""
-    token_file: str = msgspec.field(default="", name="tokenFile")
-    username: str = ""
-    password: str = ""
-    as_user: str = msgspec.field(default="", name="as")
-    as_uid: str = ""
-    as_groups: tuple[str, ...] = ()
-    as_user_extra: dict[str, tuple[str, ...]] = {}
-    exec: ExecPlugin | None = None
-    auth_provider: Any = None
-    extensions: tuple[_Extension, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -145,7 +89,7 @@ def _in_cluster() -> Access:
         cluster_source=source,
         user_source=source,
         authorization=_bearer_from(SERVICE_ACCOUNT / "token", source),
-        ca=_read(SERVICE_ACCOUNT / "ca.crt", source),
+        ca=kubeconfig_file.read(SERVICE_ACCOUNT / "ca.crt", source),
         proxy=proxy_from_environment(server),
     )
 
@@ -168,16 +112,16 @@ class _Merged:
         self._entries: dict[tuple[str, str], tuple[Path, Any]] = {}
         self._warnings: list[str] = []
         for file in files:
-            document = _parse(file)
-            self._current = self._current or str(document.get("current-context") or "")
-            self._entries = _entries_of(file, document) | self._entries
+            document = kubeconfig_file.parse(file)
+            self._current = self._current or kubeconfig_file.current_context(file, document)
+            self._entries = kubeconfig_file.entries_of(file, document) | self._entries
 
     def access(self, master: str, context_name: str) -> Access:
         context_name = context_name or self._current
         if not context_name and not master:
             raise CredentialsError(f"{self._files}: current-context is not set")
-        context = self._entry("context", context_name, _Context).fields
-        cluster, user = self._entry("cluster", context.cluster, _Cluster), self._entry("user", context.user, _User)
+        context = self._entry("context", context_name, Context).fields
+        cluster, user = self._entry("cluster", context.cluster, Cluster), self._entry("user", context.user, User)
         ca = self._material(cluster, "certificate-authority")
         certificate, key = self._material(user, "client-certificate"), self._material(user, "client-key")
         insecure = cluster.fields.insecure_skip_tls_verify
@@ -220,15 +164,15 @@ class _Merged:
             raise CredentialsError(f'{self._files}: there is no {kind} "{name}" (defined: {known})')
         file, raw = self._entries[kind, name]
         source = f'{file}: {kind} "{name}"'
-        raw = _without_nulls(raw or {})
+        raw = kubeconfig_file.without_nulls(raw or {})
         if isinstance(raw, dict) and "exec" in raw:
-            raw["exec"] = _without_nulls(raw["exec"])
+            raw["exec"] = kubeconfig_file.without_nulls(raw["exec"])
         try:
             fields = msgspec.convert(raw, shape)
         except msgspec.ValidationError as error:
             raise CredentialsError(f"{source}: {error}") from None
         self._note_unknown(source, raw, shape)
-        if shape is _User and "exec" in raw:
+        if shape is User and "exec" in raw:
             self._note_unknown(f"{source}: exec", raw["exec"], ExecPlugin)
         return _Entry(fields, source, file.absolute().parent)
 
@@ -241,7 +185,7 @@ class _Merged:
         attribute = name.replace("-", "_")
         file, embedded = getattr(entry.fields, attribute), getattr(entry.fields, f"{attribute}_data")
         if not embedded:
-            return _read(entry.folder / file, f"{entry.source}: {name}") if file else b""
+            return kubeconfig_file.read(entry.folder / file, f"{entry.source}: {name}") if file else b""
         if file:
             self._warnings.append(f"{entry.source}: {name} has no effect beside {name}-data")
         try:
@@ -249,7 +193,7 @@ class _Merged:
         except ValueError:
             raise CredentialsError(f"{entry.source}: {name}-data is not base64") from None
 
-    def _authorization(self, entry: _Entry[_User]) -> str:
+    def _authorization(self, entry: _Entry[User]) -> str:
         user = entry.fields
         if user.auth_provider:
             raise CredentialsError(f"{entry.source}: auth-provider is not supported; use an exec plugin")
@@ -266,7 +210,7 @@ class _Merged:
                 self._warnings.append(f"{error}; using token instead")
         return bearer(user.token, f"{entry.source}: token") if user.token else ""
 
-    def _plugin(self, entry: _Entry[_User], *, overridden: bool) -> ExecPlugin | None:
+    def _plugin(self, entry: _Entry[User], *, overridden: bool) -> ExecPlugin | None:
         plugin = entry.fields.exec
         if plugin is None:
             return None
@@ -280,63 +224,11 @@ class _Merged:
         return plugin
 
 
-def _read(file: Path, source: str) -> bytes:
-    try:
-        with file.open("rb") as stream:
-            content = stream.read(_LARGEST_FILE + 1)
-    except (OSError, ValueError) as error:
-        raise CredentialsError(f"{source}: cannot read {file}: {getattr(error, 'strerror', error)}") from None
-    if len(content) > _LARGEST_FILE:
-        raise CredentialsError(f"{source}: {file} is larger than {_LARGEST_FILE >> 20} MiB")
-    if not content and source != "kubeconfig":
-        raise CredentialsError(f"{source}: {file} is empty")
-    return content
-
-
 def _bearer_from(file: Path, source: str) -> str:
-    return bearer(_read(file, source).decode("utf-8-sig", errors="replace"), f"{source}: {file}")
+    return bearer(kubeconfig_file.read(file, source).decode("utf-8-sig", errors="replace"), f"{source}: {file}")
 
 
-def _parse(file: Path) -> dict[str, Any]:
-    content = _read(file, "kubeconfig")
-    try:
-        try:
-            document = msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"))  # JSON may be indented with tabs
-        except ValueError:
-            # Not the C loader, which crashes the process on deep nesting.
-            document = next(yaml.safe_load_all(content), None)
-    except yaml.MarkedYAMLError as error:  # its own text would quote the line, which may hold a secret
-        line = f" line {error.problem_mark.line + 1}:" if error.problem_mark else ""
-        raise CredentialsError(f"{file}:{line} not valid YAML: {error.problem}") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise CredentialsError(f"{file}: not valid YAML: {error}") from None
-    if document is None:
-        return {}
-    if not isinstance(document, dict) or document.get("kind", "Config") != "Config":
-        raise CredentialsError(f"{file}: not a kubeconfig (expected a mapping of kind Config)")
-    return document
-
-
-def _entries_of(file: Path, document: dict[str, Any]) -> dict[tuple[str, str], tuple[Path, Any]]:
-    entries: dict[tuple[str, str], tuple[Path, Any]] = {}
-    for kind in ("cluster", "user", "context"):
-        listed = document.get(f"{kind}s") or []
-        if not isinstance(listed, list) or not all(isinstance(entry, dict) for entry in listed):
-            raise CredentialsError(f"{file}: {kind}s must be a list of entries with a name and a {kind}")
-        for entry in listed:
-            name = str(entry.get("name") or "")
-            if (kind, name) in entries:
-                raise CredentialsError(f'{file}: {kind} "{name}" is defined twice')
-            entries[kind, name] = file, entry.get(kind)
-    return entries
-
-
-def _without_nulls(raw: Any) -> Any:
-    """kubectl itself writes `env: null` and the like."""
-    return {name: value for name, value in raw.items() if value is not None} if isinstance(raw, dict) else raw
-
-
-def _impersonation(entry: _Entry[_User]) -> tuple[tuple[str, str], ...]:
+def _impersonation(entry: _Entry[User]) -> tuple[tuple[str, str], ...]:
     user = entry.fields
     headers = [("Impersonate-Uid", user.as_uid)] if user.as_uid else []
     headers += [("Impersonate-Group", group) for group in user.as_groups]

@@ -15,7 +15,7 @@ import structlog
 
 from moorage.kube import framing
 from moorage.kube.client import Client
-from moorage.kube.errors import ApiError, KubeError, TransportError
+from moorage.kube.errors import ApiError, CredentialsError, KubeError, TransportError
 from moorage.kube.pacing import Backoff
 
 PAGE_SIZE = 500
@@ -25,6 +25,7 @@ WATCH_SECONDS = (20, 30)
 GRACE_SECONDS = 5.0
 BACKOFF_SECONDS = (0.2, 8.0)
 _LONGEST_RETRY_AFTER = 60.0
+_FROM_THE_FUTURE = "ResourceVersionTooLarge"  # as after etcd was restored from a backup
 
 _T = TypeVar("_T")
 
@@ -82,7 +83,7 @@ class Watch(Generic[_T]):
                         await self._list()
                     await self._watch()
                 except Exception as error:
-                    if not isinstance(error, TransportError) and not _is_passing(error):
+                    if not _is_passing(error):
                         self._version = ""
                     await self._recover(error)
         finally:
@@ -120,8 +121,8 @@ class Watch(Generic[_T]):
         while True:
             try:
                 return framing.read_page(await self._client.get(url, timeout=60))
-            except (ApiError, TransportError) as error:
-                if isinstance(error, ApiError) and not _is_passing(error):
+            except KubeError as error:
+                if not _is_passing(error):
                     raise
                 await self._recover(error)  # the pages so far stay good until the server says 410
 
@@ -129,21 +130,27 @@ class Watch(Generic[_T]):
         seconds = random.randint(*WATCH_SECONDS)
         url = self._url(watch="true", resourceVersion=self._version, allowWatchBookmarks="true", timeoutSeconds=seconds)
         lines, began_at, began_from = framing.Lines(), time.monotonic(), self._version
-        async with contextlib.aclosing(self._client.stream(url, silence=seconds + GRACE_SECONDS)) as chunks:
-            async for chunk in chunks:
-                for line in lines.feed(chunk):
-                    self._deliver(framing.read_message(line))
-                await asyncio.sleep(0)  # reading from a full buffer would not yield
+        try:
+            async with contextlib.aclosing(self._client.stream(url, silence=seconds + GRACE_SECONDS)) as chunks:
+                async for chunk in chunks:
+                    for line in lines.feed(chunk):
+                        self._deliver(framing.read_message(line))
+                    await asyncio.sleep(0)  # reading from a full buffer would not yield
+        finally:
+            if time.monotonic() - began_at >= BACKOFF_SECONDS[1]:  # however it ended, this is no tight loop
+                self._backoff.reset()
         if time.monotonic() - began_at >= seconds * 0.9:
             self._current_at = time.monotonic()
-            self._backoff.reset()
         elif self._version == began_from:
             raise TransportError("the watch ended early, with nothing new")
 
     def _deliver(self, message: framing.Message) -> None:
         raw = bytes(message.object)
         if message.type == "ERROR":
-            raise ApiError.parse(0, raw)
+            error = ApiError.parse(0, raw)
+            if error.status != 429:
+                self._version = ""  # resuming would meet the same spot in the history again
+            raise error
         metadata = framing.read_metadata(raw)
         if not metadata.resource_version:
             raise framing.Malformed(f"malformed {message.type} message: no resourceVersion")
@@ -177,7 +184,7 @@ class Watch(Generic[_T]):
 
 
 def _is_passing(error: Exception) -> bool:
-    """Whether the server refused in a way that says nothing against our resourceVersion or continue token."""
-    if not isinstance(error, ApiError) or error.has_cause("ResourceVersionTooLarge"):
-        return False
-    return error.status in (401, 403, 429) or error.status >= 500
+    """Whether a failure says nothing against our resourceVersion or continue token."""
+    if isinstance(error, ApiError):
+        return (error.status in (401, 403, 429) or error.status >= 500) and not error.has_cause(_FROM_THE_FUTURE)
+    return isinstance(error, TransportError | CredentialsError)
