@@ -13,8 +13,12 @@ import datetime
 import itertools
 from pathlib import Path
 
+import grpc
 import trustme
 
+from moorage.estimator import wire
+from moorage.estimator.client.requests import addressed_to
+from moorage.estimator.wire import estimator_pb2 as pb
 from tests.support.processes import eventually, free_port
 
 EXPIRED = {"not_after": datetime.datetime(2020, 1, 1)}
@@ -89,6 +93,18 @@ def await_ready(estimator):
         return estimator.probe("/readyz") == 200
 
     eventually(ready, timeout=90)
+
+
+def channel_to(estimator, credentials=None):
+    target, options = f"127.0.0.1:{estimator.port}", [("grpc.enable_http_proxy", 0)]
+    return grpc.secure_channel(target, credentials, options) if credentials else grpc.insecure_channel(target, options)
+
+
+def call(estimator, method, request, cluster="east", credentials=None):
+    """Send a request written by `moorage.estimator.client.requests`, and return the number in the answer."""
+    with channel_to(estimator, credentials) as channel:
+        reply = channel.unary_unary(wire.path_of(method))(addressed_to(cluster) + request, timeout=20)
+    return pb.Answer.FromString(reply).count
 
 
 def node(name, *, labels=None, taints=(), unschedulable=False, allocatable=None, **sizes):

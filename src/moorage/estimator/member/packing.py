@@ -19,6 +19,7 @@ from moorage.estimator.member.question import PodGroup
 
 _FIRST_FIT_STEPS = 300
 _FIRST_WINDOW = 256
+_GUESSES = 4  # before the search falls back on halving
 _LARGEST = 2**63 - 1
 
 
@@ -46,15 +47,15 @@ class Room:
         """How many such pods each of these nodes could take."""
         if any(resource not in self._free or size > _LARGEST for resource, size in demand):
             return np.zeros(len(rows), np.int64)
-        counts, *others = (self._free[resource][rows] // size for resource, size in demand)
+        counts, *others = (self._free[resource].take(rows) // size for resource, size in demand)
         for other in others:
             np.minimum(counts, other, out=counts)
         return counts
 
     def take(self, demand: Demand, rows: Rows, counts: Column) -> None:
-        if not counts.any():
-            return
-        for resource, size in demand:
+        taking = counts.nonzero()
+        rows, counts = rows[taking], counts[taking]
+        for resource, size in demand if len(rows) else ():
             if resource not in self._owned:
                 self._free[resource] = self._free[resource].copy()
                 self._owned.add(resource)
@@ -79,13 +80,13 @@ def count_sets(nodes: NodeTable, groups: Sequence[PodGroup], assumed: Sequence[S
     """How many sets of `groups` fit once each of `assumed` has taken its room, up to `limit`."""
     room = Room(nodes.free)
     for workload in assumed:
-        _place(room, _locate(nodes, workload), 1)
+        _place(room, _locate(nodes, workload))
 
+    located = _locate(nodes, groups)
     usable = []
-    for group in _locate(nodes, groups):
-        counts = room.fits(group.demand, group.rows)
-        limit = min(limit, int(counts.sum()) // group.replicas)
-        usable.append(group._replace(rows=group.rows[counts > 0]))
+    for pods, group in (_with_room(room, group) for group in located):
+        limit = min(limit, pods // group.replicas)
+        usable.append(group)
     if limit == 0 or len(usable) < 2:
         return limit
     claims_on_node = np.bincount(np.concatenate([group.rows for group in usable]))
@@ -93,14 +94,20 @@ def count_sets(nodes: NodeTable, groups: Sequence[PodGroup], assumed: Sequence[S
         return limit
     if min(claims_on_node.sum(), limit * sum(group.replicas for group in usable)) <= _FIRST_FIT_STEPS:
         return _first_fit(room, usable, limit)
-    return _in_bulk(room, usable, np.flatnonzero(claims_on_node == len(usable)), limit)
+    return _in_bulk(room, located, limit)
 
 
 def _locate(nodes: NodeTable, groups: Sequence[PodGroup]) -> list[_Group]:
     return [_Group(group.demand, group.replicas, nodes.allowed(group.claim)) for group in groups if group.replicas]
 
 
-def _place(room: Room, groups: Sequence[_Group], sets: int) -> bool:
+def _with_room(room: Room, group: _Group) -> tuple[int, _Group]:
+    """How many of a group's pods would fit by themselves, and the group with only the nodes that could take one."""
+    counts = room.fits(group.demand, group.rows)
+    return int(counts.sum()), group._replace(rows=group.rows[counts > 0])
+
+
+def _place(room: Room, groups: Sequence[_Group], sets: int = 1) -> bool:
     return all(room.fill(group.demand, group.rows, sets * group.replicas) for group in groups)
 
 
@@ -141,32 +148,37 @@ def _first_fit(room: Room, groups: Sequence[_Group], limit: int) -> int:
     return sets
 
 
-def _in_bulk(room: Room, groups: Sequence[_Group], open_to_all: Rows, limit: int) -> int:
+def _in_bulk(room: Room, groups: Sequence[_Group], limit: int) -> int:
     # Whether any set fits is what decides a placement, so that much is first fit at every size.
-    if not _place(room, groups, 1):
+    if not _place(room, groups):
         return 0
-    whole_set: Counter[str] = Counter()
-    for group in groups:
-        whole_set.update({resource: size * group.replicas for resource, size in group.demand})
-    demand = tuple(whole_set.items())
-    on_one_node = room.fits(demand, open_to_all)
-    room.take(demand, open_to_all, on_one_node)
-    sets = 1 + int(on_one_node.sum())
+    sets = 1
+    # Whole sets on single nodes, unless that would give scarce nodes to pods that could run elsewhere.
+    if all(np.array_equal(group.rows, groups[0].rows) for group in groups):
+        whole_set: Counter[str] = Counter()
+        for group in groups:
+            whole_set.update({resource: size * group.replicas for resource, size in group.demand})
+        demand, rows = tuple(whole_set.items()), groups[0].rows
+        on_one_node = room.fits(demand, rows)
+        room.take(demand, rows, on_one_node)
+        sets += int(on_one_node.sum())
+    return min(limit, sets + _across_nodes(room, groups, limit - sets, found=sets))
 
-    # The remaining sets span nodes. Bisect, to within one percent, with the groups that have least choice going first.
-    counts = [room.fits(group.demand, group.rows) for group in groups]
-    ranked = sorted(
-        (
-            (int(fits.sum()), group._replace(rows=group.rows[fits > 0]))
-            for group, fits in zip(groups, counts, strict=True)
-        ),
-        key=lambda entry: entry[0],
-    )
-    low, high = 0, min(limit - sets, *(total // group.replicas for total, group in ranked))
-    while high - low > (sets + low) // 100:
-        middle = (low + high + 1) // 2
-        if _place(room.copy(), [group for _, group in ranked], middle):
-            low = middle
-        else:
-            high = middle - 1
-    return min(limit, sets + low)
+
+def _across_nodes(room: Room, groups: Sequence[_Group], limit: int, *, found: int) -> int:
+    """Search, to within one percent, for the most sets that fit when each group places all its pods in turn."""
+    least_choice_first = sorted(((len(group.rows), *_with_room(room, group)) for group in groups), key=lambda g: g[:2])
+    with_room = [(pods, group) for _, pods, group in least_choice_first]
+    *earlier, last = (group for _, group in with_room)
+    alone = with_room[-1][0] // last.replicas
+    low, high = 0, min(limit, *(pods // group.replicas for pods, group in with_room))
+    guess, guesses = high, _GUESSES
+    while high - low > (found + low) // 100:
+        sets = guess if guesses > 0 and low < guess <= high else (low + high + 1) // 2
+        trial = room.copy()
+        served = int(trial.fits(last.demand, last.rows).sum()) // last.replicas if _place(trial, earlier, sets) else 0
+        # More sets leave the last group less room, so the answer lies between the two figures.
+        low, high = max(low, min(sets, served)), min(high, served if served >= sets else sets - 1)
+        # Where they would meet if that room shrank at an even rate, as it nearly does.
+        guess, guesses = alone * sets // (alone - served + sets), guesses - 1
+    return low

@@ -1,0 +1,75 @@
+import subprocess
+import sys
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+
+from moorage.cli import errors, main, parser
+from moorage.cli.estimator_client import EstimatorClient, OptionalEstimatorClient
+from moorage.estimator import tls
+from tests.support.estimators import Certificates
+
+
+@pytest.mark.parametrize(
+    ("flag", "fault"),
+    [
+        ("--cluster-name=", "--cluster-name is required"),
+        ("--server-port=65536", "between 0 and 65535"),
+        ("--bind-address=:10352", "the port goes in --server-port"),
+        ("--grpc-auth-cert-file=a", "must be given together"),
+        ("--grpc-auth-key-file=a", "must be given together"),
+        ("--grpc-client-ca-file=a", "needs --grpc-auth-cert-file"),
+    ],
+)
+def test_the_estimator_refuses_wrong_and_half_given_flags(flag, fault):
+    with pytest.raises(errors.UsageError, match=fault):
+        main.load("estimator").parse(["--cluster-name=east", flag])
+
+
+def test_the_estimator_has_karmadas_defaults():
+    settings = main.load("estimator").parse(["--cluster-name=east", "--parallelism=16"])
+    assert (settings.server_port, settings.api.kube_api_qps, settings.api.kube_api_burst) == (10352, 20, 30)
+    assert settings.endpoints.health_probe_bind_address == ":10351"
+
+
+@pytest.mark.parametrize(
+    ("flags", "fault"),
+    [
+        (["port=-1"], "between 0 and 65535"),
+        (["timeout=-1s"], "must not be negative"),
+        (["ca-file=a", "cert-file=b"], "must be given together"),
+        (["ca-file=a", "key-file=b"], "must be given together"),
+        (["cert-file=a", "key-file=b"], "would be called in plain text"),
+    ],
+)
+def test_clients_refuse_wrong_and_half_given_flags(flags, fault):
+    with pytest.raises(errors.UsageError, match=fault):
+        parser.parse(EstimatorClient, [f"--scheduler-estimator-{flag}" for flag in flags])
+
+
+def test_tls_flags_do_not_stop_a_scheduler_that_asks_no_estimator():
+    assert not parser.parse(OptionalEstimatorClient, ["--scheduler-estimator-cert-file=a"]).in_use()
+
+
+def test_each_unusable_file_is_named(tmp_path):
+    ca = Certificates(tmp_path)
+    (certificate, key), (_, other_key) = ca.issue(), ca.issue()
+    plain = serialization.load_pem_private_key(ca.ca.private_key_pem.bytes(), None)
+    locked, empty = tmp_path / "locked.key", tmp_path / "empty"
+    encryption = serialization.BestAvailableEncryption(b"secret")
+    locked.write_bytes(plain.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption))
+    empty.touch()
+    for files, fault in {
+        tls.Files(str(tmp_path / "absent")): "cannot read .*absent: No such file",
+        tls.Files(str(empty)): "empty does not hold a CA certificate",
+        tls.Files("", certificate, other_key): f"{other_key} is not the key of {certificate}",
+        tls.Files("", key, certificate): "are not a certificate and its key",
+        tls.Files("", certificate, str(locked)): "locked.key is encrypted",
+    }.items():
+        with pytest.raises(tls.UnusableFiles, match=fault):
+            files.load()
+
+
+def test_declaring_the_flags_does_not_import_grpc():
+    code = "import sys, moorage.cli.estimator, moorage.cli.estimator_client; sys.exit('grpc' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
