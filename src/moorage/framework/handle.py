@@ -1,10 +1,11 @@
 """What a plugin can reach outside one decision."""
 
 import dataclasses
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
-from moorage.api.binding import Binding, Key
+from moorage.api.binding import Binding, Key, Resource
+from moorage.api.resources import Component, ReplicaRequirements
 from moorage.fleet.fleet import Fleet
 from moorage.fleet.room import AssumedWorkload
 from moorage.fleet.store import FleetStore
@@ -29,12 +30,20 @@ class Bindings(Protocol):
 class Estimators(Protocol):
     """The members' accurate estimators. An answer leaves out the clusters that gave none."""
 
-    async def max_replicas(
-        self, binding: Binding, clusters: Collection[str], assumed: Mapping[str, Sequence[AssumedWorkload]]
+    async def replicas(
+        self,
+        clusters: Iterable[str],
+        resource: Resource,
+        requirements: ReplicaRequirements | None,
+        assumed: Mapping[str, Iterable[AssumedWorkload]] | None = None,
     ) -> Mapping[str, int]: ...
 
-    async def max_component_sets(
-        self, binding: Binding, clusters: Collection[str], assumed: Mapping[str, Sequence[AssumedWorkload]]
+    async def component_sets(
+        self,
+        clusters: Iterable[str],
+        resource: Resource,
+        components: Sequence[Component],
+        assumed: Mapping[str, Iterable[AssumedWorkload]] | None = None,
     ) -> Mapping[str, int]: ...
 
 
