@@ -10,6 +10,7 @@ from moorage.api.binding import Resource
 from moorage.estimator.client import requests as writing
 from moorage.estimator.server import requests as reading
 from moorage.estimator.wire import estimator_pb2 as pb
+from moorage.fleet.room import AssumedWorkload
 from tests.estimator.members import pods
 
 ROOT = Path(__file__).parents[2]
@@ -67,14 +68,14 @@ def test_a_malformed_claim_is_refused_and_spoils_no_other_assumption():
     bad, good = pods(claim={"tolerations": ["all"]}), pods(3)
     with pytest.raises(writing.MalformedClaim, match="nodeClaim"):
         writing.replicas(bad.requirements)
-    sent = writing.Assumptions(pb.SetsRequest).serialize([("a", [bad]), ("b", [good])])
+    sent = writing.Assumptions(pb.SetsRequest).serialize([AssumedWorkload("a", (bad,)), AssumedWorkload("b", (good,))])
     assert [each.namespace for each in pb.SetsRequest.FromString(sent).assumed_workloads] == ["b"]
 
 
 def test_assumptions_that_come_and_go_are_not_mistaken_for_each_other():
     assumptions = writing.Assumptions(pb.ReplicasRequest)
     for cpu in range(1, 50):
-        sent = pb.ReplicasRequest.FromString(assumptions.serialize([("a", [pods(cpu=cpu)])]))
+        sent = pb.ReplicasRequest.FromString(assumptions.serialize([AssumedWorkload("a", (pods(cpu=cpu),))]))
         assert dict(reading.assumed(sent)[0].groups[0].demand)["cpu"] == cpu * 1000
 
 

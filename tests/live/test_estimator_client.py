@@ -17,6 +17,7 @@ from moorage.cli.estimator_client import OptionalEstimatorClient
 from moorage.estimator import tls, wire
 from moorage.estimator.server import listener
 from moorage.estimator.wire import estimator_pb2 as pb
+from moorage.fleet.room import AssumedWorkload
 from moorage.kube.client import connect
 from moorage.kube.credentials import Credentials
 from tests.support.estimators import EXPIRED, Certificates, service
@@ -100,7 +101,7 @@ def ask(client, *clusters):
 async def test_each_cluster_gets_its_own_name_and_assumptions(world):
     east, west = await world.serve("east", 3), await world.serve("west", 0, host="localhost")
     client = await world.client(["east", "west"])
-    assumed = {"west": [("other", [Component("db", 2)])]}
+    assumed = {"west": [AssumedWorkload("other", (Component("db", 2),))]}
 
     assert await client.replicas(["east", "west"], WEB, None, assumed) == {"east": 3, "west": 0}
     assert await client.component_sets(["west"], WEB, [Component("a", 1)], assumed) == {"west": 0}

@@ -22,10 +22,11 @@ from moorage.estimator.client.link import Call, Link, Result
 from moorage.estimator.client.metrics import Metrics
 from moorage.estimator.client.settings import Settings
 from moorage.estimator.wire import estimator_pb2 as pb
+from moorage.fleet.room import AssumedWorkload
 from moorage.kube.client import Client
 from moorage.kube.errors import ApiError, KubeError
 
-AssumedByCluster = Mapping[str, Iterable[requests.Assumed]]
+AssumedByCluster = Mapping[str, Iterable[AssumedWorkload]]
 
 _NO_OPINION = -1
 # Service lookups have their own budget: after a start all clusters need one at once, and writes must not queue behind.

@@ -4,15 +4,14 @@ Serialized messages merge when they are joined. So the part that all clusters sh
 each assumption once in its life, and a cluster's request is those pieces end to end.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from moorage.api.binding import Resource
 from moorage.api.resources import Component, ReplicaRequirements
 from moorage.estimator.wire import estimator_pb2 as pb
+from moorage.fleet.room import AssumedWorkload
 
-# A namespace, and the components of one workload in it that was placed too recently to show in the member.
-Assumed = tuple[str, Sequence[Component]]
 CapacityRequest = type[pb.ReplicasRequest] | type[pb.SetsRequest]
 
 _REMEMBERED = 16384
@@ -54,27 +53,25 @@ def metadata(resource: Resource) -> tuple[tuple[str, str], ...]:
 
 
 class Assumptions:
-    """Serializes `assumed_workloads`, remembering each by the identity of its requirements, which are not hashable."""
+    """Serializes `assumed_workloads`, remembering each by its identity, since they are not hashable."""
 
     def __init__(self, request: CapacityRequest) -> None:
         self._request = request
-        self._known: dict[object, tuple[bytes, Sequence[Component]]] = {}
+        # Holding a workload keeps its identity from being reused.
+        self._known: dict[int, tuple[bytes, AssumedWorkload]] = {}
 
-    def serialize(self, workloads: Iterable[Assumed]) -> bytes:
-        return b"".join(self._one(namespace, components) for namespace, components in workloads)
+    def serialize(self, workloads: Iterable[AssumedWorkload]) -> bytes:
+        return b"".join((self._known.get(id(workload)) or self._learn(workload))[0] for workload in workloads)
 
-    def _one(self, namespace: str, components: Sequence[Component]) -> bytes:
-        key = (namespace, *((each.name, each.replicas, id(each.requirements)) for each in components))
-        if key not in self._known:
-            if len(self._known) >= _REMEMBERED:
-                self._known.clear()
-            try:
-                workloads = [pb.AssumedWorkload(namespace=namespace, components=map(_component, components))]
-            except MalformedClaim:
-                workloads = []  # Reported when that workload was asked about; it must not spoil others' questions.
-            # Holding the components keeps their identities from being reused.
-            self._known[key] = self._request(assumed_workloads=workloads).SerializeToString(), tuple(components)
-        return self._known[key][0]
+    def _learn(self, workload: AssumedWorkload) -> tuple[bytes, AssumedWorkload]:
+        if len(self._known) >= _REMEMBERED:
+            self._known.clear()
+        try:
+            sent = [pb.AssumedWorkload(namespace=workload.namespace, components=map(_component, workload.components))]
+        except MalformedClaim:
+            sent = []  # Reported when that workload was asked about; it must not spoil others' questions.
+        known = self._known[id(workload)] = self._request(assumed_workloads=sent).SerializeToString(), workload
+        return known
 
 
 def _component(component: Component) -> pb.Component:

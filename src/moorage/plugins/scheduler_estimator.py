@@ -1,0 +1,30 @@
+"""The estimate from each cluster's own estimator, which sees its nodes."""
+
+import numpy as np
+
+from moorage import NO_OPINION, Cycle, Estimate, Handle, Limit, Plugin
+
+_LIMIT = Limit("room", "according to the cluster's estimator, which counts nodes, taints and quotas")
+
+
+class SchedulerEstimator(Plugin):
+    """Asks the feasible clusters' estimators. A cluster that gives no answer keeps its other estimates."""
+
+    timeout = None  # --scheduler-estimator-timeout applies, and keeps the answers that came in time.
+
+    def __init__(self, handle: Handle) -> None:
+        if handle.estimators is None:
+            raise ValueError("it needs --enable-scheduler-estimator")
+        self._estimators = handle.estimators
+
+    async def estimate_fleet(self, cycle: Cycle) -> Estimate:
+        binding, fleet = cycle.binding, cycle.fleet
+        names = [cluster.name for cluster in fleet.at(cycle.feasible)]
+        assumed = {name: fleet.assumed(name) for name in names}
+        if cycle.counts_sets:
+            answers = await self._estimators.component_sets(names, binding.resource, binding.components, assumed)
+        else:
+            answers = await self._estimators.replicas(names, binding.resource, binding.requirements, assumed)
+        if cycle.tracing and (silent := [name for name in names if name not in answers]):
+            cycle.note(f"no answer from the estimators of {', '.join(silent)}")
+        return Estimate(np.array([answers.get(name, NO_OPINION) for name in fleet.names], np.int64), lambda _: _LIMIT)
