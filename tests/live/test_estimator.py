@@ -1,16 +1,24 @@
 """`moorage estimator` as a process, watching a real API server."""
 
+import asyncio
 import contextlib
 import socket
+import types
 
 import grpc
+import prometheus_client
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from moorage.api.binding import Resource
 from moorage.estimator import wire
 from moorage.estimator.client import requests
+from moorage.estimator.server import listener, service
+from moorage.estimator.server.metrics import Metrics
+from moorage.estimator.server.mirror import Mirror
 from moorage.estimator.wire import estimator_pb2 as pb
+from moorage.kube.client import connect
+from moorage.kube.credentials import Credentials
 from tests.estimator.members import pods
 from tests.support.estimators import Certificates, await_ready, call, channel_to, node, pod, start_estimator, workload
 from tests.support.plane import eventually
@@ -114,6 +122,24 @@ def test_it_is_not_ready_until_it_may_list_and_then_needs_no_other_right(member)
     grant(member, "estimator", ["get"], [("apps", ["statefulsets"])])
     entitled = start_estimator(member, "east", kubeconfig=member.kubeconfig(user="estimator"))
     assert stuck_in(entitled, operated) == 2
+
+
+async def test_nothing_is_called_stuck_on_old_news(member, monkeypatch):
+    db = member.create(workload("StatefulSet", "db"))
+    member.create(node("a"), pod("db-0", owner=db, stuck_for=600))
+    registry = prometheus_client.CollectorRegistry()
+    async with connect(await Credentials.load(str(member.kubeconfig())), registry) as api:
+        mirror = Mirror(api, quotas=False)
+        handler = service.Service("east", mirror, reads_assumed=False, metrics=Metrics(registry)).handler()
+        async with mirror, listener.listen(handler, "127.0.0.1", 0, None) as port:
+            await mirror.loaded()
+            estimator = types.SimpleNamespace(port=port)
+            assert await asyncio.to_thread(stuck_in, estimator, db) == 1
+
+            monkeypatch.setattr(service, "STALE_AFTER", 0)
+            with pytest.raises(grpc.RpcError, match=r"(?s)FAILED_PRECONDITION.*has not been heard from"):
+                await asyncio.to_thread(stuck_in, estimator, db)
+            assert await asyncio.to_thread(one_cpu_replicas, estimator) == 4
 
 
 @pytest.mark.parametrize("skip", [False, True])

@@ -20,34 +20,11 @@ from moorage.estimator.wire import estimator_pb2 as pb
 from moorage.fleet.room import AssumedWorkload
 from moorage.kube.client import connect
 from moorage.kube.credentials import Credentials
-from tests.support.estimators import EXPIRED, Certificates, service
+from tests.support.estimators import EXPIRED, Certificates, Scripted, service
 from tests.support.plane import free_port, soon
 
 WEB = Resource("apps/v1", "Deployment", "shop", "web")
 SKIP_VERIFY = "--insecure-skip-estimator-verify"
-
-
-class Scripted:
-    """An estimator that gives `answer`, or fails with it, once `proceed` is set."""
-
-    def __init__(self, answer):
-        self.answer = answer
-        self.proceed = asyncio.Event()
-        self.proceed.set()
-        self.calls = []
-
-    def handler(self):
-        async def handle(request, context):
-            self.calls.append((request, dict(context.invocation_metadata())))
-            await self.proceed.wait()
-            if isinstance(self.answer, grpc.StatusCode):
-                await context.abort(self.answer, "scripted fault")
-            return self.answer if isinstance(self.answer, bytes) else pb.Answer(count=self.answer).SerializeToString()
-
-        methods = (wire.REPLICAS, wire.SETS, wire.UNSCHEDULABLE)
-        return grpc.method_handlers_generic_handler(
-            wire.SERVICE, dict.fromkeys(methods, grpc.unary_unary_rpc_method_handler(handle))
-        )
 
 
 class World:

@@ -9,6 +9,7 @@ Give every Cluster a Service, with `plane=` or `service()`, before creating it. 
 estimator in cluster DNS.
 """
 
+import asyncio
 import datetime
 import itertools
 from pathlib import Path
@@ -61,6 +62,34 @@ class Certificates:
             f"--scheduler-estimator-cert-file={certificate}",
             f"--scheduler-estimator-key-file={key}",
         ]
+
+
+class Scripted:
+    """An estimator that replies after `delay` seconds, once `proceed` is set.
+
+    `answer` is a number, a status to fail with, the bytes of a reply, or a function of the request's bytes.
+    """
+
+    def __init__(self, answer, delay=0):
+        self.answer, self.delay = answer, delay
+        self.proceed = asyncio.Event()
+        self.proceed.set()
+        self.calls = []
+
+    def handler(self):
+        async def handle(request, context):
+            self.calls.append((request, dict(context.invocation_metadata())))
+            await asyncio.sleep(self.delay)
+            await self.proceed.wait()
+            if isinstance(self.answer, grpc.StatusCode):
+                await context.abort(self.answer, "scripted fault")
+            answer = self.answer(request) if callable(self.answer) else self.answer
+            return answer if isinstance(answer, bytes) else pb.Answer(count=answer).SerializeToString()
+
+        methods = (wire.REPLICAS, wire.SETS, wire.UNSCHEDULABLE)
+        return grpc.method_handlers_generic_handler(
+            wire.SERVICE, dict.fromkeys(methods, grpc.unary_unary_rpc_method_handler(handle))
+        )
 
 
 def service(cluster, port, host="127.0.0.1"):

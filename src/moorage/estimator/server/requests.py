@@ -42,7 +42,7 @@ def assumed(request: pb.ReplicasRequest | pb.SetsRequest) -> list[Workload]:
     return [_assumed(message.SerializeToString(deterministic=True)) for message in request.assumed_workloads]
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=4096)
 def _assumed(serialized: bytes) -> Workload:
     """A scheduler repeats the same assumptions in request after request."""
     return component_set(pb.AssumedWorkload.FromString(serialized))
