@@ -1,0 +1,108 @@
+"""Keeps a decider's clusters and bindings in step with the API server's. Its three sinks are what watches feed."""
+
+import asyncio
+from collections.abc import Callable
+
+from moorage.api.binding import Binding, Key
+from moorage.api.cluster import Cluster
+from moorage.decision.decider import Decider
+
+_BINDINGS_AT_A_STRETCH = 2000
+
+
+class Mirror:
+    """Listeners hear `(old, new)` once the change is in; None stands for an object that does not exist."""
+
+    def __init__(self, decider: Decider) -> None:
+        self._decider = decider
+        self.cluster_listeners: list[Callable[[Cluster | None, Cluster | None], None]] = []
+        self.binding_listeners: list[Callable[[Binding | None, Binding | None], None]] = []
+        self.clusters = _ClusterSink(self)
+        self.resource_bindings = _BindingSink(self, namespaced=True)
+        self.cluster_resource_bindings = _BindingSink(self, namespaced=False)
+
+    def seen(self, binding: Binding) -> None:
+        """Take in the reply to a read or write without waiting for the watch, unless the watch is already past it."""
+        old = self._decider.bindings.stored.get(binding.key)
+        if old and old.uid == binding.uid and _is_later(binding, old):
+            self._set_binding(binding.key, binding)
+
+    def _set_cluster(self, name: str, new: Cluster | None) -> None:
+        store = self._decider.clusters
+        old = store.clusters.get(name)
+        if new is not None:
+            store.put(new)
+        elif old is not None:
+            store.remove(name)
+        else:
+            return
+        for listener in self.cluster_listeners:
+            listener(old, new)
+
+    def _set_binding(self, key: Key, new: Binding | None) -> None:
+        decider = self._decider
+        old = decider.bindings.stored.get(key)
+        if old and new and old.uid != new.uid:
+            self._set_binding(key, None)
+            old = None
+        if new is not None:
+            decider.bindings.put(new)
+        elif old is not None:
+            decider.bindings.remove(key)
+        else:
+            return
+        if old and new and decider.serves(new):
+            decider.assumptions.observe(old, new)
+        elif old:
+            decider.assumptions.forget(key)
+        for listener in self.binding_listeners:
+            listener(old, new)
+
+
+class _ClusterSink:
+    def __init__(self, mirror: Mirror) -> None:
+        self._mirror = mirror
+
+    def replace(self, objects: dict[str, Cluster], unreadable: set[str], /) -> None:
+        for name in self._mirror._decider.clusters.clusters.keys() - objects.keys() - unreadable:
+            self.deleted(name)
+        for name, cluster in objects.items():
+            self.changed(name, cluster)
+
+    def changed(self, key: str, obj: Cluster, /) -> None:
+        self._mirror._set_cluster(key, obj)
+
+    def deleted(self, key: str, /) -> None:
+        self._mirror._set_cluster(key, None)
+
+
+class _BindingSink:
+    def __init__(self, mirror: Mirror, *, namespaced: bool) -> None:
+        self._mirror, self._namespaced = mirror, namespaced
+        self._stored = mirror._decider.bindings.stored
+
+    async def replace(self, objects: dict[str, Binding], unreadable: set[str], /) -> None:
+        for key in [key for key in self._stored if bool(key.namespace) == self._namespaced]:
+            if str(key) not in objects and str(key) not in unreadable:
+                self._mirror._set_binding(key, None)
+        for count, binding in enumerate(objects.values(), 1):
+            old = self._stored.get(binding.key)
+            # A list is taken even where it seems older, as after a restore of etcd. Guarded writes make that safe.
+            if old is None or old.resource_version != binding.resource_version:
+                self._mirror._set_binding(binding.key, binding)
+            if count % _BINDINGS_AT_A_STRETCH == 0:
+                await asyncio.sleep(0)
+
+    def changed(self, key: str, obj: Binding, /) -> None:
+        old = self._stored.get(obj.key)
+        if old is None or old.uid != obj.uid or _is_later(obj, old):
+            self._mirror._set_binding(obj.key, obj)
+
+    def deleted(self, key: str, /) -> None:
+        namespace, _, name = key.rpartition("/")
+        self._mirror._set_binding(Key(namespace, name), None)
+
+
+def _is_later(new: Binding, old: Binding) -> bool:
+    """The versions of one object are increasing decimal numbers of any length."""
+    return (len(new.resource_version), new.resource_version) > (len(old.resource_version), old.resource_version)
