@@ -2,57 +2,86 @@
 
 import dataclasses
 import functools
-import importlib
 import textwrap
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from moorage import plugins as built_in
 from moorage.cli import errors
 from moorage.cli.command import Invocation
-from moorage.cli.flags import Flags, flag
+from moorage.cli.estimator_client import OptionalEstimatorClient
+from moorage.cli.flags import F, Flags, flag
 
 if TYPE_CHECKING:
+    from moorage.cli.configuration import SchedulerConfiguration
     from moorage.decision.decider import Decider
+    from moorage.framework.config_file import ConfigFile
+    from moorage.framework.decoding import Fault
     from moorage.framework.handle import Estimators
     from moorage.framework.metrics import FrameworkMetrics
-    from moorage.framework.registry import Registration, Registry
+    from moorage.framework.registry import Registry
     from moorage.framework.resolve import ResolvedProfile
+
+_ESTIMATOR_PLUGIN = "SchedulerEstimator"
 
 
 class Deciding(Flags):
     """Decisions"""
 
     scheduler_name: str = flag("default-scheduler", "Serve the bindings that name this scheduler.", placeholder="NAME")
+    config: Path | None = flag(None, "A SchedulerConfiguration file: profiles, their plugins and arguments.")
     plugins: tuple[str, ...] = flag(
         ("*",),
         "The plugins to use, read left to right: * for those on by default, Foo to turn one on, -Foo to turn one off.",
         placeholder="LIST",
     )
     disable_plugins: tuple[str, ...] = flag((), "Plugins to turn off, whatever --plugins says.", placeholder="LIST")
+    plugin_dir: tuple[Path, ...] = flag(
+        (), "A directory of plugin modules or installed packages. They are off until named.", placeholder="DIR"
+    )
     enable_empty_workload_propagation: bool = flag(False, "Also target the selected clusters that get no replicas.")
 
     def problems(self) -> Iterator[str]:
         if not self.scheduler_name:
             yield "--scheduler-name should not be empty"
 
-    def setup(self, invocation: Invocation, gates: frozenset[str], *, estimators: bool = False) -> "Setup":
-        """Find the plugins and resolve the profiles, without building a plugin. Raises UsageError with every fault."""
-        import structlog
+    @functools.cached_property
+    def file(self) -> "ConfigFile[SchedulerConfiguration] | None":
+        """Read once, as it may be a pipe. Raises UsageError if nothing can be made of it."""
+        if self.config is None:
+            return None
+        from moorage.cli.configuration import SchedulerConfiguration
+        from moorage.framework import config, config_file
 
-        from moorage.framework import config, resolve
-        from moorage.framework.registry import Registry
-
-        warn = structlog.get_logger().warning
         try:
-            registry = Registry([*_built_in(gates, estimators=estimators), *_passed_in_code(invocation)])
-            defaults = [
-                config.PluginEntry(name) for name in registry.defaults(self.plugins, self.disable_plugins, warn)
-            ]
-            profiles = resolve.resolve_profiles((), registry, defaults, default_name=self.scheduler_name, warn=warn)
+            return config_file.read(self.config, SchedulerConfiguration)
         except config.InvalidConfiguration as error:
             raise errors.UsageError(*error.faults) from None
-        return Setup(registry, profiles, gates, self.enable_empty_workload_propagation)
+
+    def setup(self, invocation: Invocation, gates: frozenset[str], *, estimators: bool = False) -> "Setup":
+        """Find the plugins and resolve the profiles, without building a plugin. Raises UsageError with every fault.
+
+        Without `estimators` the file is still read as a scheduler that has them would read it, and a warning says
+        that they are not asked.
+        """
+        from moorage.cli import profiles
+
+        file = self.file
+        wanted = not estimators and file is not None and _wants_estimators(file.value)
+        registry, resolved = profiles.resolve(self, file, invocation, gates, estimators=estimators or wanted)
+        if file and wanted:
+            profiles.warn(f"{file.name} enables estimators, but this command does not ask them, so results may differ")
+            resolved = [each.without(_ESTIMATOR_PLUGIN) for each in resolved]
+        return Setup(registry, resolved, gates, self.enable_empty_workload_propagation)
+
+
+class DecidingAsScheduler(Deciding):
+    """The scheduler's decisions"""
+
+    config: Path | None = flag(
+        None, "The scheduler's SchedulerConfiguration file. Only its profiles are used.", name="scheduler-config"
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,11 +111,32 @@ class Setup:
             raise errors.UsageError(*error.faults) from None
 
 
+def effective(settings: F) -> F:
+    """A command's settings once those of `--config` lie under its flags. Loads no plugin. Raises UsageError."""
+    settings, faults = _underlaid(settings)
+    file = _part(settings, Deciding).file
+    if file and (report := file.report(faults)):
+        raise errors.UsageError(*report)
+    return settings
+
+
+def configure(settings: F, invocation: Invocation, gates: frozenset[str]) -> tuple[F, Setup]:
+    """`effective` and `Deciding.setup` for the scheduler, in one step, so that one UsageError has every fault."""
+    from moorage.cli import profiles
+
+    settings, faults = _underlaid(settings)
+    deciding, estimators = _part(settings, Deciding), _part(settings, OptionalEstimatorClient).in_use()
+    registry, resolved = profiles.resolve(
+        deciding, deciding.file, invocation, gates, estimators=estimators, faults=faults
+    )
+    return settings, Setup(registry, resolved, gates, deciding.enable_empty_workload_propagation)
+
+
 def plugin_names(invocation: Invocation) -> str:
     """The end of `--help`."""
     usual = [each.name for each in built_in.BUILT_IN if each.on_by_default and not each.core]
     groups = {
-        "Plugins on by default": usual + [each.name for each in invocation.plugins],
+        "Plugins on by default": usual + [getattr(each, "name", each.__name__) for each in invocation.plugins],
         "Plugins off until named": [each.name for each in built_in.BUILT_IN if not each.on_by_default],
         "Core plugins, which only --config can replace": [each.name for each in built_in.BUILT_IN if each.core],
     }
@@ -98,28 +148,21 @@ def plugin_names(invocation: Invocation) -> str:
     )
 
 
-def _built_in(gates: frozenset[str], *, estimators: bool) -> Iterator["Registration"]:
-    from moorage.framework.registry import BUILT_IN, Registration
+def _underlaid(settings: F) -> tuple[F, list["Fault"]]:
+    faults: list[Fault] = []
+    if file := _part(settings, Deciding).file:
+        from moorage.cli import configuration
 
-    for each in built_in.BUILT_IN:
-        needs = f"--feature-gates={each.gate}=true" if each.gate and each.gate not in gates else ""
-        if each.name == "SchedulerEstimator" and not estimators:
-            needs = "--enable-scheduler-estimator"
-        load = functools.partial(_load_built_in, each)
-        yield Registration(each.name, load, BUILT_IN, each.on_by_default, each.core, needs)
+        settings = configuration.underlay(settings, file.value, faults)
+    return settings, faults
 
 
-def _load_built_in(plugin: built_in.BuiltIn) -> object:
-    return getattr(importlib.import_module(f"moorage.plugins.{plugin.module}"), plugin.name)
+def _part(settings: Flags, kind: type[F]) -> F:
+    return next(part for part in settings.parts() if isinstance(part, kind))
 
 
-def _passed_in_code(invocation: Invocation) -> Iterator["Registration"]:
-    from moorage.framework.registry import Registration
-
-    for cls in invocation.plugins:
-        origin = f"{cls.__module__}.{cls.__qualname__}, passed in code"
-        yield Registration(getattr(cls, "name", cls.__name__), functools.partial(_itself, cls), origin, True)
-
-
-def _itself(cls: type) -> type:
-    return cls
+def _wants_estimators(written: "SchedulerConfiguration") -> bool:
+    sets = (each for profile in written.profiles for each in profile.plugins.by_point().values())
+    return bool(written.estimator.enabled) or any(
+        entry.name == _ESTIMATOR_PLUGIN for each in sets for entry in each.enabled
+    )

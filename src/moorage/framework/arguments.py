@@ -1,22 +1,21 @@
 """A plugin's written arguments, checked against its `Args` class."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import msgspec
-
-from moorage.api import quantity
-from moorage.framework import plugin
+from moorage.framework import decoding, hooks, plugin
+from moorage.framework.decoding import Fault
 
 
 def decode(
     name: str, plugin_type: plugin.PluginType, written: Mapping[str, Any]
-) -> tuple[plugin.Args | None, list[tuple[str, str]]]:
-    """The arguments, and each fault as its path below `args` and a text."""
+) -> tuple[plugin.Args | None, Sequence[Fault]]:
+    """The arguments, and each fault with its path below `args`."""
     if plugin_type.args_type is None:
-        return None, [("", f"{name} takes no arguments")] if written else []
+        return None, [Fault((), f"{name} takes no arguments")] if written else []
     try:
-        return msgspec.convert(written, plugin_type.args_type, dec_hook=quantity.decode_hook), []
-    except msgspec.ValidationError as error:
-        text, _, path = str(error).partition(" - at `$")
-        return None, [(path.removesuffix("`"), text)]
+        decoded = decoding.decode(dict(written), plugin_type.args_type)
+    except hooks.CAUGHT as error:
+        # The class is the plugin author's: its annotations may not resolve, and its checks may raise anything.
+        return None, [Fault((), f"{plugin_type.args_type.__name__} of {name} raised {type(error).__name__}: {error}")]
+    return None if decoded.faults else decoded.value, decoded.faults

@@ -1,16 +1,19 @@
 """A profile as the configuration file writes it."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+
+from moorage.framework.decoding import Fault
 
 
 class InvalidConfiguration(ValueError):
     """Every fault that was found, each starting with its flag or field path."""
 
-    def __init__(self, faults: Iterable[str]) -> None:
-        self.faults = list(dict.fromkeys(faults))
+    def __init__(self, faults: Iterable[str | Fault]) -> None:
+        self.found = [each if isinstance(each, Fault) else Fault((), each) for each in dict.fromkeys(faults)]
+        self.faults = [str(each) for each in self.found]
         super().__init__("\n".join(self.faults))
 
 
@@ -22,7 +25,7 @@ class PluginEntry(Section, frozen=True):
     """A plugin by name. Its weight multiplies its score; 0 or none means 1."""
 
     name: str
-    weight: int = 0
+    weight: Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)] = 0
 
 
 class PluginSet(Section, frozen=True):

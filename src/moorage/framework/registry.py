@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from moorage.framework import config, hooks, plugin
 
 BUILT_IN = "built-in"
+NAME_RULE = "a name is a letter, then letters, digits or _.-"
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*")
 _INSTANCE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
@@ -24,6 +25,12 @@ class Registration:
     """`--plugins` never removes it."""
     needs: str = ""
     """A setting that is off, without which the plugin cannot be used."""
+    rivals: tuple["Registration", ...] = ()
+    """Others that were found under the same name."""
+
+
+def is_name(text: object) -> bool:
+    return isinstance(text, str) and bool(_NAME.fullmatch(text))
 
 
 class Registry:
@@ -34,8 +41,8 @@ class Registry:
         self._types: dict[str, plugin.PluginType] = {}
         faults = []
         for each in registrations:
-            if not isinstance(each.name, str) or not _NAME.fullmatch(each.name):
-                faults.append(f"plugin {each.name!r} ({each.origin}): a name is a letter, then letters, digits or _.-")
+            if not is_name(each.name):
+                faults.append(f"plugin {each.name!r} ({each.origin}): {NAME_RULE}")
             elif (first := self._registrations.setdefault(each.name, each)) is not each:
                 faults.append(f"plugin {each.name} is registered twice: {first.origin}, and {each.origin}")
         if faults:
@@ -54,7 +61,7 @@ class Registry:
             valid = not slash or _INSTANCE.fullmatch(instance)
             return None if valid else f"{name!r}: the instance name after the slash takes letters, digits and _.-"
         by_lower_case = {known.lower(): known for known in self._registrations}
-        nearest = difflib.get_close_matches(registered.lower(), by_lower_case, 1, 0.5)
+        nearest = difflib.get_close_matches(registered[:100].lower(), by_lower_case, 1, 0.5)
         hint = f"did you mean {by_lower_case[nearest[0]]}?" if nearest else "`moorage plugins` lists them"
         return f"no plugin is named {name!r}; {hint}"
 
@@ -62,13 +69,11 @@ class Registry:
         """Loads and checks a known plugin. Raises `InvalidPlugin`."""
         registration = self.registration(name)
         if registration.name not in self._types:
-            try:
-                loaded = registration.load()
-            except hooks.CAUGHT as error:
+            loaded = _load(registration)
+            if origins := [rival.origin for rival in registration.rivals if _load(rival) is not loaded]:
                 raise plugin.InvalidPlugin(
-                    f"plugin {registration.name} ({registration.origin}) cannot be loaded: "
-                    f"{type(error).__name__}: {error}"
-                ) from error
+                    f"plugin {registration.name} is registered twice: {registration.origin}, and {origins[0]}"
+                )
             self._types[registration.name] = plugin.inspect_plugin(registration.name, loaded)
         return self._types[registration.name]
 
@@ -97,3 +102,12 @@ class Registry:
             raise config.InvalidConfiguration(faults)
         usual = [each.name for each in self if each.on_by_default and each.name in on]
         return [name for name in dict.fromkeys([*usual, *on]) if not self.registration(name).needs]
+
+
+def _load(registration: Registration) -> object:
+    try:
+        return registration.load()
+    except hooks.CAUGHT as error:
+        raise plugin.InvalidPlugin(
+            f"plugin {registration.name} ({registration.origin}) cannot be loaded: {type(error).__name__}: {error}"
+        ) from error

@@ -1,0 +1,257 @@
+"""A scheduler whose control plane is in memory.
+
+pytest imports this at every start wherever Moorage is installed, so the rest of Moorage is imported on first use.
+"""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import dataclasses
+import datetime
+import json
+import os
+import textwrap
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from moorage.testing._objects import Object, merged
+
+if TYPE_CHECKING:
+    from moorage import Binding, Plugin
+    from moorage.cli.deciding import Setup
+    from moorage.decision.decide import Decision
+
+T = TypeVar("T")
+
+_HEADER = {"apiVersion": "moorage/v1alpha1", "kind": "SchedulerConfiguration"}
+
+
+class ConfigurationError(ValueError):
+    """The real scheduler would refuse to start. The message has one fault a line."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """A decision. The details are those of the last affinity term that was tried."""
+
+    targets: dict[str, int]
+    """Replicas by cluster afterwards. Every failure but `NoClusterFit` leaves them as they were."""
+    reason: str
+    """Of the `Scheduled` condition: `Success`, `NoClusterFit`, `Unschedulable` or `SchedulerError`."""
+    message: str
+    refused: dict[str, str]
+    """Why each cluster was filtered out."""
+    scores: dict[str, dict[str, int]]
+    """For each score plugin, its score of each cluster that passed, before weighting."""
+    notes: list[str]
+    """What plugins gave to `cycle.note`, with `explain=True`."""
+    warnings: list[tuple[str, str]]
+    """The reason and message of each `cycle.warn`."""
+    binding: Object = dataclasses.field(repr=False)
+    """The binding with the decision written into it, fit to be decided again."""
+
+
+class Scheduler:
+    """Keeps its plugins, and so their state, from one decision to the next. Raises `ConfigurationError`.
+
+    `objects` are clusters and other bindings. `plugins` are classes, on by default as with `moorage.app`. `flags` are
+    the scheduler's, such as `--plugins=*,Foo` and `--feature-gates=WorkloadAffinity=true`. `config` is a
+    configuration file: its `Path`, its text, or a mapping that may leave out `apiVersion` and `kind`. `args`, by
+    plugin name, is short for a file that holds only a `pluginConfig`.
+    """
+
+    def __init__(
+        self,
+        objects: Iterable[Mapping[str, Any]] = (),
+        *,
+        plugins: Sequence[type["Plugin"]] = (),
+        flags: Sequence[str] = (),
+        args: Mapping[str, Mapping[str, Any]] | None = None,
+        config: "os.PathLike[str] | str | Mapping[str, Any] | None" = None,
+    ) -> None:
+        from moorage.cli import errors
+
+        if args is not None:
+            if config is not None:
+                raise TypeError("give args or config, not both: a config has its own pluginConfig")
+            config = {"profiles": [{"pluginConfig": [{"name": name, "args": args[name]} for name in args]}]}
+        try:
+            self._decider = _setup(plugins, flags, config).decider()
+        except errors.UsageError as error:
+            raise ConfigurationError("\n".join(error.args)) from None
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._closed = False
+        self.apply(*objects)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def apply(self, *objects: Mapping[str, Any]) -> None:
+        """Add clusters and bindings, or replace those of the same names."""
+        for each in objects:
+            if each.get("kind") == "Cluster":
+                from moorage.api import cluster
+
+                self._decider.clusters.put(cluster.decode(json.dumps(each).encode()))
+            else:
+                self._decider.bindings.put(_decoded(each))
+
+    def delete(self, *objects: Mapping[str, Any]) -> None:
+        for each in objects:
+            if each.get("kind") == "Cluster":
+                self._decider.clusters.remove(each["metadata"]["name"])
+            else:
+                self._decider.bindings.remove(_decoded(each).key)
+
+    def plugin(self, name: str, scheduler_name: str | None = None) -> Any:
+        """The instance that runs under this name, in the first profile unless one is named."""
+        profiles = self._decider.profiles
+        return profiles[scheduler_name or next(iter(profiles))].plugins[name]
+
+    def decide(self, binding: Mapping[str, Any], *, explain: bool = False) -> Outcome:
+        """Decide as `moorage plan` does, whether or not the binding needs it. Nothing is reserved, bound or kept."""
+        decision = self._run(self._decider.decide(self._served(binding), tracing=explain))
+        return _outcome(binding, decision, {})
+
+    def place(self, binding: Mapping[str, Any], *, write_fails: bool = False) -> Outcome:
+        """Decide, then run reserve, preBind, bind and postBind, and keep the binding for later decisions to see."""
+        self.apply(binding)
+        outcome = self._run(self._place(binding, write_fails))
+        self.apply(outcome.binding)
+        return outcome
+
+    def close(self) -> None:
+        """Run the plugins' `close` hooks."""
+        if not self._closed:
+            self._run(self._decider.close())
+            _outside_any_loop(self._runner.close)
+            self._closed = True
+
+    async def _place(self, written: Mapping[str, Any], write_fails: bool) -> Outcome:
+        from moorage.framework import outcomes, pipeline
+
+        binding = self._served(written)
+        decision = await self._decider.decide(binding)
+        if decision.failure or decision.targets is None:
+            return _outcome(written, decision, {})
+        writes: list[Mapping[str, str]] = []
+
+        async def write(annotations: Mapping[str, str]) -> None:
+            if write_fails:
+                raise outcomes.PluginFault("the API server refused the write")
+            writes.append(annotations)
+
+        async def confirm(binder: str) -> None:
+            if not writes:
+                raise outcomes.PluginFault(f"plugin {binder} failed: bind returned without storing the targets")
+
+        committer, cycle = self._decider.profiles[binding.scheduler_name].committer, decision.attempts[-1].cycle
+        roll_back = self._decider.assume(binding, decision.targets)
+        try:
+            await committer.bind(cycle, decision.targets, write=write, confirm=confirm)
+        except outcomes.SchedulingError as error:
+            roll_back()
+            return _outcome(
+                written, dataclasses.replace(decision, targets=None, failure=pipeline.Failure.of(error)), {}
+            )
+        await committer.post_bind(cycle, decision.targets, contextlib.nullcontext)
+        self._decider.bindings.forget_intent(binding.key)
+        return _outcome(written, decision, writes[-1])
+
+    def _served(self, written: Mapping[str, Any]) -> "Binding":
+        binding, names = _decoded(written), ", ".join(self._decider.profiles)
+        if binding.scheduler_name not in self._decider.profiles:
+            raise ValueError(f"the binding asks for the scheduler {binding.scheduler_name}; the profiles are {names}")
+        return binding
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        return _outside_any_loop(lambda: self._runner.run(work))
+
+
+def decide(
+    binding: Mapping[str, Any], objects: Iterable[Mapping[str, Any]], *, explain: bool = False, **options: Any
+) -> Outcome:
+    """One decision by a new `Scheduler(objects, **options)`."""
+    with Scheduler(objects, **options) as scheduler:
+        return scheduler.decide(binding, explain=explain)
+
+
+def _outside_any_loop(call: Callable[[], T]) -> T:
+    """An async test already runs a loop, and a thread has room for only one."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with concurrent.futures.ThreadPoolExecutor(1) as thread:
+            return thread.submit(call).result()
+    return call()
+
+
+def _setup(plugins: Sequence[type["Plugin"]], flags: Sequence[str], config: object) -> "Setup":
+    from moorage.cli import command, deciding, errors, gates, parser
+    from moorage.cli.configuration import SchedulerConfiguration
+    from moorage.cli.flags import flag
+    from moorage.framework import config_file
+    from moorage.framework.config import InvalidConfiguration
+
+    class Settings(deciding.Deciding):
+        feature_gates: gates.Gates = flag(gates.DEFAULT, gates.HELP)
+
+    if isinstance(flags, str):
+        raise TypeError(f"flags is a list, such as [{flags!r}]")
+    if isinstance(config, os.PathLike):
+        flags, config = [*flags, f"--config={Path(config)}"], None
+    settings = parser.parse(Settings, flags)
+    if config is not None:
+        text = json.dumps(_HEADER | dict(config)) if isinstance(config, Mapping) else textwrap.dedent(str(config))
+        try:
+            vars(settings)["file"] = config_file.parse(text.encode(), "config", SchedulerConfiguration)
+        except InvalidConfiguration as error:
+            raise errors.UsageError(*error.faults) from None
+    return settings.setup(command.Invocation(plugins=tuple(plugins)), settings.feature_gates)
+
+
+def _decoded(written: Mapping[str, Any]) -> "Binding":
+    from moorage.api import binding
+
+    if not str(written.get("kind")).endswith("ResourceBinding"):
+        raise TypeError(f"expected a binding, not an object of the kind {written.get('kind')}")
+    return binding.decode(json.dumps(written).encode())
+
+
+def _outcome(written: Mapping[str, Any], decision: "Decision", annotations: Mapping[str, str]) -> Outcome:
+    from moorage.decision import patches
+    from moorage.framework import pipeline
+
+    binding, failure = decision.binding, decision.failure
+    after = merged(written, {"metadata": {"annotations": annotations}} if annotations else {})
+    if decision.targets is not None:
+        after = merged(after, patches.spec_patch(binding, decision.targets) or {})
+    report, now = patches.Report.of(decision), datetime.datetime.now(datetime.UTC)
+    after = merged(after, patches.status_patch(binding, report, generation=binding.generation, now=now) or {})
+    refused: dict[str, str] = {}
+    scores, notes = {}, []
+    for attempt in decision.attempts[-1:]:
+        cycle, notes = attempt.cycle, attempt.trace.notes
+        for _, refusal, dropped in pipeline.first_refusals(cycle):
+            refused |= {cluster.name: refusal.reason for cluster in cycle.fleet.at(dropped)}
+        rows = cycle.feasible.nonzero()[0].tolist()
+        scores = {
+            each.plugin: {cycle.fleet.names[row]: int(each.values[row]) for row in rows}
+            for each in attempt.trace.scores
+        }
+    return Outcome(
+        targets=dict(binding.targets if decision.targets is None else decision.targets),
+        reason=failure.reason if failure else "Success",
+        message=failure.message if failure else patches.SUCCESS,
+        refused=refused,
+        scores=scores,
+        notes=list(notes),
+        warnings=[(each.reason, each.message) for each in decision.notices],
+        binding=after,
+    )
