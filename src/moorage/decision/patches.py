@@ -42,11 +42,16 @@ class Report:
         return cls(term=_term_of_targets(binding, fleet) if lagging else None)
 
 
-def spec_patch(binding: Binding, targets: Mapping[str, int]) -> Patch | None:
+def spec_patch(
+    binding: Binding, targets: Mapping[str, int], annotations: Mapping[str, str] | None = None
+) -> Patch | None:
     patch: Patch = {}
+    wanted = {key: value for key, value in (annotations or {}).items() if binding.annotations.get(key) != value}
     annotation, stored = applied.render(binding.verbatim.placement), binding.annotations.get(applied.ANNOTATION, "")
-    if stored != annotation and applied.parse(stored) != binding.placement:
-        patch["metadata"] = {"annotations": {applied.ANNOTATION: annotation}}
+    if stored != annotation and (not stored or applied.parse(stored) != binding.placement):
+        wanted[applied.ANNOTATION] = annotation
+    if wanted:
+        patch["metadata"] = {"annotations": wanted}
     if targets != binding.targets:
         entries = {entry["name"]: entry for entry in msgspec.json.decode(binding.verbatim.targets) or ()}
         patch["spec"] = {"clusters": [_target(entries.get(name, {}), name, n) for name, n in targets.items()] or None}

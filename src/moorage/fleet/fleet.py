@@ -76,6 +76,10 @@ class Fleet:
     def matching(self, wanted: affinity.Affinity) -> Mask:
         return self.cached(wanted.cache_key, lambda: self._match(wanted))
 
+    def serving(self, api_version: str, kind: str) -> Mask:
+        api = (api_version, kind)
+        return self.cached(("api", api), lambda: self.where(lambda cluster: api in cluster.apis))
+
     def by_label(self, key: str) -> Mapping[str, Ints]:
         """The rows of the clusters with each value of a label, in order of value."""
         return self.cached(

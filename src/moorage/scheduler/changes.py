@@ -1,0 +1,80 @@
+"""Which bindings a batch of cluster changes can affect."""
+
+from collections.abc import Hashable, Mapping, Sequence
+
+from moorage.api.affinity import Affinity
+from moorage.api.binding import Binding
+from moorage.api.cluster import Cluster
+from moorage.decision import decide
+from moorage.fleet.arrays import Mask
+from moorage.fleet.store import FleetStore
+
+
+def has_more_room(old: Cluster, new: Cluster) -> bool:
+    before, after = old.summary, new.summary
+    return old.model_nodes != new.model_nodes or any(after.left(name) > before.left(name) for name in after.allocatable)
+
+
+class ClusterChanges:
+    """The changed clusters as two small fleets, before and after, so that an affinity is matched once for them all."""
+
+    def __init__(self, changed: Sequence[tuple[Cluster | None, Cluster]], *, roomier: bool = False) -> None:
+        """`changed` holds each cluster before and after. With `roomier`, all of them have gained capacity."""
+        earlier: Mapping[str, Cluster | None] = {new.name: old for old, new in changed}
+        self._before = FleetStore(old or new for old, new in changed).current()
+        self._after = after = FleetStore(new for _, new in changed).current()
+        self._reshaped = after.where(lambda new: _shape(earlier[new.name]) != _shape(new))
+        self._redescribed = after.where(lambda new: _description(earlier[new.name]) != _description(new))
+        self._roomier = roomier
+        self._verdicts: dict[Hashable, bool] = {}
+        self.leaving = {new.name for old, new in changed if new.terminating and not (old and old.terminating)}
+
+    def affect(self, binding: Binding, *, waiting: bool, for_room: bool, plain: bool) -> bool:
+        """`waiting`: its last decision failed, `for_room`: capacity could help, `plain`: only Karmada's plugins run."""
+        api = (binding.resource.api_version, binding.resource.kind)
+        alike = (binding.verbatim.placement, binding.observed_term, binding.is_fresh, api, waiting, for_room, plain)
+        verdict = self._verdicts.get(alike)
+        if verdict is None:
+            matter = self._reshaped | (self._after.serving(*api) > self._before.serving(*api))
+            if for_room and self._roomier:
+                matter[:] = True
+            if not plain:
+                matter |= self._redescribed
+            affinities = _affinities(binding, waiting=waiting)
+            verdict = self._verdicts[alike] = any(self._touch(each, matter) for each in affinities)
+        return verdict
+
+    def _touch(self, affinity: Affinity, matter: Mask) -> bool:
+        before, after = self._before.matching(affinity), self._after.matching(affinity)
+        return bool(((before != after) | (after & matter)).any())
+
+
+def _affinities(binding: Binding, *, waiting: bool) -> Sequence[Affinity]:
+    placement = binding.placement
+    if placement is None:
+        return ()
+    if placement.cluster_affinity is not None:
+        return (placement.cluster_affinity,)
+    terms = decide.terms_to_try(binding, placement)
+    # A placed binding leaves its term only when that term's own clusters change.
+    return [each for term in (terms if waiting else terms[:1]) for each in (term, *term.overflow)] or (Affinity(),)
+
+
+def _shape(cluster: Cluster | None) -> object:
+    """What Karmada's filters and its spreading read, apart from labels and APIs."""
+    if cluster is None:
+        return None
+    return (
+        cluster.uid,
+        cluster.terminating,
+        cluster.taints,
+        cluster.provider,
+        cluster.region,
+        cluster.zones,
+        cluster.faults,
+    )
+
+
+def _description(cluster: Cluster | None) -> object:
+    """What only an affinity or another plugin reads."""
+    return cluster and (cluster.labels, cluster.annotations, cluster.ready, cluster.sync_mode)

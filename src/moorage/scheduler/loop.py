@@ -1,0 +1,185 @@
+"""The running scheduler: decides one binding at a time, and writes many at once."""
+
+import asyncio
+import dataclasses
+import time
+from typing import NoReturn
+
+import structlog
+
+from moorage.api.binding import Key
+from moorage.decision.decider import Decider
+from moorage.decision.mirror import Mirror
+from moorage.framework.outcomes import Unschedulable
+from moorage.kube.client import Client
+from moorage.kube.events import Recorder
+from moorage.kube.pacing import TokenBucket
+from moorage.scheduler import retries
+from moorage.scheduler.events import Announcer
+from moorage.scheduler.metrics import SchedulerMetrics
+from moorage.scheduler.placer import Outcome, Placer
+from moorage.scheduler.queue import Order, Queue
+from moorage.scheduler.triggers import Triggers
+from moorage.scheduler.turns import Crowded, Lobby, Turns
+from moorage.scheduler.writer import Superseded, Writer
+
+_LEAST_TURNS, _MOST_TURNS = 4, 32
+_MOST_PASSES = 1024
+_TIDY_SECONDS = 1.0
+# Together under the 30 seconds that a pod gets to stop by default, with time left to release the Lease.
+_FINISH_WRITES_SECONDS, _FINISH_EVENTS_SECONDS = 20.0, 1.0
+_STUCK_SECONDS = 300.0
+
+_log = structlog.get_logger()
+
+
+@dataclasses.dataclass(frozen=True)
+class Limits:
+    qps: float
+    burst: int
+    retry_policy: retries.Policy
+
+
+class Scheduler:
+    def __init__(
+        self, client: Client, decider: Decider, mirror: Mirror, limits: Limits, metrics: SchedulerMetrics
+    ) -> None:
+        self._decider, self._mirror, self._metrics = decider, mirror, metrics
+        self._queue = queue = Queue(self._order_of, metrics.queue)
+        self._retries = retries.Retries(limits.retry_policy, queue.add)
+        self._triggers = Triggers(decider, queue, metrics)
+        # No more than half a second of the request budget, so that decisions do not go stale while they wait for it.
+        self._turns = Turns(_MOST_TURNS if limits.qps < 0 else int(max(_LEAST_TURNS, min(limits.qps / 2, _MOST_TURNS))))
+        self._lobby = Lobby(queue.add, lambda: len(decider.clusters.clusters))
+        self._recorders = {
+            name: Recorder(client, name, qps=limits.qps, burst=limits.burst, busy=lambda: len(queue) > 0)
+            for name in decider.profiles
+        }
+        self._placer = Placer(
+            decider,
+            Writer(client, TokenBucket(limits.qps, limits.burst), decider, mirror, metrics),
+            Announcer(self._recorders),
+            turns=self._turns,
+            lobby=self._lobby,
+            waiting=self._triggers.waiting,
+            metrics=metrics,
+        )
+        self._passes: dict[Key, asyncio.Task[None]] = {}
+        self._room_for_a_pass = asyncio.Semaphore(_MOST_PASSES)
+        self._progress_at = time.monotonic()
+
+    def stuck(self) -> str | None:
+        """For /healthz. Every request and plugin has a time limit, so passes end even while everything fails."""
+        idle = time.monotonic() - self._progress_at
+        return f"no binding has been handled for {idle:.0f}s, while some wait" if idle > _STUCK_SECONDS else None
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Returns after `stop`, once the writes in flight have ended."""
+        triggers = self._triggers
+        self._mirror.binding_listeners.append(triggers.binding_changed)
+        self._mirror.cluster_listeners.append(triggers.cluster_changed)
+        self._decider.assumptions.on_release = triggers.room_freed
+        self._publish_gauges()
+        _log.info("Scheduling", clusters=len(self._decider.clusters.clusters), bindings=len(self._decider.bindings))
+        try:
+            async with asyncio.TaskGroup() as group:
+                recording = [group.create_task(recorder.run()) for recorder in self._recorders.values()]
+                feeding = [
+                    group.create_task(each)
+                    for each in (
+                        triggers.queue_everything(),
+                        triggers.follow_shapes(),
+                        triggers.follow_room(),
+                        self._tidy(),
+                        self._dispatch(),
+                    )
+                ]
+                await stop.wait()
+                for task in feeding:
+                    task.cancel()
+                await self._finish()
+                for task in recording:
+                    task.cancel()
+        finally:
+            passes = list(self._passes.values())
+            for unfinished in passes:
+                unfinished.cancel()
+            await asyncio.gather(*passes, return_exceptions=True)
+
+    async def _dispatch(self) -> NoReturn:
+        while True:
+            await self._room_for_a_pass.acquire()
+            await self._turns.take()
+            key = await self._queue.get()
+            self._passes[key] = asyncio.create_task(self._pass(key))
+            # One decision for each round of the event loop, so that watches and the Lease are never far behind.
+            await asyncio.sleep(0)
+
+    async def _pass(self, key: Key) -> None:
+        try:
+            await self._handle(key)
+        finally:
+            del self._passes[key]
+            self._progress_at = time.monotonic()
+            self._queue.done(key)
+            self._turns.give_back()
+            self._room_for_a_pass.release()
+
+    async def _handle(self, key: Key) -> None:
+        """The one place that turns the end of a pass into done, again now, or again later."""
+        binding = self._decider.bindings.stored.get(key)
+        if binding is None or not self._decider.serves(binding):
+            self._placer.forget(key)
+            self._retries.forget(key)
+            return
+        try:
+            outcome = await self._placer.place(binding)
+        except Crowded:
+            return
+        except Superseded:
+            if self._decider.bindings.stored.get(key) is not binding:
+                self._queue.add(key)
+                return
+            # The server knows of a change that the watch has yet to bring.
+            outcome = Outcome(binding.generation, "superseded")
+        except Exception:
+            _log.exception("Handling a binding raised an unexpected error", binding=str(key))
+            outcome = Outcome(binding.generation, "unexpected")
+        if not outcome.retry:
+            self._retries.forget(key)
+        elif self._retries.failed(key, outcome, for_room=outcome.retry == Unschedulable.reason):
+            self._metrics.queue.retries.inc()
+            self._metrics.incoming("ScheduleAttemptFailure").inc()
+        latest = self._decider.bindings.stored.get(key)
+        if latest and latest.generation != outcome.generation:
+            self._metrics.incoming("BindingUpdate").inc()
+            self._queue.add(key)
+
+    async def _finish(self) -> None:
+        for key, task in self._passes.items():
+            if key not in self._placer.writing:
+                task.cancel()
+        if self._passes:
+            await asyncio.wait(self._passes.values(), timeout=_FINISH_WRITES_SECONDS)
+        await asyncio.gather(*(recorder.flush(_FINISH_EVENTS_SECONDS) for recorder in self._recorders.values()))
+
+    async def _tidy(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(_TIDY_SECONDS)
+            self._decider.assumptions.expire(time.monotonic())
+            self._lobby.fill_places()
+            if not len(self._queue):
+                self._progress_at = time.monotonic()
+
+    def _order_of(self, key: Key) -> Order:
+        binding = self._decider.bindings.stored.get(key)
+        profile = binding and self._decider.profiles.get(binding.scheduler_name)
+        return profile.queue_order(binding) if binding and profile else ()
+
+    def _publish_gauges(self) -> None:
+        metrics, waiting = self._metrics, self._triggers.waiting
+        metrics.pending.labels("active").set_function(lambda: len(self._queue) + len(self._lobby))
+        metrics.pending.labels("backoff").set_function(lambda: sum(not waiting.get(key) for key in self._retries))
+        metrics.pending.labels("unschedulable").set_function(lambda: sum(map(bool, waiting.values())))
+        metrics.served.set_function(lambda: len(self._triggers.served))
+        metrics.assumed.set_function(lambda: len(self._decider.assumptions))

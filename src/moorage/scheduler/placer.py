@@ -1,0 +1,246 @@
+"""One pass over one binding: decide if need be, write the spec, write the status."""
+
+import dataclasses
+import time
+from collections.abc import Mapping, MutableMapping
+from typing import NamedTuple
+
+import structlog
+
+from moorage.api.binding import Binding, Key
+from moorage.decision import patches
+from moorage.decision.decide import Decision
+from moorage.decision.decider import Decider
+from moorage.decision.need import Need
+from moorage.framework.answers import Question
+from moorage.framework.cycle import Notice
+from moorage.framework.outcomes import NoClusterFit, PluginFault, SchedulingError
+from moorage.framework.pipeline import Failure
+from moorage.scheduler.events import Announcer
+from moorage.scheduler.metrics import SchedulerMetrics
+from moorage.scheduler.turns import Lobby, Turns
+from moorage.scheduler.writer import Superseded, WriteFailed, Writer
+
+_REPEAT_FAILURE_SECONDS = 300.0
+_STATUS_OWED = "status"
+
+_log = structlog.get_logger()
+
+
+class Outcome(NamedTuple):
+    generation: int
+    """The generation that was dealt with, counting our own write."""
+    retry: str = ""
+    """The reason to try again later, if there is one."""
+
+
+class _Owed(NamedTuple):
+    """The status of targets that are already stored."""
+
+    placed: Binding
+    report: patches.Report
+
+
+@dataclasses.dataclass(slots=True)
+class _Memory:
+    """What outlasts a pass. It is kept only for bindings that fail or carry a warning."""
+
+    uid: str
+    failure_told_at: float | None = None
+    notices: frozenset[Notice] = frozenset()
+    owed: _Owed | None = None
+
+
+class Placer:
+    def __init__(
+        self,
+        decider: Decider,
+        writer: Writer,
+        announcer: Announcer,
+        *,
+        turns: Turns,
+        lobby: Lobby,
+        waiting: MutableMapping[Key, str],
+        metrics: SchedulerMetrics,
+    ) -> None:
+        self._decider, self._writer, self._announcer = decider, writer, announcer
+        self._turns, self._lobby, self._waiting, self._metrics = turns, lobby, waiting, metrics
+        self._memories: dict[Key, _Memory] = {}
+        self.writing: set[Key] = set()
+        """The bindings whose pass has got so far that a shutdown should let it end."""
+
+    def forget(self, key: Key) -> None:
+        self._memories.pop(key, None)
+        self._decider.assumptions.forget(key)
+
+    async def place(self, binding: Binding) -> Outcome:
+        """Raises `Superseded` when the binding has changed meanwhile, and `Crowded` when it has to wait its turn."""
+        key = binding.key
+        memory = self._memories.get(key)
+        if memory is None or memory.uid != binding.uid:
+            memory = self._memories[key] = _Memory(binding.uid)
+        try:
+            return await self._place(binding, memory)
+        finally:
+            self.writing.discard(key)
+            if memory.failure_told_at is None and not memory.notices and not memory.owed:
+                self._memories.pop(key, None)
+
+    async def _place(self, binding: Binding, memory: _Memory) -> Outcome:
+        if owed := memory.owed:
+            if await self._report(owed.placed, owed.report, memory, wrote_spec=True) is None:
+                return Outcome(binding.generation, _STATUS_OWED)
+            # Whatever has changed in the meantime gets a pass of its own.
+            raise Superseded
+        need = self._decider.assess(binding)
+        if need.decides:
+            return await self._decide_and_write(binding, need, memory)
+        self._waiting.pop(binding.key, None)
+        if need is Need.DELETING:
+            self._announcer.skipped(binding)
+        elif need is Need.SETTLED:
+            report = patches.Report.of_settled(binding, self._decider.clusters.current())
+            if await self._report(binding, report, memory, wrote_spec=False) is None:
+                return Outcome(binding.generation, _STATUS_OWED)
+        return Outcome(binding.generation)
+
+    async def _decide_and_write(self, binding: Binding, need: Need, memory: _Memory) -> Outcome:
+        started = time.perf_counter()
+        decision = await self._decide(binding)
+        placed, report, targets = binding, patches.Report.of(decision), decision.targets
+        wrote_spec = False
+        if targets is not None and patches.spec_patch(binding, targets):
+            try:
+                placed, wrote_spec = await self._bind(decision, targets), True
+            except Superseded:
+                raise
+            except SchedulingError as error:
+                report = patches.Report(_failure_of_writing(decision, error))
+            else:
+                self._announce(decision, report.failure, memory)
+        try:
+            is_news = await self._report(placed, report, memory, wrote_spec=wrote_spec)
+        finally:
+            if wrote_spec and targets is not None and report.failure is None:
+                committer = self._decider.profiles[binding.scheduler_name].committer
+                await committer.post_bind(decision.attempts[-1].cycle, targets, self._turns.stepping_aside)
+        if is_news and not wrote_spec:
+            self._announce(decision, report.failure, memory)
+        retry = _STATUS_OWED if is_news is None else _reason_to_retry(decision, need, report.failure)
+        labels = (
+            "error" if retry else "scheduled",
+            "ScaleSchedule" if need is Need.REPLICAS_CHANGED else "ReconcileSchedule",
+        )
+        self._metrics.attempts(*labels).inc()
+        self._metrics.durations(*labels).observe(time.perf_counter() - started)
+        return Outcome(placed.generation, retry)
+
+    async def _decide(self, binding: Binding) -> Decision:
+        key = binding.key
+        # From now on, so that a change of the clusters while a plugin is being asked is not lost.
+        self._waiting.setdefault(key, "")
+        with self._lobby.visit(key) as admit:
+
+            async def ask(question: Question) -> None:
+                admit((binding.scheduler_name, question.plugin_name))
+                async with self._turns.stepping_aside():
+                    await question.ask()
+
+            decision = await self._decider.decide(binding, ask=ask)
+        if decision.failure and decision.attempts and key in self._waiting:
+            self._waiting[key] = decision.failure.reason
+        else:
+            self._waiting.pop(key, None)
+        return decision
+
+    async def _bind(self, decision: Decision, targets: Mapping[str, int]) -> Binding:
+        """Claim the targets, then store them through the profile's hooks. Returns the binding that has them."""
+        binding = decision.binding
+        self.writing.add(binding.key)
+        stored: Binding | None = None
+
+        async def write(annotations: Mapping[str, str]) -> None:
+            nonlocal stored
+            stored = await self._writer.spec(stored or binding, targets, annotations)
+
+        async def confirm(binder: str) -> None:
+            nonlocal stored
+            if stored is None:
+                latest = await self._writer.read(binding)
+                if latest.uid != binding.uid or latest.generation > binding.generation + (targets != binding.targets):
+                    raise Superseded
+                if latest.targets != targets:
+                    raise PluginFault(
+                        f"plugin {binder} failed: bind returned, but the binding does not have its targets"
+                    )
+                stored = await self._writer.spec(latest, targets, {})
+
+        roll_back = self._decider.assume(binding, targets, time.monotonic())
+        try:
+            if decision.failure:
+                await write({})
+            else:
+                await self._decider.profiles[binding.scheduler_name].committer.bind(
+                    decision.attempts[-1].cycle,
+                    targets,
+                    write=write,
+                    confirm=confirm,
+                    waiting=self._turns.stepping_aside,
+                )
+        finally:
+            if stored is None:
+                roll_back()
+            self._decider.bindings.forget_intent(binding.key)
+        assert stored is not None
+        return stored
+
+    async def _report(
+        self, placed: Binding, report: patches.Report, memory: _Memory, *, wrote_spec: bool
+    ) -> bool | None:
+        """Write the status. Returns whether there is news to tell, or None if the write has to be tried again."""
+        self.writing.add(placed.key)
+        memory.owed = None
+        now, failure = time.monotonic(), report.failure
+        is_repeat = failure is not None and patches.differs_only_in_figures(placed, failure)
+        if is_repeat:
+            # A failure that was there before this process counts as just told, so that a restart writes nothing.
+            memory.failure_told_at = memory.failure_told_at or now
+            if now - memory.failure_told_at < _REPEAT_FAILURE_SECONDS:
+                return False
+        try:
+            wrote = await self._writer.status(placed, report, wrote_spec=wrote_spec)
+        except WriteFailed as error:
+            if error.namespace_is_terminating:
+                return False
+            _log.warning("Cannot write the status; will retry", binding=str(placed.key), error=str(error))
+            memory.owed = _Owed(placed, report) if wrote_spec else None
+            return None
+        memory.failure_told_at = now if failure else None
+        return wrote or is_repeat
+
+    def _announce(self, decision: Decision, failure: Failure | None, memory: _Memory) -> None:
+        binding, notices = decision.binding, decision.notices
+        if failure:
+            _log.info("Cannot place", binding=str(binding.key), reason=failure.reason, message=failure.message)
+        else:
+            _log.info("Placed", binding=str(binding.key), targets=decision.targets, term=decision.term)
+        self._announcer.decided(decision, failure)
+        self._announcer.noticed(binding, (notice for notice in notices if notice not in memory.notices))
+        memory.notices = frozenset(notices) if failure is None else memory.notices.union(notices)
+
+
+def _failure_of_writing(decision: Decision, error: SchedulingError) -> Failure:
+    if decision.failure:
+        return Failure(decision.failure.reason, f"[{decision.failure.message}, {error}]")
+    return Failure.of(error)
+
+
+def _reason_to_retry(decision: Decision, need: Need, failure: Failure | None) -> str:
+    """Only a change to the binding or the clusters helps one that is invalid or fits nowhere, and that wakes it."""
+    if failure is None or need is Need.FAULTY:
+        return ""
+    if failure is decision.failure and all(
+        each.failure and each.failure.reason == NoClusterFit.reason for each in decision.attempts
+    ):
+        return ""
+    return failure.reason
