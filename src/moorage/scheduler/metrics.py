@@ -64,7 +64,7 @@ class SchedulerMetrics:
         )
         self.pending = prometheus.Gauge(
             "scheduler_pending_bindings",
-            "Bindings that are ready (active), wait for a retry (backoff) or wait for room or a cluster (unschedulable).",
+            "Bindings that are ready (active), or wait for a retry (backoff) or for clusters (unschedulable).",
             ["queue"],
             registry=registry,
         )
