@@ -1,0 +1,2 @@
+# The chart renders with no values at all.
+{}

@@ -1,0 +1,74 @@
+{{/* Names, labels and images. A template that returns structured data returns YAML, for fromYaml. */}}
+
+{{- define "moorage.fullname" -}}
+{{- $derived := contains "moorage" .Release.Name | ternary .Release.Name (printf "%s-moorage" .Release.Name) }}
+{{- /* Leaves room for "-descheduler" in a Service's 63 characters, and keeps long names apart. */}}
+{{- $name := .Values.fullnameOverride | default $derived | replace "." "-" }}
+{{- if gt (len $name) 51 }}
+{{- $name = printf "%s-%s" (trunc 42 $name | trimSuffix "-") (sha256sum $name | trunc 8) }}
+{{- end }}
+{{- $name }}
+{{- end }}
+
+{{- define "moorage.serviceAccountName" -}}
+{{- $account := .Values.serviceAccount }}
+{{- $account.name | default ($account.create | ternary (include "moorage.fullname" .) "default") }}
+{{- end }}
+
+{{/*
+The labels of an object. Takes the root context, then maps of which the later win.
+Selectors use only the moorage/ labels, because Karmada's operator dictates a scheduler's app.kubernetes.io/ ones.
+*/}}
+{{- define "moorage.labels" -}}
+{{- $root := first . }}
+{{- $labels := dict
+  "app.kubernetes.io/name" "moorage"
+  "app.kubernetes.io/instance" $root.Release.Name
+  "app.kubernetes.io/version" ($root.Chart.AppVersion | replace "+" "_" | trunc 63)
+  "app.kubernetes.io/managed-by" $root.Release.Service
+  "helm.sh/chart" (printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" | trunc 63 | trimSuffix "-") }}
+{{- range prepend (rest .) $root.Values.global.commonLabels }}
+{{- $labels = mergeOverwrite $labels (. | default dict) }}
+{{- end }}
+{{- toYaml $labels }}
+{{- end }}
+
+{{/* An object's metadata. Takes the root context, the name, then maps of labels. */}}
+{{- define "moorage.metadata" -}}
+name: {{ index . 1 | toJson }}
+namespace: {{ (first .).Release.Namespace | toJson }}
+labels:
+  {{- include "moorage.labels" (prepend (rest (rest .)) (first .)) | nindent 2 }}
+{{- end }}
+
+{{/* Takes the root context and an `image` value. */}}
+{{- define "moorage.image" -}}
+{{- $root := first . }}
+{{- $image := last . }}
+{{- $registry := $root.Values.global.imageRegistry | default $image.registry | default "" | trimSuffix "/" }}
+{{- list $registry $image.repository | compact | join "/" }}:{{ $image.tag | default $root.Chart.AppVersion }}
+{{- with $image.digest }}@{{ . }}{{ end }}
+{{- end }}
+
+{{/*
+The programs of this release, as a list. Each has its component, its objects' name, its Service's name, its selector,
+and the key of its values; an estimator also has its entry of memberClusters.
+*/}}
+{{- define "moorage.programs" -}}
+{{- $fullname := include "moorage.fullname" . }}
+{{- $programs := list }}
+{{- range $component := list "scheduler" "descheduler" }}
+{{- if (get $.Values $component).enabled }}
+{{- $name := printf "%s-%s" $fullname $component }}
+{{- $programs = append $programs (dict "component" $component "key" $component "name" $name "service" $name
+  "selector" (dict "moorage/instance" $.Release.Name "moorage/component" $component)) }}
+{{- end }}
+{{- end }}
+{{- range .Values.schedulerEstimator.memberClusters }}
+{{- $programs = append $programs (dict "component" "estimator" "key" "schedulerEstimator" "member" .
+  "name" (printf "%s-estimator-%s" $fullname .clusterName)
+  "service" (printf "%s-%s" $.Values.schedulerEstimator.servicePrefix .clusterName)
+  "selector" (dict "moorage/instance" $.Release.Name "moorage/component" "estimator" "moorage/cluster" .clusterName)) }}
+{{- end }}
+{{- toYaml $programs }}
+{{- end }}

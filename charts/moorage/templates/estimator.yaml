@@ -1,0 +1,6 @@
+{{- range include "moorage.programs" . | fromYamlArray }}
+{{- if eq .component "estimator" }}
+---
+{{- include "moorage.deployment" (list $ .) }}
+{{- end }}
+{{- end }}

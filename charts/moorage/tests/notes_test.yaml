@@ -1,0 +1,34 @@
+suite: the notes
+templates: [NOTES.txt]
+release: {name: moorage, namespace: fleet}
+tests:
+  - it: says that a takeover needs Karmada's scheduler scaled to 0, and why
+    asserts:
+      - matchRegexRaw: {pattern: "scale Karmada's own scheduler to 0"}
+      - matchRegexRaw: {pattern: "would lead again during Moorage's next rollout"}
+      - matchRegexRaw: {pattern: "--set scheduler.replicaCount=0"}
+      - matchRegexRaw: {pattern: "karmada-kubeconfig: kubeconfig"}
+      - matchRegexRaw: {pattern: No image is published}
+
+  - it: gives the command for the kind of installation
+    set: {karmada.installMethod: karmadactl, global.imageRegistry: example.com}
+    asserts:
+      - matchRegexRaw: {pattern: kubectl scale -n fleet deployment/karmada-scheduler --replicas=0}
+      - notMatchRegexRaw: {pattern: No image is published}
+
+  - it: warns of a takeover that shares no Lease
+    set: {scheduler.leaderElection.enabled: false}
+    asserts:
+      - matchRegexRaw: {pattern: both write to the same bindings}
+
+  - it: says how to hand a policy over
+    set: {scheduler.schedulerName: batch}
+    asserts:
+      - matchRegexRaw: {pattern: "spec.schedulerName to\\sbatch"}
+      - notMatchRegexRaw: {pattern: to 0}
+
+  - it: leaves Karmada's scheduler running in shadow mode
+    set: {scheduler.dryRun: true}
+    asserts:
+      - matchRegexRaw: {pattern: Leave Karmada's scheduler running}
+      - notMatchRegexRaw: {pattern: to 0}

@@ -1,0 +1,38 @@
+# All that an estimator needs in its member cluster. It writes nothing. See docs/permissions.md.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: moorage-estimator
+  namespace: karmada-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorage-estimator
+rules:
+  - apiGroups: [""]
+    resources: [nodes, pods, resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets]
+    verbs: [list, watch]
+  # To follow a stuck pod's owners up to a custom workload. Add any other kind that stands between the two.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: moorage-estimator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: moorage-estimator
+subjects:
+  - kind: ServiceAccount
+    name: moorage-estimator
+    namespace: karmada-system

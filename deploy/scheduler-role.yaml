@@ -1,0 +1,73 @@
+# All that the scheduler needs in the Karmada API server, in place of system:masters. See docs/permissions.md.
+# A plugin that calls the API server needs its rights added.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: moorage-scheduler
+  namespace: karmada-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: moorage-scheduler
+rules:
+  - apiGroups: [cluster.karmada.io]
+    resources: [clusters]
+    verbs: [list, watch]
+  - apiGroups: [work.karmada.io]
+    resources: [resourcebindings, clusterresourcebindings]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [work.karmada.io]
+    resources: [resourcebindings/status, clusterresourcebindings/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  # To see whether an ExternalName Service redirects an estimator. The estimators' namespace is the host cluster's,
+  # and need not exist here, so a Role cannot grant this.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: moorage-scheduler
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: moorage-scheduler
+subjects:
+  - kind: ServiceAccount
+    name: moorage-scheduler
+    namespace: karmada-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: moorage-scheduler-election
+  namespace: karmada-system
+rules:
+  # Kubernetes cannot limit create to a name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  # With another scheduler name than default-scheduler, the chart's Lease is moorage-scheduler-NAME: add it here.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [karmada-scheduler]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: moorage-scheduler-election
+  namespace: karmada-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: moorage-scheduler-election
+subjects:
+  - kind: ServiceAccount
+    name: moorage-scheduler
+    namespace: karmada-system

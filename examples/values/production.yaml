@@ -1,0 +1,61 @@
+# Production: all three programs, with least-privilege kubeconfigs (docs/permissions.md), certificates from
+# cert-manager, network policies and alerts.
+global:
+  imageRegistry: registry.example.com/platform
+scheduler:
+  replicaCount: 2
+  enableSchedulerEstimator: true
+  featureGates:
+    SchedulingOvercommitProtection: true
+  kubeconfig: moorage-scheduler-kubeconfig
+  kubeconfigKey: kubeconfig
+  kubeAPIQPS: 200
+  kubeAPIBurst: 400
+  loggingFormat: json
+  priorityClassName: system-cluster-critical
+  resources:
+    requests:
+      cpu: "1"
+      memory: 1Gi
+    limits:
+      memory: 2Gi
+  topologySpreadConstraints:
+    - maxSkew: 1
+      topologyKey: topology.kubernetes.io/zone
+      whenUnsatisfiable: ScheduleAnyway
+    - maxSkew: 1
+      topologyKey: kubernetes.io/hostname
+      whenUnsatisfiable: DoNotSchedule
+descheduler:
+  enabled: true
+  replicaCount: 2
+  kubeconfig: moorage-descheduler-kubeconfig
+  kubeconfigKey: kubeconfig
+  loggingFormat: json
+schedulerEstimator:
+  servicePrefix: moorage-estimator
+  replicaCount: 2
+  featureGates:
+    SchedulingOvercommitProtection: true
+  loggingFormat: json
+  memberClusters:
+    - clusterName: eu-west
+    - clusterName: us-east
+      resources:
+        requests:
+          memory: 512Mi
+estimatorTLS:
+  mode: cert-manager
+networkPolicy:
+  enabled: true
+  metricsFrom:
+    - namespaceSelector:
+        matchLabels:
+          kubernetes.io/metadata.name: monitoring
+monitoring:
+  serviceMonitor:
+    enabled: true
+  prometheusRule:
+    enabled: true
+  dashboard:
+    enabled: true

@@ -1,0 +1,20 @@
+# Staging: in place of Karmada's scheduler, with estimators, and a descheduler that only says what it would do.
+global:
+  imageRegistry: registry.example.com/platform
+scheduler:
+  replicaCount: 2
+  enableSchedulerEstimator: true
+  loggingFormat: json
+descheduler:
+  enabled: true
+  dryRun: true
+  deschedulingInterval: 30s
+  unschedulableThreshold: 1m
+  loggingFormat: json
+schedulerEstimator:
+  # Not Karmada's prefix, so that these can run while its own estimators are still there.
+  servicePrefix: moorage-estimator
+  loggingFormat: json
+  memberClusters:
+    - clusterName: staging-eu
+    - clusterName: staging-us
