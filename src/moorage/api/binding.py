@@ -70,6 +70,15 @@ class MemberStatus(msgspec.Struct, frozen=True, gc=False):
     health: str = ""
     replicas: int | None = None
     ready_replicas: int | None = None
+    updated_replicas: int | None = None
+
+
+class KeptCopy(msgspec.Struct, frozen=True, gc=False):
+    """A graceful eviction task with `suppressDeletion`: the old copy runs on until its producer lets it go."""
+
+    cluster: str
+    replicas: int
+    producer: str
 
 
 class Verbatim(msgspec.Struct, frozen=True, gc=False):
@@ -100,6 +109,7 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """Replicas by cluster, as `spec.clusters` has them."""
     evicting: tuple[str, ...] = ()
     """Clusters with a graceful eviction task."""
+    kept_copies: tuple[KeptCopy, ...] = ()
     scheduler_name: str = DEFAULT_SCHEDULER
     suspended: bool = False
     dispatch_suspended: bool = False
@@ -168,6 +178,9 @@ class _Target(wire.Wire, frozen=True):
 
 class _EvictionTask(wire.Wire, frozen=True):
     from_cluster: str = ""
+    replicas: wire.Int32 = 0
+    producer: str = ""
+    suppress_deletion: bool = False
 
 
 class _OnClusters(wire.Wire, frozen=True):
@@ -208,6 +221,7 @@ class _Counts(wire.Wire, frozen=True):
     # Any: each kind of workload has its own idea of a status.
     replicas: Any = None
     ready_replicas: Any = None
+    updated_replicas: Any = None
 
 
 class _Member(wire.Wire, frozen=True):
@@ -253,8 +267,8 @@ _decode_requirements = wire.part_decoder(
 
 def _member_status(member: _Member) -> MemberStatus:
     counts = member.status if isinstance(member.status, _Counts) else _Counts()
-    replicas, ready = (count if type(count) is int else None for count in (counts.replicas, counts.ready_replicas))
-    return MemberStatus(sys.intern(member.cluster_name), member.applied, sys.intern(member.health), replicas, ready)
+    numbers = (count if type(count) is int else None for count in msgspec.structs.astuple(counts))
+    return MemberStatus(sys.intern(member.cluster_name), member.applied, sys.intern(member.health), *numbers)
 
 
 def _decode_strictly(data: bytes | msgspec.Raw) -> Binding:
@@ -279,6 +293,11 @@ def _decode_strictly(data: bytes | msgspec.Raw) -> Binding:
         placement=placement,
         targets=targets,
         evicting=tuple(task.from_cluster for task in spec.graceful_eviction_tasks),
+        kept_copies=tuple(
+            KeptCopy(task.from_cluster, task.replicas, task.producer)
+            for task in spec.graceful_eviction_tasks
+            if task.suppress_deletion
+        ),
         scheduler_name=sys.intern(spec.scheduler_name or DEFAULT_SCHEDULER),
         suspended=spec.suspension.scheduling,
         dispatch_suspended=spec.suspension.dispatching or bool(spec.suspension.dispatching_on_clusters.cluster_names),
