@@ -53,9 +53,13 @@ class Decider:
         *,
         tracing: bool = False,
         ask: Callable[[answers.Question], Awaitable[None]] = answers.Question.ask,
+        given: answers.Answers | None = None,
     ) -> decide.Decision:
-        """Waits only for async hooks, and never after the run that counts: `assume` at once to claim its capacity."""
-        profile, given = self.profiles[binding.scheduler_name], answers.Answers()
+        """Waits only for async hooks, and never after the run that counts: `assume` at once to claim its capacity.
+
+        `given` holds what the hooks answered in an earlier call for the same binding, so that they are not asked again.
+        """
+        profile, given = self.profiles[binding.scheduler_name], given or answers.Answers()
         while True:
             try:
                 return decide.decide(binding, self.clusters.current(), profile, given, tracing=tracing)
