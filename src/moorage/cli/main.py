@@ -24,6 +24,8 @@ COMMANDS = {
     "descheduler": Listing("moorage.cli.descheduler", "Take back replicas that would be better placed elsewhere."),
     "estimator": Listing("moorage.cli.estimator", "Tell the scheduler what really fits in one member cluster."),
     "plan": Listing("moorage.cli.plan", "Show what the scheduler would do, without writing anything."),
+    "explain": Listing("moorage.cli.explain", "Show why one workload goes where it does, or what would make it fit."),
+    "snapshot": Listing("moorage.cli.snapshot", "Save a control plane's clusters, policies and bindings to a file."),
 }
 _BUILT_IN = {
     "version": "Print the version.",

@@ -37,10 +37,15 @@ class Entry:
 
     body: Object
     binding: Binding
+    running: Binding
+    """As it was before the input's manifests or a what-if changed it: what the clusters hold now."""
+    is_derived: bool = False
+    """It does not exist yet, and comes from a workload and a policy."""
 
     def patched(self, patch: Object) -> "Entry":
-        body = merge_patch(self.body, patch)
-        return Entry(body, binding_api.decode(msgspec.json.encode(body)))
+        """After a change to its spec by someone other than the scheduler."""
+        body = merge_patch(self.body, merge_patch(patch, {"metadata": {"generation": self.binding.generation + 1}}))
+        return Entry(body, decode_binding(body), self.running, self.is_derived)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,11 +72,23 @@ def load(found: Iterable[Found], *, namespace: str, gates: frozenset[str], findi
         others = f" and {len(bare) - 1} more" * (len(bare) > 1)
         advice = "nothing new is placed there; copy the status of a similar cluster"
         findings.notices.append(Finding(f"Cluster {bare[0]}{others}: no status.apiEnablements, so {advice}"))
+    given = {Key(each.identity.namespace, each.identity.name): each.body for each in objects.bindings}
+    entries = (_entry(body, binding, given.get(binding.key)) for body, binding in bindings)
     return State(
         clusters={cluster.name: cluster for _, cluster in sorted(clusters, key=lambda each: each[1].name)},
-        entries={each.key: Entry(body, each) for body, each in sorted(bindings, key=lambda each: str(each[1].key))},
+        entries={entry.binding.key: entry for entry in sorted(entries, key=lambda entry: str(entry.binding.key))},
         unbound=derivation.unbound,
     )
+
+
+def decode_binding(body: Object) -> Binding:
+    return binding_api.decode(msgspec.json.encode(body))
+
+
+def _entry(body: Object, binding: Binding, given: Object | None) -> Entry:
+    if given is None or mapping_at(given, "spec") is mapping_at(body, "spec"):
+        return Entry(body, binding, binding, is_derived=given is None)
+    return Entry(body, binding, decode_binding(given))
 
 
 def _stored_cluster(body: Object) -> Object:

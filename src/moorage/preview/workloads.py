@@ -120,7 +120,7 @@ def _request(pod: Object) -> dict[str, str]:
     for container in pod.get("initContainers") or ():
         total |= _container_amounts(container)
     total += _amounts([mapping_at(pod, "overhead")])
-    return {name: _spelled(name, amount) for name, amount in sorted(total.items())}
+    return {name: spelled(name, amount) for name, amount in sorted(total.items())}
 
 
 def _container_amounts(container: Object) -> collections.Counter[str]:
@@ -135,10 +135,13 @@ def _amounts(layers: Iterable[Object]) -> collections.Counter[str]:
     )
 
 
-def _spelled(name: str, amount: int) -> str:
+def is_size(name: str) -> bool:
+    return name in ("memory", "ephemeral-storage") or name.startswith("hugepages-")
+
+
+def spelled(name: str, amount: int) -> str:
     """The canonical form of a quantity, which is how Karmada writes it."""
-    is_size = name in ("memory", "ephemeral-storage") or name.startswith("hugepages-")
-    if is_size and amount % 1024 == 0:
+    if is_size(name) and amount % 1024 == 0:
         base, suffixes = 1024, ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
     else:
         base, suffixes = 1000, ["m"] * (name == "cpu") + ["", "k", "M", "G", "T", "P", "E"]

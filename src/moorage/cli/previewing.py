@@ -1,0 +1,141 @@
+"""What `plan` and `explain` share: the flags that name the input and the what-if, and running a plan from them."""
+
+import asyncio
+import contextlib
+import datetime
+import gc
+import itertools
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from moorage.cli import console, errors, gates
+from moorage.cli.command import Invocation
+from moorage.cli.deciding import Deciding
+from moorage.cli.flags import Flags, flag, group
+from moorage.cli.groups import Logging
+from moorage.cli.values import Repeated
+
+if TYPE_CHECKING:
+    from moorage.api.binding import Key
+    from moorage.preview.explanation import Explanation
+    from moorage.preview.results import Plan
+    from moorage.preview.state import State
+
+
+class ControlPlane(Flags):
+    """Control plane"""
+
+    kubeconfig: str = flag("", "The kubeconfig of a Karmada API server, which is only read.", placeholder="PATH")
+    context: str = flag("", "The context to use, in that file or else in KUBECONFIG.", placeholder="NAME")
+
+
+class WhatIf(Flags):
+    """What if"""
+
+    drain: Repeated = flag((), "Move everything off this cluster. May be repeated.", placeholder="CLUSTER")
+    fail: Repeated = flag(
+        (),
+        "Lose the clusters with this region, zone, provider or label, or one by name. May be repeated.",
+        placeholder="KEY=VALUE",
+    )
+    scale: Repeated = flag(
+        (), "Change a replica count, as in deployment/web=40. May be repeated.", placeholder="NAME=N"
+    )
+    rebalance: bool = flag(False, "Decide every binding afresh, as a WorkloadRebalancer would.")
+
+
+class Previewing(Flags):
+    """The settings that `plan` and `explain` start from."""
+
+    files: Repeated = flag(
+        (),
+        "A YAML or JSON file, a folder of them, or - for standard input. Later ones are laid over earlier ones.",
+        name="filename",
+        short="f",
+        placeholder="PATH",
+    )
+    namespace: str = flag(
+        "", "The namespace of objects that name none, and of workloads named here.", short="n", placeholder="NAME"
+    )
+    everything: bool = flag(False, "List every binding and cluster, however many there are.", name="all")
+    feature_gates: gates.Gates = flag(gates.DEFAULT, gates.HELP)
+    control_plane: ControlPlane = group()
+    what_if: WhatIf = group()
+    deciding: Deciding = group()
+    logging: Logging = group()
+
+    @property
+    def is_live(self) -> bool:
+        return bool(self.control_plane.kubeconfig or self.control_plane.context)
+
+    def problems(self) -> Iterator[str]:
+        if not self.files and not self.is_live:
+            yield "name the input: files with -f PATH, a control plane with --kubeconfig or --context, or both"
+        if self.files.count("-") > 1:
+            yield "standard input can be read only once"
+        if "" in self.files:
+            yield "-f needs a path"
+
+
+@contextlib.contextmanager
+def bad_input_as_usage_error() -> Iterator[None]:
+    from moorage.preview.manifests import BadInput
+
+    try:
+        yield
+    except BadInput as error:
+        raise errors.UsageError(*error.args) from None
+
+
+def make_plan(
+    settings: Previewing, invocation: Invocation, *, explain: Callable[["State"], "Key | None"] | None = None
+) -> tuple["Plan", dict["Key", "Explanation"]]:
+    """`explain` picks the binding to explain, or None for as many as a page holds."""
+    with bad_input_as_usage_error():
+        return asyncio.run(_make_plan(settings, invocation, explain))
+
+
+async def _make_plan(
+    settings: Previewing, invocation: Invocation, explain: Callable[["State"], "Key | None"] | None
+) -> tuple["Plan", dict["Key", "Explanation"]]:
+    from moorage.preview import files, manifests, scenario, state
+    from moorage.preview.explainer import Explainer
+    from moorage.preview.planner import Planner
+
+    setup = settings.deciding.setup(invocation, settings.feature_gates)
+    findings, stored, what_if = manifests.Findings(), [], settings.what_if
+    if settings.is_live:
+        from moorage.preview import live
+
+        # Before any progress is drawn, since a credential plugin may have to ask something.
+        stored = await live.read(settings.control_plane.kubeconfig, settings.control_plane.context, findings)
+    with console.progress() as progress:
+        with _without_collecting():
+            found = itertools.chain(stored, files.read(settings.files, findings))
+            loaded = state.load(found, namespace=settings.namespace or "default", gates=setup.gates, findings=findings)
+        changes = scenario.resolve(
+            loaded,
+            drain=what_if.drain,
+            fail=what_if.fail,
+            scale=what_if.scale,
+            rebalance=what_if.rebalance,
+            namespace=settings.namespace,
+        )
+        async with contextlib.AsyncExitStack() as cleanup:
+            decider = setup.decider()
+            cleanup.push_async_callback(decider.close)
+            explainer = Explainer(decider, changes, explain(loaded)) if explain else None
+            planner = Planner(loaded, changes, decider, explainer=explainer, progress=progress.deciding)
+            plan = await planner.run(findings, datetime.datetime.now(datetime.UTC).replace(microsecond=0))
+    return plan, explainer.explanations if explainer else {}
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """The input is millions of objects that last until the end. Walking them again and again would double the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
