@@ -132,6 +132,16 @@ async def test_a_slow_estimator_is_waited_for_twice_and_comes_back_by_itself(wor
     assert await ask(client, "slow") == {"slow": 7}
 
 
+async def test_one_pause_that_makes_many_calls_late_does_not_put_an_estimator_down(world):
+    paused = await world.serve("east")
+    client = await world.client(["east"], "--scheduler-estimator-timeout=500ms")
+    await soon(lambda: world.up("east"))
+    paused.proceed.clear()
+
+    assert await asyncio.gather(*(ask(client, "east") for _ in range(5))) == [{}] * 5
+    assert (world.count("east", "timeout"), world.up("east")) == (5, 1)
+
+
 async def test_an_address_that_never_responds_is_waited_for_once(world):
     held = []
     silent = await asyncio.start_server(lambda _, writer: held.append(writer), "127.0.0.1", 0)
@@ -192,11 +202,11 @@ async def test_each_fault_of_an_estimators_certificate_is_named(world, tmp_path)
         "good": (tls.Files(ours.ca_file, *ours.issue()), ""),
         "foreign": (tls.Files("", *theirs.issue()), f"certificate is not from the CA in {ours.ca_file}"),
         "expired": (tls.Files("", *ours.issue(**EXPIRED)), "the estimator's certificate has expired"),
-        "misnamed": (tls.Files("", *ours.issue("other.invalid")), "is not for the address 127.0.0.1"),
+        "misnamed": (tls.Files("", *ours.issue("other.invalid")), "is not for the name localhost"),
         "distrustful": (tls.Files(theirs.ca_file, *ours.issue()), "refused the client certificate"),
         "plain": (None, "does the estimator serve TLS?"),
     }
-    served = {name: await world.serve(name, files=files) for name, (files, _) in estimators.items()}
+    served = {name: await world.serve(name, files=files, host="localhost") for name, (files, _) in estimators.items()}
     client = await world.client(list(estimators), *ours.client_flags())
 
     assert await ask(client, *estimators) == {"good": 7}

@@ -58,11 +58,12 @@ async def _open(address: Address, settings: Settings, stack: contextlib.AsyncExi
 
 
 async def _explain(address: Address, settings: Settings, details: str) -> str:
-    if "refused" in details:
-        return "the connection was refused"
-    if "resol" in details.lower():
+    # `details` tells only of the last IP address tried, which may not be the one that has a server.
+    if "errors resolving" in details or "DNS resolution failed" in details:
         return f"the name does not resolve ({details})"
     if not settings.uses_tls:
+        if "refused" in details:
+            return "the connection was refused"
         return f"{details} (if the estimator serves TLS, give --scheduler-estimator-ca-file)"
     try:
         async with asyncio.timeout(_PATIENCE):

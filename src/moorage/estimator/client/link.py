@@ -20,7 +20,6 @@ from moorage.estimator.client.settings import Settings
 
 Result = Literal["success", "error", "timeout", "unavailable", "skipped"]
 
-_STRIKES = 2
 _FIRST_PAUSE = 0.1
 _STEADY_AFTER = 2.0
 _REPEAT_WARNING_AFTER = 300.0
@@ -51,7 +50,7 @@ class Link:
         self._channel: grpc.aio.Channel | None = None
         self._attempted = asyncio.Event()
         self._broken = asyncio.Event()
-        self._timeouts_in_a_row = 0
+        self._timed_out_at: float | None = None  # since the last answer
         self._too_slow_for: Call | None = None
         self._in_flight: set[asyncio.Future[None]] = set()
         self._warned_at: dict[str, float] = {}
@@ -64,25 +63,19 @@ class Link:
     def is_down(self) -> bool:
         return self._channel is None and self._attempted.is_set()
 
-    async def attempted(self) -> None:
-        await self._attempted.wait()
-
     async def ask(self, call: Call, deadline: float) -> tuple[Result, bytes]:
         """Send a call that must end by `deadline`, on the loop's clock. Failures are logged, not raised."""
         loop = asyncio.get_running_loop()
-        try:
-            async with asyncio.timeout_at(deadline):
-                await self._attempted.wait()
-        except TimeoutError:
-            self._attempted.set()
-            self._warn("Estimator is unreachable; going on without it", "still connecting at the deadline")
+        if not self._attempted.is_set():
+            await self._await_attempt(deadline)
         if (channel := self._channel) is None:
             return "unavailable", b""
         self._in_flight.add(ended := loop.create_future())
+        sent_at = loop.time()
         try:
-            reply = await _send(channel, call, deadline - loop.time())
+            reply = await _send(channel, call, deadline - sent_at)
         except grpc.aio.AioRpcError as error:
-            return self._failed(channel, call, error), b""
+            return self._failed(channel, call, sent_at, error), b""
         except asyncio.CancelledError:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
@@ -90,7 +83,7 @@ class Link:
         finally:
             self._in_flight.remove(ended)
             ended.set_result(None)
-        self._timeouts_in_a_row = 0
+        self._timed_out_at = None
         return "success", reply
 
     async def keep_connected(self) -> None:
@@ -110,6 +103,14 @@ class Link:
                 pause = min(2 * pause, self._longest_pause())
         finally:
             self._attempted.set()
+
+    async def _await_attempt(self, deadline: float) -> None:
+        try:
+            async with asyncio.timeout_at(deadline):
+                await self._attempted.wait()
+        except TimeoutError:
+            self._attempted.set()
+            self._warn("Estimator is unreachable; going on without it", "still connecting at the deadline")
 
     async def _connect_and_serve(self) -> float:
         """Returns for how many seconds the link was up."""
@@ -138,7 +139,7 @@ class Link:
         began = loop.time()
         self._broken.clear()
         self._warned_at.clear()
-        self._timeouts_in_a_row = 0
+        self._timed_out_at = None
         self._channel = channel
         self._attempted.set()
         watcher = asyncio.ensure_future(channel.wait_for_state_change(grpc.ChannelConnectivity.READY))
@@ -162,7 +163,7 @@ class Link:
             if not self._too_slow_for:
                 self._attempted.clear()
 
-    def _failed(self, channel: grpc.aio.Channel, call: Call, error: grpc.aio.AioRpcError) -> Result:
+    def _failed(self, channel: grpc.aio.Channel, call: Call, sent_at: float, error: grpc.aio.AioRpcError) -> Result:
         if error.code() == grpc.StatusCode.UNAVAILABLE:
             self._warn("Lost the estimator during a call; going on without its answer", error.details() or "")
             self._break(channel)
@@ -171,8 +172,10 @@ class Link:
             self._warn("Estimator refused a question", f"{call.method}: {error.code().name}: {error.details()}")
             return "error"
         self._warn("Estimator is slow; going on without its answer", f"no answer in {self._settings.timeout:g}s")
-        self._timeouts_in_a_row += 1
-        if self._timeouts_in_a_row >= _STRIKES and channel is self._channel:
+        # Calls that overlap count as one: a single pause, on either side, makes them all late.
+        if self._timed_out_at is None:
+            self._timed_out_at = asyncio.get_running_loop().time()
+        elif sent_at >= self._timed_out_at and channel is self._channel:
             self._too_slow_for = call
             self._break(channel)
         return "timeout"
