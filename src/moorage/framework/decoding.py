@@ -95,9 +95,11 @@ class _Walk:
         try:
             _convert(value, kind)
         except msgspec.ValidationError as error:
-            # With parts left out, a further complaint may be about no more than their absence.
-            if len(self.faults) == found_before:
-                self.faults += _explained(str(error), value, shape, path)
+            faults = _explained(str(error), value, shape, path)
+            if len(self.faults) > found_before:
+                # With parts left out, a complaint about anything but the others may be about their absence.
+                faults = [each for each in faults if len(each.path) > len(path) and each.path[-1] in value]
+            self.faults += faults
             return _FAULTY
         return value
 

@@ -29,4 +29,6 @@ BUILT_IN = (
     BuiltIn("DefaultSelector", "default_selector", core=True),
     BuiltIn("DefaultAssigner", "default_assigner", core=True),
     BuiltIn("DefaultBinder", "default_binder", core=True),
+    BuiltIn("ClusterExpression", "cluster_expression", on_by_default=False),
+    BuiltIn("Extender", "extender", on_by_default=False),
 )
