@@ -139,6 +139,12 @@ def _model_limit(runs: Sequence[ModelNodes], needs: Mapping[str, int]) -> Limit:
     largest = max(run.capacity.get(resource, -1) for run in runs)
     if largest < 0:
         return Limit(resource, f"no node in the resource models has any {resource}, and a replica needs {need}")
+    if largest >= needs[resource]:
+        total = quantity.format_amount(resource, sum(run.count * run.capacity.get(resource, 0) for run in runs))
+        nodes = sum(run.count for run in runs)
+        return Limit(
+            resource, f"the resource models count {total} {resource} on {nodes} node(s), and a replica needs {need}"
+        )
     free = quantity.format_amount(resource, largest)
     return Limit(
         resource, f"by the resource models the emptiest node has {free} {resource}, and a replica needs {need}"
