@@ -22,14 +22,14 @@ class Settings(previewing.Previewing):
 def run(settings: Settings, invocation: Invocation) -> int:
     import msgspec
 
-    from moorage.preview import explain_text, lists, lookup
+    from moorage.preview import explain_text, lists, lookup, manifests
 
     plan, explanations = previewing.make_plan(
         settings, invocation, explain=lambda state: lookup.find(settings.name, state, settings.namespace)
     )
     ((key, explanation),) = explanations.items()
-    about_it = (f" {explanation.workload}: ", f"Binding {key}: ", f" {key}: ", f" {explanation.policy}: ")
-    console.print_notices(each for each in plan.notices if any(mark in f" {each}" for mark in about_it))
+    subjects = ("", explanation.workload, explanation.policy, str(key), f"{key.kind} {key}")
+    console.print_notices(manifests.describe([each for each in plan.remarks if each.subject in subjects]))
     if settings.output == "table":
         console.print_lines(explain_text.render(explanation, width=console.width(), everything=settings.everything))
     elif settings.output == "json":

@@ -38,7 +38,7 @@ class Settings(previewing.Previewing):
 
 
 def run(settings: Settings, invocation: Invocation) -> int:
-    from moorage.preview import lists, markdown, plan_text
+    from moorage.preview import lists, markdown, plan_text, wording
 
     explain = (lambda _state: None) if settings.output == "html" else None
     plan, explanations = previewing.make_plan(settings, invocation, explain=explain)
@@ -46,7 +46,7 @@ def run(settings: Settings, invocation: Invocation) -> int:
         case "table":
             console.print_lines(plan_text.render(plan, width=console.width(), everything=settings.everything))
         case "json" | "yaml":
-            console.print_notices(plan.notices)
+            console.print_notices(filter(None, [*plan.notices, wording.overload(plan)]))
             as_list = lists.as_json if settings.output == "json" else lists.as_yaml
             console.print_bytes(as_list(outcome.written(plan.made_at) for outcome in plan.outcomes))
         case "markdown":

@@ -11,14 +11,19 @@ from typing import TYPE_CHECKING
 from moorage.cli import console, errors, gates
 from moorage.cli.command import Invocation
 from moorage.cli.deciding import Deciding
+from moorage.cli.estimator_client import OptionalEstimatorClient
 from moorage.cli.flags import Flags, flag, group
 from moorage.cli.groups import Logging
 from moorage.cli.values import Repeated
 
 if TYPE_CHECKING:
     from moorage.api.binding import Key
+    from moorage.estimator.client.estimators import Estimators
     from moorage.preview.explanation import Explanation
+    from moorage.preview.files import Found
+    from moorage.preview.manifests import Findings
     from moorage.preview.results import Plan
+    from moorage.preview.scenario import Scenario
     from moorage.preview.state import State
 
 
@@ -43,6 +48,13 @@ class WhatIf(Flags):
     )
     rebalance: bool = flag(False, "Decide every binding afresh, as a WorkloadRebalancer would.")
 
+    def scenario(self, state: "State", namespace: str) -> "Scenario":
+        from moorage.preview import scenario
+
+        return scenario.resolve(
+            state, drain=self.drain, fail=self.fail, scale=self.scale, rebalance=self.rebalance, namespace=namespace
+        )
+
 
 class Previewing(Flags):
     """The settings that `plan` and `explain` start from."""
@@ -62,6 +74,7 @@ class Previewing(Flags):
     control_plane: ControlPlane = group()
     what_if: WhatIf = group()
     deciding: Deciding = group()
+    estimators: OptionalEstimatorClient = group()
     logging: Logging = group()
 
     @property
@@ -71,6 +84,8 @@ class Previewing(Flags):
     def problems(self) -> Iterator[str]:
         if not self.files and not self.is_live:
             yield "name the input: files with -f PATH, a control plane with --kubeconfig or --context, or both"
+        if self.estimators.in_use() and not self.is_live:
+            yield "--enable-scheduler-estimator needs --kubeconfig or --context, to find the estimators' Services"
         if self.files.count("-") > 1:
             yield "standard input can be read only once"
         if "" in self.files:
@@ -98,44 +113,52 @@ def make_plan(
 async def _make_plan(
     settings: Previewing, invocation: Invocation, explain: Callable[["State"], "Key | None"] | None
 ) -> tuple["Plan", dict["Key", "Explanation"]]:
-    from moorage.preview import files, manifests, scenario, state
+    from moorage.preview import files, manifests, state
     from moorage.preview.explainer import Explainer
     from moorage.preview.planner import Planner
 
-    setup = settings.deciding.setup(invocation, settings.feature_gates)
-    findings, stored, what_if = manifests.Findings(), [], settings.what_if
-    if settings.is_live:
-        from moorage.preview import live
-
+    setup = settings.deciding.setup(invocation, settings.feature_gates, estimators=settings.estimators.in_use())
+    findings = manifests.Findings()
+    async with contextlib.AsyncExitStack() as cleanup:
+        cleanup.enter_context(_collecting_rarely())
         # Before any progress is drawn, since a credential plugin may have to ask something.
-        stored = await live.read(settings.control_plane.kubeconfig, settings.control_plane.context, findings)
-    with console.progress() as progress:
-        with _without_collecting():
-            found = itertools.chain(stored, files.read(settings.files, findings))
-            loaded = state.load(found, namespace=settings.namespace or "default", gates=setup.gates, findings=findings)
-        changes = scenario.resolve(
-            loaded,
-            drain=what_if.drain,
-            fail=what_if.fail,
-            scale=what_if.scale,
-            rebalance=what_if.rebalance,
-            namespace=settings.namespace,
-        )
-        async with contextlib.AsyncExitStack() as cleanup:
-            decider = setup.decider()
-            cleanup.push_async_callback(decider.close)
-            explainer = Explainer(decider, changes, explain(loaded)) if explain else None
-            planner = Planner(loaded, changes, decider, explainer=explainer, progress=progress.deciding)
-            plan = await planner.run(findings, datetime.datetime.now(datetime.UTC).replace(microsecond=0))
+        stored, estimators = await _connect(settings, findings, cleanup) if settings.is_live else ([], None)
+        progress = cleanup.enter_context(console.progress())
+        found = itertools.chain(stored, files.read(settings.files, findings))
+        loaded = state.load(found, namespace=settings.namespace or "default", gates=setup.gates, findings=findings)
+        scenario = settings.what_if.scenario(loaded, settings.namespace)
+        if estimators:
+            estimators.set_clusters({name: cluster.sync_mode for name, cluster in loaded.clusters.items()})
+        decider = setup.decider(estimators=estimators)
+        cleanup.push_async_callback(decider.close)
+        explainer = Explainer(decider, scenario, explain(loaded)) if explain else None
+        planner = Planner(loaded, scenario, decider, explainer=explainer, progress=progress.deciding)
+        plan = await planner.run(findings, datetime.datetime.now(datetime.UTC).replace(microsecond=0))
     return plan, explainer.explanations if explainer else {}
 
 
+async def _connect(
+    settings: Previewing, findings: "Findings", cleanup: contextlib.AsyncExitStack
+) -> tuple[list["Found"], "Estimators | None"]:
+    import prometheus_client
+
+    from moorage.preview import live
+
+    source = settings.control_plane
+    client = await cleanup.enter_async_context(live.connected(source.kubeconfig, source.context))
+    stored = await live.read(client, findings)
+    if not settings.estimators.in_use():
+        return stored, None
+    estimators = settings.estimators.client(client, prometheus_client.CollectorRegistry())
+    return stored, await cleanup.enter_async_context(estimators)
+
+
 @contextlib.contextmanager
-def _without_collecting() -> Iterator[None]:
+def _collecting_rarely() -> Iterator[None]:
     """The input is millions of objects that last until the end. Walking them again and again would double the time."""
-    gc.disable()
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(20_000, middle, 1_000)
     try:
         yield
     finally:
-        gc.freeze()
-        gc.enable()
+        gc.set_threshold(young, middle, old)

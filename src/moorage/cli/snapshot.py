@@ -35,11 +35,16 @@ class Settings(Flags):
 
 
 def run(settings: Settings, _invocation: Invocation) -> int:
-    from moorage.preview import lists, live, manifests
+    from moorage.preview import files, lists, live, manifests
 
     findings, source = manifests.Findings(), settings.control_plane
+
+    async def read() -> list[files.Found]:
+        async with live.connected(source.kubeconfig, source.context) as client:
+            return await live.read(client, findings)
+
     with previewing.bad_input_as_usage_error():
-        found = asyncio.run(live.read(source.kubeconfig, source.context, findings))
+        found = asyncio.run(read())
     console.print_notices(manifests.describe(findings.notices))
     file = settings.file or ("" if settings.output in _FORMATS else settings.output)
     is_json = settings.output == "json" or (settings.output != "yaml" and file.lower().endswith(".json"))

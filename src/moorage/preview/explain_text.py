@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from moorage.preview import explanation as model
-from moorage.preview import terminal, wording
+from moorage.preview import failures, terminal, wording
 from moorage.preview.explanation import ClusterRow, Explanation, Group, Term
 from moorage.preview.lookup import some
 from moorage.preview.terminal import BLANK, Line, Span, Style, line
@@ -21,11 +21,11 @@ def render(explanation: Explanation, *, width: int | None, everything: bool) -> 
         yield BLANK
         yield from _term(term, title(explanation, number), width, everything)
     yield BLANK
-    yield Span("Result: ", "bold"), Span(explanation.summary, "red" if explanation.reason else "green")
+    yield Span("Result: ", "bold"), Span(result(explanation), "red" if explanation.reason else "green")
     if not explanation.reason:
         return
     if not explanation.terms or not explanation.decided:
-        yield from terminal.paragraph(f"{explanation.reason}: {explanation.message}", width, indent="  ")
+        yield from terminal.paragraph(explanation.message or "", width, indent="  ")
         return
     yield BLANK
     if not explanation.remedies:
@@ -34,7 +34,9 @@ def render(explanation: Explanation, *, width: int | None, everything: bool) -> 
     yield line("Any one of these would make it fit (each was tried):", "bold")
     for number, remedy in enumerate(explanation.remedies, start=1):
         yield from terminal.paragraph(f"{changes(remedy)}.", width, first=f"  {number}. ", indent="     ")
-        yield from terminal.paragraph(f"It would run on {listed(remedy.targets)}.", width, indent="     ", style="dim")
+        yield from terminal.paragraph(
+            f"It would run on {wording.targets(remedy.targets)}.", width, indent="     ", style="dim"
+        )
 
 
 def facts(explanation: Explanation) -> list[tuple[str, str]]:
@@ -46,19 +48,19 @@ def facts(explanation: Explanation) -> list[tuple[str, str]]:
         "Policy": explanation.policy,
         "Needs": explanation.needs,
         "Strategy": explanation.strategy,
-        "Runs on": listed(explanation.current) if explanation.current else "no cluster yet",
+        "Runs on": wording.targets(explanation.current) if explanation.current else "no cluster yet",
         "Decision": decision,
     }
     return [(label, text) for label, text in everything.items() if text]
 
 
+def result(explanation: Explanation) -> str:
+    return explanation.summary + f" ({explanation.reason})" * bool(explanation.reason)
+
+
 def title(explanation: Explanation, number: int) -> str:
     name = explanation.terms[number - 1].name
     return "Clusters" if name is None else f"Affinity term {number} of {len(explanation.terms)}, {name}"
-
-
-def listed(targets: Mapping[str, int]) -> str:
-    return some([f"{name} ({replicas})" if replicas else name for name, replicas in sorted(targets.items())], 8)
 
 
 def changes(remedy: model.Remedy) -> str:
@@ -80,13 +82,25 @@ def score_plugins(term: Term) -> list[str]:
     return [f"{score.plugin} x{score.weight}" for score in term.clusters[0].scores] if term.clusters else []
 
 
+def legend(term: Term) -> str:
+    """What the figures in a term's table are."""
+    estimators = sorted({plugin for row in term.clusters if row.room for plugin in row.room.answers})
+    sentences = ["Each score is from 0 to 100, times its weight."] * bool(score_plugins(term))
+    if estimators:
+        sentences.append(f"Room is how many more would fit, according to {' or '.join(estimators)}.")
+    return " ".join(sentences)
+
+
 def limit(row: ClusterRow) -> str:
-    """What bounds a cluster's room, and who says so."""
+    """What bounds a cluster's room, and where estimates differ, who says so."""
     if row.room is None:
         return ""
-    others = "".join(f"; {plugin} says {n}" for plugin, n in row.room.answers.items() if plugin != row.room.estimator)
-    detail = row.room.detail.removeprefix(f"according to {row.room.estimator}") or row.room.resource
-    return f"{detail} ({row.room.estimator}{others})"
+    answers = ", ".join(f"{plugin} says {answer}" for plugin, answer in row.room.answers.items())
+    return (row.room.detail or row.room.resource) + f" ({answers})" * (len(row.room.answers) > 1)
+
+
+def failure(term: Term) -> str:
+    return failures.plain(term.message, with_best_cluster=False)
 
 
 def group_text(group: Group) -> str:
@@ -123,13 +137,14 @@ def _term(term: Term, heading: str, width: int | None, everything: bool) -> Iter
     if passed and others:
         yield BLANK
     yield from terminal.table(["REFUSED", "FILTER", "WHY"], others)
-    if groups:
-        yield line("  --all lists every cluster.", "dim")
+    if footnote := " ".join(filter(None, (legend(term), "--all lists every cluster." * bool(groups)))):
+        yield BLANK
+        yield from terminal.paragraph(footnote, width, indent="  ", style="dim")
     yield BLANK
     for sentence in steps(term):
         yield from terminal.paragraph(sentence, width, first="  ", indent="    ")
     if term.outcome == "failed":
-        yield from terminal.paragraph(f"Failed: {term.message}", width, first="  ", indent="    ", style="red")
+        yield from terminal.paragraph(f"Failed. {failure(term)}", width, first="  ", indent="    ", style="red")
 
 
 def _passed(row: ClusterRow, term: Term) -> list[Span]:

@@ -1,6 +1,8 @@
 """Lists what a plan needs from a running control plane. It sends nothing but GET requests."""
 
 import asyncio
+import contextlib
+from collections.abc import AsyncIterator
 from urllib.parse import urlencode
 
 import msgspec
@@ -38,16 +40,21 @@ class _Page(msgspec.Struct):
     metadata: _PageMetadata = msgspec.field(default_factory=_PageMetadata)
 
 
-async def read(kubeconfig: str, context: str, findings: Findings) -> list[Found]:
-    """The Clusters, policies and bindings, in that order. Without the right to list policies, the rest will do."""
+@contextlib.asynccontextmanager
+async def connected(kubeconfig: str, context: str) -> AsyncIterator[kube.Client]:
     try:
         credentials = await Credentials.load(kubeconfig, context=context)
     except KubeError as error:
         raise BadInput(str(error)) from None
+    async with kube.connect(credentials, prometheus_client.CollectorRegistry()) as client:
+        yield client
+
+
+async def read(client: kube.Client, findings: Findings) -> list[Found]:
+    """The Clusters, policies and bindings, in that order. Without the right to list policies, the rest will do."""
     origin = Origin("control plane", is_live=True)
     found: list[Found] = []
-    async with kube.connect(credentials, prometheus_client.CollectorRegistry()) as client:
-        listings = await asyncio.gather(*(_list(client, kind) for kind in _PLURALS), return_exceptions=True)
+    listings = await asyncio.gather(*(_list(client, kind) for kind in _PLURALS), return_exceptions=True)
     for (kind, plural), listing in zip(_PLURALS.items(), listings, strict=True):
         if not isinstance(listing, BaseException):
             found += (Found(body, origin) for body in listing)
@@ -56,7 +63,7 @@ async def read(kubeconfig: str, context: str, findings: Findings) -> list[Found]
         elif kind.endswith("Policy") and isinstance(listing, ApiError) and listing.status in (403, 404):
             findings.notices.append(Finding(f"going on without {plural}: {listing}", origin))
         elif isinstance(listing, ApiError) and listing.status == 404:
-            raise BadInput(f"{credentials.server} has no {plural}; is it a Karmada API server? Try another --context")
+            raise BadInput(f"the API server has no {plural}, so it is not that of Karmada; try another --context")
         else:
             raise BadInput(f"cannot list {plural}: {listing}")
     return found

@@ -86,13 +86,13 @@ class Ledger:
         self._shift.clear()
 
     def load(self, cluster: Cluster, out: str, replicas_before: int, replicas_after: int) -> Load:
-        summary, shift = cluster.summary, self._shift.get(cluster.name, {})
+        summary, shift = cluster.summary, self._shift[cluster.name]
         usage = {}
         for resource in {**summary.allocatable, **shift} if summary.allocatable else ():
             total = summary.allocatable.get(resource)
             capacity = quantity.amount(resource, total.nanos) if total else 0
             before = capacity - summary.left(resource)
-            usage[resource] = Usage(capacity, before, 0 if out else max(0, before + shift.get(resource, 0)))
+            usage[resource] = Usage(capacity, before, 0 if out else max(0, before + shift[resource]))
         return Load(cluster, out, replicas_before, replicas_after, usage)
 
     def _record(self, name: str, leaving: Iterable[Component], coming: Iterable[Component]) -> None:

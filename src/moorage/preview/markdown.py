@@ -37,16 +37,11 @@ def render(plan: Plan) -> str:
 
 
 def _unplaced(outcome: Outcome) -> Sequence[str]:
-    failure = outcome.failure
-    return (
-        str(outcome.binding.key),
-        wording.headline(outcome),
-        f"{failure.reason}: {failure.message}" if failure else "",
-    )
+    return str(outcome.binding.key), wording.headline(outcome), " ".join(wording.obstacles(outcome))
 
 
 def _moved(outcome: Outcome) -> Sequence[str]:
-    before, after = (wording.targets(each, outcome.binding) for each in (outcome.before, outcome.after))
+    before, after = wording.targets(outcome.before), wording.targets(outcome.after)
     return str(outcome.binding.key), wording.headline(outcome), before, after
 
 

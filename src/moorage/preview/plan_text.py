@@ -51,19 +51,22 @@ def render(plan: Plan, *, width: int | None, everything: bool) -> Iterator[Line]
             yield from terminal.paragraph(notice, width, first="  * ", indent="    ", style="cyan")
         yield from _more(len(plan.notices) - len(shown), "notice", "  ")
         yield BLANK
-    unplaced = plan.by_fate[Fate.UNPLACED]
+    unplaced, is_changing = plan.by_fate[Fate.UNPLACED], plan.by_fate[Fate.NEW] or plan.by_fate[Fate.MOVED]
     yield Span("Plan: ", "bold"), Span(f"{wording.summary(plan)}.", "red" if unplaced else "")
     if warning := wording.overload(plan):
         yield from terminal.paragraph(warning, width, style="red")
     if unplaced:
         advice = f"To see why, and what would fit: moorage explain {unplaced[0].binding.key}, with the same flags."
-        yield line(advice, "dim")
+        yield from terminal.paragraph(advice, width, style="dim")
+    elif not everything and not plan.scenario.summary and plan.by_fate[Fate.UNCHANGED] and not is_changing:
+        advice = "What runs stays where it is. --all lists it, and --rebalance shows what fresh decisions would do."
+        yield from terminal.paragraph(advice, width, style="dim")
 
 
 def _outcome(outcome: Outcome, name_width: int, width: int | None, everything: bool) -> Iterator[Line]:
     fate, binding, style = outcome.fate, outcome.binding, _STYLES[outcome.fate]
     is_listing = everything and fate in (Fate.NEW, Fate.UNCHANGED)
-    text = wording.targets(outcome.after, binding, len(outcome.after)) if is_listing else wording.headline(outcome)
+    text = wording.targets(outcome.after, len(outcome.after)) if is_listing else wording.headline(outcome)
     yield Span(f"  {wording.SIGNS[fate]} {binding.key!s:{name_width}}  ", style), Span(text)
     if outcome.moves:
         shifts = wording.shifts(outcome)
@@ -73,8 +76,8 @@ def _outcome(outcome: Outcome, name_width: int, width: int | None, everything: b
             text = f"      {shift.sign} {shift.cluster:{cluster_width}}  {wording.shift(shift)}"
             yield line(text, _SHIFT_STYLES[shift.sign])
         yield from _more(len(shifts) - len(shown), "cluster", "        ")
-    if failure := outcome.failure:
-        yield from terminal.paragraph(f"{failure.reason}: {failure.message}", width, indent="      ")
+    for sentence in wording.obstacles(outcome):
+        yield from terminal.paragraph(sentence, width, first="      ", indent="        ")
 
 
 def _ignored(plan: Plan, width: int | None, everything: bool) -> Iterator[Line]:

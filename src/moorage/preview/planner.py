@@ -20,11 +20,11 @@ from moorage.decision.decider import Decider
 from moorage.fleet import division
 from moorage.framework.answers import Answers, Question
 from moorage.framework.pipeline import Failure
+from moorage.preview import failures, wording
 from moorage.preview import state as states
-from moorage.preview import wording
 from moorage.preview.explainer import Explainer
 from moorage.preview.loads import Ledger
-from moorage.preview.manifests import Findings, describe
+from moorage.preview.manifests import Finding, Findings
 from moorage.preview.results import Outcome, Plan
 from moorage.preview.scenario import Scenario
 from moorage.preview.state import Entry, State
@@ -48,10 +48,12 @@ class Planner:
         self._state, self._scenario, self._decider = state, scenario, decider
         self._explainer, self._progress = explainer, progress
         self._is_what_if = bool(scenario.summary)
-        self._ledger = Ledger(decider.clusters if self._is_what_if else None)
+        # Estimators look at real nodes, so they learn of earlier moves only as assumptions.
+        self._assumes = any("SchedulerEstimator" in profile.plugins for profile in decider.profiles.values())
+        self._ledger = Ledger(decider.clusters if self._is_what_if and not self._assumes else None)
         self._answers: dict[Key, Answers] = {}
         self._has_waited = False
-        self._ties: dict[Key, str] = {}
+        self._ties: dict[Key, Finding] = {}
 
     async def run(self, findings: Findings, now: datetime.datetime) -> Plan:
         decider, scenario, entries = self._decider, self._scenario, dict(self._state.entries)
@@ -77,7 +79,7 @@ class Planner:
             self._ledger.load(cluster, scenario.out.get(name, ""), before[name], after[name])
             for name, cluster in clusters.items()
         ]
-        notices = [*describe(findings.notices), *self._ties.values()]
+        notices = [*findings.notices, *self._ties.values()]
         return Plan(in_order, loads, scenario, placed_first, notices, now)
 
     async def _place_new(self, entries: dict[Key, Entry], now: datetime.datetime) -> int:
@@ -149,21 +151,26 @@ class Planner:
     async def _decide(self, entry: Entry, explainer: Explainer | None) -> Outcome:
         binding, found, decision = entry.binding, self._need(entry), None
         if not self._decider.serves(binding) or found in (need.Need.DELETING, need.Need.NO_PLACEMENT):
-            cause = self._why_ignored(binding, found)
-            is_stranded = self._scenario.evicts(entry) and not binding.deleting
-            stranded = Failure("NotScheduled", f"It loses clusters and is not placed again: {cause}.")
-            outcome = Outcome(entry, cause, stranded=stranded if is_stranded else None)
+            outcome = self._ignore(entry, self._why_ignored(binding, found))
         elif not found.decides:
             outcome = Outcome(entry, found.value, patches.Report.of_settled(binding, self._decider.clusters.current()))
         else:
             given = self._answers.pop(binding.key, None) or Answers()
             decision = await self._run(binding, given, explainer)
-            outcome = Outcome(entry, found.value, patches.Report.of(decision), decision.targets)
+            outcome = Outcome(
+                entry, found.value, patches.Report.of(decision), decision.targets, failures.by_term(decision)
+            )
         if explainer and explainer.follows(binding.key):
             await explainer.look_at(outcome, decision)
         if decision and entry.is_derived and not binding.resource.uid:
             await self._check_for_tie(decision, given)
         return outcome
+
+    def _ignore(self, entry: Entry, cause: str) -> Outcome:
+        if not self._scenario.evicts(entry) or entry.binding.deleting:
+            return Outcome(entry, cause)
+        message = f"It loses clusters and this scheduler does not replace them: {cause}."
+        return Outcome(entry, cause, obstacles=[message], stranded=Failure("NotScheduled", message))
 
     def _why_ignored(self, binding: Binding, found: need.Need) -> str:
         if found in (need.Need.DELETING, need.Need.NO_PLACEMENT):
@@ -179,14 +186,14 @@ class Planner:
         resource = msgspec.structs.replace(binding.resource, uid=_OPPOSITE_UID)
         other = await self._run(msgspec.structs.replace(binding, resource=resource), given, None)
         if other.targets and other.targets != decision.targets:
-            self._ties[binding.key] = (
-                f"{binding.key}: a tie depends on the workload's UID, which does not exist yet; "
-                f"it may instead get {wording.targets(other.targets, binding)}"
-            )
+            message = "a tie depends on the workload's UID, which does not exist yet; it may instead start on"
+            self._ties[binding.key] = Finding(f"{message} {wording.targets(other.targets)}", subject=str(binding.key))
 
     def _commit(self, outcome: Outcome, old: Binding, old_targets: Mapping[str, int]) -> None:
         if outcome.decided is not None and self._is_what_if:
             self._decider.bindings.intend(outcome.binding.key, outcome.decided)
+            if self._assumes:
+                self._decider.assumptions.record(outcome.binding, outcome.decided, now=0.0)
         elif outcome.decided is not None:
             self._decider.assume(outcome.binding, outcome.decided)
         self._ledger.move(old, old_targets, outcome.binding, outcome.after)

@@ -11,7 +11,7 @@ from moorage.api.binding import Binding
 from moorage.decision import patches
 from moorage.framework.pipeline import Failure
 from moorage.preview.loads import Load
-from moorage.preview.manifests import Object, merge_patch
+from moorage.preview.manifests import Finding, Object, describe, merge_patch
 from moorage.preview.scenario import Scenario
 from moorage.preview.state import Entry
 
@@ -35,6 +35,8 @@ class Outcome:
     """What it would write to the status; None when it leaves the binding alone."""
     decided: Mapping[str, int] | None = None
     """The targets that it would write."""
+    obstacles: Sequence[str] = ()
+    """Why it is not placed, in plain words."""
     stranded: Failure | None = None
     """Set when a what-if takes clusters from a binding that this scheduler will not place again."""
 
@@ -86,7 +88,7 @@ class Plan:
     scenario: Scenario
     placed_first: int
     """How many bindings had no targets, and were placed before the what-if so that it has something to move."""
-    notices: Sequence[str]
+    remarks: Sequence[Finding]
     made_at: datetime.datetime
 
     @functools.cached_property
@@ -95,6 +97,10 @@ class Plan:
         for outcome in self.outcomes:
             groups[outcome.fate].append(outcome)
         return {fate: groups[fate] for fate in Fate}
+
+    @functools.cached_property
+    def notices(self) -> list[str]:
+        return describe(self.remarks)
 
     @functools.cached_property
     def overloaded(self) -> list[Load]:

@@ -25,7 +25,7 @@ def read(attempt: Attempt, out: Mapping[str, str]) -> Term:
     return Term(
         name=cycle.term.name if cycle.term else None,
         outcome="failed" if attempt.failure else "placed",
-        message=attempt.failure.message if attempt.failure else wording.targets(attempt.targets or {}, cycle.binding),
+        message=attempt.failure.message if attempt.failure else wording.targets(attempt.targets or {}),
         clusters=sorted(rows, key=lambda row: _VERDICTS.index(row.verdict)),
         selection=_selection(attempt),
         division=_division(attempt),
@@ -124,38 +124,35 @@ class _Survivors:
 
     def _why_not_selected(self, cluster: Cluster, selected: Candidates) -> str:
         if self._trace.selector != "DefaultSelector":
-            return f"not selected by {self._trace.selector}"
-        if self._cycle.placement.spread_by("region"):
-            if not selected.mask[self._cycle.fleet.by_field("region").get(cluster.region, [])].any():
-                return "its region was not chosen"
-            return "others in the chosen regions rank higher"
-        return "others rank higher or have more room"
+            return f"by {self._trace.selector}"
+        its_region = self._cycle.fleet.by_field("region").get(cluster.region)
+        if self._cycle.placement.spread_by("region") and (its_region is None or not selected.mask[its_region].any()):
+            return "region not chosen"
+        return "outranked"
 
     def _why_none(self, row: int) -> str:
         cycle = self._cycle
         if self._other_assigner:
             return f"given none by {self._other_assigner}"
         if not cycle.binding.replicas:
-            return "there are no replicas"
+            return "no replicas"
         if self._weights is not None:
-            return f"weight {self._weights[row]}; its share rounds to 0" if self._weights[row] else "has no weight"
+            return f"weight {self._weights[row]}, rounds to 0" if self._weights[row] else "no weight"
         if cycle.tier[row] > self._last_tier:
-            return "its overflow tier is not needed"
+            return "overflow not needed"
         if not cycle.free[row] and not cycle.held[row]:
-            return "has no room"
+            return "no room"
         if self._adds_nothing and not cycle.held[row]:
-            return "there are no replicas to add"
-        return "not needed" if cycle.placement.strategy is Strategy.AGGREGATED else "its share rounds to 0"
+            return "nothing to add"
+        return "not needed" if cycle.placement.strategy is Strategy.AGGREGATED else "share rounds to 0"
 
 
 def _selection(attempt: Attempt) -> str:
     if attempt.selected is None:
         return ""
     feasible, selected = int(attempt.cycle.feasible.sum()), len(attempt.selected)
-    share = "all" if selected == feasible else f"{selected:,} of"
-    sentence = (
-        f"{attempt.trace.selector} selected {share} the {wording.count(feasible, 'cluster')} that passed the filters"
-    )
+    passed = wording.count(feasible, "cluster")
+    sentence = f"{passed} passed the filters, and {attempt.trace.selector} selected {selected:,}"
     constraints = _constraints(attempt.cycle.placement)
     return f"{sentence}; the policy spreads over {constraints}." if constraints else f"{sentence}."
 
@@ -173,7 +170,7 @@ def _division(attempt: Attempt) -> str:
     binding, strategy = attempt.cycle.binding, attempt.cycle.placement.strategy
     how = wording.STRATEGIES[strategy if binding.is_counted else Strategy.DUPLICATED]
     return " ".join(
-        f"{plugin} {'changed that to' if number else 'gave'} {wording.targets(targets, binding)}"
-        + (f" ({how})." if plugin == "DefaultAssigner" else ".")
+        f"{plugin} {'changed that to' if number else 'gave'} {wording.targets(targets)}"
+        + (f": {how}." if plugin == "DefaultAssigner" else ".")
         for number, (plugin, targets) in enumerate(attempt.trace.assignments)
     )

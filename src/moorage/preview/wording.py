@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from moorage.api import quantity
-from moorage.api.binding import Binding
 from moorage.api.placement import Strategy
 from moorage.preview.loads import Load, Usage
 from moorage.preview.lookup import some
@@ -38,10 +37,9 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def targets(replicas: Mapping[str, int], binding: Binding, most: int = 8) -> str:
-    """`east 3, west 2`, or only the names for an object without replicas."""
-    entries = [f"{name} {replicas[name]}" if binding.is_counted else name for name in sorted(replicas)]
-    return some(entries, most) or "no cluster"
+def targets(replicas: Mapping[str, int], most: int = 8) -> str:
+    """`east (3), west (2)`, or only the name of a cluster without replicas."""
+    return some([f"{name} ({n})" if n else name for name, n in sorted(replicas.items())], most) or "no cluster"
 
 
 def amounts(resources: Mapping[str, int]) -> str:
@@ -63,13 +61,12 @@ def shift(change: Shift) -> str:
 
 def headline(outcome: Outcome) -> str:
     """What happens to a binding, in one phrase."""
-    binding = outcome.binding
     if outcome.failure:
         return _failure_headline(outcome)
     if outcome.fate is Fate.IGNORED:
         return f"left alone: {outcome.cause}"
     if outcome.fate is not Fate.MOVED:
-        return targets(outcome.after, binding)
+        return targets(outcome.after)
     changes = shifts(outcome)
     losing, gaining = (some([each.cluster for each in changes if each.sign == sign], 3) for sign in "-+")
     lost = sum(max(0, (each.before or 0) - (each.after or 0)) for each in changes)
@@ -105,11 +102,17 @@ def _failure_headline(outcome: Outcome) -> str:
     return f"{verdict}, and stays on {some(sorted(outcome.after), 3)}"
 
 
+def obstacles(outcome: Outcome) -> list[str]:
+    """Why a binding is not placed, led by the reason that its condition would give."""
+    reason = outcome.failure.reason if outcome.failure else ""
+    return [f"{reason}. {each}" if not number else each for number, each in enumerate(outcome.obstacles)]
+
+
 def what_if(plan: Plan) -> Iterator[str]:
     if plan.scenario.summary:
         yield f"What if {plan.scenario.summary}?"
     if plan.placed_first:
-        yield f"First, {count(plan.placed_first, 'binding')} with no clusters yet got some, one after another."
+        yield f"Bindings that had no clusters yet ({plan.placed_first:,}) were placed first."
 
 
 def summary(plan: Plan) -> str:
