@@ -1,0 +1,103 @@
+"""What a strategy proposes, and the reasons why a binding is left alone."""
+
+import dataclasses
+import enum
+from collections.abc import Mapping
+from typing import Protocol
+
+from moorage.api.binding import Binding, Key
+
+
+class Reason(enum.StrEnum):
+    """The `reason` label of `moorage_descheduler_held_total`."""
+
+    EXCLUDED = "Excluded"
+    DELETING = "Deleting"
+    SUSPENDED = "Suspended"
+    UNSETTLED = "Unsettled"
+    UNHEALTHY = "Unhealthy"
+    REDUCTION_PENDING = "ReductionPending"
+    READY_REPLICAS_AT_RISK = "ReadyReplicasAtRisk"
+    NO_ESTIMATE = "NoEstimate"
+    NOWHERE_TO_GO = "NowhereToGo"
+    SMALL_GAIN = "SmallGain"
+    STEP_TOO_LARGE = "StepTooLarge"
+    CONTENDED = "Contended"
+    COOLING_DOWN = "CoolingDown"
+    ROUND_FULL = "RoundFull"
+    TOO_MANY_MOVING = "TooManyMoving"
+    CHANGED = "Changed"
+    ERROR = "Error"
+
+
+class Held(Exception):
+    """Leave the binding alone in this round."""
+
+    def __init__(self, reason: Reason, detail: str = "") -> None:
+        super().__init__(detail)
+        self.reason, self.detail = reason, detail
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Move:
+    """One write to a binding, and what is expected to come of it."""
+
+    binding: Binding
+    """As the strategy saw it."""
+    targets: Mapping[str, int]
+    """What is written to `spec.clusters`."""
+    evicted: tuple[str, ...] = ()
+    """The clusters that get a graceful eviction task."""
+    fresh: bool = False
+    """Ask the scheduler to decide anew."""
+    is_partial: bool = False
+    """A step towards a decision that is too far away: `targets` add up, so the scheduler leaves them as they are."""
+    expected: Mapping[str, int]
+    """The targets once the scheduler has had its turn, as far as they are predicted."""
+    room: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    """How many more replicas each cluster that gets some could take."""
+    stuck: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    """The estimators' counts of unschedulable pods."""
+    why: str = ""
+
+    @property
+    def taken(self) -> dict[str, int]:
+        return surplus(self.binding.targets, self.expected)
+
+    @property
+    def added(self) -> dict[str, int]:
+        return surplus(self.expected, self.binding.targets)
+
+    def describe(self) -> str:
+        """The message of its Events. Up to `why`, it is Karmada's."""
+        taken = self.taken
+        parts = [f"{count} replica(s) in cluster({cluster})" for cluster, count in taken.items()]
+        message = ", ".join(
+            ["Binding has been descheduled", *parts, f"{sum(taken.values())} total descheduled replica(s)"]
+        )
+        if not self.why:
+            return message
+        return f"{message}: {self.why}. Expected next: {', '.join(f'{c}={n}' for c, n in self.expected.items())}"
+
+
+class Strategy(Protocol):
+    name: str
+    moves_running_replicas: bool
+    """Its moves rest on a prediction, take capacity, and count against `maxMoving`."""
+
+    def concerns(self, binding: Binding) -> bool:
+        """A cheap first look, which every binding gets in every round."""
+
+    async def propose(self, binding: Binding) -> Move | None:
+        """None when there is nothing to do. Raises `Held` when there may be, but not now."""
+
+    def made(self, move: Move) -> None:
+        """The move was written, or may have been."""
+
+    def forget_all_but(self, bindings: Mapping[Key, Binding]) -> None:
+        """Drop what is remembered of bindings that are gone."""
+
+
+def surplus(these: Mapping[str, int], those: Mapping[str, int]) -> dict[str, int]:
+    """The replicas that each cluster has in `these` beyond what it has in `those`."""
+    return {cluster: more for cluster, count in these.items() if (more := count - those.get(cluster, 0)) > 0}

@@ -1,0 +1,45 @@
+"""The cap on replicas that move without grace.
+
+Karmada keeps a copy running only for a cluster that loses all its replicas. Any other is scaled down at once, while
+the replacements are still starting. A scheduler cannot be asked to go part of the way, so a shift beyond the cap is
+written as a complete placement between the present one and the scheduler's.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from moorage.descheduler.moves import surplus
+from moorage.fleet import division
+
+
+def allowance(replicas: int, percent: int) -> int:
+    return max(1, replicas * percent // 100)
+
+
+def shifted(present: Mapping[str, int], goal: Mapping[str, int]) -> dict[str, int]:
+    """What the clusters that keep some replicas give up."""
+    return {cluster: count for cluster, count in surplus(present, goal).items() if goal.get(cluster)}
+
+
+def towards(present: Mapping[str, int], goal: Mapping[str, int], allowed: int) -> dict[str, int]:
+    """Targets with the same total, each between its present count and its goal, that shift at most `allowed`."""
+    owed = shifted(present, goal)
+    given_up = _share(min(allowed, sum(owed.values())), owed)
+    targets = {cluster: present[cluster] - given_up.get(cluster, 0) for cluster in goal if cluster in present}
+    targets = {cluster: count if goal[cluster] else 0 for cluster, count in targets.items()}
+    loose = sum(present.values()) - sum(targets.values())
+    # New clusters come first, since spread is the usual reason for having them.
+    new = [cluster for cluster, count in goal.items() if count and not targets.get(cluster)]
+    for cluster in sorted(new, key=lambda cluster: -goal[cluster])[:loose]:
+        targets[cluster] = 1
+        loose -= 1
+    for cluster, count in _share(loose, surplus(goal, targets)).items():
+        targets[cluster] = targets.get(cluster, 0) + count
+    return targets
+
+
+def _share(replicas: int, most: Mapping[str, int]) -> dict[str, int]:
+    names = sorted(most)
+    shares = division.webster(replicas, np.array([most[name] for name in names], np.int64))
+    return {names[at]: count for at, count in shares.items()}
