@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from moorage.framework.registry import Registry
     from moorage.framework.resolve import ResolvedProfile
 
-_ESTIMATOR_PLUGIN = "SchedulerEstimator"
-
 
 class Deciding(Flags):
     """Decisions"""
@@ -72,8 +70,8 @@ class Deciding(Flags):
         registry, resolved = profiles.resolve(self, file, invocation, gates, estimators=estimators or wanted)
         if file and wanted:
             profiles.warn(f"{file.name} enables estimators, but this command does not ask them, so results may differ")
-            resolved = [each.without(_ESTIMATOR_PLUGIN) for each in resolved]
-        return Setup(registry, resolved, gates, self.enable_empty_workload_propagation)
+        setup = Setup(registry, resolved, gates, self.enable_empty_workload_propagation)
+        return setup.without_estimators() if wanted else setup
 
 
 class DecidingAsScheduler(Deciding):
@@ -90,6 +88,9 @@ class Setup:
     profiles: Sequence["ResolvedProfile"]
     gates: frozenset[str]
     propagate_empty_workloads: bool
+
+    def without_estimators(self) -> "Setup":
+        return dataclasses.replace(self, profiles=[each.without("SchedulerEstimator") for each in self.profiles])
 
     def decider(
         self, *, estimators: "Estimators | None" = None, timings: "FrameworkMetrics | None" = None
@@ -164,5 +165,5 @@ def _part(settings: Flags, kind: type[F]) -> F:
 def _wants_estimators(written: "SchedulerConfiguration") -> bool:
     sets = (each for profile in written.profiles for each in profile.plugins.by_point().values())
     return bool(written.estimator.enabled) or any(
-        entry.name == _ESTIMATOR_PLUGIN for each in sets for entry in each.enabled
+        entry.name == "SchedulerEstimator" for each in sets for entry in each.enabled
     )

@@ -26,6 +26,8 @@ COMMANDS = {
     "plan": Listing("moorage.cli.plan", "Show what the scheduler would do, without writing anything."),
     "explain": Listing("moorage.cli.explain", "Show why one workload goes where it does, or what would make it fit."),
     "snapshot": Listing("moorage.cli.snapshot", "Save a control plane's clusters, policies and bindings to a file."),
+    "plugins": Listing("moorage.cli.plugins", "List the plugins and each profile's order; check a configuration."),
+    "new-plugin": Listing("moorage.cli.new_plugin", "Write a plugin package to start from."),
 }
 _BUILT_IN = {
     "version": "Print the version.",

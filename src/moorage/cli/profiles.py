@@ -111,6 +111,8 @@ def load_built_in(plugin: built_in.BuiltIn) -> object:
 
 def _passed_in_code(invocation: Invocation) -> Iterator[Registration]:
     for cls in invocation.plugins:
+        if not isinstance(cls, type):
+            raise TypeError(f"a plugin is passed as its class, not as {cls!r}")
         origin = f"{cls.__module__}.{cls.__qualname__}, passed in code"
         yield Registration(getattr(cls, "name", cls.__name__), functools.partial(_itself, cls), origin, True)
 

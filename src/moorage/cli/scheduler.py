@@ -59,8 +59,7 @@ class Settings(groups.Service):
 def run(settings: Settings, invocation: Invocation) -> int:
     from moorage.cli import process
 
-    uses_estimators = settings.estimators.enable_scheduler_estimator
-    setup = settings.decisions.setup(invocation, settings.feature_gates, estimators=uses_estimators)
+    settings, setup = deciding.configure(settings, invocation, settings.feature_gates)
     return process.run(settings.endpoints, lambda runtime: _serve(settings, setup, runtime))
 
 

@@ -77,6 +77,10 @@ class Registry:
             self._types[registration.name] = plugin.inspect_plugin(registration.name, loaded)
         return self._types[registration.name]
 
+    def checked(self, name: str) -> plugin.PluginType | None:
+        """`plugin_type`, if that has been loaded already."""
+        return self._types.get(name)
+
     def defaults(self, listed: Sequence[str], disabled: Sequence[str], warn: Callable[[str], None]) -> list[str]:
         """The plugins that `--plugins` and `--disable-plugins` leave on: those on by default first, as registered."""
         faults = []

@@ -118,7 +118,10 @@ class Scheduler:
         return _outcome(binding, decision, {})
 
     def place(self, binding: Mapping[str, Any], *, write_fails: bool = False) -> Outcome:
-        """Decide, then run reserve, preBind, bind and postBind, and keep the binding for later decisions to see."""
+        """Decide, write, and keep the binding for later decisions to see.
+
+        As in the scheduler, reserve, preBind, bind and postBind run only after a success that changes something.
+        """
         self.apply(binding)
         outcome = self._run(self._place(binding, write_fails))
         self.apply(outcome.binding)
@@ -132,11 +135,12 @@ class Scheduler:
             self._closed = True
 
     async def _place(self, written: Mapping[str, Any], write_fails: bool) -> Outcome:
+        from moorage.decision import patches
         from moorage.framework import outcomes, pipeline
 
         binding = self._served(written)
         decision = await self._decider.decide(binding)
-        if decision.failure or decision.targets is None:
+        if decision.failure or decision.targets is None or not patches.spec_patch(binding, decision.targets):
             return _outcome(written, decision, {})
         writes: list[Mapping[str, str]] = []
 
