@@ -12,6 +12,7 @@ from moorage.fleet.arrays import Ints as Ints
 from moorage.fleet.arrays import Mask as Mask
 from moorage.fleet.capacity import Limit as Limit
 from moorage.fleet.fleet import Fleet as Fleet
+from moorage.framework.bounds import Bounds as Bounds
 from moorage.framework.candidates import Candidate as Candidate
 from moorage.framework.candidates import Candidates as Candidates
 from moorage.framework.cycle import Cycle as Cycle

@@ -1,12 +1,16 @@
 """Webster's method of dividing replicas by weights, with Karmada's tie rules, in time that ignores their number."""
 
 import heapq
+import math
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 _FNV_OFFSET = 2166136261
+# Far more than a float's rounding error, and a few replicas at the largest count.
+_MARGIN = 1e-9
+_FEW_REPLICAS = 16
 
 
 def ties_favour_greater_name(uid: str) -> bool:
@@ -40,6 +44,53 @@ def webster(replicas: int, weights: npt.NDArray[Any]) -> dict[int, int]:
         _, given, position, weight = heap[0]
         heapq.heapreplace(heap, (-weight / (2 * given + 3), given + 1, position, weight))
     return {position: given for _, given, position, _ in heap if given}
+
+
+def bounded_webster(
+    replicas: int, weights: npt.NDArray[Any], least: npt.NDArray[np.int64], most: npt.NDArray[np.int64]
+) -> dict[int, int]:
+    """As `webster`, but each position starts with `least` and drops out at `most`.
+
+    The replicas must lie between the two sums, and a position that has no weight must have `most` equal to `least`.
+    """
+    open_ = (most > least).nonzero()[0]
+    given = least.copy()
+    if open_.size and (spare := replicas - int(least.sum())) > 0:
+        floor = least[open_]
+        ceiling = np.minimum(most[open_], floor + spare)
+        given[open_] = _between(int(floor.sum()) + spare, weights[open_].astype(np.float64), floor, ceiling)
+    positions = given.nonzero()[0]
+    return dict(zip(positions.tolist(), given[positions].tolist(), strict=True))
+
+
+def _between(
+    replicas: int, weights: npt.NDArray[np.float64], least: npt.NDArray[np.int64], most: npt.NDArray[np.int64]
+) -> npt.NDArray[np.int64]:
+    """Webster's shares are the weights, scaled and rounded. Bisect the scale, then hand out the last few singly."""
+
+    def shares(scale: float) -> npt.NDArray[np.int64]:
+        return np.minimum(np.maximum(weights * scale + 0.5, least), most).astype(np.int64)
+
+    low, high = 0.25 / float(weights.max()), float((most / weights).max())
+    low_total, high_total = int(least.sum()), int(most.sum())
+    while high_total - low_total > _FEW_REPLICAS and high > low * (1 + _MARGIN):
+        middle = math.sqrt(low) * math.sqrt(high)
+        total = int(shares(middle).sum())
+        if total < replicas:
+            low, low_total = middle, total
+        else:
+            high, high_total = middle, total
+    given, reach = shares(low * (1 - _MARGIN)), shares(high * (1 + _MARGIN))
+    unsettled = (reach > given).nonzero()[0]
+    columns = (unsettled.tolist(), given[unsettled].tolist(), weights[unsettled].tolist())
+    heap = [(-weight / (2 * count + 1), count, at, weight) for at, count, weight in zip(*columns, strict=True)]
+    heapq.heapify(heap)
+    for _ in range(replicas - int(given.sum())):
+        _, count, at, weight = heapq.heappop(heap)
+        given[at] = count + 1
+        if count + 1 < reach[at]:
+            heapq.heappush(heap, (-weight / (2 * count + 3), count + 1, at, weight))
+    return given
 
 
 def heaviest(weights: npt.NDArray[Any], count: int) -> npt.NDArray[np.intp]:

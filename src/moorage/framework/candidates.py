@@ -14,6 +14,7 @@ from moorage.api.cluster import Cluster
 from moorage.fleet import arrays, division
 from moorage.fleet.arrays import Ints, Mask
 from moorage.framework.cycle import Cycle
+from moorage.framework.outcomes import Unschedulable
 
 _DESCRIBED = 3
 
@@ -111,16 +112,29 @@ class Candidates:
         found = [rows[name] for name in dict.fromkeys(names) if name in rows and mask[rows[name]]]
         return Candidates(self._cycle, rows=np.array(found, np.int64))
 
-    def divide(self, replicas: int, weights: npt.NDArray[Any]) -> dict[str, int]:
+    def divide(
+        self, replicas: int, weights: npt.NDArray[Any], *, between: tuple[Ints, Ints] | None = None
+    ) -> dict[str, int]:
         """Divide replicas by Webster's method with Karmada's tie rules. `weights` is a column over the whole fleet.
 
         The result is in name order and has no zeros. It is empty when no candidate has a weight above zero.
+
+        Under `Bounds` each gets from `cycle.least` to `cycle.room`; `between` gives two other columns. What one cannot
+        take goes to the rest by their weights. Raises `Unschedulable` when the replicas do not fit between them.
         """
-        rows = self.mask.nonzero()[0]
-        if division.ties_favour_greater_name(self._cycle.binding.resource.uid):
+        cycle, rows = self._cycle, self.mask.nonzero()[0]
+        if division.ties_favour_greater_name(cycle.binding.resource.uid):
             rows = rows[::-1]
-        names = self._cycle.fleet.names
-        return dict(sorted((names[rows[at]], count) for at, count in division.webster(replicas, weights[rows]).items()))
+        if between is None and not cycle.is_bounded:
+            shares = division.webster(replicas, weights[rows])
+        else:
+            least, most = (column[rows] for column in between or (cycle.least, cycle.room))
+            most = np.where(weights[rows] > 0, np.maximum(least, most), least)
+            if not least.sum() <= replicas <= most.sum():
+                raise Unschedulable(f"the clusters take from {least.sum()} to {most.sum()} replicas, not {replicas}")
+            shares = division.bounded_webster(replicas, weights[rows], least, most)
+        names = cycle.fleet.names
+        return dict(sorted((names[rows[at]], count) for at, count in shares.items()))
 
     def describe_room(self) -> str:
         """For a failure's message: what runs out, and what the roomiest of them can take."""

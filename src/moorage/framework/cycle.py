@@ -1,11 +1,12 @@
 """One try at placing one binding, as its plugins see it."""
 
 import dataclasses
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from moorage.api import applied
 from moorage.api.affinity import Affinity
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
@@ -14,12 +15,12 @@ from moorage.fleet import arrays
 from moorage.fleet.arrays import Ints, Mask
 from moorage.fleet.capacity import Limit
 from moorage.fleet.fleet import Fleet
-from moorage.framework import outcomes
+from moorage.framework import bounds, outcomes
 
 if TYPE_CHECKING:
     from moorage.framework.answers import Answers
 
-UNLIMITED = 2**31 - 1
+UNLIMITED = bounds.UNLIMITED
 _UNMATCHED_TIER = 1000
 
 
@@ -90,6 +91,8 @@ class Cycle:
         self._free: Ints | None = None
         self._score: Ints | None = None
         self._tier: Ints | None = None
+        self._combined: tuple[int, bounds.Combined | None] = (0, None)
+        self._uncounted_scores: Collection[str] | None = None
 
     def state(self, plugin: object) -> dict[str, Any]:
         """A dictionary that one plugin's hooks share for this cycle: `cycle.state(self)`."""
@@ -103,6 +106,10 @@ class Cycle:
     def warn(self, reason: str, message: str) -> None:
         """Tell the binding's owner through one Warning Event. `reason` is one CamelCase word."""
         self._trace.notices.append(Notice(str(reason), str(message)))
+
+    def count_scores(self, *, but: Collection[str] = ()) -> None:
+        """In a `pre_score` hook that is not async: let the scores steer the division, but for these plugins'."""
+        self._uncounted_scores = but
 
     async def write_targets(self, annotations: Mapping[str, str] | None = None) -> None:
         """In a `bind` hook: store the decided targets on the binding, with any further annotations."""
@@ -126,6 +133,21 @@ class Cycle:
             return False
         constraints = self.placement.spread_constraints
         return any(each.field == "cluster" and each.min_groups == each.max_groups == 1 for each in constraints)
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether the targets were decided under this same placement, and no reschedule was asked for since."""
+        annotation = self.binding.annotations.get(applied.ANNOTATION)
+        return not self.binding.is_fresh and annotation is not None and applied.parse(annotation) == self.placement
+
+    @property
+    def short_of_room(self) -> Mask:
+        """The clusters that a filter has refused for lack of room, and no filter for another reason."""
+        short, unfit = np.zeros(len(self.fleet), bool), self.fleet.where(lambda each: each.terminating)
+        for _, refusal in self._trace.refusals:
+            refused = short if refusal.for_lack_of_room else unfit
+            refused |= refusal.clusters
+        return short & ~unfit
 
     @property
     def current(self) -> Mask:
@@ -158,6 +180,37 @@ class Cycle:
         return self._zeros if self._score is None else self._score
 
     @property
+    def preference(self) -> Ints | None:
+        """The weighted sum of the scores that steer the division. None without `count_scores`, or if all are equal."""
+        if self._uncounted_scores is None:
+            return None
+        counted = [each for each in self._trace.scores if each.plugin not in self._uncounted_scores]
+        total = sum((each.values * each.weight for each in counted), self._zeros)
+        return total if np.ptp(total[self.feasible]) else None
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether a filter has returned `Bounds`."""
+        return self._bounds is not None
+
+    @property
+    def least(self) -> Ints:
+        """The fewest replicas that each cluster may get if it is selected."""
+        return self._bounds.least if self._bounds else self._zeros
+
+    @property
+    def most(self) -> Ints:
+        """The most replicas that each cluster may get, capacity aside."""
+        return self._bounds.most if self._bounds else np.full(len(self.fleet), UNLIMITED)
+
+    @property
+    def room(self) -> Ints:
+        """`most`, and no more than `free` plus `held` where the strategy or a bound makes capacity count."""
+        if bounds.counts_capacity(self, bool(self._bounds and self._bounds.within_capacity)):
+            return np.minimum(self.most, self.free + self.held)
+        return self.most
+
+    @property
     def tier(self) -> Ints:
         """0 where the term's own affinity matches, 1 for its first overflow affinity, and so on."""
         if self.term is None or self.placement.cluster_affinity is not None:
@@ -177,6 +230,13 @@ class Cycle:
             if estimate.replicas[row] == free:
                 return estimate.limit(cluster) if estimate.limit else Limit("room", f"according to {plugin}")
         return Limit("room", "no estimate bounds it")
+
+    @property
+    def _bounds(self) -> bounds.Combined | None:
+        refusals = self._trace.refusals
+        if self._combined[0] != len(refusals):
+            self._combined = (len(refusals), bounds.declared(refusals, self.fleet))
+        return self._combined[1]
 
     @property
     def _zeros(self) -> Ints:

@@ -9,7 +9,9 @@ import numpy as np
 import numpy.typing as npt
 
 from moorage.api.placement import Strategy
+from moorage.fleet import arrays
 from moorage.fleet.arrays import Ints
+from moorage.framework import bounds
 from moorage.framework.candidates import Candidate, Candidates
 from moorage.framework.cycle import UNLIMITED, Cycle
 from moorage.framework.outcomes import NO_OPINION, SKIP, Estimate, Nonsense, Refusal, Skip
@@ -40,9 +42,12 @@ def refusals(cycle: Cycle, result: Any) -> list[Refusal]:
         found = list(result)
     else:
         found = [result]
-    for refusal in found:
+    for at, refusal in enumerate(found):
+        if isinstance(refusal, bounds.Bounds):
+            found[at] = _bounded(cycle, refusal, found[:at])
+            continue
         if not isinstance(refusal, Refusal) or not isinstance(refusal.reason, str):
-            raise _nonsense(refusal, "Refusals, reasons by cluster name, or None")
+            raise _nonsense(refusal, "Refusals, Bounds, reasons by cluster name, or None")
         mask = refusal.clusters
         if not isinstance(mask, np.ndarray) or mask.dtype != bool or mask.shape != cycle.feasible.shape:
             raise _nonsense(mask, f"a Refusal whose clusters are a boolean array of {len(cycle.fleet)}")
@@ -115,6 +120,8 @@ def assignment(cycle: Cycle, result: object, selected: Candidates) -> dict[str, 
             raise Nonsense(f"gave {name} {reprlib.repr(replicas)} replicas")
         targets[str(name)] = int(replicas)
     _check_total(cycle, targets)
+    if cycle.is_bounded and cycle.binding.is_counted and cycle.binding.replicas:
+        _check_bounds(cycle, targets, selected)
     return targets
 
 
@@ -131,6 +138,32 @@ def _check_total(cycle: Cycle, targets: Mapping[str, int]) -> None:
             raise Nonsense(f"assigned {total} replicas of {binding.replicas}")
     elif binding.replicas and not total:
         raise Nonsense("assigned no replicas")
+
+
+def _check_bounds(cycle: Cycle, targets: Mapping[str, int], selected: Candidates) -> None:
+    counts = np.zeros(len(cycle.fleet), np.int64)
+    counts[[cycle.fleet.rows[name] for name in targets]] = list(targets.values())
+    # What a cluster holds is its own room, so capacity matters only where it gets more.
+    most = cycle.room if (counts > cycle.held).any() else cycle.most
+    least = cycle.least * (selected.mask & (cycle.placement.strategy is not Strategy.DUPLICATED))
+    for row in ((counts < least) | (counts > most)).nonzero()[0][:1]:
+        bound = f"at least {least[row]}" if counts[row] < least[row] else f"at most {most[row]}"
+        raise Nonsense(f"gave {cycle.fleet.names[row]} {counts[row]} replicas; its bounds allow {bound}")
+
+
+def _bounded(cycle: Cycle, given: bounds.Bounds, earlier: Iterable[Refusal]) -> Refusal:
+    def column(values: object, absent: int) -> Ints:
+        if values is None:
+            return arrays.read_only(np.full(len(cycle.fleet), absent))
+        checked = _column(cycle, values, absent=absent, kinds="iu", what="a whole number")
+        if checked.min() < 0:
+            raise Nonsense(f"gave {cycle.fleet.names[checked.argmin()]} a bound of {checked.min()}")
+        return arrays.read_only(np.minimum(checked.astype(np.float64), UNLIMITED).astype(np.int64))
+
+    if not isinstance(given.reason, str):
+        raise _nonsense(given.reason, "Bounds whose reason is a text")
+    own = bounds.Combined(column(given.least, 0), column(given.most, UNLIMITED), bool(given.within_capacity))
+    return bounds.as_refusal(cycle, given.reason, own, earlier)
 
 
 def _refusals_by_name(cycle: Cycle, reasons: Mapping[Any, Any]) -> list[Refusal]:

@@ -29,6 +29,11 @@ BUILT_IN = (
     BuiltIn("DefaultSelector", "default_selector", core=True),
     BuiltIn("DefaultAssigner", "default_assigner", core=True),
     BuiltIn("DefaultBinder", "default_binder", core=True),
+    BuiltIn("TopologySpread", "topology_spread", on_by_default=False),
+    BuiltIn("CapacityFit", "capacity_fit", on_by_default=False),
+    BuiltIn("ReplicaLimits", "replica_limits", on_by_default=False),
+    BuiltIn("ClusterProperty", "cluster_property", on_by_default=False),
+    BuiltIn("PreferHighScore", "prefer_high_score", on_by_default=False),
     BuiltIn("ClusterExpression", "cluster_expression", on_by_default=False),
     BuiltIn("Extender", "extender", on_by_default=False),
 )

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from moorage import SKIP, Candidates, Cycle, Ints, Plugin, SchedulingError, Skip, Strategy, Unschedulable
+from moorage.plugins import _bounded, _weights
 
 
 class DefaultAssigner(Plugin):
@@ -24,17 +25,11 @@ class DefaultAssigner(Plugin):
                 f"replicaDivisionPreference: {scheduling and scheduling.division}, "
                 "please try another scheduling strategy"
             )
+        if _bounded.applies(cycle):
+            return _bounded.divide(cycle, selected)
         if len(cycle.affinities) > 1:
             return _assign_by_tier(cycle, selected)
         return _assign(cycle, selected, cycle.binding.replicas)
-
-
-def static_weights(cycle: Cycle, selected: Candidates) -> Ints:
-    """The greatest matching weight of each cluster of the fleet; 1 for all when no selected cluster has one."""
-    weights = np.zeros(len(cycle.fleet), np.int64)
-    for rule in cycle.placement.static_weights:
-        np.maximum(weights, rule.weight, out=weights, where=cycle.fleet.matching(rule.target_cluster))
-    return weights if cycle.placement.static_weights and weights[selected.mask].any() else np.ones_like(weights)
 
 
 def _assign_by_tier(cycle: Cycle, selected: Candidates) -> dict[str, int]:
@@ -61,7 +56,7 @@ def _assign(cycle: Cycle, selected: Candidates, replicas: int) -> dict[str, int]
     if strategy is Strategy.DUPLICATED:
         return dict.fromkeys(selected.by_name().names, replicas)
     if strategy is Strategy.STATIC_WEIGHT:
-        return selected.divide(replicas, static_weights(cycle, selected))
+        return selected.divide(replicas, _weights.static(cycle, selected))
     if cycle.binding.is_fresh:
         cycle.note("a reschedule was asked for, so all replicas are divided anew, by free plus held")
         return _divide(cycle, selected, replicas, cycle.free + cycle.held, "do fresh scale")
@@ -92,18 +87,5 @@ def _divide(
             f"Needs {replicas}. {clusters.describe_room()}"
         )
     if cycle.placement.strategy is Strategy.AGGREGATED and replicas:
-        clusters = _fewest(cycle, clusters, replicas, own_weights, holders_first=holders_first)
+        clusters = _weights.fewest(clusters, replicas, own_weights, first=cycle.held > 0 if holders_first else None)
     return clusters.divide(replicas, weights)
-
-
-def _fewest(cycle: Cycle, clusters: Candidates, replicas: int, weights: Ints, *, holders_first: bool) -> Candidates:
-    """The shortest run of the heaviest clusters that can hold the replicas. Equals keep their order."""
-    if replicas < len(weights):
-        # The run has at most one cluster for each replica, so the lighter ones need no ranking.
-        heavy = weights >= max(1, np.partition(weights, -replicas)[-replicas])
-        clusters = clusters.within(heavy | (cycle.held > 0) if holders_first else heavy)
-    order = np.argsort(-weights[clusters.rows], kind="stable")
-    if holders_first:
-        order = order[np.argsort(clusters.held[order] == 0, kind="stable")]
-    length = int(weights[clusters.rows[order]].cumsum().searchsorted(replicas)) + 1
-    return clusters[order[:length]]

@@ -1,9 +1,14 @@
 """Karmada's choice of clusters under spread constraints."""
 
+import functools
+
+import msgspec
 import numpy as np
 
 from moorage import Candidates, Cycle, Placement, Plugin, SchedulingError, SpreadConstraint, Strategy
-from moorage.plugins import _regions
+from moorage.plugins import _bounded, _groups, _regions, _spread, _words
+
+_HONOURED = ("region", "cluster")
 
 
 class DefaultSelector(Plugin):
@@ -15,15 +20,43 @@ class DefaultSelector(Plugin):
         placement = cycle.placement
         if not placement.spread_constraints:
             return candidates
-        if _ignores_constraints(placement):
-            cycle.note("spread constraints do not apply to static weights")
-            return candidates
-        by_cluster, by_region = placement.spread_by("cluster"), placement.spread_by("region")
-        if by_region:
-            return _regions.select(cycle, candidates, by_region, by_cluster)
-        if by_cluster:
-            return _select_by_cluster(cycle, candidates, by_cluster)
-        raise SchedulingError("just support cluster and region spread constraint")
+        _warn_of_ignored_constraints(cycle)
+        honoured = [each for each in map(placement.spread_by, _HONOURED) if each]
+        if honoured and not _ignores_constraints(placement) and _bounded.applies(cycle):
+            usual = functools.partial(as_karmada, cycle, candidates)
+            constraints = _groups.read(cycle, [msgspec.structs.replace(each, label="") for each in honoured])
+            return _spread.select(cycle, candidates, constraints, usual=usual, spreads_replicas=False).clusters
+        try:
+            return as_karmada(cycle, candidates)
+        except SchedulingError as error:
+            if error.attributed or not honoured:
+                raise
+            raise _words.too_few_clusters(cycle, str(error)) from None
+
+
+def as_karmada(cycle: Cycle, candidates: Candidates) -> Candidates:
+    """The selection for a placement with spread constraints, blind to any bounds."""
+    placement = cycle.placement
+    if _ignores_constraints(placement):
+        return candidates
+    by_cluster, by_region = placement.spread_by("cluster"), placement.spread_by("region")
+    if by_region:
+        return _regions.select(cycle, candidates, by_region, by_cluster)
+    if by_cluster:
+        return _select_by_cluster(cycle, candidates, by_cluster)
+    raise SchedulingError("just support cluster and region spread constraint")
+
+
+def _warn_of_ignored_constraints(cycle: Cycle) -> None:
+    ignores_all = _ignores_constraints(cycle.placement)
+    names = dict.fromkeys(name for each in cycle.placement.spread_constraints for name in _groups.names(each))
+    if ignored := [name for name in names if ignores_all or name not in _HONOURED]:
+        under = " under static weights" if ignores_all else ""
+        message = (
+            f"The spread by {_words.some(ignored)} is ignored{under}, as in Karmada. "
+            "The scheduler's TopologySpread plugin honours it."
+        )
+        cycle.warn("SpreadConstraintIgnored", message)
 
 
 def _ignores_constraints(placement: Placement) -> bool:
@@ -44,6 +77,9 @@ def _select_by_cluster(cycle: Cycle, ranked: Candidates, constraint: SpreadConst
         return ranked if count == len(ranked) else ranked[:count]
     need = 1 if cycle.counts_sets else cycle.binding.replicas
     totals, picks = ranked.total, list(range(count))
+    if cycle.counts_sets and cycle.is_bounded:
+        # A present target holds the one set that there is.
+        totals = totals + cycle.current[ranked.rows]
     room = int(totals[:count].sum())
     if room < need and count < len(ranked):
         # From the worst-ranked pick upwards, trade each for the roomiest cluster left out.

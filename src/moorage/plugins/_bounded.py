@@ -1,0 +1,174 @@
+"""The division under bounds, or steered by scores.
+
+Every strategy goes the same way. Each cluster starts with what it may keep, raised to its minimum. Missing replicas go
+to the best level of clusters that has room, and surplus ones leave the worst level first. A level is an overflow tier,
+subdivided by score where scores count. Only within a level do the strategy's weights decide.
+"""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from moorage import Candidates, Cycle, Ints, Mask, Strategy, Unschedulable
+from moorage.plugins import _weights, _words
+
+
+def applies(cycle: Cycle) -> bool:
+    """Whether the binding's replicas are divided, and a plugin has a say in how."""
+    strategy = cycle.placement.strategy
+    if not (cycle.is_bounded or (strategy is not Strategy.STATIC_WEIGHT and cycle.preference is not None)):
+        return False
+    return is_divided(cycle)
+
+
+def is_divided(cycle: Cycle) -> bool:
+    """Whether there are replicas to divide."""
+    binding = cycle.binding
+    return binding.is_counted and binding.replicas > 0 and cycle.placement.strategy not in (None, Strategy.DUPLICATED)
+
+
+def divide(cycle: Cycle, selected: Candidates) -> dict[str, int]:
+    return as_targets(cycle, _Division(cycle, selected).counts())
+
+
+def as_column(cycle: Cycle, targets: Mapping[str, int]) -> Ints:
+    column = np.zeros(len(cycle.fleet), np.int64)
+    column[[cycle.fleet.rows[name] for name in targets]] = list(targets.values())
+    return column
+
+
+def as_targets(cycle: Cycle, column: Ints) -> dict[str, int]:
+    rows, names = column.nonzero()[0], cycle.fleet.names
+    return {names[row]: count for row, count in zip(rows.tolist(), column[rows].tolist(), strict=True)}
+
+
+def may_get(cycle: Cycle, selected: Candidates) -> Ints:
+    """`cycle.most` of the selected clusters. One without a static weight gets no more than its minimum."""
+    if cycle.placement.strategy is Strategy.STATIC_WEIGHT:
+        return np.where(_weights.static(cycle, selected) > 0, cycle.most, cycle.least) * selected.mask
+    return cycle.most * selected.mask
+
+
+def keeps_replicas(cycle: Cycle) -> bool:
+    """Whether replicas stay where they are if they can. Static weights are applied anew when the placement changes."""
+    return cycle.is_steady if cycle.placement.strategy is Strategy.STATIC_WEIGHT else not cycle.binding.is_fresh
+
+
+class _Division:
+    def __init__(self, cycle: Cycle, selected: Candidates) -> None:
+        self._cycle, self._selected, self._strategy = cycle, selected, cycle.placement.strategy
+        self._least, self._most = cycle.least * selected.mask, may_get(cycle, selected)
+        self._keeps = keeps_replicas(cycle)
+        self._kept: Ints = np.minimum(cycle.held, self._most) * self._keeps
+        self._start: Ints = np.maximum(self._kept, self._least)
+        self._preference = None if self._strategy is Strategy.STATIC_WEIGHT else cycle.preference
+        self._has_tiers = len(cycle.affinities) > 1
+
+    def counts(self) -> Ints:
+        cycle, replicas, needed = self._cycle, self._cycle.binding.replicas, int(self._least.sum())
+        if needed > replicas:
+            raise Unschedulable(
+                f"the clusters' minimums add up to {needed}, and there are {replicas} replica(s): "
+                + _words.by_cluster(cycle, self._least, self._least > 0)
+            )
+        if self._has_tiers and not cycle.is_steady:
+            counts = self._by_tier(replicas - needed)
+        else:
+            counts = self._settle(self._selected.mask, replicas)
+        if cycle.tracing:
+            self._explain(counts)
+        return counts
+
+    def _by_tier(self, unplaced: int) -> Ints:
+        """Serve the tiers anew, each as far as it has room."""
+        room, counts = self._room(), np.zeros_like(self._least)
+        for number in np.unique(self._cycle.tier[self._selected.mask]).tolist():
+            tier = self._selected.mask & (self._cycle.tier == number)
+            extra = min(unplaced, int((room - self._least)[tier].sum()))
+            counts += self._settle(tier, int(self._least[tier].sum()) + extra)
+            unplaced -= extra
+        return counts
+
+    def _settle(self, among: Mask, replicas: int) -> Ints:
+        counts = self._start * among
+        missing = replicas - int(counts.sum())
+        if missing:
+            slack = (self._room() - counts if missing > 0 else counts - self._least) * among
+            left = abs(missing)
+            for level in self._levels(slack > 0, best_first=missing > 0):
+                step = min(left, int(slack[level].sum()))
+                changed = self._grown(level, step, slack * level) if missing > 0 else self._shrunk(level, step)
+                counts[level] = changed[level]
+                left -= step
+                if not left:
+                    break
+        return counts
+
+    def _levels(self, among: Mask, *, best_first: bool) -> Iterator[Mask]:
+        badness = np.zeros(len(among), np.int64)
+        if self._preference is not None:
+            # A dynamic weight scaled by a score of 0 is no weight, so such clusters take only what spills over.
+            by_score = self._strategy is Strategy.AGGREGATED
+            badness = self._preference.max() - self._preference if by_score else badness + (self._preference == 0)
+        if self._has_tiers:
+            badness = badness + self._cycle.tier * (badness.max() + 1)
+        for value in np.unique(badness[among])[:: 1 if best_first else -1]:
+            yield among & (badness == value)
+
+    def _grown(self, level: Mask, added: int, slack: Ints) -> Ints:
+        cycle, start, clusters = self._cycle, self._start, self._selected.within(level)
+        replicas, room = int(start[level].sum()) + added, start + slack
+        if self._strategy is Strategy.STATIC_WEIGHT:
+            return self._divide(clusters, replicas, _weights.static(cycle, self._selected), start, room)
+        if self._strategy is Strategy.AGGREGATED:
+            run = _weights.fewest(clusters, added, slack, first=start > 0)
+            return start + self._divide(run, added, slack, np.zeros_like(slack), slack)
+        weights = (cycle.free if self._keeps else cycle.free + cycle.held).astype(np.float64)
+        if self._preference is not None:
+            weights *= np.maximum(self._preference, 1)
+        kept = self._kept
+        return kept + self._divide(clusters, replicas - int(kept[level].sum()), weights, start - kept, room - kept)
+
+    def _shrunk(self, level: Mask, removed: int) -> Ints:
+        cycle, start, least = self._cycle, self._start, self._least
+        clusters = self._selected.named(cycle.binding.targets).within(level)
+        replicas = int(start[level].sum()) - removed
+        if self._strategy is Strategy.STATIC_WEIGHT:
+            return self._divide(clusters, replicas, _weights.static(cycle, self._selected), least, start)
+        if self._strategy is Strategy.DYNAMIC_WEIGHT:
+            return self._divide(clusters, replicas, start, least, start)
+        spare, staying = (start - least) * level, replicas - int(least[level].sum())
+        if not staying:
+            return least
+        run = _weights.fewest(clusters, staying, spare, first=least > 0)
+        return least + self._divide(run, staying, spare, np.zeros_like(spare), spare)
+
+    def _divide(self, clusters: Candidates, replicas: int, weights: np.ndarray, least: Ints, most: Ints) -> Ints:
+        return as_column(self._cycle, clusters.divide(replicas, weights, between=(least, most)))
+
+    def _room(self) -> Ints:
+        """What each cluster can end up with. Raises `Unschedulable` when that is too little."""
+        cycle = self._cycle
+        room = np.maximum(np.minimum(cycle.room, self._most), self._least)
+        if room.sum() < cycle.binding.replicas:
+            raise Unschedulable(
+                f"Clusters available replicas {room.sum()} are not enough to schedule. "
+                f"Needs {cycle.binding.replicas}. {_words.shortage(cycle, self._selected, self._most)}"
+            )
+        return room
+
+    def _explain(self, counts: Ints) -> None:
+        cycle = self._cycle
+        if staying := int(np.minimum(counts, self._kept).sum()):
+            cycle.note(f"{staying} replica(s) stay where they are")
+        if self._preference is not None and (counts != self._start).any():
+            how = "are filled in order of" if self._strategy is Strategy.AGGREGATED else "weigh their room times their"
+            scores = _words.by_cluster(cycle, self._preference, self._selected.mask)
+            cycle.note(f"clusters {how} score: {scores}")
+        at_most = (counts == self._most) & (counts > 0) & (self._most == cycle.most)
+        bounded = {"at their minimum": (counts == self._least) & (counts > 0), "at their maximum": at_most}
+        if (counts > cycle.held).any():
+            bounded["full"] = (counts == cycle.room) & self._selected.mask & (cycle.room < self._most)
+        for state, clusters in bounded.items():
+            if clusters.any():
+                cycle.note(f"{state}: {_words.by_cluster(cycle, counts, clusters)}")
