@@ -145,6 +145,9 @@ def _less_assumed(replicas: Ints, cycle: Cycle, assumptions_made: int) -> Ints:
         since.setdefault(cluster, []).extend(workload.components)
     binding = cycle.binding
     needs = room.demand(binding.components if cycle.counts_sets else [Component("", 1, binding.requirements)])
+    if len(needs) > 1:
+        # Pod slots seldom bound an answer, and ClusterCapacity counts them exactly.
+        del needs["pods"]
     for cluster, components in since.items():
         row = cycle.fleet.rows.get(cluster)
         if row is not None and 0 < replicas[row] < UNLIMITED:

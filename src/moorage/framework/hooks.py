@@ -13,6 +13,7 @@ from moorage.framework.plugin import Plugin
 CAUGHT = (Exception, SystemExit)
 _CLUSTERS_AT_ONCE = 32
 _LONGEST_CAUSE = 500
+_EXITED = "called sys.exit"
 
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False)
@@ -39,6 +40,8 @@ class Hook:
     def fault(self, error: BaseException) -> outcomes.PluginFault:
         if isinstance(error, outcomes.Nonsense):
             cause = str(error)
+        elif isinstance(error, SystemExit):
+            cause = _EXITED
         else:
             cause = f"raised {type(error).__name__}: {error}".removesuffix(": ")
         return outcomes.PluginFault(f"plugin {self.plugin_name} failed: {self.method} {cause[:_LONGEST_CAUSE]}")
@@ -87,4 +90,4 @@ async def _without_exit(work: Any) -> Any:
     try:
         return await work
     except SystemExit as error:
-        raise outcomes.Nonsense("called sys.exit") from error
+        raise outcomes.Nonsense(_EXITED) from error

@@ -73,7 +73,7 @@ class Shadow:
         elif _spec_apart_from_targets(old) == _spec_apart_from_targets(new) and new.generation - old.generation <= 1:
             if theirs := self._their_verdict(old, new):
                 self._compare(old, new, theirs)
-        elif _applied(old) != _applied(new) or old.last_scheduled_time != new.last_scheduled_time:
+        elif _applied(old) != _applied(new) or old.observed_generation != new.observed_generation:
             self._miss(new, "the watch was interrupted")
 
     def _their_verdict(self, old: Binding, new: Binding) -> Verdict | None:

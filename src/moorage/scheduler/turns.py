@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 from moorage.api.binding import Key
 
 # One question may fan out to every cluster, so larger fleets get fewer at a time.
-_CLUSTER_ANSWERS_AT_ONCE, _LEAST_ASKERS, _MOST_ASKERS = 2000, 4, 64
+_CLUSTER_ANSWERS_AT_ONCE, _LEAST_ASKERS, _MOST_ASKERS = 1000, 4, 64
 
 
 class Crowded(Exception):

@@ -1,0 +1,159 @@
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moorage.api.binding import Key
+from moorage.api.quantity import Quantity
+from moorage.api.resources import Component, ReplicaRequirements
+from moorage.fleet.room import AssumedWorkload
+from moorage.fleet.store import FleetStore
+from tests.support.objects import a_cluster, models
+
+
+def needs(**requests):
+    return ReplicaRequirements({name.replace("_", "/"): Quantity(amount) for name, amount in requests.items()})
+
+
+def replicas(cluster, requirements, *, use_models=True):
+    return int(FleetStore([cluster]).current().capacity.replicas(requirements, models=use_models)[0])
+
+
+def sets(cluster, *components):
+    return int(FleetStore([cluster]).current().capacity.sets(components, np.array([True]), models=True)[0])
+
+
+BUSY = a_cluster("a", allocatable={"cpu": 10, "memory": "16Gi", "pods": 50}, allocated={"cpu": "2500m", "pods": 10})
+MODELLED = a_cluster("a", patch=models((5, 0, "0"), (2, 2, "16Gi"), (1, 4, "32Gi")))
+
+
+@pytest.mark.parametrize(
+    ("requirements", "fit"),
+    [
+        (None, 40),
+        (needs(), 40),
+        (needs(cpu=0), 40),
+        (needs(cpu="1500m"), 5),
+        (needs(cpu="1m"), 40),
+        (needs(cpu=1, memory="5Gi"), 3),
+        (needs(example_gpu=1), 0),
+        (needs(cpu="1e30"), 0),
+    ],
+)
+def test_the_summary_bounds_replicas_by_the_scarcest_resource(requirements, fit):
+    assert replicas(BUSY, requirements) == fit
+
+
+@pytest.mark.parametrize(
+    ("requirements", "fit"),
+    [
+        (needs(cpu="1500m"), 4),
+        (needs(cpu=3), 1),
+        (needs(), 880),
+        (needs(storage="1Ti"), 880),
+        (needs(example_gpu=1), 0),
+    ],
+)
+def test_resource_models_count_node_by_node(requirements, fit):
+    assert replicas(MODELLED, requirements) == fit
+
+
+def test_models_can_be_turned_off():
+    assert replicas(MODELLED, needs(cpu=3), use_models=False) == 33
+
+
+def test_capacity_does_not_wrap_at_32_or_64_bits():
+    assert replicas(a_cluster("a", allocatable={"pods": 2**33, "cpu": "1e25"}), needs(cpu="1m")) == 2**33
+
+
+@pytest.mark.parametrize("request_", ["1G", "1000M", "1e9", "976562.5Ki"])
+@pytest.mark.parametrize("allocatable", ["16Gi", "17179869184"])
+def test_sets_do_not_depend_on_how_a_quantity_is_spelled(request_, allocatable):
+    assert sets(a_cluster("a", allocatable={"memory": allocatable}), Component("w", 4, needs(memory=request_))) == 4
+
+
+def test_sets_are_packed_first_fit_onto_model_nodes():
+    # By totals two sets would fit, but the first set's small pods leave only one node with room for a large one.
+    assert sets(MODELLED, Component("small", 1, needs(cpu=1)), Component("large", 1, needs(cpu=3))) == 1
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 4), st.integers(0, 8)), min_size=1, max_size=3),
+    st.lists(st.tuples(st.integers(0, 3), st.integers(1, 4)), min_size=1, max_size=3).filter(lambda parts: parts[0][0]),
+)
+def test_packing_runs_of_nodes_equals_packing_pod_by_pod(grades, parts):
+    nodes, packed = [cpu for count, cpu in grades for _ in range(count)], 0
+    pods = [cpu for count, cpu in parts for _ in range(count)]
+    while True:
+        for pod in pods:
+            node = next((at for at, free in enumerate(nodes) if free >= pod), None)
+            if node is None:
+                break
+            nodes[node] -= pod
+        else:
+            packed += 1
+            continue
+        break
+    cluster = a_cluster("a", patch=models(*((count, cpu, "1Ti") for count, cpu in grades)))
+    assert sets(cluster, *(Component("c", count, needs(cpu=cpu)) for count, cpu in parts)) == packed
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_columns_kept_up_to_date_equal_columns_built_afresh(seed):
+    rng = random.Random(seed)
+
+    def random_cluster(name):
+        grades = [(rng.randint(0, 3), 2**grade, "64Gi") for grade in range(4)]
+        return a_cluster(
+            name, allocated={"cpu": rng.randint(0, 99)}, patch=models(*grades) if rng.random() < 0.7 else {}
+        )
+
+    store, assumed = FleetStore(map(random_cluster, "abc")), {}
+    for _ in range(60):
+        name, key, action = rng.choice("abcd"), Key("ns", str(rng.randrange(6))), rng.random()
+        if action < 0.3:
+            store.put(random_cluster(name))
+        elif action < 0.35:
+            store.remove(name)
+        else:
+            assumed.pop((name, key), None)
+            store.rooms.release(name, key)
+            if action < 0.85:
+                assumed[name, key] = AssumedWorkload(
+                    "ns", (Component("c", rng.randint(1, 4), needs(cpu=rng.choice([0.5, 1, 3]))),)
+                )
+                store.rooms.assume(name, key, assumed[name, key])
+        afresh = FleetStore(store.clusters.values())
+        for (cluster, key), workload in assumed.items():
+            afresh.rooms.assume(cluster, key, workload)
+        kept, built = (each.current().capacity.replicas(needs(cpu="700m"), models=True) for each in (store, afresh))
+        assert kept.tolist() == built.tolist()
+
+
+def test_a_heartbeat_keeps_the_fleet_and_what_is_cached_on_it():
+    store = FleetStore([a_cluster("a")])
+    fleet, cached = store.current(), store.current().cached("key", list)
+    store.put(a_cluster("a", allocated={"cpu": 40}))
+    assert store.current() is fleet
+    assert fleet.cached("key", list) is cached
+    assert fleet.capacity.left("cpu").tolist() == [60_000]
+    store.put(a_cluster("a", labels={"new": "label"}))
+    assert store.current().cached("key", list) is not cached
+
+
+@pytest.mark.parametrize(
+    ("cluster", "requirements", "resource", "detail"),
+    [
+        (BUSY, needs(cpu=1, memory="5Gi"), "memory", "16Gi memory left, and a replica needs 5Gi"),
+        (BUSY, needs(cpu="1m"), "pods", "40 pods left"),
+        (BUSY, needs(example_gpu=1), "example/gpu", "the cluster has no example/gpu"),
+        (MODELLED, needs(cpu=5), "cpu", "the emptiest node has 4 cpu"),
+        (MODELLED, needs(cpu=1, example_gpu=1), "example/gpu", "no node in the resource models has any"),
+    ],
+)
+def test_the_limit_names_the_resource_that_runs_out(cluster, requirements, resource, detail):
+    limit = FleetStore([cluster]).current().capacity.replica_limit(cluster, requirements, models=True)
+    assert limit.resource == resource
+    assert detail in limit.detail

@@ -1,0 +1,98 @@
+import asyncio
+
+import prometheus_client
+import pytest
+
+from moorage.scheduler import retries
+from moorage.scheduler.metrics import QueueMetrics
+from moorage.scheduler.queue import Queue
+from moorage.scheduler.turns import Crowded, Lobby
+
+
+def a_queue(*keys, orders=None):
+    queue = Queue(lambda key: ((orders or {}).get(key, 0),), QueueMetrics(prometheus_client.CollectorRegistry()))
+    for key in keys:
+        queue.add(key)
+    return queue
+
+
+async def drained(queue):
+    return [await queue.get() for _ in range(len(queue))]
+
+
+async def test_lower_order_goes_first_then_the_earlier_arrival():
+    assert await drained(a_queue("a", "b", "c", "d", orders={"c": -1, "a": 1})) == ["c", "b", "d", "a"]
+
+
+async def test_a_key_is_queued_once_and_keeps_its_place():
+    assert await drained(a_queue("a", "b", "a")) == ["a", "b"]
+
+
+async def test_a_waiting_key_takes_its_new_order():
+    orders = {"a": 0}
+    queue = a_queue("a", "b", orders=orders)
+    orders["b"] = -5
+    queue.add("b")
+    assert await drained(queue) == ["b", "a"]
+    queue.add("c")
+    assert await queue.get() == "c"
+
+
+async def test_a_key_that_is_being_handled_is_handed_out_again_only_afterwards():
+    queue = a_queue("a")
+    key = await queue.get()
+    queue.add(key)
+    assert len(queue) == 0
+    queue.done(key)
+    assert await drained(queue) == ["a"]
+
+
+def test_delays_double_up_to_the_limit():
+    policy = retries.RateLimited(base_delay=1, max_delay=5, qps=10, bucket_size=100)
+    assert [policy.delay(failures, for_room=False, now=0) for failures in (1, 2, 3, 4, 10_000)] == [1, 2, 4, 5, 5]
+
+
+def test_retries_share_a_bucket_but_waiting_for_room_does_not_delay_the_others():
+    policy = retries.RateLimited(base_delay=0.001, max_delay=5, qps=1, bucket_size=2)
+    assert [policy.delay(1, for_room=True, now=0) for _ in range(4)] == [0.001, 0.001, 1, 2]
+    assert policy.delay(1, for_room=False, now=0) == 0.001
+
+
+def test_the_priority_queue_parks_what_lacks_room():
+    assert retries.Parking().delay(1, for_room=True, now=0) == 300
+    assert [retries.Parking().delay(n, for_room=False, now=0) for n in range(1, 7)] == [1, 2, 4, 8, 10, 10]
+
+
+async def test_a_streak_of_failures_ends_with_a_success_or_a_new_cause():
+    counted, retried = [], asyncio.Queue()
+
+    class AtOnce:
+        def delay(self, failures, **_):
+            counted.append(failures)
+            return 0
+
+    timers = retries.Retries(AtOnce(), retried.put_nowait)
+    for cause in ("full", "full", "quota"):
+        assert timers.failed("a", cause, for_room=False)
+        assert not timers.failed("a", cause, for_room=False)
+        await retried.get()
+    timers.forget("a")
+    timers.failed("a", "quota", for_room=False)
+    assert counted == [1, 2, 1, 1]
+
+
+def test_a_crowded_plugin_turns_away_only_its_own_bindings_until_a_place_is_free():
+    called_in = []
+    lobby = Lobby(called_in.append, count_clusters=lambda: 10_000)
+    visits = [lobby.visit(f"early{at}") for at in range(4)]
+    for visit in visits:
+        admit = visit.__enter__()
+        admit("slow")
+        admit("slow")
+    with lobby.visit("late") as admit:
+        admit("quick")
+        with pytest.raises(Crowded):
+            admit("slow")
+    assert called_in == []
+    visits[0].__exit__(None, None, None)
+    assert called_in == ["late"]

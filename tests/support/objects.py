@@ -1,0 +1,75 @@
+"""Decoded objects and deciders, for tests of the parts below the public API."""
+
+import json
+
+from moorage import testing
+from moorage.api import binding, cluster
+from moorage.cli import gates
+from moorage.cli.command import Invocation
+from moorage.cli.deciding import Deciding
+
+SCHEDULED = {
+    "type": "Scheduled",
+    "status": "True",
+    "reason": "Success",
+    "message": "Binding has been scheduled successfully.",
+    "lastTransitionTime": "2026-01-01T00:00:00Z",
+}
+SETTLED = {"conditions": [SCHEDULED], "lastScheduledTime": "2026-01-01T00:00:00Z"}
+FRESH = {"spec": {"rescheduleTriggeredAt": "2026-02-01T00:00:00Z"}, "status": SETTLED}
+
+
+def decoded(obj):
+    return (cluster if obj["kind"] == "Cluster" else binding).decode(json.dumps(obj).encode())
+
+
+def a_cluster(name, **options):
+    return decoded(testing.cluster(name, **options))
+
+
+def a_binding(name="web", **options):
+    return decoded(testing.binding(name, **options))
+
+
+def a_decider(*clusters, plugins=(), on=(), timings=None):
+    """`on` names the feature gates to turn on."""
+    decider = Deciding().setup(Invocation(plugins=plugins), gates.DEFAULT | set(on)).decider(timings=timings)
+    for each in clusters:
+        decider.clusters.put(each)
+    return decider
+
+
+def terms(**clusters_by_term):
+    return {"clusterAffinities": [{"affinityName": name, "clusterNames": on} for name, on in clusters_by_term.items()]}
+
+
+def spread(**bounds):
+    """`spread(region=(2, 3))`; a bound of None is left out."""
+    return {
+        "spreadConstraints": [
+            {"spreadByField": field, "minGroups": least, **({} if most is None else {"maxGroups": most})}
+            for field, (least, most) in bounds.items()
+        ]
+    }
+
+
+def weights(**by_cluster):
+    rules = [{"targetCluster": {"clusterNames": [name]}, "weight": weight} for name, weight in by_cluster.items()]
+    return {"replicaScheduling": {"weightPreference": {"staticWeightList": rules}}}
+
+
+def models(*grades):
+    """A patch that gives a cluster a resource model from `(count, cpu, memory)` grades."""
+    return {
+        "spec": {
+            "resourceModels": [
+                {"grade": grade, "ranges": [{"name": "cpu", "min": str(cpu)}, {"name": "memory", "min": memory}]}
+                for grade, (_, cpu, memory) in enumerate(grades)
+            ]
+        },
+        "status": {
+            "resourceSummary": {
+                "allocatableModelings": [{"grade": grade, "count": each[0]} for grade, each in enumerate(grades)]
+            }
+        },
+    }
