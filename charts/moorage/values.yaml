@@ -205,9 +205,19 @@ descheduler:
   # `--unschedulable-threshold`: how long a replica may be stuck before it is taken back.
   # @schema duration
   unschedulableThreshold: 5m
+  # `--additional-kinds`: take stuck replicas back from these too, such as `StatefulSet`.
+  # @schema {items: string}
+  additionalKinds: []
+  # `--cool-down`: how long a descheduled binding is left alone. Empty leaves it to `config` or the program's default.
+  # @schema optionalDuration
+  coolDown: ""
+  # `--max-per-round`: the most bindings that one round changes. Null leaves it to `config` or the program's default.
+  # @schema {type: [integer, "null"], minimum: 1}
+  maxPerRound: null
   # `--dry-run`: report what would move, write nothing and take no Lease.
   dryRun: false
   # The `--config` file, a DeschedulerConfiguration without `apiVersion` and `kind`. A change rolls the pods.
+  # Its `predictWithEstimators` follows `scheduler.enableSchedulerEstimator` unless set.
   config: {}
   leaderElection:
     enabled: true

@@ -62,6 +62,14 @@ descheduler:
   replicaCount: 2
   deschedulingInterval: 30s
   unschedulableThreshold: 1m30s
+  additionalKinds: [StatefulSet]
+  coolDown: 10m
+  config:
+    strategies:
+      - name: UnschedulableReplicas
+      - name: ViolatedAffinity
+    limits:
+      maxPerRound: 7
 schedulerEstimator:
   servicePrefix: estimator
   port: 9443

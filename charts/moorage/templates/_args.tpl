@@ -45,6 +45,15 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 {{- $values := $root.Values.descheduler }}
 - --descheduling-interval={{ $values.deschedulingInterval }}
 - --unschedulable-threshold={{ $values.unschedulableThreshold }}
+{{- with include "moorage.commaList" $values.additionalKinds }}
+- {{ printf "--additional-kinds=%s" . | toJson }}
+{{- end }}
+{{- with $values.coolDown }}
+- --cool-down={{ . }}
+{{- end }}
+{{- with $values.maxPerRound }}
+- --max-per-round={{ toJson . }}
+{{- end }}
 {{- if $values.config }}
 - --config=/etc/moorage/config/descheduler.yaml
 {{- end }}
@@ -77,7 +86,7 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 {{/* What decides a placement. The descheduler gets the same, to foresee what the scheduler will do with a replica. */}}
 {{- define "moorage.args.decision" -}}
 {{- $values := (first .).Values.scheduler }}
-{{- if not ($values.config | default dict).profiles }}
+{{- if has $values.schedulerName (include "moorage.schedulerNames" (first .) | fromYamlArray) }}
 - {{ printf "--scheduler-name=%s" $values.schedulerName | replace "$" "$$" | toJson }}
 {{- end }}
 {{- range $flag, $names := dict "plugins" $values.plugins "disable-plugins" $values.disablePlugins }}

@@ -217,6 +217,9 @@ spec:
 {{- $files := dict }}
 {{- range get (dict "scheduler" (list "scheduler") "descheduler" (list "scheduler" "descheduler") "estimator" list) (last .).component }}
 {{- $header := dict "apiVersion" "moorage/v1alpha1" "kind" (printf "%sConfiguration" (title .)) }}
+{{- if and (eq . "descheduler") $root.Values.scheduler.enabled }}
+{{- $_ := set $header "predictWithEstimators" $root.Values.scheduler.enableSchedulerEstimator }}
+{{- end }}
 {{- if (get $root.Values .).config }}
 {{- $_ := set $files (printf "%s.yaml" .) (mergeOverwrite $header (get $root.Values .).config | toYaml | printf "%s\n") }}
 {{- end }}

@@ -72,3 +72,15 @@ and the key of its values; an estimator also has its entry of memberClusters.
 {{- end }}
 {{- toYaml $programs }}
 {{- end }}
+
+{{/* Those of the programs that are not scaled to 0. */}}
+{{- define "moorage.running" -}}
+{{- $running := list }}
+{{- range include "moorage.programs" . | fromYamlArray }}
+{{- $member := .member | default dict }}
+{{- if hasKey $member "replicaCount" | ternary $member.replicaCount (get $.Values .key).replicaCount }}
+{{- $running = append $running . }}
+{{- end }}
+{{- end }}
+{{- toYaml $running }}
+{{- end }}

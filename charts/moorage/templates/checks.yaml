@@ -49,6 +49,12 @@
 {{- fail (printf "No profile in scheduler.config is called %s. Name one so, or leave scheduler.schedulerName unset." $scheduler.schedulerName) }}
 {{- end }}
 
+{{- range $key := list "coolDown" "maxPerRound" }}
+{{- if and (get $.Values.descheduler $key) (hasKey (($.Values.descheduler.config).limits | default dict) $key) }}
+{{- fail (printf "Set either descheduler.%s or descheduler.config.limits.%s, not both." $key $key) }}
+{{- end }}
+{{- end }}
+
 {{- with include "moorage.commaList" $scheduler.plugins }}
 {{- if not (regexMatch "(^|,)[^-]" .) }}
 {{- fail "scheduler.plugins only removes plugins, which would leave none. Start the list with *, or use scheduler.disablePlugins." }}
@@ -124,5 +130,15 @@
 {{- if hasPrefix "moorage/" $label }}
 {{- fail (printf "The label %s is reserved for the chart's selectors. Choose another." $label) }}
 {{- end }}
+{{- end }}
+{{- end }}
+
+{{- $alerts := list }}
+{{- range (.Files.Get "files/alerts.yaml" | fromYaml).rules }}
+{{- $alerts = append $alerts .alert }}
+{{- end }}
+{{- range .Values.monitoring.prometheusRule.disabledAlerts }}
+{{- if not (has . $alerts) }}
+{{- fail (printf "There is no alert %s. Choose from %s." . (join ", " $alerts)) }}
 {{- end }}
 {{- end }}

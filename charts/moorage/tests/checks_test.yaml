@@ -53,6 +53,18 @@ tests:
     asserts:
       - failedTemplate: {errorPattern: No profile in scheduler.config is called a}
 
+  - it: refuses a limit given twice
+    set:
+      descheduler: {coolDown: 1m, config: {limits: {coolDown: 2m}}}
+    asserts:
+      - failedTemplate: {errorPattern: either descheduler.coolDown or descheduler.config.limits.coolDown}
+
+  - it: refuses to leave out an alert that does not exist
+    set:
+      monitoring.prometheusRule.disabledAlerts: [MoorageDwon]
+    asserts:
+      - failedTemplate: {errorPattern: There is no alert MoorageDwon}
+
   - it: refuses a list that only removes plugins
     set:
       scheduler.plugins: [-ClusterLocality]

@@ -36,17 +36,23 @@ tests:
             - --scheduler-estimator-cert-file=/etc/moorage/tls/tls.crt
             - --scheduler-estimator-key-file=/etc/moorage/tls/tls.key
 
-  - it: has its own timings and election
+  - it: has its own timings, limits and election
     set:
       descheduler:
         enabled: true
         deschedulingInterval: 30s
         unschedulableThreshold: 1m30s
+        additionalKinds: [StatefulSet, Job.batch]
+        coolDown: 0s
+        maxPerRound: 1000000
         leaderElection:
           {resourceName: ours, resourceNamespace: locks, leaseDuration: 1m, renewDeadline: 40s, retryPeriod: 5s}
     asserts:
       - contains: {path: *args, content: --descheduling-interval=30s}
       - contains: {path: *args, content: --unschedulable-threshold=1m30s}
+      - contains: {path: *args, content: "--additional-kinds=StatefulSet,Job.batch"}
+      - contains: {path: *args, content: --cool-down=0s}
+      - contains: {path: *args, content: --max-per-round=1000000}
       - contains: {path: *args, content: --leader-elect-resource-name=ours}
       - contains: {path: *args, content: --leader-elect-resource-namespace=locks}
       - contains: {path: *args, content: --leader-elect-lease-duration=1m}

@@ -22,6 +22,20 @@ tests:
             profiles:
             - schedulerName: batch
 
+  - it: tells the descheduler whether the scheduler asks estimators
+    template: configmaps.yaml
+    set:
+      descheduler: {enabled: true, config: {strategies: [{name: Rebalance}]}}
+    asserts:
+      - matchRegex: {path: 'data["descheduler.yaml"]', pattern: "predictWithEstimators: true"}
+
+  - it: lets the descheduler's configuration say otherwise
+    template: configmaps.yaml
+    set:
+      descheduler: {enabled: true, config: {predictWithEstimators: false}}
+    asserts:
+      - matchRegex: {path: 'data["descheduler.yaml"]', pattern: "predictWithEstimators: false"}
+
   - it: asks cert-manager for a CA, a client certificate, and one for each name that clients dial
     template: certificates.yaml
     set: {estimatorTLS.mode: cert-manager, clusterDomain: corp.internal}

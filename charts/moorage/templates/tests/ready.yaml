@@ -1,10 +1,4 @@
-{{- $running := list }}
-{{- range include "moorage.programs" . | fromYamlArray }}
-{{- $member := .member | default dict }}
-{{- if hasKey $member "replicaCount" | ternary $member.replicaCount (get $.Values .key).replicaCount }}
-{{- $running = append $running . }}
-{{- end }}
-{{- end }}
+{{- $running := include "moorage.running" . | fromYamlArray }}
 {{- with first $running }}
 {{- $image := (get $.Values .key).image }}
 {{- $selector := dict "moorage/instance" $.Release.Name "moorage/component" "test" }}

@@ -1,0 +1,207 @@
+"""The chart cannot drift from the programs: what it renders goes through their real parsers, as at a pod's start."""
+
+import functools
+import re
+
+import pytest
+
+from moorage.cli import deciding, descheduler, gates, groups, main
+from moorage.cli.command import Invocation
+from tests.chart.tools import all_values, of_kind, rendered
+
+POD_IP = "fd00::7"
+
+
+class Program:
+    """One Deployment's settings. Files that its pod mounts from a ConfigMap of the release are written to `root`."""
+
+    def __init__(self, deployment, objects, root):
+        pod = deployment["spec"]["template"]["spec"]
+        [self.container] = pod["containers"]
+        self.component = self.container["name"]
+        self.mounted = dict(_mounted_files(pod, objects))
+        for path, content in self.mounted.items():
+            file = root / path.lstrip("/")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.mkdir() if content is None else file.write_text(content)
+        self.paths = re.findall(r"=(/\S+)", " ".join(self.container["args"]))
+        args = [arg.replace("$(POD_IP)", POD_IP).replace("=/", f"={root}/") for arg in self.container["args"]]
+        self.settings = main.load(self.component).parse(args)
+        if self.component == "scheduler":
+            self.settings, self.setup = deciding.configure(self.settings, Invocation(), self.settings.feature_gates)
+        elif self.component == "descheduler":
+            configured = descheduler.configure(self.settings, Invocation())
+            self.settings, self.setup, self.file = configured.settings, configured.setup, configured.file
+
+    def plugins(self):
+        return {
+            profile.scheduler_name: {
+                point: {each.name: each.weight for each in plugins} for point, plugins in profile.points.items()
+            }
+            for profile in self.setup.profiles
+        }
+
+    def look_up(self, dotted):
+        return functools.reduce(getattr, dotted.split("."), self.settings)
+
+
+def _mounted_files(pod, objects):
+    """Each path, with its content: nothing for a Secret's key, and None for a folder."""
+    volumes = {volume["name"]: volume for volume in pod["volumes"]}
+    config_maps = {each["metadata"]["name"]: each["data"] for each in of_kind("ConfigMap", objects)}
+    for mount in pod["containers"][0]["volumeMounts"]:
+        volume, folder = volumes[mount["name"]], mount["mountPath"]
+        files = {item["path"]: "" for item in volume.get("secret", {}).get("items", [])}
+        files = files or config_maps.get(volume.get("configMap", {}).get("name"))
+        yield from ((f"{folder}/{name}", content) for name, content in files.items()) if files else [(folder, None)]
+
+
+@pytest.fixture
+def programs(name, tmp_path):
+    objects = rendered(name)
+    return {
+        short: Program(each, objects, tmp_path / short)
+        for each in of_kind("Deployment", objects)
+        if (short := each["metadata"]["name"].removeprefix("moorage-"))
+    }
+
+
+STOCK = {
+    "decisions.scheduler_name": "default-scheduler",
+    "election.leader_elect": True,
+    "election.leader_elect_resource_name": "karmada-scheduler",
+    "election.leader_elect_resource_namespace": "karmada-system",
+    "estimators.enable_scheduler_estimator": False,
+    "dry_run": False,
+}
+ASKING = STOCK | {
+    "estimators.enable_scheduler_estimator": True,
+    "estimators.scheduler_estimator_service_namespace": "fleet",
+}
+ALPHA = {name for name, gate in gates.KNOWN.items() if gate.stage == "Alpha"}
+PROTECTED = {"feature_gates": gates.DEFAULT | {"SchedulingOvercommitProtection"}}
+
+EXPECTED = {
+    "default-values": {"scheduler": STOCK},
+    "argocd": {"scheduler": STOCK},
+    "flux": {"scheduler": STOCK},
+    "shadow": {"scheduler": {"dry_run": True, "election.leader_elect": False}},
+    "dev": {
+        "scheduler": {
+            "decisions.scheduler_name": "moorage",
+            "election.leader_elect_resource_name": "moorage-scheduler-moorage",
+            "feature_gates": gates.DEFAULT | {"PriorityBasedScheduling"},
+            "logging.v": 4,
+        }
+    },
+    "staging": {
+        "scheduler": ASKING | {"logging.logging_format": "json"},
+        "descheduler": {"dry_run": True, "descheduling_interval": 30, "unschedulable_threshold": 60},
+        "estimator-staging-eu": {"cluster_name": "staging-eu"},
+        "estimator-staging-us": {"cluster_name": "staging-us"},
+    },
+    "production": {
+        "scheduler": ASKING | PROTECTED | {"api.kube_api_qps": 200, "api.kube_api_burst": 400},
+        "descheduler": PROTECTED | {"dry_run": False, "election.leader_elect_resource_name": "karmada-descheduler"},
+        "estimator-eu-west": PROTECTED,
+        "estimator-us-east": PROTECTED,
+    },
+    "beside-values": {
+        "scheduler": {"decisions.scheduler_name": "Batch_Jobs", "decisions.plugins": ("*", "-ClusterLocality")},
+        "descheduler": {"decisions.scheduler_name": "Batch_Jobs", "election.leader_elect": True},
+    },
+    "unelected-values": {
+        "scheduler": {"election.leader_elect": False, "estimators.scheduler_estimator_ca_file": ""},
+        "descheduler": {"election.leader_elect": False, "estimators.scheduler_estimator_cert_file": ""},
+        "estimator-member1": {"grpc_auth_cert_file": "", "grpc_client_ca_file": ""},
+    },
+    "unverified-values": {
+        "descheduler": {
+            "estimators.insecure_skip_estimator_verify": True,
+            "estimators.scheduler_estimator_key_file": "",
+        },
+        "estimator-123": {"cluster_name": "123", "grpc_client_ca_file": ""},
+    },
+    "everything-values": {
+        "scheduler": ASKING
+        | {
+            "api.kube_api_qps": 1_000_000,
+            "decisions.enable_empty_workload_propagation": True,
+            "election.leader_elect_lease_duration": 60,
+            "election.leader_elect_renew_deadline": 40,
+            "election.leader_elect_retry_period": 5,
+            "endpoints.metrics_bind_address": f"[{POD_IP}]:8080",
+            "estimators.disable_scheduler_estimator_in_pull_mode": True,
+            "estimators.scheduler_estimator_timeout": 0.5,
+            "feature_gates": gates.DEFAULT | ALPHA - {"WorkloadAffinity"},
+            "retries.rate_limiter_max_delay": 60,
+        },
+        "descheduler": {"additional_kinds": ("StatefulSet",), "cool_down": 600, "max_per_round": 7},
+        "estimator-eu-1": {"server_port": 9443, "bind_address": POD_IP, "api.kube_api_qps": 5},
+        "estimator-host": {"api.kubeconfig": "", "feature_gates": gates.DEFAULT | {"ResourceQuotaEstimate"}},
+    },
+}
+
+
+@pytest.mark.parametrize("name", all_values())
+def test_the_values_give_the_settings_that_they_promise(name, programs):
+    found = {short: {key: each.look_up(key) for key in EXPECTED[name][short]} for short, each in programs.items()}
+    assert found == EXPECTED[name]
+
+
+@pytest.mark.parametrize("name", all_values())
+def test_every_path_in_a_flag_is_mounted_and_every_port_is_the_one_served(programs):
+    for program in programs.values():
+        assert set(program.paths) <= program.mounted.keys()
+        endpoints = program.settings.endpoints
+        served = {
+            "metrics": groups.listen_address(endpoints.metrics_bind_address)[1],
+            "health": groups.listen_address(endpoints.health_probe_bind_address)[1],
+        } | ({"grpc": program.settings.server_port} if program.component == "estimator" else {})
+        assert {port["name"]: port["containerPort"] for port in program.container["ports"]} == served
+
+
+@pytest.mark.parametrize(
+    "name", ["everything-values", "production", "staging", "unelected-values", "unverified-values"]
+)
+def test_the_clients_look_for_the_services_that_the_estimators_have(name, programs):
+    services = {
+        (each["metadata"]["namespace"], each["metadata"]["name"], port["port"])
+        for each in of_kind("Service", rendered(name))
+        for port in each["spec"]["ports"]
+        if port["name"] == "grpc"
+    }
+    clusters = [each.settings.cluster_name for each in programs.values() if each.component == "estimator"]
+    for client in [each.settings.estimators for each in programs.values() if each.component != "estimator"]:
+        namespace, prefix = client.scheduler_estimator_service_namespace, client.scheduler_estimator_service_prefix
+        assert {(namespace, f"{prefix}-{cluster}", client.scheduler_estimator_port) for cluster in clusters} == services
+
+
+@pytest.mark.parametrize("name", ["everything-values", "production", "beside-values"])
+def test_the_descheduler_decides_as_the_scheduler_does(programs):
+    assert programs["descheduler"].plugins() == programs["scheduler"].plugins()
+    assert programs["descheduler"].setup.gates == programs["scheduler"].setup.gates
+
+
+@pytest.mark.parametrize("name", ["everything-values"])
+def test_the_configuration_files_arrive(programs):
+    plugins = programs["scheduler"].plugins()
+    assert {name: points["score"] for name, points in plugins.items()} == {
+        "default-scheduler": {},
+        "batch": {"ClusterLocality": 5},
+    }
+    assert "ClusterEviction" not in plugins["batch"]["filter"]
+    assert [each.name for each in programs["descheduler"].file.strategies] == [
+        "UnschedulableReplicas",
+        "ViolatedAffinity",
+    ]
+
+
+@pytest.mark.parametrize("name", ["unelected-values"])
+def test_the_charts_defaults_are_the_programs_own(programs):
+    chosen = {"kubeconfig", "v", "leader_elect", "enable_scheduler_estimator", "scheduler_estimator_service_namespace"}
+    for program in programs.values():
+        defaults = main.load(program.component).parse(["--cluster-name=member1"] * (program.component == "estimator"))
+        for part, default in zip(program.settings.parts(), defaults.parts(), strict=True):
+            for field in part.explicit - chosen:
+                assert getattr(part, field) == getattr(default, field), field
