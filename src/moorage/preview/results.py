@@ -80,7 +80,8 @@ class Outcome:
         return body
 
 
-@dataclass(frozen=True)
+# Without a repr, because asyncio.run in Python 3.11 makes one of its result, which takes seconds for a large plan.
+@dataclass(frozen=True, repr=False)
 class Plan:
     outcomes: Sequence[Outcome]
     """In the order of namespace and name."""

@@ -10,7 +10,7 @@ from moorage.framework import hooks, pipeline
 from moorage.framework.candidates import Candidates
 from moorage.framework.outcomes import NO_OPINION
 from moorage.framework.pipeline import Attempt
-from moorage.plugins import default_assigner
+from moorage.plugins import _weights
 from moorage.preview import wording
 from moorage.preview.explanation import Assignment, ClusterRow, Room, Score, Term, Verdict
 
@@ -67,7 +67,7 @@ class _Survivors:
         self._other_assigner = next((each for each in reversed(assigners) if each != "DefaultAssigner"), None)
         is_weighted = self._cycle.binding.is_counted and self._cycle.placement.strategy is Strategy.STATIC_WEIGHT
         selected = attempt.selected
-        self._weights = default_assigner.static_weights(self._cycle, selected) if is_weighted and selected else None
+        self._weights = _weights.static(self._cycle, selected) if is_weighted and selected else None
         self._adds_nothing = not self._cycle.binding.is_fresh and all(
             replicas <= self._cycle.binding.targets.get(name, 0) for name, replicas in self._targets.items()
         )
@@ -136,6 +136,10 @@ class _Survivors:
             return f"given none by {self._other_assigner}"
         if not cycle.binding.replicas:
             return "no replicas"
+        if cycle.is_bounded and not cycle.room[row]:
+            return "no room" if cycle.most[row] else "limited to 0"
+        if cycle.preference is not None and cycle.preference[row] < cycle.preference[cycle.feasible].max():
+            return "others score higher"
         if self._weights is not None:
             return f"weight {self._weights[row]}, rounds to 0" if self._weights[row] else "no weight"
         if cycle.tier[row] > self._last_tier:

@@ -74,7 +74,7 @@ class _Search:
         if failed.failure is None or failed.failure.is_fault:
             return
         cycles, models = [attempt.cycle for attempt in failed.attempts], MODELS_GATE in self._decider.gates
-        lacking_room = [(cycle, mask) for cycle in cycles if (mask := _short_of_room(cycle)).any()]
+        lacking_room = [(cycle, mask) for cycle in cycles if (mask := cycle.feasible | cycle.short_of_room).any()]
         if lacking_room:
             yield from more_room.smaller_workload(failed.binding)
             yield from more_room.without_models(cycles[0]) if models else ()
@@ -101,11 +101,3 @@ class _Search:
         finally:
             for cluster in originals:
                 store.put(cluster)
-
-
-def _short_of_room(cycle: Cycle) -> Mask:
-    """The clusters that would do if they had the room."""
-    mask = cycle.feasible.copy()
-    for _, refusal, dropped in pipeline.first_refusals(cycle):
-        mask |= dropped & refusal.for_lack_of_room
-    return mask
