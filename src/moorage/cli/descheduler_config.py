@@ -95,7 +95,7 @@ def strategies(
     predictor = Predictor(decider, max_shift_percent=written.limits.max_shift_percent, plain_profiles=plain)
     built: list[Strategy] = []
     if estimators and written.strategy(UnschedulableReplicas.name):
-        built.append(UnschedulableReplicas(decider, estimators, kinds=kinds.Kinds(stuck_kinds), threshold=threshold))
+        built.append(UnschedulableReplicas(predictor, estimators, kinds=kinds.Kinds(stuck_kinds), threshold=threshold))
     if chosen := written.strategy(ViolatedAffinity.name):
         built.append(ViolatedAffinity(predictor, kinds=kinds.Kinds(chosen.additional_kinds)))
     if chosen := written.strategy(Rebalance.name):

@@ -83,7 +83,7 @@ class Move:
 class Strategy(Protocol):
     name: str
     moves_running_replicas: bool
-    """Its moves rest on a prediction, take capacity, and count against `maxMoving`."""
+    """All its moves rest on a prediction, take capacity and count against `maxMoving`, not only those that evict."""
 
     def concerns(self, binding: Binding) -> bool:
         """A cheap first look, which every binding gets in every round."""

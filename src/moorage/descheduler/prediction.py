@@ -1,5 +1,6 @@
 """Turns the wish to move running replicas into a write that is safe, by asking the scheduler's own decision."""
 
+import dataclasses
 import datetime
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -91,6 +92,33 @@ class Predictor:
         )
         return move, forecast
 
+    async def shield(self, reduction: Move) -> Move:
+        """A reduction that also protects the replicas that it leaves in place.
+
+        It makes the scheduler decide again, and that decision can drop a cluster that has lost a label since the last
+        one, or fall back to the next affinity term.
+        """
+        binding, clusters = reduction.binding, self.decider.clusters.clusters
+        staying = {name: count for name, count in reduction.targets.items() if count and name in clusters}
+        if not staying or not self.can_predict(binding):
+            return reduction
+        reduced = msgspec.structs.replace(binding, targets=reduction.targets)
+        decision = await self.decider.decide(reduced)
+        if decision.targets is None:
+            return reduction
+        shift = sum(steps.shifted(staying, decision.targets).values())
+        if decision.failure or shift > steps.allowance(binding.replicas, self._max_shift_percent):
+            why = decision.failure.message if decision.failure else f"it would shift {shift} of them"
+            raise Held(Reason.READY_REPLICAS_AT_RISK, f"the scheduler would take running replicas away too: {why}")
+        leaving = [name for name in staying if not decision.targets.get(name)]
+        if not leaving:
+            return reduction
+        why = f"to place its stuck replicas the scheduler leaves {', '.join(leaving)}"
+        if "GracefulEviction" not in self.decider.gates:
+            raise Held(Reason.READY_REPLICAS_AT_RISK, f"{why}, and the feature gate GracefulEviction is off")
+        move, _ = await self.plan(reduced, leaving, fresh=False, why=why)
+        return dataclasses.replace(move, binding=binding, stuck=reduction.stuck)
+
     def _step(self, binding: Binding, goal: Forecast, *, evicts: bool) -> dict[str, int] | None:
         """The targets to write when the goal is too far for one step; otherwise None."""
         allowed = steps.allowance(binding.replicas, self._max_shift_percent)
@@ -98,8 +126,8 @@ class Predictor:
         if shift <= allowed:
             return None
         placement = goal.attempt.cycle.placement
-        if placement.strategy is Strategy.DUPLICATED:
-            obstacle = "a Duplicated workload has no placement in between"
+        if placement.strategy is Strategy.DUPLICATED or sum(binding.targets.values()) != binding.replicas:
+            obstacle = "there is no placement in between"
         elif goal.term is not None and goal.term != binding.observed_term:
             obstacle = "only the scheduler can change the affinity term"
         elif binding.scheduler_name not in self._plain_profiles:

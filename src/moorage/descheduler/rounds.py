@@ -99,7 +99,7 @@ class Rounds:
         return await strategy.propose(binding)
 
     async def _make(self, strategy: Strategy, move: Move) -> None:
-        running = strategy.moves_running_replicas
+        running = strategy.moves_running_replicas or bool(move.evicted)
         self._limits.admit(move.binding, self._clock(), moves_running_replicas=running)
         if running:
             move = await self._predict_again(strategy, move.binding)

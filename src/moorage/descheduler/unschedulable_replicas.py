@@ -5,10 +5,10 @@ from typing import NamedTuple, Protocol
 
 from moorage.api import applied, placement
 from moorage.api.binding import Binding, Key, MemberStatus, Resource
-from moorage.decision.decider import Decider
 from moorage.descheduler import standing
 from moorage.descheduler.kinds import Kinds
 from moorage.descheduler.moves import Held, Move, Reason
+from moorage.descheduler.prediction import Predictor
 
 # Static weights would put the same replicas straight back.
 _DIVIDED_BY_CAPACITY = (placement.Strategy.DYNAMIC_WEIGHT, placement.Strategy.AGGREGATED)
@@ -33,8 +33,8 @@ class UnschedulableReplicas:
     name = "UnschedulableReplicas"
     moves_running_replicas = False
 
-    def __init__(self, decider: Decider, estimators: StuckCounts, *, kinds: Kinds, threshold: float) -> None:
-        self._decider, self._estimators, self._kinds, self._threshold = decider, estimators, kinds, threshold
+    def __init__(self, predictor: Predictor, estimators: StuckCounts, *, kinds: Kinds, threshold: float) -> None:
+        self._predictor, self._estimators, self._kinds, self._threshold = predictor, estimators, kinds, threshold
         self._reductions: dict[Key, dict[str, _Reduction]] = {}
 
     def concerns(self, binding: Binding) -> bool:
@@ -44,7 +44,7 @@ class UnschedulableReplicas:
         return in_force is not None and in_force.strategy in _DIVIDED_BY_CAPACITY and bool(_short(binding))
 
     async def propose(self, binding: Binding) -> Move | None:
-        standing.require_settled(binding, self._decider)
+        standing.require_settled(binding, self._predictor.decider)
         reports, earlier = standing.members(binding), self._reductions.get(binding.key, {})
         for cluster, replicas in binding.targets.items():
             if cluster in reports and _is_behind(reports[cluster], replicas, earlier.get(cluster)):
@@ -59,14 +59,14 @@ class UnschedulableReplicas:
             except Held as why:
                 held = why
         if targets != binding.targets:
-            return Move(binding=binding, targets=targets, expected=targets, stuck=answers)
+            return await self._predictor.shield(Move(binding=binding, targets=targets, expected=targets, stuck=answers))
         if held:
             raise held
         return None
 
     def made(self, move: Move) -> None:
         binding, short = move.binding, _short(move.binding)
-        for cluster in move.taken:
+        for cluster in [name for name, count in move.targets.items() if count < binding.targets[name]]:
             self._reductions.setdefault(binding.key, {})[cluster] = _Reduction(
                 binding.uid, binding.generation, move.targets[cluster], short[cluster], move.stuck[cluster]
             )

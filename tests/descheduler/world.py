@@ -1,0 +1,249 @@
+"""A control plane in memory: the real descheduler and the scheduler's real decisions, beside played members.
+
+Every pod takes one CPU. Time passes only in `tick` and `wait`.
+"""
+
+import collections
+import copy
+import datetime
+import json
+import tempfile
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry
+
+from moorage import testing
+from moorage.api import binding as bindings
+from moorage.api import cluster as clusters
+from moorage.cli import descheduler
+from moorage.cli.command import Invocation
+from moorage.decision import patches
+from moorage.descheduler.metrics import Metrics
+from moorage.descheduler.tending import Tending
+from moorage.descheduler.writer import Writer
+from moorage.kube.errors import ApiError
+from moorage.testing._objects import merged
+from tests.descheduler import karmada
+
+HEADER = {"apiVersion": "moorage/v1alpha1", "kind": "DeschedulerConfiguration"}
+
+
+def only(*names, **rest):
+    return {"strategies": [{"name": name} for name in names], **rest}
+
+
+def cluster(name, cpus=100, **options):
+    return testing.cluster(name, allocatable={"cpu": cpus}, **options)
+
+
+def configure(config=None, *flags, plugins=()):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "descheduler.yaml"
+        path.write_text(json.dumps(HEADER | (config or {})))
+        settings = descheduler.COMMAND.parse([f"--config={path}", *flags])
+        return descheduler.configure(settings, Invocation(plugins=plugins))
+
+
+class World:
+    def __init__(self, *objects, config=None, flags=(), plugins=()):
+        self.now = 1_800_000_000.0
+        self.scheduler_clock_ahead = 0
+        self.clusters, self.bindings = {}, {}
+        self.usable = {}  # CPUs that pods can really get, where that is fewer than the cluster's status suggests
+        self.stuck = None  # the estimators' answers by cluster, in place of the played members'
+        self.asked, self.writes, self.events = [], [], []
+        self.before_write = None
+        self.wanted = collections.defaultdict(dict)  # by cluster, then by binding
+        self.ready = collections.defaultdict(collections.Counter)
+        self._configured = configure(config, *flags, plugins=plugins)
+        self._scheduler = self._configured.setup.decider(estimators=self)
+        self.restart()
+        for each in objects:
+            self.add(each)
+
+    def restart(self):
+        """A new descheduler, which remembers nothing."""
+        self.registry = CollectorRegistry()
+        metrics = Metrics(self.registry, [each.name for each in self._configured.file.strategies])
+        self._decider, writer = self._configured.setup.decider(estimators=self), Writer(self, self)
+        rounds_writer = None if self._configured.settings.dry_run else writer
+        self._rounds = self._configured.rounds(self._decider, self, rounds_writer, metrics, lambda: self.now)
+        self._tending = Tending(self._decider, writer, metrics, lambda: self.now)
+        for each in [*self.clusters.values(), *self.bindings.values()]:
+            self._publish(each)
+
+    # Objects
+
+    def add(self, obj):
+        obj = merged(obj, {"metadata": {"generation": 1, "resourceVersion": "1", "uid": obj["metadata"]["name"]}})
+        if obj["kind"] == "Cluster":
+            self.clusters[obj["metadata"]["name"]] = obj
+        else:
+            name = obj["spec"]["resource"]["name"]
+            self.bindings[name] = obj
+            for each in obj.get("status", {}).get("aggregatedStatus", ()):
+                if isinstance(status := each.get("status"), dict) and isinstance(status.get("readyReplicas", 0), int):
+                    self.wanted[each["clusterName"]][name] = status.get("replicas", 0)
+                    self.ready[each["clusterName"]][name] = status.get("readyReplicas", 0)
+        self._publish(obj)
+
+    def change(self, name, patch, *, watched=True):
+        """Merge a patch into a binding or a cluster. Unless `watched`, no cache hears of it."""
+        store = self.bindings if name in self.bindings else self.clusters
+        old = store[name]
+        new = merged(old, patch)
+        if new != old:
+            new["metadata"]["generation"] += new["spec"] != old["spec"]
+            new["metadata"]["resourceVersion"] = str(int(old["metadata"]["resourceVersion"]) + 1)
+            store[name] = new
+            if watched:
+                self._publish(new)
+
+    def report(self, *reports, name="web"):
+        self.change(name, {"status": {"aggregatedStatus": list(reports)}})
+
+    def targets(self, name="web"):
+        return karmada.targets(self.bindings[name])
+
+    def tasks(self, name="web"):
+        return karmada.tasks(self.bindings[name])
+
+    def running(self, name="web"):
+        return {cluster: ready[name] for cluster, ready in self.ready.items() if ready[name]}
+
+    def metric(self, name, **labels):
+        samples = (sample for family in self.registry.collect() for sample in family.samples)
+        named = (sample for sample in samples if sample.name == f"moorage_descheduler_{name}")
+        return sum(sample.value for sample in named if labels.items() <= sample.labels.items())
+
+    # The programs
+
+    async def round(self):
+        """Returns the reasons for which bindings were held back."""
+        before = self._held()
+        await self._rounds.run_one()
+        held = self._held() - before
+        assert "Error" not in held
+        return dict(held)
+
+    async def tend(self):
+        await self._tending.run_once()
+
+    async def schedule(self):
+        for name in self.bindings:
+            binding = self._decoded(name)
+            if not self._scheduler.serves(binding):
+                continue
+            if self._scheduler.assess(binding).decides:
+                decision = await self._scheduler.decide(binding)
+                report = patches.Report.of(decision)
+                if decision.targets is not None:
+                    self.change(name, patches.spec_patch(binding, decision.targets) or {})
+            else:
+                report = patches.Report.of_settled(binding, self._scheduler.clusters.current())
+            placed = self._decoded(name)
+            now = datetime.datetime.fromtimestamp(self.now + self.scheduler_clock_ahead, datetime.UTC)
+            self.change(name, patches.status_patch(placed, report, generation=placed.generation, now=now) or {})
+
+    def end_evictions(self):
+        for name, binding in self.bindings.items():
+            self.change(name, {"spec": {"gracefulEvictionTasks": karmada.tasks_to_keep(binding, self.now) or None}})
+
+    def run_members(self):
+        """Pods that were asked for last time start if there is room; those no longer asked for stop at once."""
+        for where, obj in self.clusters.items():
+            ready, before, wanted = self.ready[where], self.wanted[where], {}
+            for name in self.bindings:
+                if where in self.targets(name):
+                    wanted[name] = self.targets(name)[where]
+                elif where in self.tasks(name):
+                    wanted[name] = before.get(name, 0)
+                ready[name] = min(ready[name], wanted.get(name, 0))
+            for name, count in wanted.items():
+                ready[name] += max(0, min(min(count, before.get(name, 0)) - ready[name], self._free(where)))
+            self.wanted[where] = wanted
+            usage = {"allocated": {"cpu": str(sum(wanted.values()))}}
+            self.change(obj["metadata"]["name"], {"status": {"resourceSummary": usage}})
+        for name in self.bindings:
+            present = [where for where in self.clusters if name in self.wanted[where]]
+            self.report(*(karmada.report(at, self.wanted[at][name], self.ready[at][name]) for at in present), name=name)
+
+    async def react(self):
+        """Everything but a round, with the eviction controller ahead of the members, as it usually is."""
+        for _ in range(2):
+            self.end_evictions()
+            await self.schedule()
+            await self.tend()
+        self.run_members()
+
+    async def tick(self, seconds=120):
+        self.wait(seconds)
+        held = await self.round()
+        for _ in range(3):
+            await self.react()
+        return held
+
+    def wait(self, seconds):
+        self.now += seconds
+
+    # As the descheduler's API server, Event recorder and estimators
+
+    async def get(self, path):
+        return json.dumps(self.bindings[self._name_at(path)]).encode()
+
+    async def patch(self, path, body):
+        if self.before_write:
+            self.before_write()
+        name, patch = self._name_at(path), json.loads(body)
+        if patch["metadata"]["resourceVersion"] != self.bindings[name]["metadata"]["resourceVersion"]:
+            raise ApiError(409, "Conflict")
+        self.writes.append((name, copy.deepcopy(patch["spec"])))
+        self.change(name, patch)
+        return await self.get(path)
+
+    def normal(self, about, reason, message):
+        self.events.append((about.kind, reason, message))
+
+    warning = normal
+
+    async def unschedulable(self, names, resource, threshold):
+        self.asked.append(sorted(names))
+        if self.stuck is not None:
+            return {where: self.stuck[where] for where in names if where in self.stuck}
+        waiting = {
+            where: self.wanted[where].get(resource.name, 0) - self.ready[where][resource.name] for where in names
+        }
+        return {where: 0 if self._free(where) else count for where, count in waiting.items()}
+
+    async def replicas(self, names, resource, requirements, assumed):
+        taken = {at: sum(part.replicas for each in assumed[at] for part in each.components) for at in names}
+        return {where: max(0, self._free(where) - taken[where]) for where in names}
+
+    def _free(self, where):
+        size = int(self.clusters[where]["status"]["resourceSummary"]["allocatable"]["cpu"])
+        return max(0, self.usable.get(where, size) - self.ready[where].total())
+
+    def _name_at(self, path):
+        for name, binding in self.bindings.items():
+            if path.endswith(f"/{binding['metadata']['name']}"):
+                return name
+        raise ApiError(404, "NotFound")
+
+    def _decoded(self, name):
+        return self._scheduler.bindings.stored[
+            bindings.Key(self.bindings[name]["metadata"].get("namespace", ""), self.bindings[name]["metadata"]["name"])
+        ]
+
+    def _publish(self, obj):
+        is_cluster = obj["kind"] == "Cluster"
+        decoded = (clusters if is_cluster else bindings).decode(json.dumps(obj).encode())
+        for decider in (self._scheduler, self._decider):
+            (decider.clusters if is_cluster else decider.bindings).put(decoded)
+
+    def _held(self):
+        held = collections.Counter()
+        for family in self.registry.collect():
+            for sample in family.samples:
+                if sample.name == "moorage_descheduler_held_total":
+                    held[sample.labels["reason"]] += int(sample.value)
+        return held
