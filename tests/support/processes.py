@@ -104,9 +104,9 @@ class Moorage(Process):
         super().__init__(argv, log_path, env)
         self.metrics_port, self.health_port = metrics_port, health_port
 
-    def probe(self, path="/healthz"):
+    def probe(self, path="/healthz", timeout=10):
         """The HTTP status of a health endpoint."""
-        return _fetch(self.health_port, path)[0]
+        return _fetch(self.health_port, path, timeout)[0]
 
     def metrics(self):
         return _fetch(self.metrics_port, "/metrics")[1]
@@ -125,10 +125,10 @@ def samples(exposition, name):
     return [(sample.labels, sample.value) for family in families for sample in family.samples]
 
 
-def _fetch(port, path):
+def _fetch(port, path, timeout=10):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with direct.open(f"http://127.0.0.1:{port}{path}", timeout=10) as reply:
+        with direct.open(f"http://127.0.0.1:{port}{path}", timeout=timeout) as reply:
             return reply.status, reply.read().decode()
     except urllib.error.HTTPError as refusal:
         with refusal:

@@ -5,6 +5,7 @@ a conflict the patch is made again from the new copy, for as long as the generat
 """
 
 import asyncio
+import dataclasses
 import datetime
 from collections.abc import Callable, Mapping
 
@@ -76,7 +77,10 @@ class Writer:
             # What we stored must be reported even if the spec has moved on, or its affinity term would be lost.
             if latest.generation != placed.generation and not (wrote_spec and report.failure is None):
                 raise Superseded
-            patch = patches.status_patch(latest, report, generation=placed.generation, now=now)
+            # A write whose reply was lost may have stamped it already.
+            unstamped = report.stamp and latest.last_scheduled_time == placed.last_scheduled_time
+            owed = dataclasses.replace(report, stamp=unstamped)
+            patch = patches.status_patch(latest, owed, generation=placed.generation, now=now)
             if patch and latest.reschedule_triggered_at != placed.reschedule_triggered_at:
                 # A later time would end a request that no decision has seen.
                 patch["status"].pop("lastScheduledTime", None)
