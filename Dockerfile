@@ -1,5 +1,5 @@
 # The runtime image: the moorage command and nothing else. The folders under images/ build on it.
-# Any glibc base with a shell, libstdc++ and Python 3.11 or later will do.
+# Any base with a shell, libstdc++, Python 3.11 or later, and either apt or strip will do.
 # hack/build-images builds them all.
 ARG BASE_IMAGE=python:3.13-slim
 
