@@ -328,9 +328,12 @@ class Plane:
         return [base64.b64decode(entry["key"]) for entry in found["kvs"]]
 
     def _etcd_call(self, verb, first, end, **options):
+        return self.etcd(verb, {"key": _base64(first), "range_end": _base64(end), **options})
+
+    def etcd(self, verb, body):
+        """One call of etcd's key-value API, behind the API server's back."""
         connection = http.client.HTTPConnection("127.0.0.1", self._etcd_port, timeout=60)
         try:
-            body = {"key": _base64(first), "range_end": _base64(end), **options}
             connection.request("POST", f"/v3/kv/{verb}", json.dumps(body))
             reply = connection.getresponse()
             if reply.status != 200:
