@@ -1,0 +1,74 @@
+"""Decisions alone: through the framework, with metrics on and no server."""
+
+import asyncio
+import time
+
+import prometheus_client
+
+import moorage
+from hack.benchmarks import generate
+from moorage import testing
+from moorage.framework.metrics import FrameworkMetrics
+from tests.support.objects import a_decider, decoded, spread
+
+ROUNDS = 5
+
+
+class PlainFilter(moorage.Plugin):
+    def filter(self, cycle, cluster):
+        return "cluster(s) were frozen" if cluster.labels.get("frozen") == "yes" else None
+
+
+def add_arguments(parser):
+    parser.add_argument("--clusters", type=int, nargs="+", default=[100, 1000, 5000])
+
+
+def measure(options):
+    for count in options.clusters:
+        seconds = cpu_for_each(generate.clusters(count), generate.bindings(3000, count))
+        yield {"what": "mixed placements", "clusters": count, "per_cpu_second": round(1 / seconds)}
+
+    fleet = generate.clusters(1000)
+    everywhere = [testing.binding(f"app-{number}", strategy="Aggregated") for number in range(300)]
+    extra = cpu_for_each(fleet, everywhere, plugins=[PlainFilter]) - cpu_for_each(fleet, everywhere)
+    yield {"what": "a one-cluster filter", "clusters": 1000, "ms": round(1000 * extra, 3)}
+
+    for replicas in (10**3, 10**6, 10**9):
+        written = [
+            testing.binding(f"app-{number}", replicas=replicas, strategy="StaticWeight") for number in range(300)
+        ]
+        yield {
+            "what": "dividing",
+            "clusters": 100,
+            "replicas": replicas,
+            "ms": round(1000 * cpu_for_each(fleet[:100], written), 3),
+        }
+
+    for regions in (10, 20, 40, 80):
+        half = (regions // 2, regions // 2)
+        written = [
+            testing.binding(f"app-{number}", placement=spread(region=half, cluster=half)) for number in range(30)
+        ]
+        seconds = cpu_for_each(generate.clusters(1000, regions=regions), written)
+        yield {
+            "what": "choosing half the regions",
+            "clusters": 1000,
+            "regions": regions,
+            "ms": round(1000 * seconds, 3),
+        }
+
+
+def cpu_for_each(clusters, bindings, plugins=()):
+    """The median of several rounds."""
+    timings = FrameworkMetrics(prometheus_client.CollectorRegistry())
+    decider = a_decider(*map(decoded, clusters), plugins=plugins, timings=timings)
+    bindings = list(map(decoded, bindings))
+
+    async def one_round():
+        started = time.process_time()
+        for binding in bindings:
+            decision = await decider.decide(binding)
+            assert decision.failure is None, decision.failure
+        return (time.process_time() - started) / len(bindings)
+
+    return sorted(asyncio.run(one_round()) for _ in range(ROUNDS))[ROUNDS // 2]

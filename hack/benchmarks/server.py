@@ -1,0 +1,65 @@
+"""Many requests at once to a test control plane."""
+
+import asyncio
+import base64
+import contextlib
+import itertools
+import json
+import ssl
+import uuid
+
+import aiohttp
+
+from tests.support.kinds import collection_of
+
+WIDTH = 16
+
+
+@contextlib.asynccontextmanager
+async def session(plane):
+    tls = ssl.create_default_context(cafile=plane.ca_file)
+    async with aiohttp.ClientSession(
+        plane.url,
+        connector=aiohttp.TCPConnector(ssl=tls),
+        headers={"Authorization": f"Bearer {plane.token}"},
+        timeout=aiohttp.ClientTimeout(total=None),
+        raise_for_status=True,
+        read_bufsize=2**22,
+    ) as opened:
+        yield opened
+
+
+async def patch(http, path, body):
+    async with http.patch(
+        path, data=json.dumps(body), headers={"Content-Type": "application/merge-patch+json"}
+    ) as reply:
+        await reply.read()
+
+
+async def for_all(items, action):
+    remaining = iter(items)
+
+    async def work():
+        for item in remaining:
+            await action(item)
+
+    await asyncio.gather(*(work() for _ in range(WIDTH)))
+
+
+def store(plane, objects):
+    """Put custom resources straight into etcd, status and all: some fifty times faster than creating them."""
+    remaining = iter(objects)
+    while batch := list(itertools.islice(remaining, 100)):
+        plane.etcd("txn", {"success": [{"requestPut": _entry(each)} for each in batch]})
+
+
+def _entry(obj):
+    metadata = obj["metadata"] | {
+        "uid": str(uuid.uuid4()),
+        "generation": 1,
+        "creationTimestamp": "2026-01-01T00:00:00Z",
+    }
+    group, plural = obj["apiVersion"].partition("/")[0], collection_of(obj).rpartition("/")[2]
+    key = "/".join(filter(None, ["/registry", group, plural, metadata.get("namespace"), metadata["name"]]))
+    texts = {"key": key, "value": json.dumps(obj | {"metadata": metadata}, separators=(",", ":"))}
+    return {field: base64.b64encode(text.encode()).decode() for field, text in texts.items()}

@@ -1,0 +1,84 @@
+"""A large control plane at rest: the start, memory, heartbeats, and what a label change wakes.
+
+The largest size needs about 12 GiB for the API server.
+"""
+
+import asyncio
+import random
+import time
+
+from hack.benchmarks import generate, server, usage
+from tests.support.objects import a_decider, decoded
+from tests.support.plane import CLUSTERS, RESOURCE_BINDINGS, Plane, eventually
+
+BINDINGS_FOR_EACH_CLUSTER, HEARTBEAT_SECONDS = 20, 10
+WOKEN = ("karmada_scheduler_queue_incoming_bindings_total", {"event": "ClusterChanged"})
+
+
+def add_arguments(parser):
+    parser.add_argument("--clusters", type=int, nargs="+", default=[500, 5000], help="each with 20 bindings")
+
+
+def measure(options):
+    for count in options.clusters:
+        with Plane() as plane:
+            yield _measure(plane, count)
+
+
+def _measure(plane, count):
+    clusters, total = generate.clusters(count), count * BINDINGS_FOR_EACH_CLUSTER
+    server.store(plane, clusters)
+    server.store(plane, _settled(clusters, total))
+    eventually(lambda: plane.get(f"{RESOURCE_BINDINGS}?limit=1")["items"], timeout=600, interval=2)
+
+    began = time.monotonic()
+    scheduler = plane.moorage("scheduler", "--leader-elect=false")
+    eventually(lambda: scheduler.metric("moorage_bindings_served") == total and _is_idle(scheduler), 900, interval=1)
+    row = {
+        "clusters": count,
+        "bindings": total,
+        "start_seconds": round(time.monotonic() - began, 1),
+        "start_cpu_seconds": round(usage.cpu_seconds(scheduler), 1),
+        "writes_at_start": plane.writes(),
+    }
+
+    cpu, began = usage.cpu_seconds(scheduler), time.monotonic()
+    beats = asyncio.run(_heartbeats(plane, count))
+    time.sleep(1)
+    cpu_for_each = (usage.cpu_seconds(scheduler) - cpu) / beats
+    row["heartbeats_a_second_reached"] = round(beats / (time.monotonic() - began - 1))
+    row["heartbeat_percent_of_a_core"] = round(100 * cpu_for_each * count / HEARTBEAT_SECONDS, 1)
+
+    for what, labels in (("unused", {"unused": "label"}), ("cell", {"cell": "1"})):
+        woken = scheduler.metric(WOKEN[0], **WOKEN[1])
+        plane.patch(clusters[0], {"metadata": {"labels": labels}})
+        time.sleep(3)
+        row[f"woken_by_{what}_label"] = round(scheduler.metric(WOKEN[0], **WOKEN[1]) - woken)
+    return row | {"peak_mib": usage.mib(scheduler)}
+
+
+def _is_idle(scheduler):
+    return not scheduler.metric("workqueue_depth") and not scheduler.metric("workqueue_unfinished_work_seconds")
+
+
+def _settled(clusters, total):
+    decider = a_decider(*map(decoded, clusters))
+    with asyncio.Runner() as runner:
+        for number, pending in enumerate(generate.bindings(total, len(clusters))):
+            yield generate.as_settled(pending, runner.run(decider.decide(decoded(pending))).targets, number)
+
+
+async def _heartbeats(plane, count):
+    """Every cluster reports once, spread over the heartbeat period or as fast as the server can take it."""
+    rng, began = random.Random(0), time.monotonic()
+    async with server.session(plane) as http:
+
+        async def beat(number):
+            await asyncio.sleep(began + HEARTBEAT_SECONDS * number / count - time.monotonic())
+            used = {"cpu": f"{rng.randint(0, 9000)}m", "memory": f"{rng.randint(0, 9000)}Mi"}
+            await server.patch(
+                http, f"{CLUSTERS}/member{number}/status", {"status": {"resourceSummary": {"allocated": used}}}
+            )
+
+        await server.for_all(range(count), beat)
+    return count
