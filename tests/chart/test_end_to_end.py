@@ -7,8 +7,9 @@ import subprocess
 import pytest
 
 from tests.chart.release import NAMESPACE, Release
-from tests.chart.tools import CHART, need
+from tests.chart.tools import CHART, all_values, need, of_kind, render
 from tests.support.estimators import pod, workload
+from tests.support.kinds import collection_of
 from tests.support.plane import Plane, eventually
 from tests.support.processes import samples
 
@@ -146,6 +147,16 @@ def test_an_upgrade_with_other_plugins_changes_placements(release):
     await_targets(release, first, {"large": 1})
     await_targets(release, second, {"small": 1})
     assert release.kubelet.named(component="estimator") == estimators
+
+
+@pytest.mark.parametrize("name", all_values())
+def test_the_api_server_accepts_each_values_file_under_restricted_pod_security(release, name):
+    objects = render(all_values()[name], release="trial")
+    pods = [{"apiVersion": "v1", "kind": "Pod", **each["spec"]["template"]} for each in of_kind("Deployment", objects)]
+    for obj in objects + pods:
+        if obj["apiVersion"].split("/")[0] not in ("cert-manager.io", "monitoring.coreos.com"):
+            obj["metadata"] |= {"namespace": NAMESPACE} | ({} if "name" in obj["metadata"] else {"name": "trial"})
+            assert release.host.request("POST", f"{collection_of(obj)}?dryRun=All&fieldValidation=Strict", obj)
 
 
 def test_no_program_was_refused_anything_by_its_role(release):

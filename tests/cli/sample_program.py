@@ -65,5 +65,6 @@ def run(settings, invocation):
 COMMAND = Command(settings=Settings, run=run)
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell starts background jobs with it ignored.
     main.COMMANDS["sample"] = main.Listing("__main__", "A sample.")
     sys.exit(main.main(["sample", *sys.argv[1:]]))
