@@ -159,6 +159,12 @@ async def test_a_stateful_set_also_loses_the_replicas_that_wait_behind_a_stuck_o
     assert world.targets() == {"east": 1, "west": 5}
 
 
+async def test_a_stateful_set_with_pods_to_spare_is_behind_even_in_a_rollout():
+    rolling = [report("east", 4, 1, replicas=5, updatedReplicas=3), report("west", 5)]
+    world = stuck_world("--additional-kinds=StatefulSet", kind="StatefulSet", reports=rolling)
+    assert await world.round() == {"ReductionPending": 1}
+
+
 def picky_world(placement, *flags, **options):
     binding = placed(targets={"east": 4, "west": 5}, ready={"east": 1}, placement=placement, **options)
     world = World(cluster("east"), cluster("west"), cluster("north"), binding, flags=flags)

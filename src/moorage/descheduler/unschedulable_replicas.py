@@ -47,7 +47,7 @@ class UnschedulableReplicas:
         standing.require_settled(binding, self._predictor.decider)
         reports, earlier = standing.members(binding), self._reductions.get(binding.key, {})
         for cluster, replicas in binding.targets.items():
-            if cluster in reports and _is_behind(reports[cluster], replicas, earlier.get(cluster)):
+            if cluster in reports and _is_behind(binding, reports[cluster], earlier.get(cluster)):
                 raise Held(Reason.REDUCTION_PENDING, f"{cluster} does not run with {replicas} replica(s) yet")
 
         short = _short(binding)
@@ -95,15 +95,21 @@ def _short(binding: Binding) -> dict[str, MemberStatus]:
     }
 
 
-def _is_behind(member: MemberStatus, replicas: int, last: _Reduction | None) -> bool:
+def _is_behind(binding: Binding, member: MemberStatus, last: _Reduction | None) -> bool:
     """Whether the member still runs with a count from before. Its stuck replicas were then taken back already."""
+    replicas = binding.targets[member.cluster]
     if member.replicas is None:
         return not member.applied and member.ready_replicas is None
     if member.replicas <= replicas:
         return False
-    # A rollout also has pods to spare, but never more of the new revision than it should have in all.
-    is_surge = member.updated_replicas is not None and member.updated_replicas <= replicas
-    return not is_surge or (last is not None and member.replicas >= (last.member.replicas or 0))
+    # A Deployment's rollout also has pods to spare, but never more of the new revision than its count.
+    if _is_stateful_set(binding) or member.updated_replicas is None or member.updated_replicas > replicas:
+        return True
+    return last is not None and member.replicas >= (last.member.replicas or 0)
+
+
+def _is_stateful_set(binding: Binding) -> bool:
+    return (binding.resource.api_version, binding.resource.kind) == ("apps/v1", "StatefulSet")
 
 
 def _left(binding: Binding, member: MemberStatus, stuck: int | None, last: _Reduction | None) -> int:
@@ -116,7 +122,6 @@ def _left(binding: Binding, member: MemberStatus, stuck: int | None, last: _Redu
         return given
     if stuck > given:
         raise Held(Reason.REDUCTION_PENDING, f"{cluster} has {stuck} stuck pod(s) for {given} replica(s)")
-    is_stateful_set = (binding.resource.api_version, binding.resource.kind) == ("apps/v1", "StatefulSet")
     if last and last.left == given and stuck >= last.stuck:
         # The member chooses which pods go. A StatefulSet ends its highest ordinals, stuck or not.
         if ready < (last.member.ready_replicas or 0):
@@ -124,5 +129,5 @@ def _left(binding: Binding, member: MemberStatus, stuck: int | None, last: _Redu
         if member.replicas is None:
             raise Held(Reason.REDUCTION_PENDING, f"{cluster} has as many stuck pods as before the last reduction")
     # A StatefulSet starts its pods in order, so those that wait behind a stuck one do not exist yet.
-    started = min(given, member.replicas) if is_stateful_set and member.replicas else given
+    started = min(given, member.replicas) if _is_stateful_set(binding) and member.replicas else given
     return max(started - stuck, ready)
