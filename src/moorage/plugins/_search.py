@@ -178,7 +178,7 @@ class Search:
                 pool = (chosen | node.allowed) & node.can_anchor & ~anchors
                 if not pool.any() or not all(self._in_reach(each, pool, anchors, spare) for each, _, _ in unmet):
                     return
-                useful = sum(np.minimum(gain, missing) for _, gain, missing in unmet)
+                useful = sum(self._usefulness(each, gain, missing, chosen) for each, gain, missing in unmet)
                 pick = int((useful * (pool & (unmet[0][1] > 0))).argmax())
                 yield node._replace(chosen=_with(chosen, pick), anchors=_with(anchors, pick))
                 alike = self._no_better_than(pick)
@@ -188,6 +188,12 @@ class Search:
                 else:
                     node = node._replace(allowed=node.allowed & ~alike)
             self._spend()
+
+    def _usefulness(self, constraint: Groups, gain: Ints, missing: int, chosen: Mask) -> np.ndarray:
+        """More groups are better, unless they use up a `maxGroups` that the other constraints may need."""
+        if constraint not in self._capped:
+            return np.minimum(gain, missing)
+        return np.where(chosen, np.minimum(gain, missing), (gain > 0) / np.maximum(gain, 1))
 
     def _in_reach(self, constraint: Groups, pool: Mask, anchors: Mask, spare: int) -> bool:
         gain, missing = self._gain(constraint, anchors)

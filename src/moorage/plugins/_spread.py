@@ -47,8 +47,11 @@ def select(
     plain = _search.Problem(
         ordered, np.ones(len(rows), bool), room[rows], need, cycle.least[rows] * divided, cycle.binding.replicas, False
     )
+    problems = list(_problems(plain)) if divided and spreads_replicas else [plain]
+    if steady and (held := np.minimum(cycle.held, most)[rows]).any():
+        problems = [each for problem in problems for each in (_one_way(problem, held), problem)]
     try:
-        for problem in _problems(plain) if divided and spreads_replicas else (plain,):
+        for problem in problems:
             search = _search.Search(problem)
             solution = None if preferred is None else search.exactly(preferred.mask[rows])
             if solution := solution or search.best():
@@ -73,6 +76,19 @@ def _problems(plain: _search.Problem) -> Iterator[_search.Problem]:
         yield plain
     elif plain.replicas < sum(wanted) + plain.least.sum():
         yield with_room
+
+
+def _one_way(problem: _search.Problem, held: Ints) -> _search.Problem:
+    """The problem where a scale-up takes no replica from any cluster, and a scale-down gives none to a new one."""
+    if held.sum() <= problem.replicas:
+        return dataclasses.replace(problem, least=np.maximum(problem.least, held))
+    unaffordable = problem.replicas + 1
+    return dataclasses.replace(
+        problem,
+        can_anchor=problem.can_anchor & (held > 0) if problem.anchors_cost else problem.can_anchor,
+        room=np.minimum(problem.room, np.maximum(held, problem.least)),
+        least=np.where((held == 0) & (problem.least > 0), unaffordable, problem.least),
+    )
 
 
 def _is_settled(cycle: Cycle, candidates: Candidates, constraints: Sequence[Groups], *, spreads_replicas: bool) -> bool:
@@ -153,7 +169,7 @@ def _describe_lack(cycle: Cycle, candidates: Candidates, most: Ints) -> str:
 
 
 def _listed(constraints: Sequence[Groups]) -> str:
-    return " and ".join(map(str, constraints))
+    return f"the groups asked for ({'; '.join(map(str, constraints))})"
 
 
 def _over_fleet(cycle: Cycle, rows: Ints) -> Mask:

@@ -26,8 +26,8 @@ class TopologySpread(Plugin):
                 # Refusing them all would take a running workload out of its clusters over a missing label.
                 raise _words.too_few_clusters(cycle, f"no feasible cluster has the {each.name} to be spread by")
             found.append(Refusal(outside, f"cluster(s) did not have the {each.name} to be spread by"))
-        if found and _bounded.is_divided(cycle):
-            # They limit nothing, but keep a later division from undoing the spread.
+        if found and (_bounded.is_divided(cycle) or cycle.counts_sets):
+            # They limit nothing, but make replicas stay where they are, so no later decision undoes the spread.
             found.append(Bounds("cluster(s) had no room"))
         return found
 
