@@ -114,7 +114,11 @@ def underlay(settings: F, written: SchedulerConfiguration, faults: list[Fault]) 
                 settings = settings.underlay(**values)
             except errors.UsageError as error:
                 keys = {field: key for key, field in fields.items() if not settings.given(field)}
-                faults += [_in_terms_of_the_file(text, section, keys) for text in error.args]
+                from_file = [f"--{field.replace('_', '-')}" for field in keys if values[field] is not None]
+                faults += [
+                    _in_terms_of_the_file(text, section, keys) if any(map(text.count, from_file)) else Fault((), text)
+                    for text in error.args
+                ]
     return settings
 
 

@@ -5,13 +5,14 @@ import functools
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from moorage import plugins as built_in
 from moorage.cli import errors
 from moorage.cli.command import Invocation
 from moorage.cli.estimator_client import OptionalEstimatorClient
 from moorage.cli.flags import F, Flags, flag
+from moorage.cli.groups import LeaderElection
 
 if TYPE_CHECKING:
     from moorage.cli.configuration import SchedulerConfiguration
@@ -80,6 +81,18 @@ class DecidingAsScheduler(Deciding):
     config: Path | None = flag(
         None, "The scheduler's SchedulerConfiguration file. Only its profiles are used.", name="scheduler-config"
     )
+
+
+class Underlaid(Flags):
+    """A base for settings that `configure` or `effective` completes from the file.
+
+    Flags that depend on each other are judged only then, as the file may hold one of a pair.
+    """
+
+    def validate(self) -> None:
+        later = (LeaderElection, OptionalEstimatorClient) if _part(self, Deciding).config else ()
+        defaults: dict[str, Any] = {name: type(part)() for name, part in vars(self).items() if isinstance(part, later)}
+        Flags.validate(dataclasses.replace(self, **defaults))
 
 
 @dataclasses.dataclass(frozen=True)

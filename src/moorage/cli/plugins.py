@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from moorage.cli import console, deciding, gates, groups
 from moorage.cli.command import Command, Invocation
 from moorage.cli.estimator_client import OptionalEstimatorClient
-from moorage.cli.flags import Flags, flag, group
+from moorage.cli.flags import flag, group
 
 if TYPE_CHECKING:
     from moorage.framework.registry import Registration, Registry
@@ -24,7 +24,7 @@ plugin that is installed but not named is listed without being imported.
 """
 
 
-class Settings(Flags):
+class Settings(deciding.Underlaid):
     """Output"""
 
     output: Literal["text", "json"] = flag("text", "The form of the report.", short="o")

@@ -51,10 +51,7 @@ def resolve(
         found += error.found
     if file and file.is_sound:
         found += _unserved_name(flags, file)
-    report = [fault.text for fault in found if not fault.path]
-    if file:
-        report += file.report(fault for fault in found if fault.path)
-    if report:
+    if report := file.report(found) if file else [fault.text for fault in found]:
         raise errors.UsageError(*report)
     if file:
         for remark in [*remarks, *_enabled_despite_the_flag(flags, file.value)]:

@@ -44,7 +44,7 @@ class RateLimiter(Flags):
         )
 
 
-class Settings(groups.Service):
+class Settings(groups.Service, deciding.Underlaid):
     """Scheduler"""
 
     dry_run: bool = flag(

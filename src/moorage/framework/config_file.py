@@ -1,7 +1,7 @@
 """A configuration file of any kind: one YAML or JSON document, decoded strictly, with faults that name their lines."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
@@ -34,8 +34,13 @@ class ConfigFile(Generic[T]):
         return not (self._decoded.faults or self._document.repeated_keys)
 
     def report(self, further: Iterable[Fault] = ()) -> list[str]:
-        """Each fault of decoding and each of `further` as `FILE:LINE: PATH: TEXT`, in the file's order."""
-        return _report(self.name, self._document, self._decoded, further)
+        """Each fault of decoding and each of `further` as `FILE:LINE: PATH: TEXT`, in the file's order.
+
+        Those of `further` that have no path are not about the file, and come first as they are.
+        """
+        further = list(further)
+        in_file = _report(self.name, self._document, self._decoded, (fault for fault in further if fault.path))
+        return [*(fault.text for fault in further if not fault.path), *in_file]
 
     def locate(self, finding: Fault) -> str:
         """One finding about `value` in the same form, as for a warning."""
@@ -73,7 +78,9 @@ def parse(data: bytes, name: str, kind: type[T]) -> ConfigFile[T]:
     if len(found) > 1:
         raise InvalidConfiguration([f"{name}:{found[1].line}: a second document starts here; the file holds only one"])
     document = found[0]
-    _refuse_other_kinds(name, document, header.get("kind"))
+    if _is_another_kind(document.value, header, kind):
+        line, given = document.line_of(("kind",)), document.value["kind"][:80]
+        raise InvalidConfiguration([f"{name}:{line}: kind: must be {header['kind']}, not {given!r}"])
     decoded = decoding.decode(document.value, kind)
     value = decoded.value
     if value is None and isinstance(document.value, dict):
@@ -83,13 +90,11 @@ def parse(data: bytes, name: str, kind: type[T]) -> ConfigFile[T]:
     return ConfigFile(name, value, decoded, document)
 
 
-def _refuse_other_kinds(name: str, document: documents.Document, wanted: str | None) -> None:
+def _is_another_kind(value: object, header: Mapping[str, str], kind: type[T]) -> bool:
     """A list of every field that a ConfigMap does not share with the file inside it would only hide the cause."""
-    given = document.value.get("kind") if isinstance(document.value, dict) else None
-    if wanted and isinstance(given, str) and given and not decoding.nearest(given, [wanted]):
-        raise InvalidConfiguration(
-            [f"{name}:{document.line_of(('kind',))}: kind: must be {wanted}, not {given[:80]!r}"]
-        )
+    if not isinstance(value, dict) or not isinstance(value.get("kind"), str) or value["kind"] == header["kind"]:
+        return False
+    return not (value.keys() - header.keys()).intersection(kind.__struct_encode_fields__)
 
 
 def _report(

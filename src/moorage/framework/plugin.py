@@ -107,6 +107,8 @@ def inspect_plugin(name: str, cls: object) -> PluginType:
     ]
     if not hooks and not faults:
         faults.append(f"has no hook; the hooks are {', '.join(HOOKS)}")
+    if isinstance(cls.timeout, bool | str) or (isinstance(cls.timeout, int | float) and not cls.timeout > 0):
+        faults.append(f"timeout must be a number of seconds above 0, or None, not {cls.timeout!r}")
     args_type, wants_handle = _inspect_constructor(cls, faults)
     if faults:
         raise InvalidPlugin("\n".join(f"plugin {name}: {fault}" for fault in faults))

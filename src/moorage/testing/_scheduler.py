@@ -72,6 +72,7 @@ class Scheduler:
     ) -> None:
         from moorage.cli import errors
 
+        _log_plainly()
         if args is not None:
             if config is not None:
                 raise TypeError("give args or config, not both: a config has its own pluginConfig")
@@ -182,6 +183,15 @@ def decide(
     """One decision by a new `Scheduler(objects, **options)`."""
     with Scheduler(objects, **options) as scheduler:
         return scheduler.decide(binding, explain=explain)
+
+
+def _log_plainly() -> None:
+    """Left to itself, structlog takes a second to draw a plugin's traceback with every local variable."""
+    import structlog
+
+    if not structlog.is_configured():
+        renderer = structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback)
+        structlog.configure([structlog.processors.add_log_level, renderer])
 
 
 def _outside_any_loop(call: Callable[[], T]) -> T:

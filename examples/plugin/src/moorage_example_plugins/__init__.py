@@ -1,0 +1,1 @@
+"""Two example plugins for the Moorage scheduler."""
