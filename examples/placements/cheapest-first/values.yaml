@@ -1,0 +1,7 @@
+scheduler:
+  plugins: ["*", ClusterProperty, PreferHighScore]
+  config:
+    profiles:
+      - pluginConfig:
+          - name: ClusterProperty
+            args: {label: example.com/cost, order: Ascending}
