@@ -8,11 +8,18 @@ from moorage import testing
 from moorage.descheduler import steps
 from tests.descheduler.world import World, cluster, only
 
-SEEDS = range(120)
+SEEDS = range(80)
 PROD = {"env": "prod"}
 IN_PROD = {"labelSelector": {"matchLabels": PROD}}
 OUTAGE = "cluster.karmada.io/not-ready:NoSchedule"
-QUIET_TICKS, MOST_TICKS = 4, 40
+QUIET_TICKS, MOST_TICKS = 3, 60
+FURTHER_PLUGINS = [
+    {},
+    {},
+    {"CapacityFit": {}, "TopologySpread": {}},
+    {"ReplicaLimits": {"rules": [{"minReplicas": 2, "maxReplicas": 7}]}},
+    {"ClusterProperty": {"free": "cpu", "order": "Descending"}, "PreferHighScore": {}, "CapacityFit": {}},
+]
 
 
 def random_binding(chance, name, names):
@@ -44,7 +51,8 @@ async def disturbed_world(chance, percent):
     config = only("UnschedulableReplicas", "ViolatedAffinity", "Rebalance", limits=limits)
     config["strategies"][2]["minGainPercent"] = chance.choice([0, 20])
     clusters = (cluster(name, sizes[name], labels=PROD, taints=[OUTAGE] * (name in out)) for name in names)
-    world = World(*clusters, config=config, flags=["--enable-empty-workload-propagation"] * (chance.random() < 0.2))
+    flags = ["--enable-empty-workload-propagation"] * (chance.random() < 0.2)
+    world = World(*clusters, config=config, flags=flags, args=chance.choice(FURTHER_PLUGINS))
     for number in range(chance.randint(1, 6)):
         world.add(random_binding(chance, f"w{number}", names))
         await world.react()

@@ -17,12 +17,12 @@ TERMS = {
 }
 
 
-def recovered_world(*more, east=None, limits=None, rebalance=None, flags=(), plugins=(), **options):
+def recovered_world(*more, east=None, limits=None, rebalance=None, flags=(), plugins=(), args=None, **options):
     """East is back, and the workload is still in west."""
     options = {"targets": {"west": 4}, "strategy": "StaticWeight"} | options
     config = {"strategies": [{"name": "Rebalance", **(rebalance or {})}], "limits": limits or {}}
     clusters = (east or cluster("east"), cluster("west"))
-    return World(*clusters, placed(**options), *more, config=config, flags=flags, plugins=plugins)
+    return World(*clusters, placed(**options), *more, config=config, flags=flags, plugins=plugins, args=args)
 
 
 async def path_taken(world, ticks=8):
@@ -159,6 +159,20 @@ async def test_no_step_is_written_into_another_affinity_term():
     assert (await world.round(), world.writes) == ({"StepTooLarge": 1}, [])
 
 
+@pytest.mark.parametrize(("percent", "path"), [(10, []), (30, [{"east": 3, "west": 7}, {"east": 5, "west": 5}])])
+async def test_no_step_leaves_a_cluster_below_its_minimum(percent, path):
+    args = {"ReplicaLimits": {"rules": [{"minReplicas": 3}]}}
+    world = recovered_world(targets={"west": 10}, limits={"maxShiftPercent": percent}, args=args)
+    assert await path_taken(world) == path
+
+
+async def test_an_aggregated_workload_returns_to_the_cheapest_cluster():
+    args = {"ClusterProperty": {"label": "cost"}, "PreferHighScore": {}}
+    world = recovered_world(east=cluster("east", 10, labels={"cost": "1"}), strategy="Aggregated", args=args)
+    world.change("west", {"metadata": {"labels": {"cost": "2"}}})
+    assert await path_taken(world) == [{"east": 4}]
+
+
 @st.composite
 def two_placements(draw):
     total = draw(st.integers(1, 40))
@@ -166,10 +180,14 @@ def two_placements(draw):
     return [{name: homes.count(name) for name in sorted(set(homes))} for homes in both]
 
 
-@given(two_placements(), st.integers(1, 10))
-def test_a_step_keeps_the_total_stays_within_the_cap_and_never_overshoots(placements, allowed):
+@given(two_placements(), st.integers(1, 10), st.integers(0, 4))
+def test_a_step_keeps_the_total_stays_within_the_cap_and_never_overshoots(placements, allowed, least):
     present, goal = placements
-    step = steps.towards(present, goal, allowed)
+    step = steps.towards(present, goal, allowed, dict.fromkeys(goal, least))
+    if step is None:
+        assert least > 1
+        return
+    assert all(step[name] >= min(least, goal[name]) for name in step.keys() - present.keys())
     assert sum(step.values()) == sum(present.values())
     assert sum(steps.shifted(present, step).values()) == min(allowed, sum(steps.shifted(present, goal).values()))
     assert step.keys() <= goal.keys()

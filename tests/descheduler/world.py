@@ -36,16 +36,25 @@ def cluster(name, cpus=100, **options):
     return testing.cluster(name, allocatable={"cpu": cpus}, **options)
 
 
-def configure(config=None, *flags, plugins=()):
+def configure(config=None, *flags, plugins=(), args=None):
+    """`args` names the scheduler's further plugins, each with its arguments."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "descheduler.yaml"
         path.write_text(json.dumps(HEADER | (config or {})))
+        if args:
+            profile = {
+                "plugins": {"multiPoint": {"enabled": [{"name": name} for name in args]}},
+                "pluginConfig": [{"name": name, "args": given} for name, given in args.items() if given],
+            }
+            of_scheduler = Path(folder) / "scheduler.yaml"
+            of_scheduler.write_text(json.dumps(HEADER | {"kind": "SchedulerConfiguration", "profiles": [profile]}))
+            flags = (*flags, f"--scheduler-config={of_scheduler}")
         settings = descheduler.COMMAND.parse([f"--config={path}", *flags])
         return descheduler.configure(settings, Invocation(plugins=plugins))
 
 
 class World:
-    def __init__(self, *objects, config=None, flags=(), plugins=()):
+    def __init__(self, *objects, config=None, flags=(), plugins=(), args=None):
         self.now = 1_800_000_000.0
         self.scheduler_clock_ahead = 0
         self.clusters, self.bindings = {}, {}
@@ -55,7 +64,7 @@ class World:
         self.before_write = None
         self.wanted = collections.defaultdict(dict)  # by cluster, then by binding
         self.ready = collections.defaultdict(collections.Counter)
-        self._configured = configure(config, *flags, plugins=plugins)
+        self._configured = configure(config, *flags, plugins=plugins, args=args)
         self._scheduler = self._configured.setup.decider(estimators=self)
         self.restart()
         for each in objects:

@@ -125,15 +125,17 @@ class Predictor:
         shift = sum(steps.shifted(binding.targets, goal.targets).values())
         if shift <= allowed:
             return None
-        placement = goal.attempt.cycle.placement
+        cycle = goal.attempt.cycle
+        placement, least = cycle.placement, {name: int(cycle.least[cycle.fleet.rows[name]]) for name in goal.targets}
         if placement.strategy is Strategy.DUPLICATED or sum(binding.targets.values()) != binding.replicas:
             obstacle = "there is no placement in between"
         elif goal.term is not None and goal.term != binding.observed_term:
             obstacle = "only the scheduler can change the affinity term"
         elif binding.scheduler_name not in self._plain_profiles:
             obstacle = "a smaller step would bypass the profile's reserve and bind plugins"
+        elif (step := steps.towards(binding.targets, goal.targets, allowed, least)) is None:
+            obstacle = "a smaller step would leave a cluster below its minimum"
         else:
-            step = steps.towards(binding.targets, goal.targets, allowed)
             reaches_all = all(step.get(cluster) for cluster, count in goal.targets.items() if count)
             if reaches_all or not (evicts and placement.spread_constraints):
                 return step

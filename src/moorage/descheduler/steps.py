@@ -22,8 +22,13 @@ def shifted(present: Mapping[str, int], goal: Mapping[str, int]) -> dict[str, in
     return {cluster: count for cluster, count in surplus(present, goal).items() if goal.get(cluster)}
 
 
-def towards(present: Mapping[str, int], goal: Mapping[str, int], allowed: int) -> dict[str, int]:
-    """Targets with the same total, each between its present count and its goal, that shift at most `allowed`."""
+def towards(
+    present: Mapping[str, int], goal: Mapping[str, int], allowed: int, least: Mapping[str, int]
+) -> dict[str, int] | None:
+    """Targets with the same total, each between its present count and its goal, that shift at most `allowed`.
+
+    A cluster that has no replicas yet gets none or its `least`. None when that cannot be.
+    """
     owed = shifted(present, goal)
     given_up = _share(min(allowed, sum(owed.values())), owed)
     targets = {cluster: present[cluster] - given_up.get(cluster, 0) for cluster in goal if cluster in present}
@@ -31,11 +36,15 @@ def towards(present: Mapping[str, int], goal: Mapping[str, int], allowed: int) -
     loose = sum(present.values()) - sum(targets.values())
     # New clusters come first, since spread is the usual reason for having them.
     new = [cluster for cluster, count in goal.items() if count and not targets.get(cluster)]
-    for cluster in sorted(new, key=lambda cluster: -goal[cluster])[:loose]:
-        targets[cluster] = 1
-        loose -= 1
-    for cluster, count in _share(loose, surplus(goal, targets)).items():
-        targets[cluster] = targets.get(cluster, 0) + count
+    for cluster in sorted(new, key=lambda cluster: -goal[cluster]):
+        if (first := min(goal[cluster], max(1, least.get(cluster, 0)))) <= loose:
+            targets[cluster] = first
+            loose -= first
+    lacking = {cluster: count for cluster, count in surplus(goal, targets).items() if targets.get(cluster)}
+    if loose > sum(lacking.values()):
+        return None
+    for cluster, count in _share(loose, lacking).items():
+        targets[cluster] += count
     return targets
 
 
