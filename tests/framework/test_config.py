@@ -82,7 +82,8 @@ profiles:
         "--plugins: no plugin is named 'Nope'; `moorage plugins` lists them",
         "s.yaml:3: leaderElection.leaseDuration: must be greater than renewDeadline",
         "s.yaml:4: clientConection: unknown field; did you mean clientConnection?",
-        "s.yaml:5: estimator.timeout: expected a duration such as 500ms or 1m30s (the units are ns, us, ms, s, m and h)",
+        "s.yaml:5: estimator.timeout: expected a duration such as 500ms or 1m30s "
+        "(the units are ns, us, ms, s, m and h)",
         "s.yaml:11: profiles[0].plugins.score.enabled[0]: must be a mapping, not 'ClusterLocality'; "
         "write {name: 'ClusterLocality'}",
         "s.yaml:12: profiles[0].plugins.score.enabled[1].weight: must be a whole number >= 0, not -1",

@@ -92,10 +92,7 @@ def test_each_point_is_one_call_with_the_clusters_that_are_left(serve):
 def test_the_request_is_the_one_in_the_manual(serve):
     documented = json.loads(re.search(r"```json\n(.*?)```", (ROOT / "docs/extender.md").read_text(), re.DOTALL)[1])
     server = serve({"refused": None})
-    outcome = testing.decide(documented["binding"], documented["clusters"], **options(filterURL=server.url))
-    assert outcome.reason == "NoClusterFit", "the manual's cluster does not say which kinds it serves"
-    flags = ["--plugins=Extender"]
-    testing.decide(documented["binding"], documented["clusters"], **options(filterURL=server.url) | {"flags": flags})
+    testing.decide(documented["binding"], documented["clusters"], **options(filterURL=server.url))
     assert server.requests == [("/", documented)]
 
 

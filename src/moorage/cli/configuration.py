@@ -103,7 +103,9 @@ SECTIONS: Mapping[str, tuple[type[Flags], Mapping[str, str]]] = {
 
 def underlay(settings: F, written: SchedulerConfiguration, faults: list[Fault]) -> F:
     """A command's settings with the file's values wherever no flag was given. Adds what is wrong to `faults`."""
-    inner = {name: underlay(part, written, faults) for name, part in vars(settings).items() if isinstance(part, Flags)}
+    inner: dict[str, Any] = {
+        name: underlay(part, written, faults) for name, part in vars(settings).items() if isinstance(part, Flags)
+    }
     if any(part is not getattr(settings, name) for name, part in inner.items()):
         settings = dataclasses.replace(settings, **inner)
     for section, (group, fields) in SECTIONS.items():

@@ -92,20 +92,22 @@ def _described(registration: "Registration", registry: "Registry", *, enabled: b
 
 
 def _lines(report: Report) -> Iterator["Line"]:
+    from moorage.preview.terminal import Span
+
     rows = [
         (each["name"], _state(each), each["source"], ", ".join(each["points"] or ["(not imported)"]))
         for each in report["plugins"]
     ]
     header, *table = _aligned([("PLUGIN", "STATE", "FROM", "POINTS"), *rows])
-    yield [(header, "bold")]
+    yield [Span(header, "bold")]
     for text, each in zip(table, report["plugins"], strict=True):
         note = f" (needs {each['needs']})" if each["needs"] else ""
-        yield [(text + note, "" if each["enabled"] else "dim")]
+        yield [Span(text + note, "" if each["enabled"] else "dim")]
     for name, points in report["profiles"].items():
         yield []
-        yield [(f"Profile {name}", "bold")]
+        yield [Span(f"Profile {name}", "bold")]
         orders = [(point, _order(point, entries)) for point, entries in points.items() if entries]
-        yield from ([(f"  {text}", "")] for text in _aligned(orders))
+        yield from ([Span(f"  {text}")] for text in _aligned(orders))
 
 
 def _state(plugin: Report) -> str:

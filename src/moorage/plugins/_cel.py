@@ -21,7 +21,7 @@ from moorage.plugins import _shapes
 
 _PACKAGE = "moorage"
 _Field = descriptor_pb2.FieldDescriptorProto
-_SCALARS = {inspect.StrType: _Field.TYPE_STRING, inspect.IntType: _Field.TYPE_INT64}
+_SCALARS: dict[type, Any] = {inspect.StrType: _Field.TYPE_STRING, inspect.IntType: _Field.TYPE_INT64}
 _STATUS_CODE = re.compile(r"^[A-Z_]+: | \[[A-Z_]+\]$")
 _CHECKER_FAULT = re.compile(r"ERROR: <input>:(-?\d+):(-?\d+): (.*?)(?: \(in container ''\))?$", re.MULTILINE)
 

@@ -53,7 +53,7 @@ class ArrivalPacing(moorage.Plugin):
             self.arrivals[cluster] = [*earlier, now]
 
     def unreserve(self, cycle: moorage.Cycle, targets: Mapping[str, int]) -> None:
-        reserved_at = cycle.state(self).get("reserved at")
+        reserved_at = cycle.state(self).get("reserved at", -1.0)
         for cluster in targets.keys() - cycle.binding.targets.keys():
             if reserved_at in self.arrivals.get(cluster, ()):
                 self.arrivals[cluster].remove(reserved_at)

@@ -8,7 +8,7 @@ ANNOTATION = "example.com/freeze"
 
 
 class ChangeFreeze(moorage.Plugin):
-    """Holds back a placement that would change a frozen cluster. A filter would move workloads; this makes them wait."""
+    """Holds back a placement that would change a frozen cluster. A filter would move workloads; here they wait."""
 
     def pre_bind(self, cycle: moorage.Cycle, targets: Mapping[str, int]) -> None:
         for cluster in cycle.fleet:
