@@ -41,12 +41,13 @@ def load():
 
 @pytest.fixture
 def moorage(capsys):
-    """Run a command line in this process. Objects among the arguments are written to a file that -f names."""
+    """Run a command line in this process. Objects among the arguments go to a file for -f, and classes are plugins."""
 
     def moorage(*arguments):
         objects = [each for each in arguments if isinstance(each, dict)]
-        words = [str(each) for each in arguments if not isinstance(each, dict)]
-        status = main([*words, *(["-f", write(objects)] if objects else [])])
+        plugins = [each for each in arguments if isinstance(each, type)]
+        words = [str(each) for each in arguments if not isinstance(each, dict | type)]
+        status = main([*words, *(["-f", write(objects)] if objects else [])], plugins=plugins)
         out, err = capsys.readouterr()
         return SimpleNamespace(status=status, out=out, err=err)
 

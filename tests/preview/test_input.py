@@ -137,6 +137,18 @@ def test_the_api_servers_defaults_are_applied(load):
     assert scheduling["replicaSchedulingType"] == "Divided"
 
 
-def test_a_cluster_without_status_is_mentioned(load):
-    (notice,) = load(cluster("new") | {"status": None}).notices
-    assert "Cluster new: no status.apiEnablements" in notice
+@pytest.mark.parametrize(
+    ("objects", "notice"),
+    [
+        ([cluster("new") | {"status": None}], "Cluster new: no status.apiEnablements"),
+        ([cluster("a", labels={"env": "prod "})], "metadata.labels.env: 'env=prod ' is not a valid label"),
+        ([cluster("a", zones=["eu\u2011a"])], r"spec.zones: 'eu\u2011a' has characters"),
+        (
+            [deployment("web"), policy("p", placement={"clusterAffinity": {"exclude": ["spar"]}})],
+            "spec.placement.clusterAffinity.exclude[0]: there is no cluster 'spar'; did you mean spare?",
+        ),
+    ],
+)
+def test_a_likely_slip_is_mentioned(load, objects, notice):
+    (only,) = load(*objects).notices
+    assert notice in only

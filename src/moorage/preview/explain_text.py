@@ -55,7 +55,10 @@ def facts(explanation: Explanation) -> list[tuple[str, str]]:
 
 
 def result(explanation: Explanation) -> str:
-    return explanation.summary + f" ({explanation.reason})" * bool(explanation.reason)
+    if explanation.reason:
+        return f"{explanation.summary} ({explanation.reason})"
+    is_moved = explanation.current and explanation.current != explanation.targets
+    return f"{wording.targets(explanation.targets)}; it {explanation.summary}" if is_moved else explanation.summary
 
 
 def title(explanation: Explanation, number: int) -> str:
@@ -85,9 +88,9 @@ def score_plugins(term: Term) -> list[str]:
 def legend(term: Term) -> str:
     """What the figures in a term's table are."""
     estimators = sorted({plugin for row in term.clusters if row.room for plugin in row.room.answers})
-    sentences = ["Each score is from 0 to 100, times its weight."] * bool(score_plugins(term))
+    sentences = ["Scores are from 0 to 100, times a weight."] * bool(score_plugins(term))
     if estimators:
-        sentences.append(f"Room is how many more would fit, according to {' or '.join(estimators)}.")
+        sentences.append(f"Room is how many more fit, according to {' or '.join(estimators)}.")
     return " ".join(sentences)
 
 

@@ -7,12 +7,14 @@ from moorage.api.binding import Binding, Key
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
 from moorage.preview import policies, remedies, traces, wording
-from moorage.preview.explanation import Explanation, Term
+from moorage.preview.explanation import Explanation, Remedy, Term
 from moorage.preview.results import Fate, Outcome
 from moorage.preview.scenario import Scenario
 
 # How many bindings of each fate one page explains.
 QUOTAS = {Fate.UNPLACED: 50, Fate.MOVED: 100, Fate.NEW: 100, Fate.UNCHANGED: 50, Fate.IGNORED: 20}
+# A search for remedies costs more the larger the fleet, so a page makes fewer of them there.
+_SEARCHES_TIMES_CLUSTERS = 4000
 
 
 class Explainer:
@@ -21,6 +23,7 @@ class Explainer:
     def __init__(self, decider: Decider, scenario: Scenario, only: Key | None = None) -> None:
         self._decider, self._scenario = decider, scenario
         self._explained: collections.Counter[Fate] = collections.Counter()
+        self._searched: set[Key] = set()
         self.only = only
         self.explanations: dict[Key, Explanation] = {}
 
@@ -58,8 +61,18 @@ class Explainer:
             reason=failure.reason if failure else None,
             message=failure.message if failure else None,
             terms=terms,
-            remedies=await remedies.search(self._decider, made) if made and made.failure else [],
+            remedies=await self._remedies(made) if made and made.failure else [],
         )
+
+    async def _remedies(self, failed: Decision) -> list[Remedy] | None:
+        key = failed.binding.key
+        if (
+            key not in self._searched
+            and len(self._searched) * len(self._decider.clusters.clusters) > _SEARCHES_TIMES_CLUSTERS
+        ):
+            return None
+        self._searched.add(key)
+        return await remedies.search(self._decider, failed)
 
     def _terms(self, decision: Decision) -> Iterator[Term]:
         tried = [traces.read(attempt, self._scenario.out) for attempt in decision.attempts]

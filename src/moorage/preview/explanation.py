@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 Verdict = Literal["placed", "selected", "feasible", "refused"]
-_MOST_DETAILS = 3
+_MOST_DETAILS = 5
 
 
 class _Part(msgspec.Struct, kw_only=True, rename="camel"):
@@ -97,7 +97,8 @@ class Explanation(_Part, kw_only=True):
     reason: str | None
     message: str | None
     terms: list[Term]
-    remedies: list[Remedy]
+    remedies: list[Remedy] | None
+    """None when a page with many failures did not search for this one's."""
 
 
 def condensed(rows: list[ClusterRow], most: int | None) -> tuple[list[ClusterRow], list[Group]]:
@@ -105,28 +106,34 @@ def condensed(rows: list[ClusterRow], most: int | None) -> tuple[list[ClusterRow
     if most is None or len(rows) <= most:
         return rows, []
     shown = [row for row in rows if row.verdict != "refused"][: most // 2]
-    rest = rows[len(shown) :]
-    frequency: dict[tuple[Verdict, str | None], collections.Counter[str]] = collections.defaultdict(collections.Counter)
-    for row in rest:
-        frequency[row.verdict, row.filter][_group_reason(row)] += 1
-    common = {key: {reason for reason, _ in each.most_common(_MOST_DETAILS)} for key, each in frequency.items()}
-    members = collections.defaultdict(list)
-    for row in rest:
-        reason = _group_reason(row)
-        members[row.verdict, row.filter, reason if reason in common[row.verdict, row.filter] else ""].append(row)
-    groups = [
+    alike: dict[tuple[Verdict, str | None], list[ClusterRow]] = collections.defaultdict(list)
+    for row in rows[len(shown) :]:
+        alike[row.verdict, row.filter].append(row)
+    return shown, [group for members in alike.values() for group in _groups(members)]
+
+
+def _groups(rows: list[ClusterRow]) -> list[Group]:
+    """A few groups by reason, largest first, of clusters with one verdict from one filter."""
+    reasons = [_group_reason(row) for row in rows]
+    if len(set(reasons)) > _MOST_DETAILS:
+        # In "has label team=a; needs team=b", the last part is what they have in common.
+        reasons = [reason.rpartition("; ")[2] for reason in reasons]
+    members: dict[str, list[ClusterRow]] = {
+        each: [] for each, _ in collections.Counter(reasons).most_common(_MOST_DETAILS)
+    }
+    for row, reason in zip(rows, reasons, strict=True):
+        members.setdefault(reason if reason in members else "for other reasons", []).append(row)
+    return [
         Group(
-            verdict=verdict,
-            filter=plugin,
-            reason=reason or "for other reasons",
+            verdict=rows[0].verdict,
+            filter=rows[0].filter,
+            reason=reason,
             clusters=[row.name for row in alike],
             replicas=sum(row.replicas or 0 for row in alike),
             room=sum(row.room.replicas for row in alike if row.room),
         )
-        for (verdict, plugin, reason), alike in members.items()
+        for reason, alike in members.items()
     ]
-    order = list(frequency)
-    return shown, sorted(groups, key=lambda group: (order.index((group.verdict, group.filter)), -len(group.clusters)))
 
 
 def _group_reason(row: ClusterRow) -> str:

@@ -13,11 +13,10 @@ from moorage.api import wire
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.api.documents import FieldPath
-from moorage.preview import derive, inventory
+from moorage.preview import derive, inventory, slips
 from moorage.preview.files import Found
 from moorage.preview.manifests import (
     BadInput,
-    Finding,
     Findings,
     Identity,
     Manifest,
@@ -66,12 +65,7 @@ def load(found: Iterable[Found], *, namespace: str, gates: frozenset[str], findi
     findings.raise_faults()
     if not clusters and not bindings and not derivation.unbound:
         raise BadInput("the input holds no Clusters, bindings or workloads")
-    if not clusters:
-        findings.notices.append(Finding("the input holds no Clusters; add them with -f, or use --kubeconfig"))
-    elif bare := [cluster.name for _, cluster in clusters if not cluster.apis]:
-        others = f" and {len(bare) - 1} more" * (len(bare) > 1)
-        advice = "nothing new is placed there; copy the status of a similar cluster"
-        findings.notices.append(Finding(f"Cluster {bare[0]}{others}: no status.apiEnablements, so {advice}"))
+    findings.notices += slips.find(objects)
     given = {Key(each.identity.namespace, each.identity.name): each.body for each in objects.bindings}
     entries = (_entry(body, binding, given.get(binding.key)) for body, binding in bindings)
     return State(

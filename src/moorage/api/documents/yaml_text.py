@@ -190,6 +190,10 @@ def _hint(text: str, index: int) -> str:
         return "; this looks like a template, so render it first (helm template)"
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return "; this looks like an unresolved merge conflict"
+    if line.startswith("```"):
+        return "; remove the Markdown code fence"
+    if text.lstrip().startswith(("//", "/*")):
+        return "; neither YAML nor JSON allows // comments"
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return "; indent with spaces, not tabs"
     return ""

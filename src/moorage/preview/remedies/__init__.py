@@ -1,13 +1,10 @@
 """Searches for the smallest changes that make a failed binding fit. Each is proved by running the real decision."""
 
-import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from moorage.api.cluster import Cluster
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
-from moorage.fleet.arrays import Mask
-from moorage.framework import pipeline
-from moorage.framework.cycle import Cycle
 from moorage.preview.explanation import Remedy
 from moorage.preview.remedies import more_clusters, more_room
 from moorage.preview.remedies.edits import MODELS_GATE, Change, Trial
@@ -19,13 +16,18 @@ _ENOUGH_SHOWN, _MOST_SHOWN = 3, 5
 
 async def search(decider: Decider, failed: Decision) -> list[Remedy]:
     """Single changes first, then two or three together while few are known. The smallest of each kind is kept."""
-    return await _Search(decider).run(failed)
+    searching = _Search(decider)
+    try:
+        return await searching.run(failed)
+    finally:
+        searching.lay_out({})
 
 
 class _Search:
     def __init__(self, decider: Decider) -> None:
         self._decider = decider
         self._decisions_left = _MOST_DECISIONS
+        self._originals: dict[str, Cluster] = {}
         self._tried: set[frozenset[str]] = set()
         self._found: dict[frozenset[str], tuple[Trial, Decision]] = {}
 
@@ -48,10 +50,9 @@ class _Search:
         if is_needless or self._decisions_left <= 0 or frozenset(furthest.phrases) in self._tried:
             return []
         self._tried.add(frozenset(furthest.phrases))
-        with self._clusters_of(furthest):
-            decision = await self._decide(furthest)
-            if decision.failure:
-                return [(furthest, each) for each in self._worth_trying(decision)] if change.opens_the_way else []
+        decision = await self._decide(furthest)
+        if decision.failure:
+            return [(furthest, each) for each in self._worth_trying(decision)] if change.opens_the_way else []
         least, decision = await self._least(trial, change, decision)
         if least.kinds not in self._found or least.size < self._found[least.kinds][0].size:
             self._found[least.kinds] = least, decision
@@ -62,8 +63,7 @@ class _Search:
         too_few, enough = 0, change.steps
         while enough - too_few > 1:
             middle = (too_few + enough) // 2
-            with self._clusters_of(smaller := trial.after(change, middle)):
-                decision = await self._decide(smaller)
+            decision = await self._decide(trial.after(change, middle))
             if decision.failure:
                 too_few = middle
             else:
@@ -88,16 +88,14 @@ class _Search:
 
     async def _decide(self, trial: Trial) -> Decision:
         self._decisions_left -= 1
+        self.lay_out(trial.clusters)
         return await self._decider.decide(trial.binding)
 
-    @contextlib.contextmanager
-    def _clusters_of(self, trial: Trial) -> Iterator[None]:
+    def lay_out(self, edited: Mapping[str, Cluster]) -> None:
+        """Make the fleet the real one but for these clusters, touching only what differs from the last trial."""
         store = self._decider.clusters
-        originals = [store.clusters[name] for name in trial.clusters]
-        try:
-            for cluster in trial.clusters.values():
-                store.put(cluster)
-            yield
-        finally:
-            for cluster in originals:
-                store.put(cluster)
+        for name in edited:
+            self._originals.setdefault(name, store.clusters[name])
+        for name, original in self._originals.items():
+            if store.clusters[name] is not (wanted := edited.get(name, original)):
+                store.put(wanted)

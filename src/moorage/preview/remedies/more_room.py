@@ -66,7 +66,7 @@ def _rounded_up(name: str, amount: int) -> int:
 
 def _scale_down(binding: Binding, steps: int) -> Edit:
     fewer = binding.replicas - steps
-    phrase = f"Scale down from {binding.replicas} to {wording.count(fewer, 'replica')}"
+    phrase = f"Scale down from {binding.replicas:,} to {wording.count(fewer, 'replica')}"
     return Edit(phrase, steps / binding.replicas, replace(binding, replicas=fewer))
 
 

@@ -1,0 +1,134 @@
+import io
+import os
+import pty
+import re
+import shutil
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from moorage.cli import console
+from moorage.preview import explainer
+from moorage.preview.results import Fate
+from tests.preview.browser import Browser
+from tests.preview.objects import DUPLICATED, binding, cluster
+
+MARKUP = '<img src=x onerror="document.title=1"> | [a](http://example.com) `b` *c* @d \x1b[31m\n# e'
+ODDLY_NAMED = (
+    cluster(MARKUP, region=MARKUP, labels={"env": MARKUP}),
+    binding(MARKUP),
+    binding("picky", clusterAffinity={"labelSelector": {"matchLabels": {"env": "prod"}}}),
+)
+DRAIN = (
+    cluster("a", used=10),
+    cluster("b", used=2),
+    binding("web", 4, on={"a": 2, "b": 2}),
+    binding("big", 8, on={"a": 8}),
+    "--drain=a",
+)
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not program:
+        pytest.skip("chromium is not on PATH")
+    started = Browser(program, tmp_path_factory.mktemp("chromium"))
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def open_page(moorage, browser):
+    def open_page(*arguments):
+        Path("plan.html").write_text(moorage("plan", "-o", "html", *arguments).out)
+        browser.open(Path("plan.html"))
+        return browser
+
+    return open_page
+
+
+def test_the_page_maps_workloads_to_clusters_and_explains_each_on_a_click(open_page):
+    page = open_page(*DRAIN, "--scale=big=9")
+    cells = "[...document.querySelectorAll('.map tbody tr')].map(row => [...row.cells].map(cell => cell.innerText))"
+    assert page.evaluate(cells) == [
+        ["!shop/big-deployment", "8 → 0", "", "no longer fits, and would run nowhere"],
+        ["~shop/web-deployment", "2 → 0", "2 → 4", "moves 2 replicas from a to b"],
+    ]
+    share = "(bar => bar.offsetWidth / bar.parentNode.offsetWidth)(document.querySelector('.bar .added'))"
+    assert page.evaluate(share) == pytest.approx(0.2, abs=0.01)
+
+    assert "would make it fit" not in page.evaluate("document.body.innerText")
+    page.evaluate("document.querySelector('.map a').click()")
+    assert "Scale down from 9 to 8 replicas" in page.evaluate("document.body.innerText")
+    page.evaluate("document.querySelector('aside:target .close').click()")
+    assert "would make it fit" not in page.evaluate("document.body.innerText")
+
+    requests = [
+        each["params"]["request"]["url"] for each in page.events if each["method"] == "Network.requestWillBeSent"
+    ]
+    assert requests == [Path("plan.html").resolve().as_uri()]
+
+
+def test_names_stay_text_in_the_page(open_page):
+    page = open_page(*ODDLY_NAMED)
+    assert page.evaluate("document.querySelectorAll('img, script').length") == 0
+    assert page.evaluate("document.querySelector('.cluster span').textContent") == repr(MARKUP)[1:-1]
+
+
+def test_names_stay_text_in_markdown(moorage):
+    out = moorage("plan", "-o", "markdown", *ODDLY_NAMED).out
+    html = MarkdownIt("commonmark").enable("table").render(out)
+    assert set(re.findall(r"<(\w+)", html)) == {"h3", "h4", "table", "thead", "tbody", "tr", "th", "td"}
+    assert "| [a](http:\u2060//example.com) `b` *c* @\u2060d \\x1b[31m\\n# e-deployment</td>" in html
+
+
+@pytest.mark.parametrize("command", [["plan"], ["explain", "picky"]])
+def test_names_stay_text_in_the_terminal(moorage, command):
+    out = moorage(*command, *ODDLY_NAMED).out
+    assert "\x1b" not in out
+    assert "\\x1b[31m\\n# e" in out
+
+
+def test_a_large_plan_is_cut_to_what_a_comment_and_a_page_can_hold(moorage, monkeypatch):
+    objects = [*(cluster(f"c{n}") for n in range(70)), *(binding(f"w{n}", 1, DUPLICATED) for n in range(250))]
+    comment = moorage("plan", "-o", "markdown", *objects).out
+    assert len(comment) < 65_536
+    assert comment.count("\n| shop/") + int(re.search(r"And (\d+) more", comment)[1]) == 250
+    monkeypatch.setitem(explainer.QUOTAS, Fate.NEW, 5)
+    assert "5 of 250 bindings and 60 of 70 clusters" in " ".join(moorage("plan", "-o", "html", *objects).out.split())
+
+
+@pytest.mark.parametrize(
+    ("is_terminal", "environment", "is_coloured"),
+    [(True, {}, True), (True, {"NO_COLOR": "1"}, False), (False, {}, False), (False, {"FORCE_COLOR": "1"}, True)],
+)
+def test_colour_is_for_terminals_that_want_it(moorage, monkeypatch, is_terminal, environment, is_coloured):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: is_terminal)
+    for name, value in ({"TERM": "xterm"} | environment).items():
+        monkeypatch.setenv(name, value)
+    assert ("\x1b[" in moorage("plan", *DRAIN).out) is is_coloured
+
+
+def test_text_that_the_locale_cannot_encode_is_escaped(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="ascii", write_through=True))
+    console.print_lines([[("zürich", "")]])
+    assert sys.stdout.buffer.getvalue() == b"z\\xfcrich\n"
+
+
+def test_a_long_run_shows_progress_on_a_terminal(monkeypatch):
+    screen, terminal = pty.openpty()
+    monkeypatch.setenv("TERM", "xterm")
+    with os.fdopen(terminal, "w") as stderr, monkeypatch.context() as patch:
+        patch.setattr(sys, "stderr", stderr)
+        threads, drawn = threading.active_count(), b""
+        with console.progress() as progress:
+            progress.deciding(30, 120)
+            while b"25%" not in drawn:
+                drawn += os.read(screen, 4096)
+    os.close(screen)
+    assert b"Deciding" in drawn
+    assert threading.active_count() <= threads
