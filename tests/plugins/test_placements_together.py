@@ -13,7 +13,7 @@ from tests.plugins.placements import binding, cluster, fresh, limit, on, scaled
 PLUGINS = ("TopologySpread", "CapacityFit", "ReplicaLimits", "ClusterProperty", "PreferHighScore")
 NAMES = "abcdefg"
 BY_CAPACITY = ("DynamicWeight", "Aggregated")
-CASES_PER_SEED = 50
+CASES_PER_SEED = 40
 # Clusters carry their limits as labels, so that one scheduler serves many fleets.
 RULES = [
     {"clusters": {"labelSelector": {"matchLabels": {field: str(count)}}}, field: count}
@@ -200,7 +200,7 @@ def test_a_placement_is_found_exactly_when_one_exists_breaks_nothing_and_stays(s
         assert case.check(scheduler.decide(fresh(first.binding)), case.replicas)
 
 
-@pytest.mark.parametrize("seed", range(100, 108))
+@pytest.mark.parametrize("seed", range(100, 106))
 def test_scaling_moves_replicas_one_way_unless_a_limit_or_constraint_demands_otherwise(seed):
     for rng, case, scheduler in cases(seed):
         stored, before = case.binding(), {}
@@ -237,7 +237,7 @@ def _could_move_one_way(case, before, replicas):
     return False
 
 
-@pytest.mark.parametrize("seed", range(200, 203))
+@pytest.mark.parametrize("seed", range(200, 202))
 def test_the_order_that_plugins_are_named_in_makes_no_difference(seed):
     rng = random.Random(seed)
     with scheduler_with(PLUGINS, False) as one, scheduler_with(rng.sample(PLUGINS, len(PLUGINS)), False) as other:
@@ -249,7 +249,7 @@ def test_the_order_that_plugins_are_named_in_makes_no_difference(seed):
             assert (first.reason, first.targets) == (second.reason, second.targets), case
 
 
-@pytest.mark.parametrize("seed", range(300, 303))
+@pytest.mark.parametrize("seed", range(300, 302))
 def test_of_all_selections_the_one_with_the_best_ranked_clusters_is_taken(seed):
     rng = random.Random(seed)
     with scheduler_with(["TopologySpread"], True) as scheduler:

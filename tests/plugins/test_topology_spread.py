@@ -140,6 +140,13 @@ def test_turning_it_on_leaves_karmadas_choice_of_regions_alone():
     )
 
 
+def test_a_duplicated_workload_stays_in_its_region_when_another_gains_room():
+    fleet = [cluster("p1", region="p"), cluster("q1", region="q"), cluster("q2", region="q")]
+    workload = binding(1, "Duplicated", spread={"region": (1, 1), "cluster": (1, 1)}, targets={"p1": 1})
+    assert testing.decide(workload, fleet).targets == {"q1": 1}
+    assert decide(workload, fleet).targets == {"p1": 1}
+
+
 def test_regions_that_can_hold_the_replicas_are_found_where_karmada_finds_none():
     fleet = [cluster(name, 4, region=name) for name in "pqr"]
     workload = binding(12, spread={"region": (2, 3), "cluster": (2, 3)})

@@ -77,7 +77,7 @@ class Cycle:
         self.fleet = fleet
         self.tracing = tracing
         """Whether anyone will read a `note`."""
-        self.feasible: Mask = fleet.cached("not terminating", lambda: fleet.where(lambda each: not each.terminating))
+        self.feasible: Mask = _not_terminating(fleet)
         """The clusters that no filter has refused so far."""
         self._gates = gates
         self._estimate = estimate
@@ -143,7 +143,7 @@ class Cycle:
     @property
     def short_of_room(self) -> Mask:
         """The clusters that a filter has refused for lack of room, and no filter for another reason."""
-        short, unfit = np.zeros(len(self.fleet), bool), self.fleet.where(lambda each: each.terminating)
+        short, unfit = np.zeros(len(self.fleet), bool), ~_not_terminating(self.fleet)
         for _, refusal in self._trace.refusals:
             refused = short if refusal.for_lack_of_room else unfit
             refused |= refusal.clusters
@@ -241,3 +241,7 @@ class Cycle:
     @property
     def _zeros(self) -> Ints:
         return self.fleet.cached("zeros", lambda: np.zeros(len(self.fleet), np.int64))
+
+
+def _not_terminating(fleet: Fleet) -> Mask:
+    return fleet.cached("not terminating", lambda: fleet.where(lambda each: not each.terminating))

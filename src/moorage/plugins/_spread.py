@@ -42,6 +42,9 @@ def select(
     room, need = _room_and_need(cycle, candidates, most)
     staying = candidates.mask & cycle.current & steady
     preferred = _usual_choice(cycle, usual, candidates, staying)
+    if preferred is not None and not divided and _leaves_good_targets(cycle, candidates, constraints, preferred):
+        cycle.note("the present targets meet every spread constraint, so they stay")
+        return Selection(candidates.within(cycle.current), None)
     rows = _in_order_of_preference(cycle, candidates, constraints, staying, room if divided else None)
     ordered = [each.in_order(rows, len(cycle.fleet)) for each in constraints]
     plain = _search.Problem(
@@ -98,6 +101,19 @@ def _is_settled(cycle: Cycle, candidates: Candidates, constraints: Sequence[Grou
         return False
     spanning = held > 0 if spreads_replicas else present
     return all(each.least <= each.count(spanning) and each.count(present) <= each.most for each in constraints)
+
+
+def _leaves_good_targets(
+    cycle: Cycle, candidates: Candidates, constraints: Sequence[Groups], usual: Candidates
+) -> bool:
+    """Whether Karmada's choice of regions, which shifts with capacity, would leave targets that still do."""
+    present = candidates.mask & cycle.current
+    return (
+        any(each.name == "region" for each in constraints)
+        and bool((present & ~usual.mask).any())
+        and all(each.least <= each.count(present) <= each.most for each in constraints)
+        and cycle.is_steady
+    )
 
 
 def _room_and_need(cycle: Cycle, candidates: Candidates, most: Ints) -> tuple[Ints, int]:
