@@ -83,7 +83,8 @@ def test_a_structs_own_check_can_give_several_faults_and_name_their_keys():
 
 
 def test_a_structs_own_check_does_not_complain_of_a_part_that_was_left_out():
-    assert faults({"size": {"type": "ranged", "low": 2, "high": "3"}}) == ["size.high: must be a whole number, not '3'"]
+    (found,) = faults({"size": {"type": "ranged", "low": 2, "high": "3"}})
+    assert found == "size.high: must be a whole number, not '3'; remove the quotes"
 
 
 def test_null_leaves_a_field_out_unless_it_may_be_none():

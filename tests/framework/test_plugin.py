@@ -1,6 +1,7 @@
 """The check of a plugin's class at registration."""
 
 import functools
+import sys
 
 import pytest
 
@@ -69,6 +70,14 @@ def test_hooks_may_be_inherited_static_decorated_or_name_their_parameters_otherw
     checked = plugin.inspect_plugin("Mine", Mine)
     assert (list(checked.hooks), checked.args_type, checked.wants_handle) == (["filter", "score"], Limits, True)
     assert Mine.name == "Mine"
+
+
+def test_annotations_may_name_types_that_only_the_type_checker_imports():
+    source = "class Mine(Plugin):\n def __init__(self, args: Limits): ...\n def pre_filter(self, cycle: Unseen): ..."
+    # From Python 3.14 on, annotations are lazy without being asked to.
+    names = {"Plugin": Plugin, "Limits": Limits}
+    exec(source if sys.version_info >= (3, 14) else f"from __future__ import annotations\n{source}", names)
+    assert plugin.inspect_plugin("Mine", names["Mine"]).args_type is Limits
 
 
 def test_a_plugin_that_refuses_to_start_is_named():

@@ -156,6 +156,11 @@ def test_each_of_several_profiles_needs_a_name_of_its_own():
     ]
 
 
+@pytest.mark.parametrize("name", ["batch\n", "batch\N{NO-BREAK SPACE}", "\N{ZERO WIDTH SPACE}batch"])
+def test_a_name_that_only_looks_like_that_in_the_policies_is_refused(name):
+    assert faults(profile("", schedulerName=name))[0].endswith("has a blank or invisible character")
+
+
 def test_each_profile_merges_with_the_defaults_on_its_own():
     first, second = resolved(profile("multiPoint -[Zone]", schedulerName="a"), profile("", schedulerName="b"))
     assert (order(first, "score"), order(second, "score")) == ("Cost=2", "Zone=3 Cost=2")

@@ -125,7 +125,8 @@ def test_a_slow_extender_holds_up_only_its_own_bindings_and_its_failure_is_told(
 
 
 def test_the_guide_works_as_it_is_written(fresh, tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    for name in ("examples", "pyproject.toml"):
+        (tmp_path / name).symlink_to(ROOT / name)
     environment = os.environ | {"PATH": f"{fresh}{os.pathsep}{os.environ['PATH']}"}
     blocks = re.findall(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", (ROOT / "docs/plugins.md").read_text(), re.M | re.S)
     commands = 0

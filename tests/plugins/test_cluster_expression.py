@@ -144,6 +144,14 @@ def test_remembered_results_are_those_of_a_new_scheduler(score, steps):
             assert lasting.decide(binding).scores == fresh.scores
 
 
+def test_a_change_of_capacity_alone_is_seen(moorage_scheduler):
+    score = 'quantity(cluster.status.resourceSummary.allocated["cpu"])'
+    scheduler = moorage_scheduler([testing.cluster("b", allocated={"cpu": 7})], **options(score=score))
+    for used in (10, 20):
+        scheduler.apply(testing.cluster("a", allocated={"cpu": used}))
+        assert scheduler.decide(WEB).scores["ClusterExpression"] == {"a": used, "b": 7}
+
+
 def test_cel_is_not_imported_while_the_plugin_is_off():
     script = (
         "import sys; from moorage.cli.main import main; main(['plugins']); sys.exit('cel_expr_python' in sys.modules)"

@@ -10,6 +10,7 @@ import threading
 from pathlib import Path
 
 import pytest
+import structlog
 import trustme
 
 from moorage import testing
@@ -139,6 +140,14 @@ def test_a_failure_fails_the_decision_or_if_ignorable_only_warns(serve, point, a
 
 def test_an_extender_that_is_down_fails_the_decision():
     assert "could not be asked" in decide(PLACED, filterURL=f"http://127.0.0.1:{free_port()}").message
+
+
+def test_an_outage_of_an_ignorable_extender_is_logged_once(serve, moorage_scheduler):
+    server = serve({}, {}, {"refused": {}}, {})
+    scheduler = moorage_scheduler(CLUSTERS, **options(filterURL=server.url, ignorable=True))
+    with structlog.testing.capture_logs() as logged:
+        assert [len(scheduler.decide(PLACED).warnings) for _ in range(4)] == [1, 1, 0, 1]
+    assert len(logged) == 2
 
 
 def test_a_connection_that_the_server_closes_is_tried_once_more(serve):

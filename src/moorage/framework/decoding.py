@@ -30,6 +30,7 @@ _WORDS = {
     "bool": "true or false",
 }
 _MISMATCH = re.compile(r"Expected `(?P<wanted>[\w |]+)`, got `(?P<got>\w+)`")
+_UNQUOTED = re.compile(r"true|false|-?[0-9.]+")
 _FAULTY = object()
 
 
@@ -177,6 +178,8 @@ def _explained(message: str, value: Any, shape: Any, path: FieldPath) -> list[Fa
         text = f"must be {' or '.join(_WORDS.get(each, each) for each in wanted)}, not {shown}"
         if "str" in wanted and mismatch["got"] in ("int", "float", "bool"):
             text += "; put it in quotes"
+        elif {"int", "float", "bool"} & set(wanted) and isinstance(value, str) and _UNQUOTED.fullmatch(value):
+            text += "; remove the quotes"
         elif _is_struct(shape) and isinstance(value, str) and shape.__struct_encode_fields__[:1] == ("name",):
             text += f"; write {{name: {shown}}}"
         return [Fault(path, text)]

@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import inspect
+import sys
 import typing
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -137,7 +138,7 @@ def _signature_faults(cls: type[Plugin], method: str, parameters: tuple[str, ...
     if inspect.isasyncgenfunction(function):
         return [f"{method} cannot be an async generator; return a list"]
     unbound = not isinstance(inspect.getattr_static(cls, method), staticmethod | classmethod)
-    signature = inspect.signature(function)
+    signature = _signature(function)
     try:
         bound = signature.bind(*(("self",) if unbound else ()), *parameters)
     except TypeError:
@@ -147,8 +148,17 @@ def _signature_faults(cls: type[Plugin], method: str, parameters: tuple[str, ...
     return []
 
 
+def _signature(function: Any) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        # Annotations may name types that are imported for the type checker alone.
+        return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
+    return inspect.signature(function)
+
+
 def _inspect_constructor(cls: type[Plugin], faults: list[str]) -> tuple[type[Args] | None, bool]:
-    parameters = inspect.signature(cls).parameters
+    parameters = _signature(cls).parameters
     faults += [
         f"__init__ can take only args and handle, not {name}"
         for name, parameter in parameters.items()

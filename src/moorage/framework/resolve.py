@@ -46,6 +46,8 @@ def resolve_profiles(
         name = profile.scheduler_name or default_name
         if len(written) > 1 and not profile.scheduler_name:
             faults.append(Fault((*path, "schedulerName"), "each of several profiles needs a name"))
+        elif profile.scheduler_name and (name != name.strip() or not name.isprintable()):
+            faults.append(Fault((*path, "schedulerName"), f"{name!a} has a blank or invisible character"))
         elif any(name == earlier.scheduler_name for earlier in written[:number]):
             faults.append(Fault((*path, "schedulerName"), f"an earlier profile is also named {name!r}"))
         profiles.append(_Resolver(profile, path, registry, faults, warn, whole).resolve(name, defaults))

@@ -1,11 +1,12 @@
 """A filter and a score that are written in the configuration file, as CEL expressions."""
 
-from typing import TYPE_CHECKING, Any
+import operator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
-from moorage import Args, Cycle, Handle, Mask, Plugin, Refusal
+from moorage import Args, Cluster, Cycle, Handle, Mask, Plugin, Refusal
 from moorage.plugins import _shapes
 
 if TYPE_CHECKING:
@@ -56,6 +57,12 @@ class ClusterExpression(Plugin):
         return None if self._score is None else _column(self._score, cycle)
 
 
+class _Results(NamedTuple):
+    values: Column
+    known: Mask
+    evaluated_on: list[Cluster]
+
+
 def _compiled(args: ClusterExpressionArgs, point: str) -> "Expression | None":
     text = getattr(args, point)
     if text is None:
@@ -71,13 +78,17 @@ def _column(expression: "Expression", cycle: Cycle) -> Column:
     from moorage.plugins import _cel
 
     fleet, binding = cycle.fleet, _shapes.of_binding(cycle)
-    remembered: dict[bytes, tuple[Column, Mask]] = {} if expression.reads_capacity else fleet.cached(expression, dict)
+    remembered: dict[bytes, _Results] = fleet.cached(expression, dict)
     inputs = expression.inputs(binding)
     if inputs not in remembered:
         if len(remembered) >= _REMEMBERED_INPUTS:
             del remembered[next(iter(remembered))]
-        remembered[inputs] = np.zeros(len(fleet)), np.zeros(len(fleet), bool)
-    values, known = remembered[inputs]
+        remembered[inputs] = _Results(np.zeros(len(fleet)), np.zeros(len(fleet), bool), [])
+    values, known, evaluated_on = remembered[inputs]
+    if expression.reads_capacity:
+        # The fleet's cache outlasts a change of capacity, which only replaces that cluster's object.
+        known &= list(map(operator.is_, evaluated_on, fleet)) or False
+        evaluated_on[:] = fleet
     if (wanted := cycle.feasible & ~known).any():
         clusters, variable = fleet.at(wanted), _cel.variable(binding)
         results: list[Any] = []

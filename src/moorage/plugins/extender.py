@@ -1,8 +1,8 @@
 """A filter and a score that another program answers, over HTTP(S). docs/extender.md is the contract."""
 
 import asyncio
-import os
 import ssl
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import aiohttp
@@ -87,6 +87,7 @@ class Extender(Plugin):
         self._args, self._name = args, handle.name
         self._trust = _Trust(args.tls) if args.tls else None
         self._session: aiohttp.ClientSession | None = None
+        self._failing: set[str] = set()
 
     async def filter_fleet(self, cycle: Cycle) -> list[Refusal] | None:
         reply = await self._ask(self._args.filter_url, "FilterRequest", cycle, _FilterReply)
@@ -128,9 +129,12 @@ class Extender(Plugin):
             cause = f"{yarl.URL(url).with_query(None)} {failure}"
             if not self._args.ignorable:
                 raise ExtenderFailure(cause) from None
-            _log.warning("Deciding without an ignorable extender", plugin=self._name, cause=cause)
+            if url not in self._failing:
+                self._failing.add(url)
+                _log.warning("Deciding without an ignorable extender until it answers", plugin=self._name, cause=cause)
             cycle.warn("ExtenderIgnored", f"{self._name} was ignored: {cause}")
             return None
+        self._failing.discard(url)
         return reply
 
     async def _answer(self, url: str, body: bytes) -> bytes:
@@ -208,7 +212,7 @@ class _Trust:
 
 def _stamp(path: str) -> object:
     try:
-        status = os.stat(path)  # noqa: PTH116
+        status = Path(path).stat()
     except OSError:
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size
