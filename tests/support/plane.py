@@ -22,6 +22,7 @@ from pathlib import Path
 
 import trustme
 
+from tests.support import roles
 from tests.support.kinds import (
     CLUSTER_RESOURCE_BINDINGS,
     CLUSTERS,
@@ -74,6 +75,7 @@ class Plane:
         self.ca = trustme.CA()  # signs the server's certificate, and those of clients
         self.ca_file = self.home / "ca.crt"
         self.processes = []  # started by spawn() since the last wipe
+        self._role_tokens = {role: secrets.token_hex(16) for role in roles.USERS}
         self._karmada = karmada
         self._etcd_port = free_port()
         self._etcd = self._apiserver = None
@@ -140,6 +142,14 @@ class Plane:
                 stored = self.patch_status(stored, obj["status"])
         return stored
 
+    def ensure(self, obj):
+        """Create an object unless it exists."""
+        try:
+            self.create(obj)
+        except ApiFailure as failure:
+            if failure.status != 409:
+                raise
+
     def patch(self, target, patch):
         return self.request("PATCH", path_of(target), patch)
 
@@ -151,11 +161,7 @@ class Plane:
 
     def ensure_namespace(self, name):
         if name not in self._namespaces:
-            try:
-                self.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
-            except ApiFailure as failure:
-                if failure.status != 409:
-                    raise
+            self.ensure({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
             self._namespaces.add(name)
 
     def writes(self, resource="(cluster)?resourcebindings"):
@@ -220,11 +226,7 @@ class Plane:
         """A token for "namespace/name". The account is created if it does not exist."""
         namespace, name = account.split("/")
         obj = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"namespace": namespace, "name": name}}
-        try:
-            self.create(obj)
-        except ApiFailure as failure:
-            if failure.status != 409:
-                raise
+        self.ensure(obj)
         return self.request("POST", f"{path_of(obj)}/token", {"spec": {}})["status"]["token"]
 
     # Processes
@@ -235,11 +237,17 @@ class Plane:
         return self.processes[-1]
 
     def moorage(self, command, *flags, kubeconfig=None, env=None):
-        """Start `python -m moorage COMMAND` against this control plane, on free metrics and health ports."""
+        """Start `python -m moorage COMMAND` against this control plane, on free metrics and health ports.
+
+        A program runs under its role from deploy/, unless `kubeconfig` is for someone else than the administrator.
+        """
+        kubeconfig = kubeconfig or self.kubeconfig()
+        if role := roles.role_of(command, flags):
+            kubeconfig = self._demoted(Path(kubeconfig), role)
         metrics_port, health_port = free_port(), free_port()
         argv = [
             *(sys.executable, "-m", "moorage", command),
-            f"--kubeconfig={kubeconfig or self.kubeconfig()}",
+            f"--kubeconfig={kubeconfig}",
             f"--metrics-bind-address=127.0.0.1:{metrics_port}",
             f"--health-probe-bind-address=127.0.0.1:{health_port}",
             *flags,
@@ -260,12 +268,23 @@ class Plane:
         self.stop_apiserver()
         self.start_apiserver()
 
+    def _demoted(self, kubeconfig, role):
+        text = kubeconfig.read_text()
+        if self.token not in text:
+            return kubeconfig
+        roles.grant(self, role)
+        path = self.home / f"kubeconfig-{next(self._serial)}"
+        path.touch(0o600)
+        path.write_text(text.replace(self.token, self._role_tokens[role]))
+        return path
+
     def _start(self):
         self.ca.cert_pem.write_to_path(self.ca_file)
         serving = self.ca.issue_cert("127.0.0.1", "localhost", "kubernetes.default.svc")
         serving.private_key_and_cert_chain_pem.write_to_path(self.home / "serving.pem")
         trustme.CA().private_key_pem.write_to_path(self.home / "accounts.key")
-        (self.home / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
+        accounts = [f"{token},{roles.USERS[role]},{role}\n" for role, token in self._role_tokens.items()]
+        (self.home / "tokens.csv").write_text("".join([f"{self.token},admin,admin,system:masters\n", *accounts]))
         clients, peers = f"http://127.0.0.1:{self._etcd_port}", f"http://127.0.0.1:{free_port()}"
         etcd = {
             "data-dir": self.home / "etcd",
