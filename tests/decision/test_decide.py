@@ -34,6 +34,12 @@ def test_an_explicit_reschedule_starts_again_at_the_first_term():
     assert ordered(2, observed="spare", targets={"spare": 2}, fresh=True).targets == {"small": 2}
 
 
+def test_a_reschedule_that_fails_does_not_take_the_targets_because_an_earlier_term_has_no_cluster():
+    placement = terms(none=["gone"], small=["small"])
+    outcome = ordered(9, observed="small", targets={"small": 2}, fresh=True, placement=placement)
+    assert (outcome.reason, outcome.targets) == ("Unschedulable", {"small": 2})
+
+
 def test_when_all_terms_fail_the_first_gives_the_reason_and_the_message_tells_of_each():
     outcome = ordered(5, placement=terms(small=["small"], none=["gone"]), targets={"small": 1})
     assert (outcome.reason, outcome.targets) == ("Unschedulable", {"small": 1})

@@ -71,6 +71,7 @@ def test_a_status_that_is_already_right_is_not_written_unless_a_reschedule_has_t
         ({**SETTLED, "schedulerObservedGeneration": 3, "schedulerObservingAffinityName": "first"}, "second"),
         ({"schedulerObservingAffinityName": "third"}, "third"),
         ({**SETTLED, "schedulerObservedGeneration": 5, "schedulerObservingAffinityName": "first"}, None),
+        ({"schedulerObservedGeneration": 5, "schedulerObservingAffinityName": "first"}, None),
     ],
 )
 def test_the_term_of_a_half_written_binding_is_the_first_that_covers_its_targets(left_behind, term):

@@ -1,5 +1,7 @@
 import time
 
+import pytest
+
 from moorage.estimator.member.objects import OwnerReference
 from tests.estimator.members import Fed
 from tests.support.estimators import pod, workload
@@ -37,6 +39,15 @@ async def test_only_pods_stuck_for_longer_than_the_threshold_count():
     db, job = stored(workload("StatefulSet", "db")), custom("Job", "load", "batch/v1")
     member = Fed(*stuck(2, db), *stuck(1, db, seconds=10), *stuck(4, job), pod("bare", stuck_for=600))
     assert [await count(member, db), await count(member, job), await count(member, db, namespace="other")] == [2, 4, 0]
+
+
+@pytest.mark.parametrize(("pods", "removable"), [("BSS", 2), ("SB", 0), ("SBSS", 2), ("S--B", 0), ("S-S", 2)])
+async def test_a_stateful_set_can_give_up_only_the_stuck_pods_above_every_bound_one(pods, removable):
+    db, states = stored(workload("StatefulSet", "db")), {"B": {"node": "a"}, "S": {"stuck_for": 600}}
+    member = Fed(*(pod(f"db-{at}", owner=db, **states[state]) for at, state in enumerate(pods) if state in states))
+    named = OwnerReference("apps/v1", "StatefulSet", "db")
+    assert await member.stuck.count("default", named, time.time(), never, member.pods.is_bound) == removable
+    assert await count(member, db) == pods.count("S")
 
 
 async def test_a_pod_stops_counting_when_it_is_bound_gated_deleted_or_being_deleted():

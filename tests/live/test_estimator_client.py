@@ -20,7 +20,7 @@ from moorage.estimator.wire import estimator_pb2 as pb
 from moorage.fleet.room import AssumedWorkload
 from moorage.kube.client import connect
 from moorage.kube.credentials import Credentials
-from tests.support.estimators import EXPIRED, Certificates, Scripted, service
+from tests.support.estimators import EXPIRED, Certificates, Scripted, node, pod, service, start_estimator, workload
 from tests.support.plane import free_port, soon
 
 WEB = Resource("apps/v1", "Deployment", "shop", "web")
@@ -281,3 +281,13 @@ async def test_files_saved_with_a_byte_order_mark_and_crlf_work(world, tmp_path)
     await world.serve("east", files=files)
 
     assert await ask(await world.client(["east"], *flags), "east") == {"east": 7}
+
+
+async def test_of_a_stateful_set_only_the_stuck_pods_that_can_go_are_counted(world, member):
+    db = member.create(workload("StatefulSet", "db"))
+    member.create(
+        node("a"), pod("db-1", owner=db, node="a"), *(pod(f"db-{n}", owner=db, stuck_for=600) for n in (0, 2))
+    )
+    world.plane.create(service("east", start_estimator(member, "east").port, "127.0.0.1"))
+    client = await world.client(["east"])
+    assert await client.unschedulable(["east"], Resource("apps/v1", "StatefulSet", "default", "db"), 300) == {"east": 1}

@@ -105,6 +105,20 @@ def test_a_half_written_binding_gets_its_status_and_its_affinity_name(plane):
     assert settles(plane, half, {"b": 3, "c": 1})["status"]["schedulerObservingAffinityName"] == "second"
 
 
+def test_an_unrelated_edit_after_a_relabelling_does_not_change_the_affinity_term(plane):
+    primary = {"affinityName": "primary", "labelSelector": {"matchLabels": {"tier": "primary"}}}
+    ordered = web(placement={"clusterAffinities": [primary, {"affinityName": "anywhere"}]})
+    plane.create(*(cluster(name, labels={"tier": "primary"}) for name in "ab"), cluster("c"), ordered)
+    start(plane)
+    settles(plane, ordered, {"a": 2, "b": 2})
+    plane.patch(cluster("a"), {"metadata": {"labels": None}})
+    settles(
+        plane, plane.create(web("witness", strategy="Duplicated", placement={"clusterAffinities": [primary]})), {"b": 4}
+    )
+    plane.patch(ordered, {"spec": {"resource": {"resourceVersion": "7"}}})
+    assert settles(plane, ordered, {"a": 2, "b": 2})["status"]["schedulerObservingAffinityName"] == "primary"
+
+
 def test_waiting_bindings_wake_without_a_retry_and_a_join_leaves_divided_ones_alone(plane):
     large, job = web("large", 150), web("job", kind="Job", strategy="Duplicated", replicas=1)
     everywhere, divided = web("everywhere", strategy="Duplicated"), web("divided", strategy="StaticWeight")

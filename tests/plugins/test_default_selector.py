@@ -38,6 +38,10 @@ def test_an_omitted_max_groups_means_no_limit():
     assert len(placed(clusters, region=(2, None), cluster=(2, None)).targets) == 3
 
 
+def test_a_spread_by_region_without_any_minimum_is_refused_as_in_karmada():
+    assert "needs minGroups" in placed(sized(eu1=5), region=(0, 1), cluster=(0, 1)).message
+
+
 def test_static_weights_ignore_constraints():
     written = binding(replicas=4, strategy="StaticWeight", placement=spread(cluster=(1, 1)) | weights(a=1, b=1))
     assert decide(written, sized(a=1, b=1)).targets == {"a": 2, "b": 2}

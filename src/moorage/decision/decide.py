@@ -48,7 +48,7 @@ def decide(binding: Binding, fleet: Fleet, profile: Profile, answers: Answers, *
         if attempt.failure.is_fault:
             return Decision(binding, attempts, None, attempt.failure)
         failures.append((term, attempt.failure))
-    failure = _combined(failures)
+    failure = _combined(failures, binding.observed_term)
     return Decision(binding, attempts, {} if failure.reason == outcomes.NoClusterFit.reason else None, failure)
 
 
@@ -60,9 +60,12 @@ def terms_to_try(binding: Binding, placement: Placement) -> Sequence[AffinityTer
     return terms[next((at for at, term in enumerate(terms) if term.name == binding.observed_term), 0) :]
 
 
-def _combined(failures: Sequence[tuple[AffinityTerm | None, Failure]]) -> Failure:
-    """The first term's failure decides the reason; the message tells of them all."""
-    (first_term, first), *others = failures
+def _combined(failures: Sequence[tuple[AffinityTerm | None, Failure]], in_use: str) -> Failure:
+    """The message tells of every term, but the reason is that of the term in use, or else of the first.
+
+    A reschedule tries earlier terms too, and their having no cluster must not take running replicas away.
+    """
+    (first_term, first), *others = sorted(failures, key=lambda failed: not (failed[0] and failed[0].name == in_use))
     message = first.message
     if first_term and others:
         message += f" That was affinity term {first_term.name!r}."

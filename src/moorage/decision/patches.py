@@ -36,10 +36,17 @@ class Report:
         return cls(decision.failure, decision.term, stamp=changed or binding.is_fresh)
 
     @classmethod
-    def of_settled(cls, binding: Binding, fleet: Fleet) -> "Report":
-        """For a binding whose targets are right, but whose status may lag behind them."""
-        lagging = not binding.is_scheduled or binding.observed_generation not in (0, binding.generation)
-        return cls(term=_term_of_targets(binding, fleet) if lagging else None)
+    def of_settled(cls, binding: Binding, fleet: Fleet, *, inherited: bool = True) -> "Report":
+        """For a binding whose targets are right, but whose status may lag behind them.
+
+        The term in use is worked out only if its write may have been lost. Unless the lag was `inherited` from
+        another scheduler, a term that is named stands: labels may have changed since it was chosen.
+        """
+        lags = binding.observed_generation != binding.generation
+        is_unfinished = not binding.is_scheduled or (lags and binding.observed_generation > 0)
+        is_named = binding.placement is not None and binding.placement.term(binding.observed_term) is not None
+        is_in_doubt = is_unfinished and (not is_named or (lags and inherited))
+        return cls(term=_term_of_targets(binding, fleet) if is_in_doubt else None)
 
 
 def spec_patch(

@@ -21,6 +21,8 @@ def select(
 ) -> Candidates:
     least_regions = max(1, by_region.min_groups)
     least_clusters = max(0, by_cluster.min_groups) if by_cluster else 0
+    if by_region.min_groups <= 0 and not least_clusters:
+        raise SchedulingError("a spread by region needs minGroups, on it or on the spread by cluster")
     regions = _scored_regions(cycle, ranked, least_regions, least_clusters)
     if len(regions) < least_regions:
         raise SchedulingError(

@@ -66,11 +66,15 @@ class Placer:
         self._decider, self._writer, self._announcer = decider, writer, announcer
         self._turns, self._lobby, self._waiting, self._metrics = turns, lobby, waiting, metrics
         self._memories: dict[Key, _Memory] = {}
+        self._maybe_half_written = {
+            key for key, each in decider.bindings.stored.items() if each.observed_generation != each.generation
+        }
         self.writing: set[Key] = set()
         """The bindings whose pass has got so far that a shutdown should let it end."""
 
     def forget(self, key: Key) -> None:
         self._memories.pop(key, None)
+        self._maybe_half_written.discard(key)
         self._decider.assumptions.forget(key)
 
     async def place(self, binding: Binding) -> Outcome:
@@ -99,7 +103,8 @@ class Placer:
         if need is Need.DELETING:
             self._announcer.skipped(binding)
         elif need is Need.SETTLED:
-            report = patches.Report.of_settled(binding, self._decider.clusters.current())
+            inherited = binding.key in self._maybe_half_written
+            report = patches.Report.of_settled(binding, self._decider.clusters.current(), inherited=inherited)
             if await self._report(binding, report, memory, wrote_spec=False) is None:
                 return Outcome(binding.generation, _STATUS_OWED)
         return Outcome(binding.generation)
@@ -116,6 +121,7 @@ class Placer:
                 raise
             except SchedulingError as error:
                 report = patches.Report(_failure_of_writing(decision, error))
+                self._maybe_half_written.add(binding.key)  # if neither its reply nor a later read got through
             else:
                 self._announce(decision, report.failure, memory)
         try:
@@ -216,6 +222,7 @@ class Placer:
             memory.owed = _Owed(placed, report) if wrote_spec else None
             return None
         memory.failure_told_at = now if failure else None
+        self._maybe_half_written.discard(placed.key)
         return wrote or is_repeat
 
     def _announce(self, decision: Decision, failure: Failure | None, memory: _Memory) -> None:

@@ -127,6 +127,9 @@ class Estimators:
         assumed: AssumedByCluster | None,
     ) -> dict[str, int]:
         metadata = requests.metadata(resource)
+        # A Deployment removes its pending pods first.
+        if method == wire.UNSCHEDULABLE and resource.kind != "Deployment":
+            metadata += (wire.REMOVABLE_ONLY,)
         try:
             common = write_request()
         except requests.MalformedClaim as error:

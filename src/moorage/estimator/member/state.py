@@ -34,6 +34,9 @@ class Pods:
     def keys(self) -> list[str]:
         return [*self._placed, *self._stuck.pods.keys()]
 
+    def is_bound(self, key: str) -> bool:
+        return key in self._placed
+
     def put(self, key: str, pod: Placed | Stuck | None) -> None:
         if pod is not None and pod == self._placed.get(key):
             return

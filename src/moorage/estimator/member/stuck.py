@@ -5,7 +5,6 @@ their pod template, which is enough to tell the current ReplicaSet from those of
 """
 
 import hashlib
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
@@ -29,6 +28,8 @@ _BUILT_IN = {
     ("", "ReplicationController"),
 }
 _LONGEST_CHAIN = 6
+# Between the ordinals of a StatefulSet's pods, as when some are being made again.
+_WIDEST_GAP = 1000
 
 
 class Stuck(NamedTuple):
@@ -70,10 +71,31 @@ class StuckPods:
         """Whether a workload is known not to exist, which only Deployments can be."""
         return _kind(workload) == _DEPLOYMENT and workload.name not in self.deployments.within(namespace)
 
-    async def count(self, namespace: str, workload: OwnerReference, before: float, lookup: ControllerLookup) -> int:
-        """The pods of a workload that have been unschedulable since before a moment."""
-        stuck = Counter(owner for owner, since in self.pods.within(namespace).values() if since < before)
-        return sum([pods for owner, pods in stuck.items() if await self._leads_to(namespace, owner, workload, lookup)])
+    async def count(
+        self,
+        namespace: str,
+        workload: OwnerReference,
+        before: float,
+        lookup: ControllerLookup,
+        is_bound: Callable[[str], bool] | None = None,
+    ) -> int:
+        """The pods of a workload that have been unschedulable since before a moment.
+
+        Given a way to tell which pods have a node, it counts only those that go first in a scale-down.
+        """
+        stuck: dict[OwnerReference, list[str]] = {}
+        for name, (owner, since) in self.pods.within(namespace).items():
+            if since < before:
+                stuck.setdefault(owner, []).append(name)
+        return sum(
+            [
+                _highest_ordinals(namespace, owner, names, is_bound)
+                if is_bound and owner.kind == "StatefulSet"
+                else len(names)
+                for owner, names in stuck.items()
+                if await self._leads_to(namespace, owner, workload, lookup)
+            ]
+        )
 
     async def _leads_to(
         self, namespace: str, owner: OwnerReference, workload: OwnerReference, lookup: ControllerLookup
@@ -108,6 +130,17 @@ class StuckPods:
             and revision.controller.uid == deployment.uid
         ]
         return bool(alike) and min(alike)[1] == name
+
+
+def _highest_ordinals(namespace: str, owner: OwnerReference, stuck: list[str], is_bound: Callable[[str], bool]) -> int:
+    """A StatefulSet ends its highest ordinals, so a stuck pod below one that has a node cannot go without it."""
+    suffixes = (name.removeprefix(f"{owner.name}-") for name in stuck)
+    ordinals = sorted((int(suffix) for suffix in suffixes if suffix.isdecimal()), reverse=True)
+    for count, ordinal in enumerate(ordinals):
+        above = range(ordinal + 1, ordinal + _WIDEST_GAP)[: ordinals[count - 1] - ordinal if count else None]
+        if any(is_bound(f"{namespace}/{owner.name}-{higher}") for higher in above):
+            return count
+    return len(stuck)
 
 
 def _kind(reference: OwnerReference) -> tuple[str, str]:

@@ -5,7 +5,7 @@ state of the member, with no lock and no copy.
 """
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 
 import grpc
@@ -21,6 +21,7 @@ from moorage.estimator.server.mirror import Mirror
 from moorage.estimator.wire import estimator_pb2 as pb
 
 _Request = TypeVar("_Request", pb.ReplicasRequest, pb.SetsRequest, pb.UnschedulableRequest)
+_Metadata = Mapping[str, str | bytes]
 # A status message travels in a header, and gRPC drops headers of more than a few kilobytes.
 _LONGEST_REASON = 600
 STALE_AFTER = 60.0
@@ -52,21 +53,21 @@ class Service:
         }
         return grpc.method_handlers_generic_handler(wire.SERVICE, methods)
 
-    async def _replicas(self, request: pb.ReplicasRequest) -> int:
+    async def _replicas(self, request: pb.ReplicasRequest, _: _Metadata) -> int:
         try:
             workload, assumed = requests.replica(request), self._assumed(request)
         except requests.Undecodable as error:
             raise Refusal(f"failed to estimate replicas: {error}") from error
         return self._capacity("estimate_replicas", workload, assumed)
 
-    async def _sets(self, request: pb.SetsRequest) -> int:
+    async def _sets(self, request: pb.SetsRequest, _: _Metadata) -> int:
         try:
             workload, assumed = requests.component_set(request), self._assumed(request)
         except requests.Undecodable as error:
             raise Refusal(f"failed to estimate component sets: {error}") from error
         return self._capacity("estimate_components", workload, assumed)
 
-    async def _unschedulable(self, request: pb.UnschedulableRequest) -> int:
+    async def _unschedulable(self, request: pb.UnschedulableRequest, metadata: _Metadata) -> int:
         if not request.HasField("resource"):
             raise Refusal("resource is nil")
         named = request.resource
@@ -82,7 +83,8 @@ class Service:
                 raise Refusal(f'deployments.apps "{named.namespace}/{named.name}" not found')
         with self._metrics.step(wire.UNSCHEDULABLE, "GetWorkloadUnschedulablePods"):
             before = time.time() - max(0, request.unschedulable_threshold) / 10**9
-            return await stuck.count(named.namespace, workload, before, self._mirror.owners.controller_of)
+            is_bound = self._member.pods.is_bound if wire.REMOVABLE_ONLY in metadata.items() else None
+            return await stuck.count(named.namespace, workload, before, self._mirror.owners.controller_of, is_bound)
 
     def _assumed(self, request: pb.ReplicasRequest | pb.SetsRequest) -> list[Workload]:
         return requests.assumed(request) if self._reads_assumed else []
@@ -95,16 +97,17 @@ class Service:
                 return self._member.sets_on_nodes(workload, assumed, limit)
 
     def _method(
-        self, name: str, kind: type[_Request], answer: Callable[[_Request], Awaitable[int]]
+        self, name: str, kind: type[_Request], answer: Callable[[_Request, _Metadata], Awaitable[int]]
     ) -> "grpc.RpcMethodHandler[Any, Any]":
         async def handle(data: bytes, context: "grpc.aio.ServicerContext[bytes, bytes]") -> bytes:
-            subject = dict(context.invocation_metadata() or ()).get("object")
+            metadata = dict(context.invocation_metadata() or ())
+            subject = metadata.get("object")
             try:
                 with self._metrics.step(name, "Total"):
                     request = kind.FromString(data)
                     if request.cluster != self._cluster:
                         raise Refusal(f"cluster name does not match, got: {request.cluster}, desire: {self._cluster}")
-                    count = await answer(request)
+                    count = await answer(request, metadata)
             except Refusal as refusal:
                 code, reason = refusal.code, str(refusal)
             except (DecodeError, requests.OutOfRange) as error:

@@ -4,6 +4,8 @@ SERVICE = "github.com.karmada_io.karmada.pkg.estimator.service.Estimator"
 REPLICAS = "MaxAvailableReplicas"
 SETS = "MaxAvailableComponentSets"
 UNSCHEDULABLE = "GetUnschedulableReplicas"
+# Metadata of our own, which Karmada's estimator ignores: count only the stuck pods that a scale-down would remove.
+REMOVABLE_ONLY = ("moorage-removable-only", "true")
 
 
 def path_of(method: str) -> str:
