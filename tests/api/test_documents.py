@@ -135,6 +135,7 @@ def test_every_broken_document_is_reported_and_the_rest_are_kept():
         ('{"a": 1 // one\n}', 1, "comments"),
         ('// note\n{\n"a": 1}', 3, "comments"),
         ("```yaml\na: 1\n```", 1, "code fence"),
+        ("a:\xa01\nb: 2", 2, "no-break space"),
         ('{"a": [1,\n2', 2, "cut short"),
         ('{"a": "x"\n"b": 2}', 2, "not valid JSON"),
         ('{"a": NaN}', 1, "NaN"),

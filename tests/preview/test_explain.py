@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -263,3 +264,10 @@ def test_a_name_that_does_not_settle_one_binding_is_refused_with_advice(moorage)
         2,
         "moorage explain: Deployment shop/loose has no binding: no policy selects it\n",
     )
+
+
+def test_the_manuals_example_is_real_output(moorage, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    example = Path("docs/explain.md").read_text().split("```console\n$ moorage ")[1].split("```")[0]
+    command, _, output = example.partition("\n")
+    assert moorage(*command.split()).out == output

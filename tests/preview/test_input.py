@@ -141,6 +141,7 @@ def test_the_api_servers_defaults_are_applied(load):
     ("objects", "notice"),
     [
         ([cluster("new") | {"status": None}], "Cluster new: no status.apiEnablements"),
+        ([{"apiVersion": "moorage/v1alpha1", "kind": "SchedulerConfiguration"}], "name it with --config"),
         ([cluster("a", labels={"env": "prod "})], "metadata.labels.env: 'env=prod ' is not a valid label"),
         ([cluster("a", zones=["eu\u2011a"])], r"spec.zones: 'eu\u2011a' has characters"),
         (

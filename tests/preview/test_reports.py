@@ -82,7 +82,7 @@ def test_names_stay_text_in_the_page(open_page):
 def test_names_stay_text_in_markdown(moorage):
     out = moorage("plan", "-o", "markdown", *ODDLY_NAMED).out
     html = MarkdownIt("commonmark").enable("table").render(out)
-    assert set(re.findall(r"<(\w+)", html)) == {"h3", "h4", "table", "thead", "tbody", "tr", "th", "td"}
+    assert set(re.findall(r"<(\w+)", html)) == {"h3", "h4", "table", "thead", "tbody", "tr", "th", "td", "ul", "li"}
     assert "| [a](http:\u2060//example.com) `b` *c* @\u2060d \\x1b[31m\\n# e-deployment</td>" in html
 
 

@@ -85,7 +85,9 @@ def _is_usable(manifest: Manifest, findings: Findings) -> bool:
         elif group in _KARMADA_GROUPS and (meant := shapes.nearest(kind, kinds.KARMADA_VERSIONS, cutoff=0.88)):
             faults.append(manifest.finding(f"unknown kind; did you mean {meant}?", ("kind",)))
     if not name and not faults:
-        if manifest.metadata.get("generateName") and not _is_ours(manifest):
+        if kind == "SchedulerConfiguration":
+            findings.notices.append(manifest.finding("not used; name it with --config"))
+        elif manifest.metadata.get("generateName") and not _is_ours(manifest):
             findings.notices.append(manifest.finding("skipped: it has no name until it is created"))
         elif _is_ours(manifest) or "spec" in manifest.body:
             faults.append(manifest.finding("is required", ("metadata", "name")))

@@ -185,11 +185,14 @@ def _syntax_fault(error: yaml.MarkedYAMLError, text: str, first_line: int) -> Un
 
 
 def _hint(text: str, index: int) -> str:
-    line = "".join(text.split("\n", index + 1)[index : index + 1])
+    lines = text.split("\n", index + 1)
+    line = "".join(lines[index : index + 1])
     if "{{" in line:
         return "; this looks like a template, so render it first (helm template)"
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return "; this looks like an unresolved merge conflict"
+    if ":\xa0" in "".join(lines[max(0, index - 1) : index + 1]):
+        return "; a no-break space follows a colon here or on the line above"
     if line.startswith("```"):
         return "; remove the Markdown code fence"
     if text.lstrip().startswith(("//", "/*")):
