@@ -106,7 +106,7 @@ def test_outside_plugins_show_with_their_scores_estimates_and_faults(explained):
             "outranked",
         ),
         (
-            binding("web", spreadConstraints=[{"spreadByField": "region", "maxGroups": 1}]),
+            binding("web", spreadConstraints=[{"spreadByField": "region", "minGroups": 1, "maxGroups": 1}]),
             "feasible",
             "region not chosen",
         ),
