@@ -91,6 +91,8 @@ def test_all_faults_come_at_once_with_file_line_object_and_field(load):
     [
         (binding("web") | {"apiVersion": "work.karmada.io/v1alpha1"}, "must be work.karmada.io/v1alpha2"),
         (policy("p") | {"kind": "PropogationPolicy"}, "did you mean PropagationPolicy?"),
+        (cluster("a") | {"kind": " Cluster "}, "' Cluster ' is not a valid kind"),
+        (deployment("web") | {"apiVersion": "apps/v1\xa0"}, r"'apps/v1\xa0' is not a valid apiVersion"),
         (cluster("a") | {"metadata": {}}, "metadata.name: is required"),
         (cluster("a") | {"metadata": "a"}, "metadata: must be a mapping"),
         ({"apiVersion": "v1", "items": [cluster("a")]}, "cut short"),
@@ -142,6 +144,7 @@ def test_the_api_servers_defaults_are_applied(load):
     [
         ([cluster("new") | {"status": None}], "Cluster new: no status.apiEnablements"),
         ([{"apiVersion": "moorage/v1alpha1", "kind": "SchedulerConfiguration"}], "name it with --config"),
+        ([cluster("a") | {"kind": "Member"}], "not used"),
         ([cluster("a", labels={"env": "prod "})], "metadata.labels.env: 'env=prod ' is not a valid label"),
         ([cluster("a", zones=["eu\u2011a"])], r"spec.zones: 'eu\u2011a' has characters"),
         (

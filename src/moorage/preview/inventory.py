@@ -1,5 +1,6 @@
 """Sorts the input's objects by their part in a plan. Of two with one identity, the later is laid over the other."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -17,6 +18,7 @@ _METADATA = shapes.Fields(
     },
     complete=False,
 )
+_TYPE_SYNTAX = {"apiVersion": re.compile(r"([a-z0-9.-]+/)?[a-z0-9-]+"), "kind": re.compile(r"[A-Za-z][A-Za-z0-9-]*")}
 _KARMADA_GROUPS = (kinds.CLUSTER_GROUP, kinds.POLICY_GROUP, kinds.WORK_GROUP)
 
 
@@ -78,12 +80,17 @@ def _is_ours(manifest: Manifest) -> bool:
 def _is_usable(manifest: Manifest, findings: Findings) -> bool:
     (group, kind, _, name), metadata = manifest.identity, manifest.body.get("metadata")
     faults = [manifest.finding(message, path) for path, message, _ in _metadata_misfits(metadata)]
-    if not _is_ours(manifest):
+    # An object with a stray space in its kind would otherwise pass for one of an unrelated kind.
+    if malformed := [key for key, syntax in _TYPE_SYNTAX.items() if not syntax.fullmatch(manifest.body[key])]:
+        faults += (manifest.finding(f"{manifest.body[key][:100]!a} is not a valid {key}", (key,)) for key in malformed)
+    elif not _is_ours(manifest):
         # Other projects have a Cluster too, but the longer names are Karmada's alone.
         if kind in kinds.KARMADA_VERSIONS and ("karmada" in manifest.body["apiVersion"] or kind.endswith("Policy")):
             faults.append(manifest.finding(f"must be {kinds.KARMADA_VERSIONS[kind]}", ("apiVersion",)))
         elif group in _KARMADA_GROUPS and (meant := shapes.nearest(kind, kinds.KARMADA_VERSIONS, cutoff=0.88)):
             faults.append(manifest.finding(f"unknown kind; did you mean {meant}?", ("kind",)))
+        elif group == kinds.CLUSTER_GROUP:
+            findings.notices.append(manifest.finding("not used: the only kind that is read from its group is Cluster"))
     if not name and not faults:
         if kind == "SchedulerConfiguration":
             findings.notices.append(manifest.finding("not used; name it with --config"))

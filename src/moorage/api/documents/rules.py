@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-# `kubectl get -o json` of 5,000 clusters and 100,000 bindings is about half of this.
+# `kubectl get -o json` of 5,000 clusters and 100,000 bindings is about a quarter of this.
 MAX_BYTES = 2 << 30
 # The deepest objects in common use, CRDs with pod templates, stay under 50.
 MAX_DEPTH = 200
