@@ -3,14 +3,16 @@ import asyncio
 import prometheus_client
 import pytest
 
+from moorage.kube.workqueue import QueueMetrics
 from moorage.scheduler import retries
-from moorage.scheduler.metrics import QueueMetrics
 from moorage.scheduler.queue import Queue
 from moorage.scheduler.turns import Crowded, Lobby
 
 
 def a_queue(*keys, orders=None):
-    queue = Queue(lambda key: ((orders or {}).get(key, 0),), QueueMetrics(prometheus_client.CollectorRegistry()))
+    queue = Queue(
+        lambda key: ((orders or {}).get(key, 0),), QueueMetrics(prometheus_client.CollectorRegistry(), "test")
+    )
     for key in keys:
         queue.add(key)
     return queue

@@ -79,14 +79,18 @@ class Rounds:
 
         async def look(keys: Iterator[Key]) -> None:
             for key in keys:
-                with self._metrics.queue.working():
-                    if binding := self._stored.get(key):
-                        with self._contained(strategy, binding):
-                            if move := await self._propose(strategy, binding):
-                                proposals.append(move)
+                queue.depth.dec()
+                queue.began(key, ready_since=queued_at)
+                if binding := self._stored.get(key):
+                    with self._contained(strategy, binding):
+                        if move := await self._propose(strategy, binding):
+                            proposals.append(move)
+                queue.ended(key)
                 await asyncio.sleep(0)  # A prediction may never await, and the Lease has to be renewed.
 
-        self._metrics.queue.fill(len(concerned))
+        queue, queued_at = self._metrics.queue, time.monotonic()
+        queue.adds.inc(len(concerned))
+        queue.depth.set(len(concerned))
         waiting = iter(concerned)
         await asyncio.gather(*(look(waiting) for _ in range(_LOOKS_AT_ONCE)))
         return proposals

@@ -155,9 +155,9 @@ def _rank(cycle: Cycle, rows: Ints) -> Ints:
     total = cycle.free[rows] + cycle.held[rows] if cycle.binding.targets else cycle.free[rows]
     # One integer per cluster sorts several times faster than four keys do.
     row_bits = len(cycle.fleet).bit_length()
-    rows = np.sort(rows - (total << row_bits)) & ((1 << row_bits) - 1)
+    ranked: Ints = np.sort(rows - (total << row_bits)) & ((1 << row_bits) - 1)
     if cycle._score is not None:
-        rows = rows[np.argsort(-cycle.score[rows], kind="stable")]
+        ranked = ranked[np.argsort(-cycle.score[ranked], kind="stable")]
     if cycle.term is not None:
-        rows = rows[np.argsort(cycle.tier[rows], kind="stable")]
-    return rows
+        ranked = ranked[np.argsort(cycle.tier[ranked], kind="stable")]
+    return ranked

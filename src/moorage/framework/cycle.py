@@ -207,7 +207,8 @@ class Cycle:
     def room(self) -> Ints:
         """`most`, and no more than `free` plus `held` where the strategy or a bound makes capacity count."""
         if bounds.counts_capacity(self, bool(self._bounds and self._bounds.within_capacity)):
-            return np.minimum(self.most, self.free + self.held)
+            room: Ints = np.minimum(self.most, self.free + self.held)
+            return room
         return self.most
 
     @property

@@ -157,7 +157,7 @@ def _bounded(cycle: Cycle, given: bounds.Bounds, earlier: Iterable[Refusal]) -> 
             return arrays.read_only(np.full(len(cycle.fleet), absent))
         checked = _column(cycle, values, absent=absent, kinds="iu", what="a whole number")
         if checked.min() < 0:
-            raise Nonsense(f"gave {cycle.fleet.names[checked.argmin()]} a bound of {checked.min()}")
+            raise Nonsense(f"gave {cycle.fleet.names[int(checked.argmin())]} a bound of {checked.min()}")
         return arrays.read_only(np.minimum(checked.astype(np.float64), UNLIMITED).astype(np.int64))
 
     if not isinstance(given.reason, str):

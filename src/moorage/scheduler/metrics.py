@@ -5,33 +5,9 @@ import functools
 import prometheus_client as prometheus
 
 from moorage.framework.metrics import buckets
+from moorage.kube.workqueue import QueueMetrics
 
-_QUEUE = {"name": "scheduler-queue", "controller": "scheduler-queue"}
 _EVENTS = ("BindingAdd", "BindingUpdate", "ClusterChanged", "ScheduleAttemptFailure")
-
-
-class QueueMetrics:
-    def __init__(self, registry: prometheus.CollectorRegistry) -> None:
-        def counter(name: str, text: str) -> prometheus.Counter:
-            return prometheus.Counter(f"workqueue_{name}", text, _QUEUE, registry=registry).labels(**_QUEUE)
-
-        def gauge(name: str, text: str, **more: str) -> prometheus.Gauge:
-            labels = _QUEUE | more
-            return prometheus.Gauge(f"workqueue_{name}", text, labels, registry=registry).labels(**labels)
-
-        def histogram(name: str, text: str) -> prometheus.Histogram:
-            made = prometheus.Histogram(
-                f"workqueue_{name}", text, _QUEUE, buckets=buckets(1e-8, 10, 12), registry=registry
-            )
-            return made.labels(**_QUEUE)
-
-        self.adds = counter("adds_total", "Bindings that became ready to be handled.")
-        self.retries = counter("retries_total", "Retries that were set after a failure.")
-        self.depth = gauge("depth", "Bindings that are ready to be handled.", priority="")
-        self.unfinished = gauge("unfinished_work_seconds", "Time spent so far on the bindings being handled.")
-        self.longest = gauge("longest_running_processor_seconds", "Time spent so far on the slowest of them.")
-        self.waited = histogram("queue_duration_seconds", "Time from being ready to being handled.")
-        self.worked = histogram("work_duration_seconds", "Time that handling a binding takes.")
 
 
 class SchedulerMetrics:
@@ -80,7 +56,7 @@ class SchedulerMetrics:
         self.durations = functools.cache(durations.labels)
         self.incoming = functools.cache(incoming.labels)
         self.writes = functools.cache(writes.labels)
-        self.queue = QueueMetrics(registry)
+        self.queue = QueueMetrics(registry, "scheduler-queue")
         # Counters start at zero, so that the first increase shows in a rate.
         for event in _EVENTS:
             self.incoming(event)

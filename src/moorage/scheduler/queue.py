@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from moorage.api.binding import Key
-from moorage.scheduler.metrics import QueueMetrics
+from moorage.kube.workqueue import QueueMetrics
 
 Order = tuple[float, ...]
 
@@ -19,23 +19,21 @@ class Queue:
         self._order_of, self._metrics = order_of, metrics
         self._heap: list[tuple[Order, int, Key, float]] = []
         self._ready: dict[Key, tuple[Order, int, Key, float]] = {}
-        self._handled_since: dict[Key, float] = {}
+        self._handling: set[Key] = set()
         self._again: set[Key] = set()
         self._arrivals = itertools.count()
         self._has_ready = asyncio.Event()
         metrics.depth.set_function(self.__len__)
-        metrics.unfinished.set_function(lambda: sum(self._ages()))
-        metrics.longest.set_function(lambda: max(self._ages(), default=0))
 
     def __len__(self) -> int:
         return len(self._ready)
 
     def is_handling(self, key: Key) -> bool:
-        return key in self._handled_since
+        return key in self._handling
 
     def add(self, key: Key) -> None:
         """One that is being handled is handled again afterwards. One that is ready keeps its arrival."""
-        if key in self._handled_since:
+        if key in self._handling:
             self._again.add(key)
             return
         order, earlier = self._order_of(key), self._ready.get(key)
@@ -61,16 +59,13 @@ class Queue:
             # An entry whose order has changed stays in the heap, behind or before its successor.
             if self._ready.get(key) is entry:
                 del self._ready[key]
-                self._handled_since[key] = now = time.monotonic()
-                self._metrics.waited.observe(now - ready_since)
+                self._handling.add(key)
+                self._metrics.began(key, ready_since=ready_since)
                 return key
 
     def done(self, key: Key) -> None:
-        self._metrics.worked.observe(time.monotonic() - self._handled_since.pop(key))
+        self._handling.remove(key)
+        self._metrics.ended(key)
         if key in self._again:
             self._again.remove(key)
             self.add(key)
-
-    def _ages(self) -> list[float]:
-        now = time.monotonic()
-        return [now - since for since in self._handled_since.values()]
