@@ -4,10 +4,11 @@ import functools
 import re
 
 import pytest
+import yaml
 
 from moorage.cli import deciding, descheduler, gates, groups, main
 from moorage.cli.command import Invocation
-from tests.chart.tools import all_values, of_kind, rendered
+from tests.chart.tools import ROOT, all_values, of_kind, render, rendered
 
 POD_IP = "fd00::7"
 
@@ -205,3 +206,33 @@ def test_the_charts_defaults_are_the_programs_own(programs):
         for part, default in zip(program.settings.parts(), defaults.parts(), strict=True):
             for field in part.explicit - chosen:
                 assert getattr(part, field) == getattr(default, field), field
+
+
+def values_shown():
+    """The values of the examples for single features, and each block of values in the manual."""
+    for path in sorted(ROOT.glob("examples/**/values.yaml")):
+        yield pytest.param(yaml.safe_load(path.read_text()), id=str(path.parent.relative_to(ROOT)))
+    for page in sorted([*ROOT.glob("docs/*.md"), ROOT / "README.md"]):
+        for number, block in enumerate(re.findall(r"(?ms)^```yaml\n(.*?)^```", page.read_text())):
+            if re.match(r"(#.*\n)*(scheduler|descheduler|estimatorTLS|monitoring):", block):
+                yield pytest.param(yaml.safe_load(block), id=f"{page.name}-{number}")
+
+
+@pytest.mark.parametrize("values", list(values_shown()))
+def test_the_values_in_other_examples_and_in_the_manual_start_the_programs(values, tmp_path):
+    objects = render(values)
+    if values.get("scheduler", {}).get("pluginSources"):
+        # The plugins that these name are the reader's own, so only the flags can be checked.
+        [container] = of_kind("Deployment", objects)[0]["spec"]["template"]["spec"]["containers"]
+        assert main.load("scheduler").parse(container["args"]).decisions.plugins == tuple(
+            values["scheduler"]["plugins"]
+        )
+        return
+    started = [Program(each, objects, tmp_path / each["metadata"]["name"]) for each in of_kind("Deployment", objects)]
+    for program in started:
+        assert set(program.paths) <= program.mounted.keys()
+        if program.component != "estimator":
+            wanted = values.get(program.component, {})
+            assert program.settings.dry_run == wanted.get("dryRun", False)
+            # This builds each plugin from its arguments. No estimator is asked yet.
+            assert program.setup.decider(estimators=object()).profiles
