@@ -29,6 +29,12 @@ def measure(options):
         yield {"what": "mixed placements", "clusters": count, "per_cpu_second": round(1 / seconds)}
 
     fleet = generate.clusters(1000)
+    yield {
+        "what": "with overcommit protection",
+        "clusters": 1000,
+        "per_cpu_second": round(1 / cpu_with_assumptions(fleet)),
+    }
+
     everywhere = [testing.binding(f"app-{number}", strategy="Aggregated") for number in range(300)]
     extra = cpu_for_each(fleet, everywhere, plugins=[PlainFilter]) - cpu_for_each(fleet, everywhere)
     yield {"what": "a one-cluster filter", "clusters": 1000, "ms": round(1000 * extra, 3)}
@@ -72,3 +78,19 @@ def cpu_for_each(clusters, bindings, plugins=()):
         return (time.process_time() - started) / len(bindings)
 
     return sorted(asyncio.run(one_round()) for _ in range(ROUNDS))[ROUNDS // 2]
+
+
+def cpu_with_assumptions(clusters, outstanding=1000):
+    """Each decision is assumed, and ends the assumption that was made `outstanding` decisions before it."""
+    decider = a_decider(*map(decoded, clusters), on=["SchedulingOvercommitProtection"])
+    bindings = list(map(decoded, generate.bindings(3 * outstanding, len(clusters))))
+
+    async def run():
+        for number, binding in enumerate(bindings):
+            if number == outstanding:
+                started = time.process_time()
+            decider.assume(binding, (await decider.decide(binding)).targets)
+            decider.assumptions.forget(bindings[number - outstanding].key)
+        return (time.process_time() - started) / (len(bindings) - outstanding)
+
+    return asyncio.run(run())

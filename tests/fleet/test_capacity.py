@@ -100,36 +100,54 @@ def test_packing_runs_of_nodes_equals_packing_pod_by_pod(grades, parts):
     assert sets(cluster, *(Component("c", count, needs(cpu=cpu)) for count, cpu in parts)) == packed
 
 
+def pods(count, cpu):
+    return AssumedWorkload("ns", (Component("c", count, needs(cpu=cpu)),))
+
+
 @pytest.mark.parametrize("seed", range(10))
-def test_columns_kept_up_to_date_equal_columns_built_afresh(seed):
+def test_columns_follow_any_history_of_clusters_and_assumptions(seed):
     rng = random.Random(seed)
 
     def random_cluster(name):
-        grades = [(rng.randint(0, 3), 2**grade, "64Gi") for grade in range(4)]
-        return a_cluster(
-            name, allocated={"cpu": rng.randint(0, 99)}, patch=models(*grades) if rng.random() < 0.7 else {}
-        )
+        # Whole CPUs on ample nodes, so that no way of packing them leaves a fragment.
+        grades = [(rng.randint(2, 3), 2**grade, "64Gi") for grade in range(3)]
+        patch = models(*grades) if rng.random() < 0.7 else {}
+        return a_cluster(name, allocated={"cpu": rng.randint(0, 99)}, patch=patch)
 
     store, assumed = FleetStore(map(random_cluster, "abc")), {}
-    for _ in range(60):
+    for _ in range(100):
         name, key, action = rng.choice("abcd"), Key("ns", str(rng.randrange(6))), rng.random()
-        if action < 0.3:
+        if action < 0.2:
             store.put(random_cluster(name))
-        elif action < 0.35:
+        elif action < 0.23:
             store.remove(name)
+        elif action < 0.75:
+            assumed[name, key] = pods(rng.randint(1, 9), 1)
+            store.rooms.assume(name, key, assumed[name, key])
         else:
             assumed.pop((name, key), None)
             store.rooms.release(name, key)
-            if action < 0.85:
-                assumed[name, key] = AssumedWorkload(
-                    "ns", (Component("c", rng.randint(1, 4), needs(cpu=rng.choice([0.5, 1, 3]))),)
-                )
-                store.rooms.assume(name, key, assumed[name, key])
-        afresh = FleetStore(store.clusters.values())
-        for (cluster, key), workload in assumed.items():
-            afresh.rooms.assume(cluster, key, workload)
-        kept, built = (each.current().capacity.replicas(needs(cpu="700m"), models=True) for each in (store, afresh))
-        assert kept.tolist() == built.tolist()
+        expected = []
+        for cluster in store.current():
+            runs = cluster.model_nodes
+            whole = sum(run.count * run.capacity["cpu"] for run in runs) if runs else cluster.summary.left("cpu")
+            taken = sum(each.components[0].replicas for (on, _), each in assumed.items() if on == cluster.name)
+            expected.append(max(0, whole // 1000 - taken))
+        assert store.current().capacity.replicas(needs(cpu=1), models=True).tolist() == expected
+
+
+def test_assumed_pods_go_on_the_first_nodes_that_fit_and_leave_them_again():
+    store = FleetStore([a_cluster("a", patch=models((3, 4, "64Gi")))])
+
+    def whole_nodes():
+        return int(store.current().capacity.replicas(needs(cpu=4), models=True)[0])
+
+    assert whole_nodes() == 3
+    store.rooms.assume("a", Key("ns", "large"), pods(2, 3))
+    store.rooms.assume("a", Key("ns", "small"), pods(1, 1))
+    assert whole_nodes() == 1
+    store.rooms.release("a", Key("ns", "large"))
+    assert whole_nodes() == 2
 
 
 def test_a_heartbeat_keeps_the_fleet_and_what_is_cached_on_it():
@@ -149,6 +167,7 @@ def test_a_heartbeat_keeps_the_fleet_and_what_is_cached_on_it():
         (BUSY, needs(cpu=1, memory="5Gi"), "memory", "16Gi memory left, and a replica needs 5Gi"),
         (BUSY, needs(cpu="1m"), "pods", "40 pods left"),
         (BUSY, needs(example_gpu=1), "example/gpu", "the cluster has no example/gpu"),
+        (a_cluster("a", patch=models((1, 4, "32Gi"))), needs(cpu="1m"), "pods", ""),
         (MODELLED, needs(cpu=5), "cpu", "the emptiest node has 4 cpu"),
         (MODELLED, needs(cpu=1, example_gpu=1), "example/gpu", "no node in the resource models has any"),
     ],

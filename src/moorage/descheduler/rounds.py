@@ -70,7 +70,8 @@ class Rounds:
         self._metrics.rounds.inc()
 
     async def _survey(self, strategy: Strategy) -> list[Move]:
-        concerned, proposals = [], []
+        concerned: list[Key] = []
+        proposals: list[Move] = []
         for count, binding in enumerate(list(self._stored.values()), 1):
             if binding.namespace and binding.key not in self._moved and strategy.concerns(binding):
                 concerned.append(binding.key)

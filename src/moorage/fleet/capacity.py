@@ -134,7 +134,7 @@ def _summary_limit(cluster: Cluster, free: room.Room, needs: Mapping[str, int], 
 def _model_limit(runs: Sequence[ModelNodes], needs: Mapping[str, int]) -> Limit:
     if not runs:
         return Limit("nodes", "the resource models count no nodes")
-    resource = min(needs, key=lambda name: _pods_on(runs, {name: needs[name]}))
+    resource = min(needs, key=lambda name: (_pods_on(runs, {name: needs[name]}), name != "pods"))
     need = quantity.format_amount(resource, needs[resource])
     largest = max(run.capacity.get(resource, -1) for run in runs)
     if largest < 0:

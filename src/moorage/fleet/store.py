@@ -34,7 +34,7 @@ class FleetStore:
     def put(self, cluster: Cluster) -> None:
         old = self._clusters.get(cluster.name)
         self._clusters[cluster.name] = cluster
-        self.rooms.invalidate(cluster.name)
+        self.rooms.update(cluster.name)
         if self._fleet is not None and old is not None and is_heartbeat(old, cluster):
             self._fleet._replace(cluster)
         else:
@@ -42,7 +42,7 @@ class FleetStore:
 
     def remove(self, name: str) -> None:
         if self._clusters.pop(name, None):
-            self.rooms.invalidate(name)
+            self.rooms.update(name)
             self._fleet = None
 
 
