@@ -136,6 +136,12 @@ def test_every_broken_document_is_reported_and_the_rest_are_kept():
         ('// note\n{\n"a": 1}', 3, "comments"),
         ("```yaml\na: 1\n```", 1, "code fence"),
         ("a:\xa01\nb: 2", 2, "no-break space"),
+        ("a: 1\nb:\xa02\n\n\nc: 3", 5, "no-break space"),
+        ("apiVersion:\xa0v1\nkind:\xa0Service", 1, "no-break space follows apiVersion"),
+        ("labels:\n  app:\xa0web", 2, "no-break space follows app"),
+        ("a:\n- name:\xa0web", 2, "no-break space follows name"),
+        ("a: {app:\xa0web}", 1, "no-break space follows app"),
+        ("a: 1\nreplicas\xa0: 3", 2, "no-break space follows replicas"),
         ('{"a": [1,\n2', 2, "cut short"),
         ('{"a": "x"\n"b": 2}', 2, "not valid JSON"),
         ('{"a": NaN}', 1, "NaN"),
@@ -195,3 +201,8 @@ def test_any_text_gives_documents_or_faults(pieces):
     for document in documents:
         json.dumps(document.value, allow_nan=False)
         assert document.line_of(("a", 0)) >= document.line
+
+
+def test_a_no_break_space_in_a_value_stays_text():
+    (document,), faults = read_documents("a: Note:\xa0b\nc: |\n  d:\xa0e\nf:\n- 'g:\xa0h'".encode())
+    assert (document.value, faults) == ({"a": "Note:\xa0b", "c": "d:\xa0e\n", "f": ["g:\xa0h"]}, [])

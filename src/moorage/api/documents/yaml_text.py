@@ -24,6 +24,7 @@ _WORDS: dict[str, bool | None] = {
 _INTEGER = re.compile(r"([-+]?)(?:(0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|[1-9][0-9]*)|(0[0-7]*))")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
+_SPOILT_KEY = re.compile(r"[\w./-]+(?=\xa0*:\xa0|\xa0+$)")
 _LONGEST_NUMBER = 400
 _TAG_TYPES: dict[str, tuple[type, ...]] = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (type(None),)}
 # What a value counts for against the alias budget, on top of its text.
@@ -50,6 +51,8 @@ def parse(text: str, first_line: int, budget: AliasBudget) -> list[Parsed]:
         raise Unreadable(line, f"YAML does not allow the control character {match[0] if match else ''!r}") from None
     except Unreadable as error:
         raise Unreadable(error.line, error.message + _hint(text, error.line - first_line)) from None
+    if "\xa0" in text:
+        _refuse_spoilt_keys(text, first_line)
     return documents
 
 
@@ -121,6 +124,21 @@ def _build(parser: Any, first_line: int, budget: AliasBudget) -> tuple[Any, list
         raise Unreadable(first_line + (event.start_mark.line if event else 0), str(error)) from None
 
 
+def _refuse_spoilt_keys(text: str, first_line: int) -> None:
+    """With a no-break space beside its colon, a key is still valid YAML: as text, or as a key that nothing reads."""
+    parser: Any = _Parser(text)
+    previous_line = -1
+    while (event := parser.get_event()) is not None:
+        if not isinstance(event, yaml.ScalarEvent) or event.start_mark is None:
+            previous_line = -1
+            continue
+        line = event.start_mark.line
+        # What follows a key on its line is a value, and may be prose.
+        if line != previous_line and not event.style and (key := _SPOILT_KEY.match(event.value)):
+            raise Unreadable(first_line + line, f"a no-break space follows {key[0][:80]}; retype it, or quote the text")
+        previous_line = line
+
+
 def _merge(mapping: dict[str, Any], sources: Any) -> set[str]:
     """Apply `<<` as kubectl does: the first source wins, and replaces keys that were written above it."""
     keys: set[str] = set()
@@ -179,9 +197,11 @@ def _syntax_fault(error: yaml.MarkedYAMLError, text: str, first_line: int) -> Un
     if "nesting depth" in (error.problem or ""):
         return Unreadable(first_line + index, TOO_DEEP)
     message = f"not valid YAML: {error.problem}"
+    hint = _hint(text, index)
     if error.context and error.context_mark and error.context_mark.line != index:
         message += f" {error.context} that starts at line {first_line + error.context_mark.line}"
-    return Unreadable(first_line + index, message + _hint(text, index))
+        hint = hint or _hint(text, error.context_mark.line)
+    return Unreadable(first_line + index, message + hint)
 
 
 def _hint(text: str, index: int) -> str:
@@ -192,7 +212,7 @@ def _hint(text: str, index: int) -> str:
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return "; this looks like an unresolved merge conflict"
     if ":\xa0" in "".join(lines[max(0, index - 1) : index + 1]):
-        return "; a no-break space follows a colon here or on the line above"
+        return "; a no-break space follows a colon there or on the line above"
     if line.startswith("```"):
         return "; remove the Markdown code fence"
     if text.lstrip().startswith(("//", "/*")):
