@@ -193,3 +193,14 @@ def test_another_configuration_moves_what_runs_only_with_rebalance(placed):
     )
     assert placed(*objects, "--config=config.yaml") == placed(*objects, "--rebalance") == {"web": {"a": 4}}
     assert placed(*objects, "--config=config.yaml", "--rebalance") == {"web": {"a": 2, "b": 2}}
+
+
+@pytest.mark.parametrize("command", [["plan"], ["explain", "web"]])
+def test_what_a_plugin_prints_stays_out_of_the_report(moorage, command):
+    class Chatty(Plugin):
+        def filter(self, cycle, cluster):
+            print("looking at", cluster.name)
+
+    result = moorage(*command, "-o", "json", Chatty, cluster("a"), binding("web"))
+    assert json.loads(result.out)
+    assert "looking at a" in result.err

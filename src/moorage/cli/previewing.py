@@ -5,6 +5,7 @@ import contextlib
 import datetime
 import gc
 import itertools
+import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
@@ -106,7 +107,8 @@ def make_plan(
     settings: Previewing, invocation: Invocation, *, explain: Callable[["State"], "Key | None"] | None = None
 ) -> tuple["Plan", dict["Key", "Explanation"]]:
     """`explain` picks the binding to explain, or None for as many as a page holds."""
-    with bad_input_as_usage_error():
+    # Whatever a plugin prints must not end up in the report.
+    with bad_input_as_usage_error(), contextlib.redirect_stdout(sys.stderr):
         return asyncio.run(_make_plan(settings, invocation, explain))
 
 
