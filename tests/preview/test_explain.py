@@ -271,3 +271,40 @@ def test_the_manuals_example_is_real_output(moorage, monkeypatch):
     example = Path("docs/explain.md").read_text().split("```console\n$ moorage ")[1].split("```")[0]
     command, _, output = example.partition("\n")
     assert moorage(*command.split()).out == output
+
+
+ONLY_A = {"clusterNames": ["a"]}
+
+
+@pytest.mark.parametrize(
+    ("subject", "used", "reason"),
+    [
+        (binding("web", scheduling=AGGREGATED), 0, "others score higher"),
+        (binding("web", scheduling=AGGREGATED), 10, "no room"),
+        (
+            binding(
+                "web",
+                scheduling=EVEN | {"weightPreference": {"staticWeightList": [{"targetCluster": ONLY_A, "weight": 1}]}},
+            ),
+            0,
+            "no weight",
+        ),
+        (
+            binding(
+                "web",
+                clusterAffinities=[
+                    ONLY_A | {"affinityName": "a", "overflowAffinities": [{"affinityName": "b", "clusterNames": ["b"]}]}
+                ],
+            ),
+            0,
+            "overflow not needed",
+        ),
+    ],
+)
+def test_a_lower_score_is_blamed_only_where_it_is_the_cause(explained, subject, used, reason):
+    class LikesA(Plugin):
+        def score(self, cycle, cluster):
+            return 100 * (cluster.name == "a")
+
+    explanation = explained("--plugins=*,PreferHighScore", LikesA, cluster("a"), cluster("b", used=used), subject)
+    assert rows(explanation["terms"][0])["b"]["reason"] == reason

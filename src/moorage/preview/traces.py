@@ -138,8 +138,6 @@ class _Survivors:
             return "no replicas"
         if cycle.is_bounded and not cycle.room[row]:
             return "no room" if cycle.most[row] else "limited to 0"
-        if cycle.preference is not None and cycle.preference[row] < cycle.preference[cycle.feasible].max():
-            return "others score higher"
         if self._weights is not None:
             return f"weight {self._weights[row]}, rounds to 0" if self._weights[row] else "no weight"
         if cycle.tier[row] > self._last_tier:
@@ -148,6 +146,8 @@ class _Survivors:
             return "no room"
         if self._adds_nothing and not cycle.held[row]:
             return "nothing to add"
+        if cycle.preference is not None and cycle.preference[row] < cycle.preference[cycle.feasible].max():
+            return "others score higher"
         return "not needed" if cycle.placement.strategy is Strategy.AGGREGATED else "share rounds to 0"
 
 
