@@ -47,6 +47,8 @@ HOOKS: Mapping[str, tuple[str | None, tuple[str, ...]]] = {
     "close": (None, ()),
 }
 _COMPANIONS = {"normalize": "score", "unreserve": "reserve"}
+# What kube-scheduler and Karmada call these hooks.
+_GO_NAMES = {"normalizescore": "normalize", "less": "queue_sort"}
 
 
 class Args(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
@@ -119,6 +121,7 @@ def inspect_plugin(name: str, cls: object) -> PluginType:
 def _misspelt_hooks(cls: type[Plugin]) -> list[str]:
     """Public methods whose names are one slip away from a hook that the class lacks: they would never run."""
     missing = {hook.replace("_", ""): hook for hook in HOOKS if not hasattr(cls, hook)}
+    missing |= {name: hook for name, hook in _GO_NAMES.items() if not hasattr(cls, hook)}
     faults = []
     for method, _ in inspect.getmembers(cls, inspect.isfunction):
         if method in HOOKS or method.startswith("_"):
