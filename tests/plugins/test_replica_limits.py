@@ -41,6 +41,8 @@ def test_a_cluster_whose_rules_contradict_each_other_is_refused():
         ({"bindingSelector": {"matchExpressions": [{"key": "tier", "operator": "DoesNotExist"}]}}, False),
         ({"namespaces": ["other"], "names": ["web"]}, False),
         ({"kinds": ["StatefulSet"]}, False),
+        ({"namespaces": ["*"], "names": ["api", "w?b*"]}, True),
+        ({"namespaces": ["shop-*"]}, False),
         ({"names": ["web-deployment"]}, False),
     ],
 )
@@ -99,6 +101,8 @@ def test_a_duplicated_workload_goes_only_where_its_count_is_allowed():
         ([], r"args\.rules: .*length >= 1"),
         ([{}], r"rules\[0\]: give minReplicas, maxReplicas or both"),
         ([limit(most=1), limit(least=3, most=2)], r"rules\[1\]: minReplicas 3 is above maxReplicas 2"),
+        ([{"maxReplicas": 1, "workloads": {"kinds": ["deployment"]}}], r"workloads\.kinds: 'deployment' can match no"),
+        ([{"maxReplicas": 1, "workloads": {"names": ["shop/web"]}}], r"workloads\.names: 'shop/web' can match no"),
         ([limit(most=-1)], r"rules\[0\]\.maxReplicas"),
         ([limit(least=2**31)], r"rules\[0\]\.minReplicas"),
         ([{"maxReplicas": 1, "clusters": {"names": ["a"]}}], r"rules\[0\]\.clusters.*names"),

@@ -1,5 +1,7 @@
 """A minimum and a maximum of replicas per cluster, by rules that match workloads and clusters."""
 
+import fnmatch
+import re
 from typing import Annotated
 
 import msgspec
@@ -9,6 +11,8 @@ from moorage import Affinity, Args, Binding, Bounds, Cycle, Handle, LabelSelecto
 from moorage.plugins import _words
 
 _MOST = 2**31 - 1
+_NAME = re.compile(r"[-a-z0-9.:*?]+")
+_KIND = re.compile(r"[A-Z][A-Za-z0-9]*")
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=_MOST)]
 
@@ -53,7 +57,7 @@ class Clusters(Args, frozen=True):
 
 
 class Workloads(Args, frozen=True):
-    """Every part that is given must hold."""
+    """Every part that is given must hold. `*` and `?` are wildcards in namespaces and names."""
 
     namespaces: tuple[str, ...] = ()
     kinds: tuple[str, ...] = ()
@@ -62,8 +66,21 @@ class Workloads(Args, frozen=True):
     """For the labels of the binding, which does not carry the workload's."""
 
     def __post_init__(self) -> None:
+        # An entry that no object can match would turn its rule off without a word.
+        faults = [
+            f"{key}: {entry!r} can match nothing; write it as in {example}"
+            for key, entries, form, example in (
+                ("namespaces", self.namespaces, _NAME, "shop or team-*"),
+                ("kinds", self.kinds, _KIND, "Deployment"),
+                ("names", self.names, _NAME, "web or web-*"),
+            )
+            for entry in entries
+            if not form.fullmatch(entry)
+        ]
         if fault := self.as_selector().fault():
-            raise ValueError(f"bindingSelector is invalid: {fault}")
+            faults.append(f"bindingSelector is invalid: {fault}")
+        if faults:
+            raise ValueError("\n".join(faults))
 
     def as_selector(self) -> LabelSelector:
         return msgspec.convert(msgspec.to_builtins(self.binding_selector), LabelSelector)
@@ -123,7 +140,11 @@ def _is_about(workloads: Workloads, selector: LabelSelector, binding: Binding) -
         (workloads.kinds, resource.kind),
         (workloads.names, resource.name),
     )
-    return all(not listed or value in listed for listed, value in parts) and selector.matches(binding.labels)
+    return all(_is_listed(value, listed) for listed, value in parts if listed) and selector.matches(binding.labels)
+
+
+def _is_listed(value: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatch.fnmatchcase(value, each) for each in patterns)
 
 
 def _range(rule: Rule) -> str:
