@@ -1,6 +1,7 @@
 """The Extender plugin against real HTTP and TLS servers on loopback."""
 
 import contextlib
+import functools
 import http.server
 import json
 import re
@@ -9,11 +10,14 @@ import sys
 import threading
 from pathlib import Path
 
+import prometheus_client
 import pytest
 import structlog
 import trustme
 
 from moorage import testing
+from moorage.cli import deciding
+from moorage.framework.metrics import FrameworkMetrics
 from tests.support.processes import Process, eventually, free_port
 
 ROOT = Path(__file__).parents[2]
@@ -148,6 +152,17 @@ def test_an_outage_of_an_ignorable_extender_is_logged_once(serve, moorage_schedu
     with structlog.testing.capture_logs() as logged:
         assert [len(scheduler.decide(PLACED).warnings) for _ in range(4)] == [1, 1, 0, 1]
     assert len(logged) == 2
+
+
+@pytest.mark.parametrize("ignorable", [False, True])
+@pytest.mark.parametrize("point", ["filter", "score"])
+def test_each_failure_is_counted_once(serve, monkeypatch, point, ignorable):
+    registry = prometheus_client.CollectorRegistry()
+    measured = functools.partialmethod(deciding.Setup.decider, timings=FrameworkMetrics(registry))
+    monkeypatch.setattr(deciding.Setup, "decider", measured)
+    decide(PLACED, **{f"{point}URL": serve({}).url}, ignorable=ignorable)
+    labels = {"plugin": "Extender", "extension_point": point.title()}
+    assert registry.get_sample_value("moorage_plugin_errors_total", labels) == 1
 
 
 def test_a_connection_that_the_server_closes_is_tried_once_more(serve):

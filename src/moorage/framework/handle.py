@@ -9,6 +9,7 @@ from moorage.api.resources import Component, ReplicaRequirements
 from moorage.fleet.fleet import Fleet
 from moorage.fleet.room import AssumedWorkload
 from moorage.fleet.store import FleetStore
+from moorage.framework import metrics, plugin
 
 
 class Bindings(Protocol):
@@ -60,7 +61,10 @@ class Services:
 class Handle:
     """A plugin's view of the scheduler. Inside a decision, read clusters from `cycle.fleet`."""
 
-    def __init__(self, name: str, scheduler_name: str, services: Services) -> None:
+    def __init__(
+        self, name: str, scheduler_name: str, services: Services, timings: metrics.FrameworkMetrics | None
+    ) -> None:
+        self._timings = timings
         self._clusters = services.clusters
         self.name = name
         """The name that this instance was configured under."""
@@ -75,3 +79,10 @@ class Handle:
     def fleet(self) -> Fleet:
         """The clusters as they are now."""
         return self._clusters.current()
+
+    def count_error(self, point: str) -> None:
+        """Count in `moorage_plugin_errors_total` a failure that a hook of this point, such as `filter`, got over."""
+        if point not in plugin.POINTS:
+            raise ValueError(f"{point!r} is no extension point; they are {', '.join(plugin.POINTS)}")
+        if self._timings:
+            self._timings.faults(self.name, metrics.point_label(point)).inc()

@@ -24,7 +24,7 @@ class Profile:
     ) -> None:
         """Raises `InvalidConfiguration` when a plugin refuses to be built."""
         self.scheduler_name = resolved.scheduler_name
-        self.plugins = _build_plugins(resolved, registry, services)
+        self.plugins = _build_plugins(resolved, registry, services, timings)
         by_point = {
             point: [
                 Hook.of(
@@ -70,13 +70,15 @@ class Profile:
                     self._caller.failure(hook, error)
 
 
-def _build_plugins(resolved: ResolvedProfile, registry: Registry, services: Services) -> dict[str, plugin.Plugin]:
+def _build_plugins(
+    resolved: ResolvedProfile, registry: Registry, services: Services, timings: metrics.FrameworkMetrics | None
+) -> dict[str, plugin.Plugin]:
     built, faults = {}, []
     for name, args in resolved.args.items():
         plugin_type = registry.plugin_type(name)
         wanted: dict[str, Any] = {} if args is None else {"args": args}
         if plugin_type.wants_handle:
-            wanted["handle"] = Handle(name, resolved.scheduler_name, services)
+            wanted["handle"] = Handle(name, resolved.scheduler_name, services, timings)
         try:
             built[name] = plugin_type.cls(**wanted)
         except hooks.CAUGHT as error:

@@ -84,13 +84,13 @@ class Extender(Plugin):
     timeout = None
 
     def __init__(self, args: ExtenderArgs, handle: Handle) -> None:
-        self._args, self._name = args, handle.name
+        self._args, self._name, self._handle = args, handle.name, handle
         self._trust = _Trust(args.tls) if args.tls else None
         self._session: aiohttp.ClientSession | None = None
         self._failing: set[str] = set()
 
     async def filter_fleet(self, cycle: Cycle) -> list[Refusal] | None:
-        reply = await self._ask(self._args.filter_url, "FilterRequest", cycle, _FilterReply)
+        reply = await self._ask(self._args.filter_url, "filter", cycle, _FilterReply)
         if reply is None:
             return None
         by_reason: dict[str, list[str]] = {}
@@ -102,20 +102,20 @@ class Extender(Plugin):
         ]
 
     async def score_fleet(self, cycle: Cycle) -> dict[str, float] | None:
-        reply = await self._ask(self._args.score_url, "ScoreRequest", cycle, _ScoreReply)
+        reply = await self._ask(self._args.score_url, "score", cycle, _ScoreReply)
         return reply.scores if reply else None
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
 
-    async def _ask(self, url: str | None, kind: str, cycle: Cycle, reply_type: type[R]) -> R | None:
+    async def _ask(self, url: str | None, point: str, cycle: Cycle, reply_type: type[R]) -> R | None:
         if url is None:
             return None
         clusters = cycle.fleet.at(cycle.feasible)
         request = {
             "apiVersion": API_VERSION,
-            "kind": kind,
+            "kind": f"{point.title()}Request",
             "binding": _shapes.of_binding(cycle),
             "clusters": _shapes.converted(cycle.fleet, clusters, _as_json),
         }
@@ -132,6 +132,7 @@ class Extender(Plugin):
             if url not in self._failing:
                 self._failing.add(url)
                 _log.warning("Deciding without an ignorable extender until it answers", plugin=self._name, cause=cause)
+            self._handle.count_error(point)
             cycle.warn("ExtenderIgnored", f"{self._name} was ignored: {cause}")
             return None
         self._failing.discard(url)
