@@ -157,3 +157,8 @@ def test_cel_is_not_imported_while_the_plugin_is_off():
         "import sys; from moorage.cli.main import main; main(['plugins']); sys.exit('cel_expr_python' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_field_that_does_not_exist_is_answered_with_those_that_do():
+    with pytest.raises(testing.ConfigurationError, match=r"its fields are apiVersion, kind, metadata, spec, status$"):
+        decide(testing.binding(), filter="cluster.labels.tier == 'gold'")

@@ -37,7 +37,11 @@ class Expression:
             self._program = _environment().compile(text)
         except RuntimeError as error:
             said = _STATUS_CODE.sub("", str(error))
-            faults = [f"{what} (line {row}, column {column})" for row, column, what in _CHECKER_FAULT.findall(said)]
+            faults = [
+                f"{what} (line {row}, column {column}){_known_fields(what)}"
+                for row, column, what in _CHECKER_FAULT.findall(said)
+                if "'*error*'" not in what  # only a consequence of an earlier fault
+            ]
             raise ValueError("\n".join(faults) or " ".join(said.split())) from None
         self._results = results
         if (result := self._program.return_type().name()) not in (*results, "DYN"):
@@ -65,6 +69,12 @@ class Expression:
 
 def variable(shape: _shapes.Cluster | _shapes.Binding) -> message.Message:
     return _message_class(type(shape).__name__)(**msgspec.to_builtins(shape))
+
+
+def _known_fields(fault: str) -> str:
+    if not (struct := re.search(rf"^undefined field .* in struct '({_PACKAGE}\.\w+)'", fault)):
+        return ""
+    return f"; its fields are {', '.join(_pool().FindMessageTypeByName(struct[1]).fields_by_name)}"
 
 
 def _paths(text: str, root: str, shape: type) -> list[tuple[str, ...]]:
