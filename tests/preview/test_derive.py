@@ -205,3 +205,10 @@ def test_a_claim_holds_against_a_better_policy_unless_it_may_preempt(load, deriv
 def test_a_claim_ends_when_its_policy_stops_selecting_the_workload(derived):
     objects = (binding("web"), policy("web", {"name": "other"}), policy("next", namespace=None, placement=PACKED))
     assert derived(*objects)["metadata"]["annotations"] == {"clusterpropagationpolicy.karmada.io/name": "next"}
+
+
+@pytest.mark.parametrize(("version", "kind"), [("v1alpha1", "CloneSet"), ("v1beta1", "StatefulSet")])
+def test_an_openkruise_workload_has_replicas_and_requests(derived, version, kind):
+    template = {"spec": {"containers": [container(cpu="500m")]}}
+    spec = derived(thing(f"apps.kruise.io/{version}", kind, replicas=7, template=template))["spec"]
+    assert (spec["replicas"], spec["replicaRequirements"]) == (7, {"resourceRequest": {"cpu": "500m"}})
