@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -56,3 +58,9 @@ def test_the_help_lists_the_plugin(run):
 def test_an_instance_in_place_of_a_class_is_refused():
     with pytest.raises(TypeError, match="passed as its class"):
         testing.Scheduler(plugins=[OnlyB()])
+
+
+def test_importing_the_package_is_enough_to_reach_its_public_modules():
+    script = "import moorage; moorage.testing.cluster('a'); moorage.app.main([], argv=['version'], program='mine')"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stderr) == (0, "")

@@ -68,6 +68,8 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name in ("app", "testing"):
+            return importlib.import_module(f"moorage.{name}")
         if name not in __all__:
             raise AttributeError(f"module 'moorage' has no attribute {name!r}")
         value = globals()[name] = getattr(importlib.import_module("moorage._public"), name)
