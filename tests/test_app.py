@@ -64,3 +64,8 @@ def test_importing_the_package_is_enough_to_reach_its_public_modules():
     script = "import moorage; moorage.testing.cluster('a'); moorage.app.main([], argv=['version'], program='mine')"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_lone_class_is_told_to_come_in_a_list():
+    with pytest.raises(TypeError, match=r"main\(\[Plugin\]\)"):
+        app.main(Plugin)

@@ -25,6 +25,8 @@ def main(plugins: Iterable[type["Plugin"]], *, argv: Sequence[str] | None = None
     It has all of `moorage`'s commands. Flags with no command before them are those of `scheduler`, so that the
     Deployment of a custom karmada-scheduler keeps its arguments.
     """
+    if isinstance(plugins, type):
+        raise TypeError(f"main takes a list of plugins: main([{plugins.__name__}])")
     argv = sys.argv[1:] if argv is None else argv
     if argv and argv[0].startswith("-") and argv[0] not in ("-h", "--help", "--version"):
         argv = ["scheduler", *argv]

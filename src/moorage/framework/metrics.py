@@ -37,7 +37,7 @@ class FrameworkMetrics:
         )
         faults = prometheus.Counter(
             "moorage_plugin_errors_total",
-            "Hooks that raised, returned nonsense or overran their time.",
+            "Hooks that raised, returned nonsense or overran their time, and failures that a plugin ignored.",
             ["plugin", "extension_point"],
             registry=registry,
         )

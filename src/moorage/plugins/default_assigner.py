@@ -66,7 +66,7 @@ def _assign(cycle: Cycle, selected: Candidates, replicas: int) -> dict[str, int]
     held = {name: cycle.binding.targets[name] for name in holders.names}
     missing = replicas - sum(held.values())
     if missing == 0:
-        cycle.note("the selected clusters already hold every replica, so nothing moves")
+        cycle.note(f"the {replicas} replica(s) that these clusters hold stay where they are")
         return held
     if missing < 0:
         cycle.note(f"{-missing} replica(s) go; the rest are divided by what each cluster holds")
