@@ -8,6 +8,9 @@ import contextlib
 import json
 import sys
 import time
+from pathlib import Path
+
+import yaml
 
 from hack.benchmarks import generate, server, usage
 from tests.support.objects import SCHEDULED
@@ -20,6 +23,7 @@ def add_arguments(parser):
     parser.add_argument("--no-models", action="store_true", help="clusters without resource models")
     parser.add_argument("--qps", type=int, default=5000, help="the schedulers' --kube-api-qps")
     parser.add_argument("--seconds", type=float, default=40, help="rate what is done by then")
+    parser.add_argument("--crds", metavar="DIR", type=Path, help="use these CRDs, such as Karmada's, for bindings")
     parser.add_argument("--peer", metavar="PATH", help="also measure this karmada-scheduler")
 
 
@@ -30,10 +34,22 @@ def measure(options):
     for count in options.clusters:
         for name, argv in contenders.items():
             with Plane() as plane:
+                if options.crds:
+                    _replace_binding_crds(plane, options.crds)
                 bindings = list(generate.bindings(options.bindings, count))
                 server.store(plane, [*generate.clusters(count, with_models=not options.no_models), *bindings])
                 eventually(lambda: len(plane.list(f"{RESOURCE_BINDINGS}?resourceVersion=0")) == options.bindings)
                 yield {"who": name, "clusters": count} | asyncio.run(_drain(plane, argv, bindings, options))
+
+
+def _replace_binding_crds(plane, folder):
+    """Karmada's have a large schema, and checking it is most of what a write costs the server."""
+    for file in folder.glob("*resourcebindings.yaml"):
+        definition = yaml.load(file.read_text(), yaml.CSafeLoader)
+        plane.patch(
+            definition, {"spec": {"versions": [each for each in definition["spec"]["versions"] if each["storage"]]}}
+        )
+    time.sleep(2)  # until the server has taken them up
 
 
 async def _drain(plane, argv, bindings, options):

@@ -32,7 +32,7 @@ class Report:
     @classmethod
     def of(cls, decision: decide.Decision) -> "Report":
         binding = decision.binding
-        changed = decision.targets is not None and spec_patch(binding, decision.targets) is not None
+        changed = decision.targets is not None and changes_spec(binding, decision.targets)
         return cls(decision.failure, decision.term, stamp=changed or binding.is_fresh)
 
     @classmethod
@@ -47,6 +47,10 @@ class Report:
         is_named = binding.placement is not None and binding.placement.term(binding.observed_term) is not None
         is_in_doubt = is_unfinished and (not is_named or (lags and inherited))
         return cls(term=_term_of_targets(binding, fleet) if is_in_doubt else None)
+
+
+def changes_spec(binding: Binding, targets: Mapping[str, int]) -> bool:
+    return targets != binding.targets or spec_patch(binding, targets) is not None
 
 
 def spec_patch(
@@ -105,7 +109,7 @@ def _with_condition(binding: Binding, status: str, reason: str, message: str, *,
 
 
 def _timestamp(moment: datetime.datetime) -> str:
-    return moment.astimezone(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return moment.astimezone(datetime.UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def _term_of_targets(binding: Binding, fleet: Fleet) -> str | None:

@@ -114,7 +114,7 @@ class Placer:
         decision = await self._decide(binding)
         placed, report, targets = binding, patches.Report.of(decision), decision.targets
         wrote_spec = False
-        if targets is not None and patches.spec_patch(binding, targets):
+        if targets is not None and patches.changes_spec(binding, targets):
             try:
                 placed, wrote_spec = await self._bind(decision, targets), True
             except Superseded:

@@ -104,13 +104,13 @@ class Writer:
         self, part: str, binding: Binding, make_patch: Callable[[Binding], patches.Patch | None]
     ) -> Binding:
         path = binding.key.path if part == "spec" else f"{binding.key.path}/status"
-        latest = self._still_ours(binding, self._latest(binding))
-        if make_patch(latest) is None:
-            return latest
-        await self._budget.take()
-        latest = self._latest(binding)
+        made_from = latest = self._still_ours(binding, self._latest(binding))
+        if (patch := make_patch(latest)) is not None:
+            await self._budget.take()
+            latest = self._latest(binding)
         for _ in range(_MOST_CONFLICTS):
-            patch = make_patch(self._still_ours(binding, latest))
+            if latest is not made_from:
+                made_from, patch = latest, make_patch(self._still_ours(binding, latest))
             if patch is None:
                 return latest
             patch.setdefault("metadata", {})["resourceVersion"] = latest.resource_version
