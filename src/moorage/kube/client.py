@@ -32,6 +32,7 @@ Fence = Callable[[], None]
 
 _THROTTLED_ATTEMPTS = 5
 _LONGEST_THROTTLED_WAIT = 10.0  # a longer Retry-After goes to the caller, who may have better things to do
+_GATHER_SECONDS, _LARGE_CHUNK = 0.02, 2**16
 _NETWORK_ERRORS = (aiohttp.ClientError, OSError)  # TimeoutError is an OSError
 
 
@@ -107,6 +108,8 @@ class Client:
                     if not chunk:
                         return
                     yield chunk
+                    if len(chunk) < _LARGE_CHUNK:
+                        await _let_bytes_gather(reply)
             finally:
                 reply.release()  # closes the connection unless the reply was read to its end
         except _NETWORK_ERRORS as error:
@@ -143,6 +146,19 @@ class Client:
             if write is not None and write.stopped_by:
                 raise write.stopped_by from None
             raise self._pool.failed(method, path, write, error) from error
+
+
+async def _let_bytes_gather(reply: aiohttp.ClientResponse) -> None:
+    """Waking for each message of a busy watch costs a quarter more CPU than reading them a few at a time."""
+    transport = reply.connection and reply.connection.transport
+    if transport is None or transport.is_closing() or not transport.is_reading():
+        return
+    transport.pause_reading()
+    try:
+        await asyncio.sleep(_GATHER_SECONDS)
+    finally:
+        if not transport.is_closing():
+            transport.resume_reading()
 
 
 class _Write(aiohttp.BytesPayload):
