@@ -9,7 +9,7 @@ import pytest
 
 import moorage
 from moorage import app, testing
-from moorage.cli import configuration
+from moorage.cli.groups import config_overrides
 from moorage.framework import plugin
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -59,7 +59,9 @@ def test_the_attributes_that_it_makes_public_of_these_exist(objects, name):
 
 
 def test_the_configuration_page_has_every_setting_and_its_file_is_valid():
-    assert [key for _, keys in configuration.SECTIONS.values() for key in keys if f"`{key}`" not in CONFIGURATION] == []
+    assert [
+        key for _, keys in config_overrides.SECTIONS.values() for key in keys if f"`{key}`" not in CONFIGURATION
+    ] == []
     testing.Scheduler(config=re.search(r"```yaml\n(.*?)```", CONFIGURATION, re.S)[1]).close()
 
 

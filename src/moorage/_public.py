@@ -6,7 +6,6 @@ from moorage.api.cluster import Cluster as Cluster
 from moorage.api.placement import Placement as Placement
 from moorage.api.placement import SpreadConstraint as SpreadConstraint
 from moorage.api.placement import Strategy as Strategy
-from moorage.api.quantity import Quantity as Quantity
 from moorage.api.selectors import LabelSelector as LabelSelector
 from moorage.fleet.arrays import Ints as Ints
 from moorage.fleet.arrays import Mask as Mask
@@ -26,3 +25,4 @@ from moorage.framework.outcomes import Skip as Skip
 from moorage.framework.outcomes import Unschedulable as Unschedulable
 from moorage.framework.plugin import Args as Args
 from moorage.framework.plugin import Plugin as Plugin
+from moorage.schema.quantity import Quantity as Quantity

@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moorage.api.documents import MAX_DEPTH, Fault, format_path, read_documents
+from moorage.schema.documents import MAX_DEPTH, Fault, format_path, read_documents
 
 CLEAN = "kind: Cluster\nmetadata:\n  name: zürich\n"
 VALUE = {"kind": "Cluster", "metadata": {"name": "zürich"}}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.api.quantity import Quantity, format_amount
+from moorage.schema.quantity import Quantity, format_amount
 
 SUFFIXES = {"": 1, "m": Fraction(1, 1000), "n": Fraction(1, 10**9), "k": 1000, "G": 10**9, "Ki": 1024, "Ei": 2**60}
 

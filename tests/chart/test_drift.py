@@ -6,8 +6,10 @@ import re
 import pytest
 import yaml
 
-from moorage.cli import deciding, descheduler, gates, groups, main
-from moorage.cli.command import Invocation
+from moorage.cli import main
+from moorage.cli.commands import descheduler
+from moorage.cli.flags.command import Invocation
+from moorage.cli.groups import decision_flags, gates, service
 from tests.chart.tools import ROOT, all_values, of_kind, render, rendered
 
 POD_IP = "fd00::7"
@@ -29,7 +31,9 @@ class Program:
         args = [arg.replace("$(POD_IP)", POD_IP).replace("=/", f"={root}/") for arg in self.container["args"]]
         self.settings = main.load(self.component).parse(args)
         if self.component == "scheduler":
-            self.settings, self.setup = deciding.configure(self.settings, Invocation(), self.settings.feature_gates)
+            self.settings, self.setup = decision_flags.configure(
+                self.settings, Invocation(), self.settings.feature_gates
+            )
         elif self.component == "descheduler":
             configured = descheduler.configure(self.settings, Invocation())
             self.settings, self.setup, self.file = configured.settings, configured.setup, configured.file
@@ -156,8 +160,8 @@ def test_every_path_in_a_flag_is_mounted_and_every_port_is_the_one_served(progra
         assert set(program.paths) <= program.mounted.keys()
         endpoints = program.settings.endpoints
         served = {
-            "metrics": groups.listen_address(endpoints.metrics_bind_address)[1],
-            "health": groups.listen_address(endpoints.health_probe_bind_address)[1],
+            "metrics": service.listen_address(endpoints.metrics_bind_address)[1],
+            "health": service.listen_address(endpoints.health_probe_bind_address)[1],
         } | ({"grpc": program.settings.server_port} if program.component == "estimator" else {})
         assert {port["name"]: port["containerPort"] for port in program.container["ports"]} == served
 

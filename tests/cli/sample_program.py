@@ -10,12 +10,15 @@ import warnings
 
 import structlog
 
-from moorage.cli import errors, groups, main, process
-from moorage.cli.command import Command
-from moorage.cli.flags import flag
+from moorage import errors
+from moorage.cli import main
+from moorage.cli.flags.command import Command
+from moorage.cli.flags.declare import flag
+from moorage.cli.groups import service
+from moorage.runtime import process
 
 
-class Settings(groups.Service):
+class Settings(service.Service):
     """Sample"""
 
     do: str = flag("serve", "What to do.")

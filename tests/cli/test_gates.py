@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.cli import gates
+from moorage.cli.groups import gates
 
 
 def test_defaults_are_karmadas():

@@ -6,12 +6,15 @@ import types
 
 import pytest
 
-from moorage.cli import flags, groups, logs, main
-from moorage.cli.command import Command
+from moorage.cli import main
+from moorage.cli.flags import declare
+from moorage.cli.flags.command import Command
+from moorage.cli.groups import service
+from moorage.runtime import logs
 
 
-class Named(flags.Flags):
-    name: str = flags.argument("NAME", "What to look at.")
+class Named(declare.Flags):
+    name: str = declare.argument("NAME", "What to look at.")
 
 
 @pytest.fixture
@@ -19,7 +22,7 @@ def calls(monkeypatch):
     """Adds the commands `serve` and `look`, and records their runs."""
     seen = []
     monkeypatch.setattr(logs, "configure", lambda settings: None)
-    for name, settings in (("serve", groups.Service), ("look", Named)):
+    for name, settings in (("serve", service.Service), ("look", Named)):
         command = Command(
             settings=settings,
             run=lambda *call: seen.append(call) or 7,

@@ -7,13 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.cli import flags, groups, parser
-from moorage.cli.errors import UsageError
-from moorage.cli.flags import Flags, argument, flag, group
-from moorage.cli.values import Duration, Repeated
+from moorage.cli.flags import declare, parser
+from moorage.cli.flags.declare import Flags, argument, flag, group
+from moorage.cli.flags.values import Duration, Repeated
+from moorage.cli.groups import service
+from moorage.errors import UsageError
 
 
-class Daemon(groups.Service):
+class Daemon(service.Service):
     name: str = flag("default", "A name.")
     plugins: tuple[str, ...] = flag(("*",), "A comma list.")
     scale: Repeated = flag((), "A list that is not split.")
@@ -23,8 +24,8 @@ class Daemon(groups.Service):
     everywhere: bool = flag(False, "A switch.", short="A")
     timeout: Duration = flag(3.0, "A duration.")
     output: Literal["table", "json"] = flag("table", "A choice.", short="o")
-    election: groups.LeaderElection = group(leader_elect_resource_name="other")
-    endpoints: groups.Endpoints = group(health_probe_bind_address=":10358")
+    election: service.LeaderElection = group(leader_elect_resource_name="other")
+    endpoints: service.Endpoints = group(health_probe_bind_address=":10358")
 
     def problems(self):
         if not self.name:
@@ -142,7 +143,7 @@ def test_the_faults_of_every_group_are_reported_together():
     [(":80", ("", 80)), ("[::1]:80", ("::1", 80)), ("[10.0.0.1]:80", ("10.0.0.1", 80)), ("0", None)],
 )
 def test_listen_addresses(text, address):
-    assert groups.listen_address(text) == address
+    assert service.listen_address(text) == address
 
 
 def test_arguments_mix_with_flags_until_a_double_hyphen():
@@ -168,14 +169,14 @@ def test_a_file_fills_in_only_what_the_command_line_left_out():
 
 
 def test_a_flag_declared_twice_is_caught():
-    class Clash(groups.Service):
+    class Clash(service.Service):
         master: str = flag("", "Again.")
 
     with pytest.raises(TypeError, match="--master twice"):
         parser.parse(Clash, [])
 
 
-NAMES = [option.name for option in flags.options(Daemon)]
+NAMES = [option.name for option in declare.options(Daemon)]
 TEXTS = st.text(max_size=8) | st.sampled_from(["true", "0", "1s", "-1", "json", '"', "a\nb", "\0", "9" * 5000])
 WORDS = st.one_of(
     TEXTS,

@@ -9,7 +9,8 @@ from pathlib import Path
 import aiohttp
 import pytest
 
-from moorage.cli import endpoints, groups
+from moorage.cli.groups import service
+from moorage.runtime import endpoints
 from tests.support.processes import Moorage, eventually, free_port
 
 SAMPLE = [sys.executable, str(Path(__file__).with_name("sample_program.py"))]
@@ -102,7 +103,7 @@ def test_a_one_shot_command_ends_quietly(end):
 
 async def test_failing_checks_are_named_and_each_address_serves_only_its_own_paths():
     metrics, probes = f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
-    settings = groups.Endpoints(metrics_bind_address=metrics, health_probe_bind_address=probes)
+    settings = service.Endpoints(metrics_bind_address=metrics, health_probe_bind_address=probes)
     health = endpoints.Health()
 
     async def get(address, path):

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from moorage.cli import descheduler, errors
-from moorage.cli.command import Invocation
+from moorage import errors
+from moorage.cli.commands import descheduler
+from moorage.cli.flags.command import Invocation
 from tests.descheduler.world import configure, only
 
 ROOT = Path(__file__).parents[2]

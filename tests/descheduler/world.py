@@ -15,11 +15,11 @@ from prometheus_client import CollectorRegistry
 from moorage import testing
 from moorage.api import binding as bindings
 from moorage.api import cluster as clusters
-from moorage.cli import descheduler
-from moorage.cli.command import Invocation
+from moorage.cli.commands import descheduler
+from moorage.cli.flags.command import Invocation
 from moorage.decision import patches
+from moorage.descheduler.handover_watcher import HandoverWatcher
 from moorage.descheduler.metrics import Metrics
-from moorage.descheduler.tending import Tending
 from moorage.descheduler.writer import Writer
 from moorage.kube.errors import ApiError
 from moorage.testing._objects import merged
@@ -77,7 +77,7 @@ class World:
         self._decider, writer = self._configured.setup.decider(estimators=self), Writer(self, self)
         rounds_writer = None if self._configured.settings.dry_run else writer
         self._rounds = self._configured.rounds(self._decider, self, rounds_writer, metrics, lambda: self.now)
-        self._tending = Tending(self._decider, writer, metrics, lambda: self.now)
+        self._watcher = HandoverWatcher(self._decider, writer, metrics, lambda: self.now)
         for each in [*self.clusters.values(), *self.bindings.values()]:
             self._publish(each)
 
@@ -136,7 +136,7 @@ class World:
         return dict(held)
 
     async def tend(self):
-        await self._tending.run_once()
+        await self._watcher.run_once()
 
     async def schedule(self):
         for name in self.bindings:

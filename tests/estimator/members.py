@@ -7,7 +7,7 @@ from moorage.api.resources import Component
 from moorage.estimator.client import requests as writing
 from moorage.estimator.member.state import Member
 from moorage.estimator.server import requests as reading
-from moorage.estimator.server.mirror import feeds_of
+from moorage.estimator.server.member_cache import feeds_of
 from moorage.estimator.wire import estimator_pb2 as pb
 
 

@@ -4,8 +4,10 @@ import sys
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from moorage.cli import errors, main, parser
-from moorage.cli.estimator_client import EstimatorClient, OptionalEstimatorClient
+from moorage import errors
+from moorage.cli import main
+from moorage.cli.flags import parser
+from moorage.cli.groups.estimator_client import EstimatorClient, OptionalEstimatorClient
 from moorage.estimator import tls
 from tests.support.estimators import Certificates
 
@@ -71,5 +73,6 @@ def test_each_unusable_file_is_named(tmp_path):
 
 
 def test_declaring_the_flags_does_not_import_grpc():
-    code = "import sys, moorage.cli.estimator, moorage.cli.estimator_client; sys.exit('grpc' in sys.modules)"
+    modules = "moorage.cli.commands.estimator, moorage.cli.groups.estimator_client"
+    code = f"import sys, {modules}; sys.exit('grpc' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moorage.api.binding import Key
-from moorage.api.quantity import Quantity
 from moorage.api.resources import Component, ReplicaRequirements
 from moorage.fleet.room import AssumedWorkload
 from moorage.fleet.store import FleetStore
+from moorage.schema.quantity import Quantity
 from tests.support.objects import a_cluster, models
 
 

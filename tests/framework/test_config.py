@@ -13,9 +13,11 @@ import structlog
 import yaml
 from hypothesis import strategies as st
 
-from moorage import Args, Plugin, testing
-from moorage.cli import configuration, deciding, errors, flags, main
-from moorage.cli.command import Invocation
+from moorage import Args, Plugin, errors, testing
+from moorage.cli import main
+from moorage.cli.flags import declare
+from moorage.cli.flags.command import Invocation
+from moorage.cli.groups import config_overrides, decision_flags
 
 ROOT = Path(__file__).parents[2]
 HEADER = "apiVersion: moorage/v1alpha1\nkind: SchedulerConfiguration\n"
@@ -46,7 +48,7 @@ def written(tmp_path, monkeypatch):
 
 def configured(*argv, plugins=()):
     settings = main.load("scheduler").parse(argv)
-    return deciding.configure(settings, Invocation(plugins=plugins), settings.feature_gates)
+    return decision_flags.configure(settings, Invocation(plugins=plugins), settings.feature_gates)
 
 
 def faults(*argv, plugins=()):
@@ -131,7 +133,9 @@ leaderElection: {leaderElect: false, leaseDuration: 1m, resourceName: mine}
 clientConnection: {qps: 200, burst: 300}
 estimator: {enabled: true, timeout: 500ms}
 """)
-    settings = deciding.effective(main.load("scheduler").parse([file, "--leader-elect=true", "--kube-api-qps=40"]))
+    settings = decision_flags.effective(
+        main.load("scheduler").parse([file, "--leader-elect=true", "--kube-api-qps=40"])
+    )
     election, api, estimators = settings.election, settings.api, settings.estimators
     assert (election.leader_elect, election.leader_elect_lease_duration) == (True, 60)
     assert (election.leader_elect_resource_name, election.leader_elect_renew_deadline) == ("mine", 10)
@@ -150,10 +154,10 @@ def test_flags_that_the_file_does_not_mend_are_still_refused(written):
 
 
 def test_every_setting_of_the_file_has_a_flag():
-    for section, (group, fields) in configuration.SECTIONS.items():
+    for section, (group, fields) in config_overrides.SECTIONS.items():
         keys = SCHEMA["$defs"][SCHEMA["properties"][section]["$ref"].rpartition("/")[2]]["properties"]
         assert fields.keys() == keys.keys()
-        assert set(fields.values()) <= {option.path[0] for option in flags.options(group)}
+        assert set(fields.values()) <= {option.path[0] for option in declare.options(group)}
 
 
 def test_the_flag_decides_whether_estimators_are_used(written):
@@ -211,7 +215,7 @@ def test_a_plugin_whose_arguments_are_missing_says_where_they_go():
 
 
 def test_the_descheduler_spells_the_flag_differently():
-    spelt = [option.name for option in flags.options(deciding.DecidingAsScheduler)]
+    spelt = [option.name for option in declare.options(decision_flags.SchedulerDecisionFlags)]
     assert "scheduler-config" in spelt
     assert "config" not in spelt
 

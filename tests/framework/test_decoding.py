@@ -7,7 +7,7 @@ import pytest
 from hypothesis import strategies as st
 
 from moorage import Args, LabelSelector, Quantity
-from moorage.framework import decoding
+from moorage.schema import decoding
 
 
 class Rule(Args, frozen=True):

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import strategies as st
 
 from moorage import SKIP, Args, Plugin
-from moorage.framework import config, decoding, resolve
-from moorage.framework.registry import Registration, Registry
+from moorage.config import profile_config, resolve
+from moorage.config.registry import Registration, Registry
+from moorage.schema import decoding
 
 HOOKS = {
     "queue_sort": lambda self, binding: 0,
@@ -29,7 +30,9 @@ SERVES = {
     "Green": "score",
     "Lifo": "queue_sort",
 }
-DEFAULTS = [config.PluginEntry(*each) for each in [("Fifo",), ("Zone", 3), ("Quota",), ("Cost", 2), ("Commit",)]]
+DEFAULTS = [
+    profile_config.PluginEntry(*each) for each in [("Fifo",), ("Zone", 3), ("Quota",), ("Cost", 2), ("Commit",)]
+]
 
 
 class AgingArgs(Args, frozen=True):
@@ -69,7 +72,7 @@ def profile(text, **fields):
                 written["plugins"].setdefault(point, {})["enabled" if sign == "+" else "disabled"] = entries
             else:
                 written[point] = entries
-    decoded = decoding.decode(written | fields, config.ProfileConfig)
+    decoded = decoding.decode(written | fields, profile_config.ProfileConfig)
     assert not decoded.faults
     return decoded.value
 
@@ -79,7 +82,7 @@ def resolved(*profiles, warn=lambda _: None):
 
 
 def faults(*profiles):
-    with pytest.raises(config.InvalidConfiguration) as raised:
+    with pytest.raises(profile_config.InvalidConfiguration) as raised:
         resolved(*profiles)
     return raised.value.faults
 

@@ -14,8 +14,8 @@ from moorage.api.binding import Resource
 from moorage.estimator import wire
 from moorage.estimator.client import requests
 from moorage.estimator.server import listener, service
+from moorage.estimator.server.member_cache import MemberCache
 from moorage.estimator.server.metrics import Metrics
-from moorage.estimator.server.mirror import Mirror
 from moorage.estimator.wire import estimator_pb2 as pb
 from moorage.kube.client import connect
 from moorage.kube.credentials import Credentials
@@ -129,7 +129,7 @@ async def test_nothing_is_called_stuck_on_old_news(member, monkeypatch):
     member.create(node("a"), pod("db-0", owner=db, stuck_for=600))
     registry = prometheus_client.CollectorRegistry()
     async with connect(await Credentials.load(str(member.kubeconfig())), registry) as api:
-        mirror = Mirror(api, quotas=False)
+        mirror = MemberCache(api, quotas=False)
         handler = service.Service("east", mirror, reads_assumed=False, metrics=Metrics(registry)).handler()
         async with mirror, listener.listen(handler, "127.0.0.1", 0, None) as port:
             await mirror.loaded()

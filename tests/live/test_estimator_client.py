@@ -12,8 +12,8 @@ import trustme
 
 from moorage.api.binding import Resource
 from moorage.api.resources import Component
-from moorage.cli import parser
-from moorage.cli.estimator_client import OptionalEstimatorClient
+from moorage.cli.flags import parser
+from moorage.cli.groups.estimator_client import OptionalEstimatorClient
 from moorage.estimator import tls, wire
 from moorage.estimator.server import listener
 from moorage.estimator.wire import estimator_pb2 as pb

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from moorage.api.documents import read_documents
 from moorage.cli.main import main
 from moorage.estimator.server import listener
 from moorage.estimator.wire import estimator_pb2 as pb
-from moorage.preview import live
+from moorage.preview.input import live
+from moorage.schema.documents import read_documents
 from tests.preview.objects import AGGREGATED, DYNAMIC, binding, cluster, policy, targets
 from tests.support.estimators import Scripted, service
 from tests.support.plane import eventually

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from moorage import testing
-from moorage.plugins import _search
+from moorage.plugins.spread import search
 from tests.plugins import placements
 from tests.plugins.placements import SETS, binding, cluster, on, scaled
 
@@ -182,14 +182,14 @@ def test_capacity_is_not_read_where_it_cannot_matter(workload):
 
 
 def test_a_search_that_runs_out_of_work_says_so(monkeypatch):
-    monkeypatch.setattr(_search, "_MOST_WORK", 0)
+    monkeypatch.setattr(search, "_MOST_WORK", 0)
     outcome = decide(binding(2, spread={"zone": (2, 2)}), zoned(a=(9, "x"), b=(9, "y")))
     assert outcome.reason == "SchedulerError"
     assert "the search gave up" in outcome.message
 
 
 def test_a_search_that_runs_out_of_work_with_a_selection_in_hand_uses_it(monkeypatch):
-    monkeypatch.setattr(_search, "_MOST_WORK", 5000)
+    monkeypatch.setattr(search, "_MOST_WORK", 5000)
     workload = binding(12, spread={"zone": (1, 0), "cluster": (1, 2)})
     outcome = decide(workload, zoned(a=(9, "x"), b=(8, "y"), c=(7, "z")))
     assert sum(outcome.targets.values()) == 12
@@ -223,7 +223,7 @@ def large_fleet():
 def test_ordinary_searches_of_5000_clusters_take_a_fraction_of_the_allowed_work(
     large_fleet, monkeypatch, replicas, spread, reason
 ):
-    monkeypatch.setattr(_search, "_MOST_WORK", _search._MOST_WORK // 4)
+    monkeypatch.setattr(search, "_MOST_WORK", search._MOST_WORK // 4)
     outcome = large_fleet.decide(binding(replicas, "Aggregated", spread=spread), explain=True)
     assert outcome.reason == reason
     assert not any("gave up" in text for text in [outcome.message, *outcome.notes])

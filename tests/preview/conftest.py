@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from moorage.cli.main import main
-from moorage.preview import files, manifests, state
+from moorage.preview.input import files, manifests
+from moorage.preview.plan import state
 from tests.preview.objects import cluster, targets
 
 

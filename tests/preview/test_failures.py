@@ -3,7 +3,7 @@
 import pytest
 
 from moorage import testing
-from moorage.preview import failures
+from moorage.preview.plan import failures
 
 FLEET = [testing.cluster(name, region=name, allocatable={"cpu": "2", "pods": "9"}) for name in "ab"]
 OVERFLOW = {"affinityName": "p", "clusterNames": ["a"], "overflowAffinities": [{"affinityName": "o"}]}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from moorage.api import documents
+from moorage.schema import documents
 from tests.preview.objects import binding, cluster, deployment, policy, stored
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from moorage.preview import live
+from moorage.preview.input import live
 from tests.preview.objects import binding, cluster
 
 ITEMS = {

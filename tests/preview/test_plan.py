@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moorage import Plugin
-from moorage.api.documents import read_documents
-from moorage.preview import lists
+from moorage.preview.render import lists
+from moorage.schema.documents import read_documents
 from tests.preview.objects import AGGREGATED, DUPLICATED, EVEN, binding, cluster, deployment, policy, stored, targets
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -11,8 +11,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from moorage.cli import console
-from moorage.preview import explainer
-from moorage.preview.results import Fate
+from moorage.preview.explain import explainer
+from moorage.preview.plan.results import Fate
 from tests.preview.browser import Browser
 from tests.preview.objects import DUPLICATED, binding, cluster
 

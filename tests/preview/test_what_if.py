@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moorage.cli.command import Invocation
-from moorage.cli.deciding import Deciding
-from moorage.cli.gates import DEFAULT
-from moorage.preview import scenario, state
-from moorage.preview.files import Found
-from moorage.preview.manifests import Findings, Origin
-from moorage.preview.planner import Planner
+from moorage.cli.flags.command import Invocation
+from moorage.cli.groups.decision_flags import DecisionFlags
+from moorage.cli.groups.gates import DEFAULT
+from moorage.preview.input.files import Found
+from moorage.preview.input.manifests import Findings, Origin
+from moorage.preview.plan import scenario, state
+from moorage.preview.plan.planner import Planner
 from tests.preview.objects import AGGREGATED, DUPLICATED, DYNAMIC, EVEN, binding, cluster
 
 FLEET = (
@@ -146,7 +146,7 @@ def test_strategies_that_heed_capacity_never_overload_a_cluster_in_a_what_if(run
         (Found(body, Origin("test")) for body in bodies), namespace="shop", gates=DEFAULT, findings=findings
     )
     drained = scenario.resolve(loaded, drain=("a",), fail=(), scale=(), rebalance=rebalance, namespace="")
-    decider = Deciding().setup(Invocation(), DEFAULT).decider()
+    decider = DecisionFlags().setup(Invocation(), DEFAULT).decider()
     plan = asyncio.run(Planner(loaded, drained, decider).run(findings, datetime.datetime.now(datetime.UTC)))
     assert plan.overloaded == []
     for outcome in plan.outcomes:

@@ -5,8 +5,8 @@ import pytest
 
 from moorage.kube.workqueue import QueueMetrics
 from moorage.scheduler import retries
+from moorage.scheduler.concurrency import PluginBusy, PluginLimiter
 from moorage.scheduler.queue import Queue
-from moorage.scheduler.turns import Crowded, Lobby
 
 
 def a_queue(*keys, orders=None):
@@ -85,15 +85,15 @@ async def test_a_streak_of_failures_ends_with_a_success_or_a_new_cause():
 
 def test_a_crowded_plugin_turns_away_only_its_own_bindings_until_a_place_is_free():
     called_in = []
-    lobby = Lobby(called_in.append, count_clusters=lambda: 10_000)
-    visits = [lobby.visit(f"early{at}") for at in range(4)]
+    limiter = PluginLimiter(called_in.append, count_clusters=lambda: 10_000)
+    visits = [limiter.visit(f"early{at}") for at in range(4)]
     for visit in visits:
         admit = visit.__enter__()
         admit("slow")
         admit("slow")
-    with lobby.visit("late") as admit:
+    with limiter.visit("late") as admit:
         admit("quick")
-        with pytest.raises(Crowded):
+        with pytest.raises(PluginBusy):
             admit("slow")
     assert called_in == []
     visits[0].__exit__(None, None, None)

@@ -55,7 +55,7 @@ class World:
         return await self.woken()
 
     async def woken(self):
-        tasks = [asyncio.create_task(each) for each in (self.triggers.follow_shapes(), self.triggers.follow_room())]
+        tasks = [asyncio.create_task(each) for each in (self.triggers.follow_clusters(), self.triggers.follow_room())]
         await asyncio.sleep(0)
         for task in tasks:
             task.cancel()

@@ -4,9 +4,9 @@ import json
 
 from moorage import testing
 from moorage.api import binding, cluster
-from moorage.cli import gates
-from moorage.cli.command import Invocation
-from moorage.cli.deciding import Deciding
+from moorage.cli.flags.command import Invocation
+from moorage.cli.groups import gates
+from moorage.cli.groups.decision_flags import DecisionFlags
 
 SCHEDULED = {
     "type": "Scheduled",
@@ -33,7 +33,7 @@ def a_binding(name="web", **options):
 
 def a_decider(*clusters, plugins=(), on=(), timings=None):
     """`on` names the feature gates to turn on."""
-    decider = Deciding().setup(Invocation(plugins=plugins), gates.DEFAULT | set(on)).decider(timings=timings)
+    decider = DecisionFlags().setup(Invocation(plugins=plugins), gates.DEFAULT | set(on)).decider(timings=timings)
     for each in clusters:
         decider.clusters.put(each)
     return decider

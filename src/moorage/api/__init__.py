@@ -1,1 +1,1 @@
-"""The Karmada and Kubernetes objects that Moorage reads, with their quantities and selectors."""
+"""The Karmada and Kubernetes objects that Moorage reads, with their selectors."""

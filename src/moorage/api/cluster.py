@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 import msgspec
 
-from moorage.api import quantity, resources, wire
+from moorage.api import resources, wire
 from moorage.api.taints import Taint
+from moorage.schema import quantity
 
 API_VERSION = "cluster.karmada.io/v1alpha1"
 PATH = f"/apis/{API_VERSION}/clusters"

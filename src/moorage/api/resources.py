@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from moorage.api import quantity, selectors, wire
+from moorage.api import selectors, wire
+from moorage.schema import quantity
 
 
 @functools.lru_cache(maxsize=1024)

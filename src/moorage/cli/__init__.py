@@ -1,1 +1,1 @@
-"""Flags, logging, health and metrics endpoints; wires the rest together."""
+"""The command line."""

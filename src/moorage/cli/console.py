@@ -8,10 +8,10 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from moorage.cli import errors
+from moorage import errors
 
 if TYPE_CHECKING:
-    from moorage.preview.terminal import Line
+    from moorage.preview.render.terminal import Line
 
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _WIDEST = 140

@@ -9,25 +9,39 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from moorage.cli import completion, errors, flags, groups, parser, usage
-from moorage.cli.command import Command, Invocation
+from moorage import errors
+from moorage.cli.flags import completion, declare, parser, usage
+from moorage.cli.flags.command import Command, Invocation
+from moorage.cli.groups import service
 
 
 class Listing(NamedTuple):
     module: str
-    """Has a `COMMAND`: see `moorage.cli.command`."""
+    """Has a `COMMAND`: see `moorage.cli.flagsx.command`."""
     summary: str
 
 
 COMMANDS = {
-    "scheduler": Listing("moorage.cli.scheduler", "Place workloads on clusters, in place of karmada-scheduler."),
-    "descheduler": Listing("moorage.cli.descheduler", "Take back replicas that would be better placed elsewhere."),
-    "estimator": Listing("moorage.cli.estimator", "Tell the scheduler what really fits in one member cluster."),
-    "plan": Listing("moorage.cli.plan", "Show what the scheduler would do, without writing anything."),
-    "explain": Listing("moorage.cli.explain", "Show why one workload goes where it does, or what would make it fit."),
-    "snapshot": Listing("moorage.cli.snapshot", "Save a control plane's clusters, policies and bindings to a file."),
-    "plugins": Listing("moorage.cli.plugins", "List the plugins and each profile's order; check a configuration."),
-    "new-plugin": Listing("moorage.cli.new_plugin", "Write a plugin package to start from."),
+    "scheduler": Listing(
+        "moorage.cli.commands.scheduler", "Place workloads on clusters, in place of karmada-scheduler."
+    ),
+    "descheduler": Listing(
+        "moorage.cli.commands.descheduler", "Take back replicas that would be better placed elsewhere."
+    ),
+    "estimator": Listing(
+        "moorage.cli.commands.estimator", "Tell the scheduler what really fits in one member cluster."
+    ),
+    "plan": Listing("moorage.cli.commands.plan", "Show what the scheduler would do, without writing anything."),
+    "explain": Listing(
+        "moorage.cli.commands.explain", "Show why one workload goes where it does, or what would make it fit."
+    ),
+    "snapshot": Listing(
+        "moorage.cli.commands.snapshot", "Save a control plane's clusters, policies and bindings to a file."
+    ),
+    "plugins": Listing(
+        "moorage.cli.commands.plugins", "List the plugins and each profile's order; check a configuration."
+    ),
+    "new-plugin": Listing("moorage.cli.commands.new_plugin", "Write a plugin package to start from."),
 }
 _BUILT_IN = {
     "version": "Print the version.",
@@ -79,7 +93,7 @@ def _dispatch(argv: Sequence[str], invocation: Invocation) -> int:
         case ["help", name]:
             print(usage.of_command(name, load(name), summary=COMMANDS[name].summary, invocation=invocation))
         case ["version" | "--version"]:
-            from moorage.cli import version
+            from moorage.runtime import version
 
             print(version.describe(invocation.program))
         case ["version" | "help", *_, extra]:
@@ -97,7 +111,7 @@ def _run(name: str, argv: Sequence[str], invocation: Invocation) -> int:
     command = load(name)
     words = parser.split(command.settings, argv)
     # A command that takes arguments may well be given one called "version".
-    takes_arguments = any(option.declared.positional for option in flags.options(command.settings))
+    takes_arguments = any(option.declared.positional for option in declare.options(command.settings))
     built_in = words.arguments[0] if words.arguments and not takes_arguments else None
     if words.wants_help or built_in == "help":
         return _dispatch(["help", name], invocation)
@@ -105,9 +119,9 @@ def _run(name: str, argv: Sequence[str], invocation: Invocation) -> int:
         return _dispatch(words.arguments, invocation)
     settings = parser.convert(command.settings, words)
 
-    from moorage.cli import logs
+    from moorage.runtime import logs
 
-    logs.configure(next((part for part in settings.parts() if isinstance(part, groups.Logging)), None))
+    logs.configure(next((part for part in settings.parts() if isinstance(part, service.Logging)), None))
     logs.report_inert_flags(settings)
     return command.run(settings, invocation)
 

@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from moorage.api.binding import Binding
+from moorage.config.registry import Registry
+from moorage.config.resolve import ResolvedProfile
 from moorage.decision import assumptions, decide, need
 from moorage.decision.bindings import BindingStore
 from moorage.fleet.store import FleetStore
@@ -10,8 +12,6 @@ from moorage.framework import answers
 from moorage.framework.handle import Estimators, Services
 from moorage.framework.metrics import FrameworkMetrics
 from moorage.framework.profile import Profile
-from moorage.framework.registry import Registry
-from moorage.framework.resolve import ResolvedProfile
 
 
 class Decider:

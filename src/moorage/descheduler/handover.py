@@ -10,7 +10,7 @@ import msgspec
 from moorage.api.binding import Binding, KeptCopy
 from moorage.decision.decider import Decider
 from moorage.decision.need import Need
-from moorage.descheduler import standing
+from moorage.descheduler import readiness
 
 PRODUCER = "moorage-descheduler"
 
@@ -21,17 +21,17 @@ def kept(binding: Binding) -> list[KeptCopy]:
 
 def is_complete(binding: Binding, decider: Decider) -> bool:
     """Whether every replica is placed and ready without the old copies."""
-    is_placed = not standing.unsettled(binding, decider) and (any(binding.targets.values()) or not binding.replicas)
+    is_placed = not readiness.unsettled(binding, decider) and (any(binding.targets.values()) or not binding.replicas)
     # What a cluster last reported stays in the binding after the cluster has failed.
     clusters = decider.clusters.clusters
     are_up = all(name in clusters and clusters[name].ready for name, count in binding.targets.items() if count)
-    return is_placed and are_up and not standing.not_serving(binding)
+    return is_placed and are_up and not readiness.not_serving(binding)
 
 
 async def way_back(binding: Binding, decider: Decider) -> dict[str, int] | None:
     """The targets that undo a move which the scheduler has not made; None if it has, or if undoing is not safe."""
     copies = {copy.cluster: copy.replicas for copy in kept(binding)}
-    if copies.keys() & binding.targets.keys() or not standing.unsettled(binding, decider):
+    if copies.keys() & binding.targets.keys() or not readiness.unsettled(binding, decider):
         return None
     restored = msgspec.structs.replace(
         binding,

@@ -10,7 +10,7 @@ import msgspec
 from moorage.api.binding import Binding
 from moorage.api.placement import Strategy
 from moorage.decision.decider import Decider
-from moorage.descheduler import standing, steps
+from moorage.descheduler import readiness, steps
 from moorage.descheduler.moves import Held, Move, Reason, surplus
 from moorage.framework import answers, outcomes
 from moorage.framework.cycle import Cycle
@@ -47,10 +47,10 @@ class Predictor:
         return is_ours and binding.placement is not None and binding.is_counted and any(binding.targets.values())
 
     def require_movable(self, binding: Binding) -> None:
-        standing.require_settled(binding, self.decider)
+        readiness.require_settled(binding, self.decider)
         if binding.evicting:
             raise Held(Reason.UNSETTLED, f"it is still leaving {', '.join(binding.evicting)}")
-        if lacking := standing.not_serving(binding):
+        if lacking := readiness.not_serving(binding):
             raise Held(Reason.UNHEALTHY, f"not all its replicas are ready in {', '.join(lacking)}")
 
     async def forecast(self, binding: Binding, evicted: Collection[str] = (), *, fresh: bool) -> Forecast:

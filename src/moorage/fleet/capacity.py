@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 import numpy as np
 
-from moorage.api import quantity
 from moorage.api.cluster import Cluster, ModelNodes
 from moorage.api.resources import Component, ReplicaRequirements
 from moorage.fleet import arrays, nodes, packing, room
 from moorage.fleet.arrays import Ints, Mask
+from moorage.schema import quantity
 
 
 class Limit(msgspec.Struct, frozen=True):

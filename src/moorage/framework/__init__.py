@@ -1,1 +1,1 @@
-"""Extension points, the registry, profiles, and the cycle that runs them."""
+"""Extension points, and the run of a profile's plugins through them."""

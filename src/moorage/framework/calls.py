@@ -70,7 +70,9 @@ class Caller:
             return failure
         fault = hook.fault(error)
         _log.error(
-            str(fault), plugin=hook.plugin_name, exc_info=None if isinstance(error, outcomes.Nonsense) else error
+            str(fault),
+            plugin=hook.plugin_name,
+            exc_info=None if isinstance(error, outcomes.InvalidHookResult) else error,
         )
         if self._timings:
             self._timings.faults(hook.plugin_name, metrics.point_label(hook.point)).inc()

@@ -38,7 +38,7 @@ class Hook:
         return self.method in ("filter", "score", "estimate")
 
     def fault(self, error: BaseException) -> outcomes.PluginFault:
-        if isinstance(error, outcomes.Nonsense):
+        if isinstance(error, outcomes.InvalidHookResult):
             cause = str(error)
         elif isinstance(error, SystemExit):
             cause = _EXITED
@@ -77,12 +77,12 @@ class Hook:
         except TimeoutError:
             if not limit.expired():
                 raise
-            raise outcomes.Nonsense(f"did not answer within {self.plugin.timeout:g}s") from None
+            raise outcomes.InvalidHookResult(f"did not answer within {self.plugin.timeout:g}s") from None
         except asyncio.CancelledError as error:
             task = asyncio.current_task()
             if task and task.cancelling():
                 raise
-            raise outcomes.Nonsense("was cancelled by something it waited for") from error
+            raise outcomes.InvalidHookResult("was cancelled by something it waited for") from error
 
 
 async def _without_exit(work: Any) -> Any:
@@ -90,4 +90,4 @@ async def _without_exit(work: Any) -> Any:
     try:
         return await work
     except SystemExit as error:
-        raise outcomes.Nonsense(_EXITED) from error
+        raise outcomes.InvalidHookResult(_EXITED) from error

@@ -67,5 +67,5 @@ class PluginFault(SchedulingError):
     attributed = True
 
 
-class Nonsense(Exception):
+class InvalidHookResult(Exception):
     """A hook's result is not of the form that its extension point takes."""

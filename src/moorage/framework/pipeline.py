@@ -146,7 +146,7 @@ class Pipeline:
                 column = self._caller.call(normalizer, cycle, results.normalized, column[cycle.feasible])
             try:
                 scores = results.final_scores(cycle, column)
-            except outcomes.Nonsense as error:
+            except outcomes.InvalidHookResult as error:
                 raise self._caller.failure(hook, error) from None
             cycle._trace.scores.append(Scores(hook.plugin_name, hook.weight, scores))
             total = scores * hook.weight if total is None else total + scores * hook.weight

@@ -3,11 +3,12 @@
 from typing import Any
 
 from moorage.api.binding import Binding
-from moorage.framework import calls, commit, config, hooks, metrics, outcomes, pipeline, plugin
+from moorage.config import profile_config
+from moorage.config.registry import BUILT_IN, Registry
+from moorage.config.resolve import ResolvedProfile
+from moorage.framework import calls, commit, hooks, metrics, outcomes, pipeline, plugin
 from moorage.framework.handle import Handle, Services
 from moorage.framework.hooks import Hook
-from moorage.framework.registry import BUILT_IN, Registry
-from moorage.framework.resolve import ResolvedProfile
 
 _DECIDING_POINTS = ("preFilter", "filter", "preScore", "score", "estimate", "select", "assign")
 
@@ -54,7 +55,7 @@ class Profile:
             order = self._sorter.call(binding)
             values = order if isinstance(order, tuple) else (order,)
             if not all(isinstance(value, int | float) and value == value for value in values):
-                raise outcomes.Nonsense("must return a number or a tuple of numbers")
+                raise outcomes.InvalidHookResult("must return a number or a tuple of numbers")
         except hooks.CAUGHT as error:
             self._caller.failure(self._sorter, error)
             return (float("inf"),)
@@ -85,5 +86,5 @@ def _build_plugins(
             cause = str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
             faults.append(f"profile {resolved.scheduler_name}: plugin {name} cannot start: {cause}")
     if faults:
-        raise config.InvalidConfiguration(faults)
+        raise profile_config.InvalidConfiguration(faults)
     return built

@@ -14,7 +14,7 @@ from moorage.fleet.arrays import Ints
 from moorage.framework import bounds
 from moorage.framework.candidates import Candidate, Candidates
 from moorage.framework.cycle import UNLIMITED, Cycle
-from moorage.framework.outcomes import NO_OPINION, SKIP, Estimate, Nonsense, Refusal, Skip
+from moorage.framework.outcomes import NO_OPINION, SKIP, Estimate, InvalidHookResult, Refusal, Skip
 
 Numbers = npt.NDArray[Any]
 MAX_SCORE = 100
@@ -75,7 +75,9 @@ def final_scores(cycle: Cycle, column: Numbers) -> Ints:
     # Written so that NaN fails too.
     if not (column.min() >= 0 and column.max() <= MAX_SCORE):
         row = int(np.argmin((column >= 0) & (column <= MAX_SCORE)))
-        raise Nonsense(f"gave {cycle.fleet.names[row]} {column[row]}; after normalizing a score is from 0 to 100")
+        raise InvalidHookResult(
+            f"gave {cycle.fleet.names[row]} {column[row]}; after normalizing a score is from 0 to 100"
+        )
     return (np.rint(column) if column.dtype.kind == "f" else column).astype(np.int64, copy=False)
 
 
@@ -85,7 +87,9 @@ def estimate(cycle: Cycle, result: object) -> Estimate | None:
     given, limit = result if isinstance(result, Estimate) else (result, None)
     column = _column(cycle, given, absent=NO_OPINION, kinds="iu", what="a whole number")
     if column.min() < NO_OPINION and (wrong := (cycle.feasible & (column < NO_OPINION)).nonzero()[0]).size:
-        raise Nonsense(f"gave {cycle.fleet.names[wrong[0]]} {column[wrong[0]]}; an estimate cannot be negative")
+        raise InvalidHookResult(
+            f"gave {cycle.fleet.names[wrong[0]]} {column[wrong[0]]}; an estimate cannot be negative"
+        )
     if column.dtype != np.int64:
         column = np.minimum(column.astype(np.float64), UNLIMITED).astype(np.int64)
     return Estimate(column, limit)
@@ -96,7 +100,7 @@ def selection(cycle: Cycle, result: Any) -> Candidates | None:
         return None
     if isinstance(result, Candidates) and result._cycle is cycle:
         if result._rows is not None and np.count_nonzero(result.mask) != len(result):
-            raise Nonsense("selected a cluster twice")
+            raise InvalidHookResult("selected a cluster twice")
         return result
     if isinstance(result, str) or not isinstance(result, Iterable):
         raise _nonsense(result, "some of the candidates, their names, or SKIP")
@@ -115,9 +119,9 @@ def assignment(cycle: Cycle, result: object, selected: Candidates) -> dict[str, 
     rows, mask, targets = cycle.fleet.rows, selected.mask, {}
     for name, replicas in result.items():
         if name not in rows or not mask[rows[name]]:
-            raise Nonsense(f"gave replicas to {reprlib.repr(name)}, which was not selected")
+            raise InvalidHookResult(f"gave replicas to {reprlib.repr(name)}, which was not selected")
         if not (type(replicas) is int or isinstance(replicas, np.integer)) or not 0 <= replicas <= UNLIMITED:
-            raise Nonsense(f"gave {name} {reprlib.repr(replicas)} replicas")
+            raise InvalidHookResult(f"gave {name} {reprlib.repr(replicas)} replicas")
         targets[str(name)] = int(replicas)
     _check_total(cycle, targets)
     if cycle.is_bounded and cycle.binding.is_counted and cycle.binding.replicas:
@@ -130,14 +134,14 @@ def _check_total(cycle: Cycle, targets: Mapping[str, int]) -> None:
     binding, total = cycle.binding, sum(targets.values())
     if not binding.is_counted:
         if total:
-            raise Nonsense("gave replicas to an object that has none; use 0 for each cluster")
+            raise InvalidHookResult("gave replicas to an object that has none; use 0 for each cluster")
         if not targets:
-            raise Nonsense("assigned no cluster")
+            raise InvalidHookResult("assigned no cluster")
     elif cycle.placement.strategy is not Strategy.DUPLICATED:
         if total != binding.replicas:
-            raise Nonsense(f"assigned {total} replicas of {binding.replicas}")
+            raise InvalidHookResult(f"assigned {total} replicas of {binding.replicas}")
     elif binding.replicas and not total:
-        raise Nonsense("assigned no replicas")
+        raise InvalidHookResult("assigned no replicas")
 
 
 def _check_bounds(cycle: Cycle, targets: Mapping[str, int], selected: Candidates) -> None:
@@ -148,7 +152,7 @@ def _check_bounds(cycle: Cycle, targets: Mapping[str, int], selected: Candidates
     least = cycle.least * (selected.mask & (cycle.placement.strategy is not Strategy.DUPLICATED))
     for row in ((counts < least) | (counts > most)).nonzero()[0][:1]:
         bound = f"at least {least[row]}" if counts[row] < least[row] else f"at most {most[row]}"
-        raise Nonsense(f"gave {cycle.fleet.names[row]} {counts[row]} replicas; its bounds allow {bound}")
+        raise InvalidHookResult(f"gave {cycle.fleet.names[row]} {counts[row]} replicas; its bounds allow {bound}")
 
 
 def _bounded(cycle: Cycle, given: bounds.Bounds, earlier: Iterable[Refusal]) -> Refusal:
@@ -157,7 +161,7 @@ def _bounded(cycle: Cycle, given: bounds.Bounds, earlier: Iterable[Refusal]) -> 
             return arrays.read_only(np.full(len(cycle.fleet), absent))
         checked = _column(cycle, values, absent=absent, kinds="iu", what="a whole number")
         if checked.min() < 0:
-            raise Nonsense(f"gave {cycle.fleet.names[int(checked.argmin())]} a bound of {checked.min()}")
+            raise InvalidHookResult(f"gave {cycle.fleet.names[int(checked.argmin())]} a bound of {checked.min()}")
         return arrays.read_only(np.minimum(checked.astype(np.float64), UNLIMITED).astype(np.int64))
 
     if not isinstance(given.reason, str):
@@ -175,7 +179,7 @@ def _refusals_by_name(cycle: Cycle, reasons: Mapping[Any, Any]) -> list[Refusal]
         if not isinstance(reason, str) or not reason:
             raise _nonsense(reason, "None to accept a cluster, or the reason to refuse it")
         if name not in rows:
-            raise Nonsense(f"named {reprlib.repr(name)}, which is no cluster")
+            raise InvalidHookResult(f"named {reprlib.repr(name)}, which is no cluster")
         by_reason.setdefault(reason, []).append(rows[name])
     found = []
     for reason, refused in by_reason.items():
@@ -192,7 +196,7 @@ def _column(cycle: Cycle, result: object, *, absent: int, kinds: str, what: str)
         allowed = numbers.Real if "f" in kinds else numbers.Integral
         for name, value in result.items():
             if name not in rows:
-                raise Nonsense(f"named {reprlib.repr(name)}, which is no cluster")
+                raise InvalidHookResult(f"named {reprlib.repr(name)}, which is no cluster")
             if value is None:
                 continue
             if type(value) is not int and (isinstance(value, bool) or not isinstance(value, allowed)):
@@ -206,5 +210,5 @@ def _column(cycle: Cycle, result: object, *, absent: int, kinds: str, what: str)
     return column
 
 
-def _nonsense(result: object, wanted: str) -> Nonsense:
-    return Nonsense(f"returned {reprlib.repr(result)}; expected {wanted}")
+def _nonsense(result: object, wanted: str) -> InvalidHookResult:
+    return InvalidHookResult(f"returned {reprlib.repr(result)}; expected {wanted}")

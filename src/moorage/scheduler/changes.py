@@ -23,8 +23,8 @@ class ClusterChanges:
         earlier: Mapping[str, Cluster | None] = {new.name: old for old, new in changed}
         self._before = FleetStore(old or new for old, new in changed).current()
         self._after = after = FleetStore(new for _, new in changed).current()
-        self._reshaped = after.where(lambda new: _shape(earlier[new.name]) != _shape(new))
-        self._redescribed = after.where(lambda new: _description(earlier[new.name]) != _description(new))
+        self._changed = after.where(lambda new: _filtered_fields(earlier[new.name]) != _filtered_fields(new))
+        self._relabelled = after.where(lambda new: _other_fields(earlier[new.name]) != _other_fields(new))
         self._roomier = roomier
         self._verdicts: dict[Hashable, bool] = {}
         self.leaving = {new.name for old, new in changed if new.terminating and not (old and old.terminating)}
@@ -35,11 +35,11 @@ class ClusterChanges:
         alike = (binding.verbatim.placement, binding.observed_term, binding.is_fresh, api, waiting, for_room, plain)
         verdict = self._verdicts.get(alike)
         if verdict is None:
-            matter = self._reshaped | (self._after.serving(*api) > self._before.serving(*api))
+            matter = self._changed | (self._after.serving(*api) > self._before.serving(*api))
             if for_room and self._roomier:
                 matter[:] = True
             if not plain:
-                matter |= self._redescribed
+                matter |= self._relabelled
             affinities = _affinities(binding, waiting=waiting)
             verdict = self._verdicts[alike] = any(self._touch(each, matter) for each in affinities)
         return verdict
@@ -60,7 +60,7 @@ def _affinities(binding: Binding, *, waiting: bool) -> Sequence[Affinity]:
     return [each for term in (terms if waiting else terms[:1]) for each in (term, *term.overflow)] or (Affinity(),)
 
 
-def _shape(cluster: Cluster | None) -> object:
+def _filtered_fields(cluster: Cluster | None) -> object:
     """What Karmada's filters and its spreading read, apart from labels and APIs."""
     if cluster is None:
         return None
@@ -75,6 +75,6 @@ def _shape(cluster: Cluster | None) -> object:
     )
 
 
-def _description(cluster: Cluster | None) -> object:
+def _other_fields(cluster: Cluster | None) -> object:
     """What only an affinity or another plugin reads."""
     return cluster and (cluster.labels, cluster.annotations, cluster.ready, cluster.sync_mode)

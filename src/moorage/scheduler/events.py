@@ -14,7 +14,7 @@ from moorage.kube.events import Recorder, Reference
 _FAILED = "ScheduleBindingFailed"
 
 
-class Announcer:
+class BindingEvents:
     def __init__(self, recorders: Mapping[str, Recorder]) -> None:
         """`recorders` are by scheduler name, which Events give as their source."""
         self._recorders = recorders

@@ -15,15 +15,15 @@ from moorage.kube.client import Client
 from moorage.kube.events import Recorder
 from moorage.kube.pacing import TokenBucket
 from moorage.scheduler import retries
-from moorage.scheduler.events import Announcer
+from moorage.scheduler.concurrency import PluginBusy, PluginLimiter, WriteSlots
+from moorage.scheduler.events import BindingEvents
 from moorage.scheduler.metrics import SchedulerMetrics
-from moorage.scheduler.placer import Outcome, Placer
+from moorage.scheduler.placer import PassResult, Placer
 from moorage.scheduler.queue import Order, Queue
 from moorage.scheduler.triggers import Triggers
-from moorage.scheduler.turns import Crowded, Lobby, Turns
 from moorage.scheduler.writer import Superseded, Writer
 
-_LEAST_TURNS, _MOST_TURNS = 4, 32
+_LEAST_SLOTS, _MOST_SLOTS = 4, 32
 _MOST_PASSES = 1024
 _TIDY_SECONDS = 1.0
 # Together under the 30 seconds that a pod gets to stop by default, with time left to release the Lease.
@@ -49,8 +49,10 @@ class Scheduler:
         self._retries = retries.Retries(limits.retry_policy, queue.add)
         self._triggers = Triggers(decider, queue, metrics)
         # No more than half a second of the request budget, so that decisions do not go stale while they wait for it.
-        self._turns = Turns(_MOST_TURNS if limits.qps < 0 else int(max(_LEAST_TURNS, min(limits.qps / 2, _MOST_TURNS))))
-        self._lobby = Lobby(queue.add, lambda: len(decider.clusters.clusters))
+        self._slots = WriteSlots(
+            _MOST_SLOTS if limits.qps < 0 else int(max(_LEAST_SLOTS, min(limits.qps / 2, _MOST_SLOTS)))
+        )
+        self._limiter = PluginLimiter(queue.add, lambda: len(decider.clusters.clusters))
         self._recorders = {
             name: Recorder(client, name, qps=limits.qps, burst=limits.burst, busy=lambda: len(queue) > 0)
             for name in decider.profiles
@@ -58,9 +60,9 @@ class Scheduler:
         self._placer = Placer(
             decider,
             Writer(client, TokenBucket(limits.qps, limits.burst), decider, mirror, metrics),
-            Announcer(self._recorders),
-            turns=self._turns,
-            lobby=self._lobby,
+            BindingEvents(self._recorders),
+            slots=self._slots,
+            limiter=self._limiter,
             waiting=self._triggers.waiting,
             metrics=metrics,
         )
@@ -88,7 +90,7 @@ class Scheduler:
                     group.create_task(each)
                     for each in (
                         triggers.queue_everything(),
-                        triggers.follow_shapes(),
+                        triggers.follow_clusters(),
                         triggers.follow_room(),
                         self._tidy(),
                         self._dispatch(),
@@ -109,7 +111,7 @@ class Scheduler:
     async def _dispatch(self) -> NoReturn:
         while True:
             await self._room_for_a_pass.acquire()
-            await self._turns.take()
+            await self._slots.take()
             key = await self._queue.get()
             self._passes[key] = asyncio.create_task(self._pass(key))
             # One decision for each round of the event loop, so that watches and the Lease are never far behind.
@@ -122,7 +124,7 @@ class Scheduler:
             del self._passes[key]
             self._progress_at = time.monotonic()
             self._queue.done(key)
-            self._turns.give_back()
+            self._slots.give_back()
             self._room_for_a_pass.release()
 
     async def _handle(self, key: Key) -> None:
@@ -134,17 +136,17 @@ class Scheduler:
             return
         try:
             outcome = await self._placer.place(binding)
-        except Crowded:
+        except PluginBusy:
             return
         except Superseded:
             if self._decider.bindings.stored.get(key) is not binding:
                 self._queue.add(key)
                 return
             # The server knows of a change that the watch has yet to bring.
-            outcome = Outcome(binding.generation, "superseded")
+            outcome = PassResult(binding.generation, "superseded")
         except Exception:
             _log.exception("Handling a binding raised an unexpected error", binding=str(key))
-            outcome = Outcome(binding.generation, "unexpected")
+            outcome = PassResult(binding.generation, "unexpected")
         if not outcome.retry:
             self._retries.forget(key)
         elif self._retries.failed(key, outcome, for_room=outcome.retry == Unschedulable.reason):
@@ -167,7 +169,7 @@ class Scheduler:
         while True:
             await asyncio.sleep(_TIDY_SECONDS)
             self._decider.assumptions.expire(time.monotonic())
-            self._lobby.fill_places()
+            self._limiter.fill_places()
             if not len(self._queue):
                 self._progress_at = time.monotonic()
 
@@ -178,7 +180,7 @@ class Scheduler:
 
     def _publish_gauges(self) -> None:
         metrics, waiting = self._metrics, self._triggers.waiting
-        metrics.pending.labels("active").set_function(lambda: len(self._queue) + len(self._lobby))
+        metrics.pending.labels("active").set_function(lambda: len(self._queue) + len(self._limiter))
         metrics.pending.labels("backoff").set_function(lambda: sum(not waiting.get(key) for key in self._retries))
         metrics.pending.labels("unschedulable").set_function(lambda: sum(map(bool, waiting.values())))
         metrics.served.set_function(lambda: len(self._triggers.served))

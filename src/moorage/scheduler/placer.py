@@ -16,9 +16,9 @@ from moorage.framework.answers import Question
 from moorage.framework.cycle import Notice
 from moorage.framework.outcomes import NoClusterFit, PluginFault, SchedulingError
 from moorage.framework.pipeline import Failure
-from moorage.scheduler.events import Announcer
+from moorage.scheduler.concurrency import PluginLimiter, WriteSlots
+from moorage.scheduler.events import BindingEvents
 from moorage.scheduler.metrics import SchedulerMetrics
-from moorage.scheduler.turns import Lobby, Turns
 from moorage.scheduler.writer import Superseded, WriteFailed, Writer
 
 _REPEAT_FAILURE_SECONDS = 300.0
@@ -27,7 +27,7 @@ _STATUS_OWED = "status"
 _log = structlog.get_logger()
 
 
-class Outcome(NamedTuple):
+class PassResult(NamedTuple):
     generation: int
     """The generation that was dealt with, counting our own write."""
     retry: str = ""
@@ -56,15 +56,15 @@ class Placer:
         self,
         decider: Decider,
         writer: Writer,
-        announcer: Announcer,
+        events: BindingEvents,
         *,
-        turns: Turns,
-        lobby: Lobby,
+        slots: WriteSlots,
+        limiter: PluginLimiter,
         waiting: MutableMapping[Key, str],
         metrics: SchedulerMetrics,
     ) -> None:
-        self._decider, self._writer, self._announcer = decider, writer, announcer
-        self._turns, self._lobby, self._waiting, self._metrics = turns, lobby, waiting, metrics
+        self._decider, self._writer, self._events = decider, writer, events
+        self._slots, self._limiter, self._waiting, self._metrics = slots, limiter, waiting, metrics
         self._memories: dict[Key, _Memory] = {}
         self._maybe_half_written = {
             key for key, each in decider.bindings.stored.items() if each.observed_generation != each.generation
@@ -77,8 +77,8 @@ class Placer:
         self._maybe_half_written.discard(key)
         self._decider.assumptions.forget(key)
 
-    async def place(self, binding: Binding) -> Outcome:
-        """Raises `Superseded` when the binding has changed meanwhile, and `Crowded` when it has to wait its turn."""
+    async def place(self, binding: Binding) -> PassResult:
+        """Raises `Superseded` when the binding has changed meanwhile, and `PluginBusy` when it has to wait its turn."""
         key = binding.key
         memory = self._memories.get(key)
         if memory is None or memory.uid != binding.uid:
@@ -90,10 +90,10 @@ class Placer:
             if memory.failure_told_at is None and not memory.notices and not memory.owed:
                 self._memories.pop(key, None)
 
-    async def _place(self, binding: Binding, memory: _Memory) -> Outcome:
+    async def _place(self, binding: Binding, memory: _Memory) -> PassResult:
         if owed := memory.owed:
             if await self._report(owed.placed, owed.report, memory, wrote_spec=True) is None:
-                return Outcome(binding.generation, _STATUS_OWED)
+                return PassResult(binding.generation, _STATUS_OWED)
             # Whatever has changed in the meantime gets a pass of its own.
             raise Superseded
         need = self._decider.assess(binding)
@@ -101,15 +101,15 @@ class Placer:
             return await self._decide_and_write(binding, need, memory)
         self._waiting.pop(binding.key, None)
         if need is Need.DELETING:
-            self._announcer.skipped(binding)
+            self._events.skipped(binding)
         elif need is Need.SETTLED:
             inherited = binding.key in self._maybe_half_written
             report = patches.Report.of_settled(binding, self._decider.clusters.current(), inherited=inherited)
             if await self._report(binding, report, memory, wrote_spec=False) is None:
-                return Outcome(binding.generation, _STATUS_OWED)
-        return Outcome(binding.generation)
+                return PassResult(binding.generation, _STATUS_OWED)
+        return PassResult(binding.generation)
 
-    async def _decide_and_write(self, binding: Binding, need: Need, memory: _Memory) -> Outcome:
+    async def _decide_and_write(self, binding: Binding, need: Need, memory: _Memory) -> PassResult:
         started = time.perf_counter()
         decision = await self._decide(binding)
         placed, report, targets = binding, patches.Report.of(decision), decision.targets
@@ -129,7 +129,7 @@ class Placer:
         finally:
             if wrote_spec and targets is not None and report.failure is None:
                 committer = self._decider.profiles[binding.scheduler_name].committer
-                await committer.post_bind(decision.attempts[-1].cycle, targets, self._turns.stepping_aside)
+                await committer.post_bind(decision.attempts[-1].cycle, targets, self._slots.released)
         if is_news and not wrote_spec:
             self._announce(decision, report.failure, memory)
         retry = _STATUS_OWED if is_news is None else _reason_to_retry(decision, need, report.failure)
@@ -139,17 +139,17 @@ class Placer:
         )
         self._metrics.attempts(*labels).inc()
         self._metrics.durations(*labels).observe(time.perf_counter() - started)
-        return Outcome(placed.generation, retry)
+        return PassResult(placed.generation, retry)
 
     async def _decide(self, binding: Binding) -> Decision:
         key = binding.key
         # From now on, so that a change of the clusters while a plugin is being asked is not lost.
         self._waiting.setdefault(key, "")
-        with self._lobby.visit(key) as admit:
+        with self._limiter.visit(key) as admit:
 
             async def ask(question: Question) -> None:
                 admit((binding.scheduler_name, question.plugin_name))
-                async with self._turns.stepping_aside():
+                async with self._slots.released():
                     await question.ask()
 
             decision = await self._decider.decide(binding, ask=ask)
@@ -191,7 +191,7 @@ class Placer:
                     targets,
                     write=write,
                     confirm=confirm,
-                    waiting=self._turns.stepping_aside,
+                    waiting=self._slots.released,
                 )
         finally:
             if stored is None:
@@ -231,8 +231,8 @@ class Placer:
             _log.info("Cannot place", binding=str(binding.key), reason=failure.reason, message=failure.message)
         else:
             _log.info("Placed", binding=str(binding.key), targets=decision.targets, term=decision.term)
-        self._announcer.decided(decision, failure)
-        self._announcer.noticed(binding, (notice for notice in notices if notice not in memory.notices))
+        self._events.decided(decision, failure)
+        self._events.noticed(binding, (notice for notice in notices if notice not in memory.notices))
         memory.notices = frozenset(notices) if failure is None else memory.notices.union(notices)
 
 

@@ -35,7 +35,7 @@ class Triggers:
         self._following: set[Key] = set()
         self._before_change: dict[str, Cluster | None] = {}
         self._roomier: set[str] = set()
-        self._reshaped, self._freed = asyncio.Event(), asyncio.Event()
+        self._changed, self._freed = asyncio.Event(), asyncio.Event()
 
     async def queue_everything(self) -> None:
         """At the start, with those that have to be placed ahead of those that only have to be checked."""
@@ -73,7 +73,7 @@ class Triggers:
             return
         if old is None or not is_heartbeat(old, new):
             self._before_change.setdefault(new.name, old)
-            self._reshaped.set()
+            self._changed.set()
         if old and self.waiting and new.name not in self._roomier and changes.has_more_room(old, new):
             self.room_freed(new.name)
 
@@ -82,10 +82,10 @@ class Triggers:
             self._roomier.add(cluster)
             self._freed.set()
 
-    async def follow_shapes(self) -> NoReturn:
+    async def follow_clusters(self) -> NoReturn:
         while True:
-            await self._reshaped.wait()
-            self._reshaped.clear()
+            await self._changed.wait()
+            self._changed.clear()
             before, self._before_change = self._before_change, {}
             clusters = self._decider.clusters.clusters
             batch = changes.ClusterChanges([(old, clusters[name]) for name, old in before.items() if name in clusters])

@@ -19,7 +19,7 @@ from moorage.testing._objects import Object, merged
 
 if TYPE_CHECKING:
     from moorage import Binding, Plugin
-    from moorage.cli.deciding import Setup
+    from moorage.cli.groups.decision_flags import Setup
     from moorage.decision.decide import Decision
 
 T = TypeVar("T")
@@ -70,7 +70,7 @@ class Scheduler:
         args: Mapping[str, Mapping[str, Any]] | None = None,
         config: "os.PathLike[str] | str | Mapping[str, Any] | None" = None,
     ) -> None:
-        from moorage.cli import errors
+        from moorage import errors
 
         _log_plainly()
         if args is not None:
@@ -207,13 +207,15 @@ def _outside_any_loop(call: Callable[[], T]) -> T:
 
 
 def _setup(plugins: Sequence[type["Plugin"]], flags: Sequence[str], config: object) -> "Setup":
-    from moorage.cli import command, deciding, errors, gates, parser
-    from moorage.cli.configuration import SchedulerConfiguration
-    from moorage.cli.flags import flag
-    from moorage.framework import config_file
-    from moorage.framework.config import InvalidConfiguration
+    from moorage import errors
+    from moorage.cli.flags import command, parser
+    from moorage.cli.flags.declare import flag
+    from moorage.cli.groups import decision_flags, gates
+    from moorage.cli.groups.config_overrides import SchedulerConfiguration
+    from moorage.config.profile_config import InvalidConfiguration
+    from moorage.schema import config_file
 
-    class Settings(deciding.Deciding):
+    class Settings(decision_flags.DecisionFlags):
         feature_gates: gates.Gates = flag(gates.DEFAULT, gates.HELP)
 
     if isinstance(flags, str):

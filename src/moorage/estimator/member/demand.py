@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Callable, Mapping
 
-from moorage.api.quantity import Quantity, amount
 from moorage.api.resources import is_node_resource
 from moorage.estimator.member.objects import Container, ContainerStatus, Pod, Resources
+from moorage.schema.quantity import Quantity, amount
 
 # Resource names with their amounts (see `quantity.amount`), sorted, all above zero.
 Demand = tuple[tuple[str, int], ...]

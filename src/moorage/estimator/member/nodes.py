@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from moorage.api.quantity import amount
 from moorage.estimator.member.demand import SLOTS, UNLIMITED, Demand, nanos_of
 from moorage.estimator.member.eligibility import NodeIndex
 from moorage.estimator.member.objects import Node, Taint
 from moorage.estimator.member.question import Claim
+from moorage.schema.quantity import amount
 
 Column = NDArray[np.int64]
 Rows = NDArray[np.intp]

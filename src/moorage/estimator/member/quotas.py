@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from moorage.api.quantity import amount
 from moorage.api.resources import is_node_resource
 from moorage.estimator.member.demand import UNLIMITED, nanos_of
 from moorage.estimator.member.namespaced import Namespaced
 from moorage.estimator.member.objects import ResourceQuota, Scope
 from moorage.estimator.member.question import PodGroup, Workload
+from moorage.schema.quantity import amount
 
 
 class Quota(NamedTuple):

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from google.protobuf.message import DecodeError
 
-from moorage.api.quantity import Quantity
 from moorage.api.selectors import Requirement
 from moorage.estimator.member.demand import demand_of
 from moorage.estimator.member.question import Claim, PodGroup, Term, Toleration, Workload
 from moorage.estimator.wire import estimator_pb2 as pb
+from moorage.schema.quantity import Quantity
 
 # Far more than any workload has, and few enough that no one request holds up the others for long.
 MOST_COMPONENTS = 256

@@ -16,8 +16,8 @@ from moorage.estimator import wire
 from moorage.estimator.member.objects import OwnerReference
 from moorage.estimator.member.question import Workload
 from moorage.estimator.server import requests
+from moorage.estimator.server.member_cache import MemberCache
 from moorage.estimator.server.metrics import Metrics
-from moorage.estimator.server.mirror import Mirror
 from moorage.estimator.wire import estimator_pb2 as pb
 
 _Request = TypeVar("_Request", pb.ReplicasRequest, pb.SetsRequest, pb.UnschedulableRequest)
@@ -38,10 +38,10 @@ class Refusal(Exception):
 
 
 class Service:
-    def __init__(self, cluster: str, mirror: Mirror, *, reads_assumed: bool, metrics: Metrics) -> None:
+    def __init__(self, cluster: str, cache: MemberCache, *, reads_assumed: bool, metrics: Metrics) -> None:
         self._cluster = cluster
-        self._mirror = mirror
-        self._member = mirror.member
+        self._cache = cache
+        self._member = cache.member
         self._reads_assumed = reads_assumed
         self._metrics = metrics
 
@@ -74,7 +74,7 @@ class Service:
         if not (named.api_version and named.kind and named.name):
             raise Refusal("resource needs an apiVersion, a kind and a name", grpc.StatusCode.INVALID_ARGUMENT)
         # Pods seen waiting before the API server went silent would seem to go on waiting, and lose their replicas.
-        if (silence := self._mirror.staleness()) > STALE_AFTER:
+        if (silence := self._cache.staleness()) > STALE_AFTER:
             reason = f"the member's API server has not been heard from for {silence:.0f}s"
             raise Refusal(reason, grpc.StatusCode.FAILED_PRECONDITION)
         workload, stuck = OwnerReference(named.api_version, named.kind, named.name), self._member.stuck
@@ -84,7 +84,7 @@ class Service:
         with self._metrics.step(wire.UNSCHEDULABLE, "GetWorkloadUnschedulablePods"):
             before = time.time() - max(0, request.unschedulable_threshold) / 10**9
             is_bound = self._member.pods.is_bound if wire.REMOVABLE_ONLY in metadata.items() else None
-            return await stuck.count(named.namespace, workload, before, self._mirror.owners.controller_of, is_bound)
+            return await stuck.count(named.namespace, workload, before, self._cache.owners.controller_of, is_bound)
 
     def _assumed(self, request: pb.ReplicasRequest | pb.SetsRequest) -> list[Workload]:
         return requests.assumed(request) if self._reads_assumed else []

@@ -1,0 +1,126 @@
+"""`moorage estimator`: answers for one member cluster, in place of karmada-scheduler-estimator."""
+
+import asyncio
+import gc
+import ipaddress
+from collections.abc import Coroutine, Iterator
+from typing import TYPE_CHECKING
+
+from moorage import errors
+from moorage.cli.flags.command import Command, Invocation
+from moorage.cli.flags.declare import flag, group, inert
+from moorage.cli.groups import service
+
+if TYPE_CHECKING:
+    from moorage.estimator.server.listener import Certificates
+    from moorage.runtime.process import Runtime
+
+
+class Settings(service.Service):
+    """Estimating"""
+
+    cluster_name: str = flag("", "The member cluster's name in Karmada. Required.", placeholder="NAME")
+    bind_address: str = flag("", "The IP address to serve gRPC on; by default every interface.", placeholder="IP")
+    server_port: int = flag(10352, "The port to serve gRPC on.", placeholder="PORT")
+    grpc_auth_cert_file: str = flag("", "Serve TLS with this certificate. It may be rotated.", placeholder="PATH")
+    grpc_auth_key_file: str = flag("", "The key of that certificate.", placeholder="PATH")
+    grpc_client_ca_file: str = flag("", "Require client certificates from this CA.", placeholder="PATH")
+    insecure_skip_grpc_client_verify: bool = flag(False, "Ask for no client certificate, even with a client CA.")
+    parallelism: int = inert(0, "all nodes are counted at once, as arrays")
+    api: service.ApiConnection = group(kube_api_qps=20.0, kube_api_burst=30)
+
+    def problems(self) -> Iterator[str]:
+        if not self.cluster_name:
+            yield "--cluster-name is required"
+        if not 0 <= self.server_port <= 65535:
+            yield "--server-port must be between 0 and 65535"
+        if self.bind_address not in ("", "localhost"):
+            try:
+                ipaddress.ip_address(self.bind_address)
+            except ValueError:
+                yield f'--bind-address: "{self.bind_address}" is not an IP address; the port goes in --server-port'
+        if bool(self.grpc_auth_cert_file) != bool(self.grpc_auth_key_file):
+            yield "--grpc-auth-cert-file and --grpc-auth-key-file must be given together"
+        elif self.grpc_client_ca_file and not self.grpc_auth_cert_file:
+            yield "--grpc-client-ca-file needs --grpc-auth-cert-file and --grpc-auth-key-file"
+
+
+def run(settings: Settings, invocation: Invocation) -> int:
+    from moorage.runtime import process
+
+    certificates = _certificates(settings)
+    return process.run(settings.endpoints, lambda runtime: _serve(settings, certificates, runtime))
+
+
+def _certificates(settings: Settings) -> "Certificates | None":
+    import structlog
+
+    from moorage.estimator import tls
+    from moorage.estimator.server.listener import Certificates
+
+    ca = settings.grpc_client_ca_file
+    if settings.insecure_skip_grpc_client_verify:
+        structlog.get_logger().warning("Clients are not verified", unused_ca_file=ca or None)
+        ca = ""
+    if not settings.grpc_auth_cert_file:
+        return None
+    try:
+        return Certificates(tls.Files(ca, settings.grpc_auth_cert_file, settings.grpc_auth_key_file))
+    except tls.UnusableFiles as error:
+        raise errors.UsageError(str(error)) from error
+
+
+async def _serve(settings: Settings, certificates: "Certificates | None", runtime: "Runtime") -> None:
+    from moorage.estimator.server import listener
+    from moorage.estimator.server.member_cache import MemberCache
+    from moorage.estimator.server.metrics import Metrics
+    from moorage.estimator.server.service import Service
+    from moorage.kube.client import connect
+    from moorage.kube.credentials import Credentials
+    from moorage.kube.errors import CredentialsError
+
+    flags, gates = settings.api, settings.feature_gates
+    try:
+        credentials = await Credentials.load(flags.kubeconfig, flags.master)
+    except CredentialsError as error:
+        raise errors.Failure(str(error)) from error
+    async with connect(credentials, runtime.registry, qps=flags.kube_api_qps, burst=flags.kube_api_burst) as api:
+        cache = MemberCache(api, quotas="ResourceQuotaEstimate" in gates)
+        service = Service(
+            settings.cluster_name,
+            cache,
+            reads_assumed="SchedulingOvercommitProtection" in gates,
+            metrics=Metrics(runtime.registry),
+        )
+        serving = False
+
+        def unready() -> str | None:
+            if waiting := cache.still_listing():
+                return f"still listing {', '.join(waiting)}"
+            return None if serving else "the gRPC port is not open"
+
+        runtime.health.add_readiness("estimates", unready)
+        async with cache:
+            if not await _unless_stopped(cache.loaded(), runtime.stop):
+                return
+            gc.freeze()  # Otherwise each full collection walks all the imported modules while a call waits.
+            try:
+                async with listener.listen(
+                    service.handler(), settings.bind_address, settings.server_port, certificates
+                ):
+                    serving = True
+                    await runtime.stop.wait()
+                    serving = False
+            except listener.CannotListen as error:
+                raise errors.Failure(str(error)) from error
+
+
+async def _unless_stopped(work: Coroutine[None, None, None], stop: asyncio.Event) -> bool:
+    racing = [asyncio.create_task(work), asyncio.create_task(stop.wait())]
+    await asyncio.wait(racing, return_when=asyncio.FIRST_COMPLETED)
+    for task in racing:
+        task.cancel()
+    return not stop.is_set()
+
+
+COMMAND = Command(settings=Settings, run=run)

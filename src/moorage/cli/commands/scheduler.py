@@ -1,0 +1,109 @@
+"""`moorage scheduler`: its flags, and the wiring of its parts."""
+
+import contextlib
+from typing import TYPE_CHECKING
+
+from moorage.cli.flags.command import Command, Invocation
+from moorage.cli.flags.declare import Flags, flag, group
+from moorage.cli.flags.values import Duration
+from moorage.cli.groups import decision_flags, service
+from moorage.cli.groups.estimator_client import OptionalEstimatorClient
+
+if TYPE_CHECKING:
+    from moorage.api.cluster import Cluster
+    from moorage.decision.mirror import Mirror
+    from moorage.estimator.client.estimators import Estimators
+    from moorage.kube.client import Client
+    from moorage.runtime.process import Runtime
+    from moorage.scheduler.retries import Policy
+
+
+class RateLimiter(Flags):
+    """Retries (0 or less means the default)"""
+
+    rate_limiter_base_delay: Duration = flag(0.005, "The wait before a binding's first retry; it doubles each time.")
+    rate_limiter_max_delay: Duration = flag(1000.0, "The longest wait before a retry.")
+    rate_limiter_qps: int = flag(10, "Retries a second, of all bindings together.")
+    rate_limiter_bucket_size: int = flag(100, "Retries that may come at once, above that rate.")
+
+    def policy(self, gates: frozenset[str]) -> "Policy":
+        import structlog
+
+        from moorage.scheduler import retries
+
+        if "PriorityBasedScheduling" in gates:
+            if self.explicit:
+                structlog.get_logger().warning("The --rate-limiter flags do nothing with PriorityBasedScheduling")
+            return retries.Parking()
+        usual = RateLimiter()
+        return retries.RateLimited(
+            base_delay=max(0, self.rate_limiter_base_delay) or usual.rate_limiter_base_delay,
+            max_delay=max(0, self.rate_limiter_max_delay) or usual.rate_limiter_max_delay,
+            qps=max(0, self.rate_limiter_qps) or usual.rate_limiter_qps,
+            bucket_size=max(0, self.rate_limiter_bucket_size) or usual.rate_limiter_bucket_size,
+        )
+
+
+class Settings(service.Service, decision_flags.FileBackedFlags):
+    """Scheduler"""
+
+    dry_run: bool = flag(
+        False, "Shadow mode: compare decisions with another scheduler's writes. Takes no Lease and writes nothing."
+    )
+    decisions: decision_flags.DecisionFlags = group()
+    estimators: OptionalEstimatorClient = group()
+    election: service.LeaderElection = group()
+    retries: RateLimiter = group()
+
+
+def run(settings: Settings, invocation: Invocation) -> int:
+    from moorage.runtime import process
+
+    settings, setup = decision_flags.configure(settings, invocation, settings.feature_gates)
+    return process.run(settings.endpoints, lambda runtime: _serve(settings, setup, runtime))
+
+
+async def _serve(settings: Settings, setup: decision_flags.Setup, runtime: "Runtime") -> None:
+    from moorage.decision.mirror import Mirror
+    from moorage.framework.metrics import FrameworkMetrics
+    from moorage.runtime import leading
+    from moorage.scheduler import loop, metrics, shadow
+
+    async with contextlib.AsyncExitStack() as stack:
+        client = await stack.enter_async_context(leading.connected(settings.api, runtime))
+        estimators = None
+        if settings.estimators.enable_scheduler_estimator:
+            estimators = await stack.enter_async_context(settings.estimators.client(client, runtime.registry))
+        decider = setup.decider(estimators=estimators, timings=FrameworkMetrics(runtime.registry))
+        stack.push_async_callback(decider.close)
+        mirror = Mirror(decider)
+        if estimators:
+            connect_to_estimators(mirror, estimators)
+
+        if settings.dry_run:
+            comparing = shadow.Shadow(decider, mirror, runtime.registry)
+            await leading.run(client, mirror, None, runtime, lambda _: comparing.run(runtime.stop))
+            return
+
+        api, counts = settings.api, metrics.SchedulerMetrics(runtime.registry)
+        limits = loop.Limits(api.kube_api_qps, api.kube_api_burst, settings.retries.policy(settings.feature_gates))
+
+        async def schedule(fenced: "Client") -> None:
+            scheduler = loop.Scheduler(fenced, decider, mirror, limits, counts)
+            runtime.health.add_liveness("progress", scheduler.stuck)
+            await scheduler.run(runtime.stop)
+
+        await leading.run(client, mirror, settings.election, runtime, schedule)
+
+
+def connect_to_estimators(mirror: "Mirror", estimators: "Estimators") -> None:
+    def follow(old: "Cluster | None", new: "Cluster | None") -> None:
+        if new:
+            estimators.put_cluster(new.name, new.sync_mode)
+        elif old:
+            estimators.remove_cluster(old.name)
+
+    mirror.cluster_listeners.append(follow)
+
+
+COMMAND = Command(settings=Settings, run=run, epilogue=decision_flags.plugin_names)

@@ -1,0 +1,1 @@
+"""Declaring, parsing and describing flags, by the rules of Go's pflag."""

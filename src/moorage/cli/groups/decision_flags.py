@@ -1,0 +1,183 @@
+"""The flags that affect a decision, which the scheduler, the previews and the descheduler share."""
+
+import dataclasses
+import functools
+import textwrap
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from moorage import errors
+from moorage import plugins as built_in
+from moorage.cli.flags.command import Invocation
+from moorage.cli.flags.declare import F, Flags, flag
+from moorage.cli.groups.estimator_client import OptionalEstimatorClient
+from moorage.cli.groups.service import LeaderElection
+
+if TYPE_CHECKING:
+    from moorage.cli.groups.config_overrides import SchedulerConfiguration
+    from moorage.config.registry import Registry
+    from moorage.config.resolve import ResolvedProfile
+    from moorage.decision.decider import Decider
+    from moorage.framework.handle import Estimators
+    from moorage.framework.metrics import FrameworkMetrics
+    from moorage.schema.config_file import ConfigFile
+    from moorage.schema.decoding import Fault
+
+
+class DecisionFlags(Flags):
+    """Decisions"""
+
+    scheduler_name: str = flag("default-scheduler", "Serve the bindings that name this scheduler.", placeholder="NAME")
+    config: Path | None = flag(None, "A SchedulerConfiguration file: profiles, their plugins and arguments.")
+    plugins: tuple[str, ...] = flag(
+        ("*",),
+        "The plugins to use, read left to right: * for those on by default, Foo to turn one on, -Foo to turn one off.",
+        placeholder="LIST",
+    )
+    disable_plugins: tuple[str, ...] = flag((), "Plugins to turn off, whatever --plugins says.", placeholder="LIST")
+    plugin_dir: tuple[Path, ...] = flag(
+        (), "A directory of plugin modules or installed packages. They are off until named.", placeholder="DIR"
+    )
+    enable_empty_workload_propagation: bool = flag(False, "Also target the selected clusters that get no replicas.")
+
+    def problems(self) -> Iterator[str]:
+        if not self.scheduler_name:
+            yield "--scheduler-name should not be empty"
+
+    @functools.cached_property
+    def file(self) -> "ConfigFile[SchedulerConfiguration] | None":
+        """Read once, as it may be a pipe. Raises UsageError if nothing can be made of it."""
+        if self.config is None:
+            return None
+        from moorage.cli.groups.config_overrides import SchedulerConfiguration
+        from moorage.config import profile_config
+        from moorage.schema import config_file
+
+        try:
+            return config_file.read(self.config, SchedulerConfiguration)
+        except profile_config.InvalidConfiguration as error:
+            raise errors.UsageError(*error.faults) from None
+
+    def setup(self, invocation: Invocation, gates: frozenset[str], *, estimators: bool = False) -> "Setup":
+        """Find the plugins and resolve the profiles, without building a plugin. Raises UsageError with every fault.
+
+        Without `estimators` the file is still read as a scheduler that has them would read it, and a warning says
+        that they are not asked.
+        """
+        from moorage.config import profiles
+
+        file = self.file
+        wanted = not estimators and file is not None and _wants_estimators(file.value)
+        registry, resolved = profiles.resolve(self, file, invocation, gates, estimators=estimators or wanted)
+        if file and wanted:
+            profiles.warn(f"{file.name} enables estimators, but this command does not ask them, so results may differ")
+        setup = Setup(registry, resolved, gates, self.enable_empty_workload_propagation)
+        return setup.without_estimators() if wanted else setup
+
+
+class SchedulerDecisionFlags(DecisionFlags):
+    """The scheduler's decisions"""
+
+    config: Path | None = flag(
+        None, "The scheduler's SchedulerConfiguration file. Only its profiles are used.", name="scheduler-config"
+    )
+
+
+class FileBackedFlags(Flags):
+    """A base for settings that `configure` or `effective` completes from the file.
+
+    Flags that depend on each other are judged only then, as the file may hold one of a pair.
+    """
+
+    def validate(self) -> None:
+        later = (LeaderElection, OptionalEstimatorClient) if _part(self, DecisionFlags).config else ()
+        defaults: dict[str, Any] = {name: type(part)() for name, part in vars(self).items() if isinstance(part, later)}
+        Flags.validate(dataclasses.replace(self, **defaults))
+
+
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    registry: "Registry"
+    profiles: Sequence["ResolvedProfile"]
+    gates: frozenset[str]
+    propagate_empty_workloads: bool
+
+    def without_estimators(self) -> "Setup":
+        return dataclasses.replace(self, profiles=[each.without("SchedulerEstimator") for each in self.profiles])
+
+    def decider(
+        self, *, estimators: "Estimators | None" = None, timings: "FrameworkMetrics | None" = None
+    ) -> "Decider":
+        """A new, empty decider with plugins of its own. Raises UsageError when one cannot be built."""
+        from moorage.config import profile_config
+        from moorage.decision.decider import Decider
+
+        try:
+            return Decider(
+                self.profiles,
+                self.registry,
+                gates=self.gates,
+                propagate_empty_workloads=self.propagate_empty_workloads,
+                estimators=estimators,
+                timings=timings,
+            )
+        except profile_config.InvalidConfiguration as error:
+            raise errors.UsageError(*error.faults) from None
+
+
+def effective(settings: F) -> F:
+    """A command's settings once those of `--config` lie under its flags. Loads no plugin. Raises UsageError."""
+    settings, faults = _underlaid(settings)
+    file = _part(settings, DecisionFlags).file
+    if file and (report := file.report(faults)):
+        raise errors.UsageError(*report)
+    return settings
+
+
+def configure(settings: F, invocation: Invocation, gates: frozenset[str]) -> tuple[F, Setup]:
+    """`effective` and `DecisionFlags.setup` for the scheduler, in one step, so that one UsageError has every fault."""
+    from moorage.config import profiles
+
+    settings, faults = _underlaid(settings)
+    deciding, estimators = _part(settings, DecisionFlags), _part(settings, OptionalEstimatorClient).in_use()
+    registry, resolved = profiles.resolve(
+        deciding, deciding.file, invocation, gates, estimators=estimators, faults=faults
+    )
+    return settings, Setup(registry, resolved, gates, deciding.enable_empty_workload_propagation)
+
+
+def plugin_names(invocation: Invocation) -> str:
+    """The end of `--help`."""
+    usual = [each.name for each in built_in.BUILT_IN if each.on_by_default and not each.core]
+    groups = {
+        "Plugins on by default": usual + [getattr(each, "name", each.__name__) for each in invocation.plugins],
+        "Plugins off until named": [each.name for each in built_in.BUILT_IN if not each.on_by_default],
+        "Core plugins, which only --config can replace": [each.name for each in built_in.BUILT_IN if each.core],
+    }
+    indent = {"initial_indent": "  ", "subsequent_indent": "  "}
+    return "\n".join(
+        f"{title}:\n{textwrap.fill(', '.join(names), 100, **indent)}"  # type: ignore[arg-type]
+        for title, names in groups.items()
+        if names
+    )
+
+
+def _underlaid(settings: F) -> tuple[F, list["Fault"]]:
+    faults: list[Fault] = []
+    if file := _part(settings, DecisionFlags).file:
+        from moorage.cli.groups import config_overrides
+
+        settings = config_overrides.underlay(settings, file.value, faults)
+    return settings, faults
+
+
+def _part(settings: Flags, kind: type[F]) -> F:
+    return next(part for part in settings.parts() if isinstance(part, kind))
+
+
+def _wants_estimators(written: "SchedulerConfiguration") -> bool:
+    sets = (each for profile in written.profiles for each in profile.plugins.by_point().values())
+    return bool(written.estimator.enabled) or any(
+        entry.name == "SchedulerEstimator" for each in sets for entry in each.enabled
+    )

@@ -1,0 +1,96 @@
+"""The flags with which the scheduler and the descheduler reach estimators, and the client that they describe."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from moorage import errors
+from moorage.cli.flags.declare import Flags, flag
+from moorage.cli.flags.values import Duration
+
+if TYPE_CHECKING:
+    from prometheus_client import CollectorRegistry
+
+    from moorage.estimator.client.estimators import Estimators
+    from moorage.kube.client import Client
+
+
+class EstimatorClient(Flags):
+    """Estimators"""
+
+    scheduler_estimator_service_prefix: str = flag(
+        "karmada-scheduler-estimator", "A cluster's estimator is the Service PREFIX-CLUSTER.", placeholder="PREFIX"
+    )
+    scheduler_estimator_service_namespace: str = flag(
+        "karmada-system", "The namespace of those Services.", placeholder="NAME"
+    )
+    scheduler_estimator_port: int = flag(10352, "The port of those Services.", placeholder="PORT")
+    scheduler_estimator_timeout: Duration = flag(3.0, "How long to wait for the answers to one question.")
+    scheduler_estimator_ca_file: str = flag("", "Use TLS, and trust only this CA.", placeholder="PATH")
+    scheduler_estimator_cert_file: str = flag("", "Offer this client certificate.", placeholder="PATH")
+    scheduler_estimator_key_file: str = flag("", "The key of that certificate.", placeholder="PATH")
+    insecure_skip_estimator_verify: bool = flag(False, "Use TLS, and accept any certificate from an estimator.")
+
+    def problems(self) -> Iterator[str]:
+        if not 0 <= self.scheduler_estimator_port <= 65535:
+            yield "--scheduler-estimator-port must be between 0 and 65535"
+        if self.scheduler_estimator_timeout < 0:
+            yield "--scheduler-estimator-timeout must not be negative"
+        if self.in_use():
+            yield from self._tls_problems()
+
+    def in_use(self) -> bool:
+        return True
+
+    def skips_pull_clusters(self) -> bool:
+        return False
+
+    def client(self, api: "Client", registry: "CollectorRegistry") -> "Estimators":
+        """The client, to be used with `async with`. Raises UsageError if a certificate file is unusable."""
+        import structlog
+
+        from moorage.estimator import tls
+        from moorage.estimator.client.estimators import Estimators
+        from moorage.estimator.client.settings import Settings
+
+        ca = self.scheduler_estimator_ca_file
+        if self.insecure_skip_estimator_verify:
+            structlog.get_logger().warning("Estimators' certificates are not verified", unused_ca_file=ca or None)
+            ca = ""
+        files = tls.Files(ca, self.scheduler_estimator_cert_file, self.scheduler_estimator_key_file)
+        try:
+            files.load()
+        except tls.UnusableFiles as error:
+            raise errors.UsageError(f"TLS to estimators: {error}") from error
+        settings = Settings(
+            service_prefix=self.scheduler_estimator_service_prefix,
+            service_namespace=self.scheduler_estimator_service_namespace,
+            port=self.scheduler_estimator_port,
+            timeout=self.scheduler_estimator_timeout,
+            skip_pull_clusters=self.skips_pull_clusters(),
+            files=files,
+            skip_verify=self.insecure_skip_estimator_verify,
+        )
+        return Estimators(settings, api=api, registry=registry)
+
+    def _tls_problems(self) -> Iterator[str]:
+        certificate, key = self.scheduler_estimator_cert_file, self.scheduler_estimator_key_file
+        if bool(certificate) != bool(key):
+            yield "--scheduler-estimator-cert-file and --scheduler-estimator-key-file must be given together"
+        elif certificate and not (self.scheduler_estimator_ca_file or self.insecure_skip_estimator_verify):
+            yield (
+                "--scheduler-estimator-cert-file needs --scheduler-estimator-ca-file or "
+                "--insecure-skip-estimator-verify; without either, estimators would be called in plain text"
+            )
+
+
+class OptionalEstimatorClient(EstimatorClient):
+    """Estimators"""
+
+    enable_scheduler_estimator: bool = flag(False, "Ask each cluster's estimator what really fits on its nodes.")
+    disable_scheduler_estimator_in_pull_mode: bool = flag(False, "Do not ask the estimators of Pull clusters.")
+
+    def in_use(self) -> bool:
+        return self.enable_scheduler_estimator
+
+    def skips_pull_clusters(self) -> bool:
+        return self.disable_scheduler_estimator_in_pull_mode

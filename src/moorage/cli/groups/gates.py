@@ -1,0 +1,64 @@
+"""`--feature-gates`: every gate that Karmada knows, so that one list can be passed to any of its programs or ours."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, NamedTuple
+
+from moorage import errors
+from moorage.cli.flags import values
+
+
+class Gate(NamedTuple):
+    stage: Literal["Alpha", "Beta"]
+    default: bool
+
+
+KNOWN = {
+    "ContextualLogging": Gate("Beta", True),
+    "ControllerPriorityQueue": Gate("Beta", True),
+    "CustomizedClusterResourceModeling": Gate("Beta", True),
+    "Failover": Gate("Beta", False),
+    "FederatedQuotaEnforcement": Gate("Alpha", False),
+    "GracefulEviction": Gate("Beta", True),
+    "LoggingAlphaOptions": Gate("Alpha", False),
+    "LoggingBetaOptions": Gate("Beta", True),
+    "MultiClusterService": Gate("Alpha", False),
+    "MultiplePodTemplatesScheduling": Gate("Alpha", False),
+    "PriorityBasedScheduling": Gate("Alpha", False),
+    "PropagateDeps": Gate("Beta", True),
+    "PropagationPolicyPreemption": Gate("Alpha", False),
+    "ResourceQuotaEstimate": Gate("Alpha", False),
+    "SchedulingOvercommitProtection": Gate("Alpha", False),
+    "StatefulFailoverInjection": Gate("Alpha", False),
+    "WorkloadAffinity": Gate("Alpha", False),
+}
+_NAMES = (*KNOWN, "AllAlpha", "AllBeta")
+
+
+def parse(texts: Sequence[str]) -> frozenset[str]:
+    """Return the gates that are on after these `Name=true,Other=false` lists, or raise ValueError."""
+    named: dict[str, bool] = {}
+    for entry in ",".join(texts).split(","):
+        if not entry:
+            continue
+        name, equals, setting = (part.strip() for part in entry.partition("="))
+        if name not in _NAMES:
+            raise ValueError(f'unknown feature gate "{name}"{errors.suggestion(name, _NAMES)}')
+        if not equals:
+            raise ValueError(f"write {name}=true or {name}=false")
+        named[name] = values.parse_bool(setting)
+    return frozenset(
+        name for name, gate in KNOWN.items() if named.get(name, named.get(f"All{gate.stage}", gate.default))
+    )
+
+
+DEFAULT = parse([])
+
+HELP = "Features to turn on or off, as in Name=true,Other=false. " + " ".join(
+    f"{stage} (All{stage} sets those not named): "
+    + ", ".join(name + (" (on)" if gate.default else "") for name, gate in KNOWN.items() if gate.stage == stage)
+    + "."
+    for stage in ("Alpha", "Beta")
+)
+
+Gates = Annotated[frozenset[str], values.Kind("NAME=BOOL,...", parse, lambda _: "", many=True)]
+"""The names of the gates that are on. Declare it as `feature_gates: Gates = flag(gates.DEFAULT, gates.HELP)`."""

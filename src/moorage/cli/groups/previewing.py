@@ -1,0 +1,169 @@
+"""What `plan` and `explain` share: the flags that name the input and the what-if, and running a plan from them."""
+
+import asyncio
+import contextlib
+import datetime
+import gc
+import itertools
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from moorage import errors
+from moorage.cli import console
+from moorage.cli.flags.command import Invocation
+from moorage.cli.flags.declare import Flags, flag, group
+from moorage.cli.flags.values import Repeated
+from moorage.cli.groups import gates
+from moorage.cli.groups.decision_flags import DecisionFlags
+from moorage.cli.groups.estimator_client import OptionalEstimatorClient
+from moorage.cli.groups.service import Logging
+
+if TYPE_CHECKING:
+    from moorage.api.binding import Key
+    from moorage.estimator.client.estimators import Estimators
+    from moorage.preview.explain.explanation import Explanation
+    from moorage.preview.input.files import Found
+    from moorage.preview.input.manifests import Findings
+    from moorage.preview.plan.results import Plan
+    from moorage.preview.plan.scenario import Scenario
+    from moorage.preview.plan.state import State
+
+
+class ControlPlane(Flags):
+    """Control plane"""
+
+    kubeconfig: str = flag("", "The kubeconfig of a Karmada API server, which is only read.", placeholder="PATH")
+    context: str = flag("", "The context to use, in that file or else in KUBECONFIG.", placeholder="NAME")
+
+
+class WhatIf(Flags):
+    """What if"""
+
+    drain: Repeated = flag((), "Move everything off this cluster. May be repeated.", placeholder="CLUSTER")
+    fail: Repeated = flag(
+        (),
+        "Lose the clusters with this region, zone, provider or label, or one by name. May be repeated.",
+        placeholder="KEY=VALUE",
+    )
+    scale: Repeated = flag(
+        (), "Change a replica count, as in deployment/web=40. May be repeated.", placeholder="NAME=N"
+    )
+    rebalance: bool = flag(False, "Decide every binding afresh, as a WorkloadRebalancer would.")
+
+    def scenario(self, state: "State", namespace: str) -> "Scenario":
+        from moorage.preview.plan import scenario
+
+        return scenario.resolve(
+            state, drain=self.drain, fail=self.fail, scale=self.scale, rebalance=self.rebalance, namespace=namespace
+        )
+
+
+class Previewing(Flags):
+    """The settings that `plan` and `explain` start from."""
+
+    files: Repeated = flag(
+        (),
+        "A YAML or JSON file, a folder of them, or - for standard input. Later ones are laid over earlier ones.",
+        name="filename",
+        short="f",
+        placeholder="PATH",
+    )
+    namespace: str = flag(
+        "", "The namespace of objects that name none, and of workloads named here.", short="n", placeholder="NAME"
+    )
+    everything: bool = flag(False, "List every binding and cluster, however many there are.", name="all")
+    feature_gates: gates.Gates = flag(gates.DEFAULT, gates.HELP)
+    control_plane: ControlPlane = group()
+    what_if: WhatIf = group()
+    deciding: DecisionFlags = group()
+    estimators: OptionalEstimatorClient = group()
+    logging: Logging = group()
+
+    @property
+    def is_live(self) -> bool:
+        return bool(self.control_plane.kubeconfig or self.control_plane.context)
+
+    def problems(self) -> Iterator[str]:
+        if not self.files and not self.is_live:
+            yield "name the input: files with -f PATH, a control plane with --kubeconfig or --context, or both"
+        if self.estimators.in_use() and not self.is_live:
+            yield "--enable-scheduler-estimator needs --kubeconfig or --context, to find the estimators' Services"
+        if self.files.count("-") > 1:
+            yield "standard input can be read only once"
+        if "" in self.files:
+            yield "-f needs a path"
+
+
+@contextlib.contextmanager
+def bad_input_as_usage_error() -> Iterator[None]:
+    from moorage.preview.input.manifests import BadInput
+
+    try:
+        yield
+    except BadInput as error:
+        raise errors.UsageError(*error.args) from None
+
+
+def make_plan(
+    settings: Previewing, invocation: Invocation, *, explain: Callable[["State"], "Key | None"] | None = None
+) -> tuple["Plan", dict["Key", "Explanation"]]:
+    """`explain` picks the binding to explain, or None for as many as a page holds."""
+    # Whatever a plugin prints must not end up in the report.
+    with bad_input_as_usage_error(), contextlib.redirect_stdout(sys.stderr):
+        return asyncio.run(_make_plan(settings, invocation, explain))
+
+
+async def _make_plan(
+    settings: Previewing, invocation: Invocation, explain: Callable[["State"], "Key | None"] | None
+) -> tuple["Plan", dict["Key", "Explanation"]]:
+    from moorage.preview.explain.explainer import Explainer
+    from moorage.preview.input import files, manifests
+    from moorage.preview.plan import state
+    from moorage.preview.plan.planner import Planner
+
+    setup = settings.deciding.setup(invocation, settings.feature_gates, estimators=settings.estimators.in_use())
+    findings = manifests.Findings()
+    async with contextlib.AsyncExitStack() as cleanup:
+        cleanup.enter_context(_collecting_rarely())
+        # Before any progress is drawn, since a credential plugin may have to ask something.
+        stored, estimators = await _connect(settings, findings, cleanup) if settings.is_live else ([], None)
+        progress = cleanup.enter_context(console.progress())
+        found = itertools.chain(stored, files.read(settings.files, findings))
+        loaded = state.load(found, namespace=settings.namespace or "default", gates=setup.gates, findings=findings)
+        scenario = settings.what_if.scenario(loaded, settings.namespace)
+        if estimators:
+            estimators.set_clusters({name: cluster.sync_mode for name, cluster in loaded.clusters.items()})
+        decider = setup.decider(estimators=estimators)
+        cleanup.push_async_callback(decider.close)
+        explainer = Explainer(decider, scenario, explain(loaded)) if explain else None
+        planner = Planner(loaded, scenario, decider, explainer=explainer, progress=progress.deciding)
+        plan = await planner.run(findings, datetime.datetime.now(datetime.UTC).replace(microsecond=0))
+    return plan, explainer.explanations if explainer else {}
+
+
+async def _connect(
+    settings: Previewing, findings: "Findings", cleanup: contextlib.AsyncExitStack
+) -> tuple[list["Found"], "Estimators | None"]:
+    import prometheus_client
+
+    from moorage.preview.input import live
+
+    source = settings.control_plane
+    client = await cleanup.enter_async_context(live.connected(source.kubeconfig, source.context))
+    stored = await live.read(client, findings)
+    if not settings.estimators.in_use():
+        return stored, None
+    estimators = settings.estimators.client(client, prometheus_client.CollectorRegistry())
+    return stored, await cleanup.enter_async_context(estimators)
+
+
+@contextlib.contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """The input is millions of objects that last until the end. Walking them again and again would double the time."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(20_000, middle, 1_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, middle, old)

@@ -1,0 +1,1 @@
+"""From configuration files and flag values to resolved profiles."""

@@ -1,0 +1,118 @@
+"""The `DeschedulerConfiguration` file, and the strategies that it describes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from moorage import errors
+from moorage.cli.groups.config_overrides import Duration
+from moorage.cli.groups.decision_flags import Setup
+from moorage.config import profile_config
+from moorage.config.profile_config import Section
+from moorage.decision.decider import Decider
+from moorage.descheduler.exclusions import Exclusions
+from moorage.descheduler.moves import Strategy
+from moorage.descheduler.prediction import Predictor
+from moorage.descheduler.strategies import kinds
+from moorage.descheduler.strategies.rebalance import Rebalance
+from moorage.descheduler.strategies.unschedulable_replicas import StuckCounts, UnschedulableReplicas
+from moorage.descheduler.strategies.violated_affinity import ViolatedAffinity
+from moorage.schema import config_file
+from moorage.schema.decoding import Fault
+
+_Count = Annotated[int, msgspec.Meta(ge=1)]
+_MIN_GAIN_PERCENT = 20
+
+
+class StrategyConfig(Section, frozen=True):
+    """One strategy that is on."""
+
+    name: Literal["UnschedulableReplicas", "ViolatedAffinity", "Rebalance"]
+    additional_kinds: tuple[str, ...] = ()
+    min_gain_percent: Annotated[int, msgspec.Meta(ge=0, le=100)] | None = None
+
+
+class LimitsConfig(Section, frozen=True):
+    """`coolDown` and `maxPerRound` have flags too, and take their defaults from those."""
+
+    cool_down: Duration | None = None
+    max_per_round: _Count | None = None
+    max_moving: _Count = 5
+    max_shift_percent: Annotated[int, msgspec.Meta(ge=1, le=100)] = 25
+
+
+class DeschedulerConfiguration(Section, frozen=True):
+    """The descheduler's `--config` file. A flag that is given overrides the setting here."""
+
+    api_version: Literal["moorage/v1alpha1"]
+    kind: Literal["DeschedulerConfiguration"]
+    strategies: tuple[StrategyConfig, ...] = (StrategyConfig("UnschedulableReplicas"),)
+    limits: LimitsConfig = LimitsConfig()
+    exclude: Exclusions = Exclusions()
+    predict_with_estimators: bool | None = None
+
+    def strategy(self, name: str) -> StrategyConfig | None:
+        return next((each for each in self.strategies if each.name == name), None)
+
+    @property
+    def moves_running_replicas(self) -> bool:
+        return any(each.name != UnschedulableReplicas.name for each in self.strategies)
+
+
+def read(path: Path | None) -> DeschedulerConfiguration:
+    """Raises UsageError with every fault of the file."""
+    if path is None:
+        return DeschedulerConfiguration("moorage/v1alpha1", "DeschedulerConfiguration")
+    try:
+        file = config_file.read(path, DeschedulerConfiguration)
+    except profile_config.InvalidConfiguration as error:
+        raise errors.UsageError(*error.faults) from None
+    if report := file.report(_faults(file.value)):
+        raise errors.UsageError(*report)
+    return file.value
+
+
+def strategies(
+    written: DeschedulerConfiguration,
+    setup: Setup,
+    decider: Decider,
+    estimators: StuckCounts | None,
+    *,
+    stuck_kinds: tuple[str, ...],
+    threshold: float,
+) -> list[Strategy]:
+    """The most urgent first, whatever their order in the file: they share one cap."""
+    plain = [
+        profile.scheduler_name
+        for profile in setup.profiles
+        if all(
+            each.name == "DefaultBinder"
+            for point in ("reserve", "preBind", "bind", "postBind")
+            for each in profile.points[point]
+        )
+    ]
+    predictor = Predictor(decider, max_shift_percent=written.limits.max_shift_percent, plain_profiles=plain)
+    built: list[Strategy] = []
+    if estimators and written.strategy(UnschedulableReplicas.name):
+        built.append(UnschedulableReplicas(predictor, estimators, kinds=kinds.Kinds(stuck_kinds), threshold=threshold))
+    if chosen := written.strategy(ViolatedAffinity.name):
+        built.append(ViolatedAffinity(predictor, kinds=kinds.Kinds(chosen.additional_kinds)))
+    if chosen := written.strategy(Rebalance.name):
+        gain = _MIN_GAIN_PERCENT if chosen.min_gain_percent is None else chosen.min_gain_percent
+        built.append(Rebalance(predictor, kinds=kinds.Kinds(chosen.additional_kinds), min_gain_percent=gain))
+    return built
+
+
+def _faults(written: DeschedulerConfiguration) -> Iterator[Fault]:
+    for at, each in enumerate(written.strategies):
+        if written.strategy(each.name) is not each:
+            yield Fault(("strategies", at, "name"), f"{each.name} is listed twice")
+        if each.min_gain_percent is not None and each.name != Rebalance.name:
+            yield Fault(("strategies", at, "minGainPercent"), f"is a setting of Rebalance, not of {each.name}")
+        for position, kind in enumerate(each.additional_kinds):
+            if fault := kinds.fault(kind):
+                yield Fault(("strategies", at, "additionalKinds", position), fault)
+    if (written.limits.cool_down or 0) < 0:
+        yield Fault(("limits", "coolDown"), "must not be negative")

@@ -1,0 +1,74 @@
+"""Sees moves with eviction tasks to their end, between rounds too, and whichever strategies are on by now."""
+
+import functools
+import time
+from collections.abc import Callable
+
+import structlog
+
+from moorage.api.binding import Binding, Key
+from moorage.decision.decider import Decider
+from moorage.descheduler import handover, patches, readiness
+from moorage.descheduler.metrics import Metrics
+from moorage.descheduler.moves import Held
+from moorage.descheduler.writer import WriteFailed, Writer
+
+STALLED_AFTER = 600.0
+_PAUSE_AFTER_FAILURE = 30.0
+
+log = structlog.get_logger()
+
+
+class HandoverWatcher:
+    def __init__(
+        self, decider: Decider, writer: Writer, metrics: Metrics, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._decider, self._writer, self._metrics, self._clock = decider, writer, metrics, clock
+        self._first_seen: dict[Key, float] = {}
+        self._paused_until: dict[Key, float] = {}
+        self._stalled: set[Key] = set()
+        metrics.stalled.set_function(lambda: len(self._stalled))
+
+    async def run_once(self) -> None:
+        now, stored = self._clock(), self._decider.bindings.stored
+        moving = [each for each in stored.values() if each.kept_copies and handover.kept(each) and not each.deleting]
+        self._first_seen = {each.key: self._first_seen.get(each.key, now) for each in moving}
+        self._paused_until = {key: until for key, until in self._paused_until.items() if until > now}
+        self._stalled &= self._first_seen.keys()
+        for binding in moving:
+            if binding.key in self._paused_until:
+                continue
+            try:
+                await self._check(binding, is_overdue=now - self._first_seen[binding.key] >= STALLED_AFTER)
+            except Held:
+                continue  # The cache is about to catch up.
+            except Exception as error:
+                self._paused_until[binding.key] = now + _PAUSE_AFTER_FAILURE
+                self._metrics.handovers.labels("error").inc()
+                is_known = isinstance(error, WriteFailed)
+                log.warning("Cannot end a move", binding=str(binding.key), error=str(error), exc_info=not is_known)
+                self._writer.tell(binding, "DescheduleBindingFailed", str(error), warning=True)
+
+    async def _check(self, binding: Binding, *, is_overdue: bool) -> None:
+        old = ", ".join(copy.cluster for copy in handover.kept(binding))
+        if handover.is_complete(binding, self._decider):
+            await self._writer.write(binding, patches.release)
+            self._metrics.handovers.labels("finished").inc()
+            self._tell(
+                binding, "DescheduleMoveFinished", f"Every replica is ready elsewhere, so the copy in {old} goes"
+            )
+            return
+        failure = binding.scheduled.message if binding.scheduled and not binding.is_scheduled else None
+        if (is_overdue or failure is not None) and (targets := await handover.way_back(binding, self._decider)):
+            await self._writer.write(binding, functools.partial(patches.undo, targets))
+            self._metrics.handovers.labels("undone").inc()
+            message = f"The workload stays in {old}, as the scheduler did not place it: {failure or 'no decision came'}"
+            self._tell(binding, "DescheduleMoveUndone", message, warning=True)
+        elif is_overdue and binding.key not in self._stalled:
+            self._stalled.add(binding.key)
+            why = readiness.unsettled(binding, self._decider) or "not all its other replicas are ready"
+            self._tell(binding, "DescheduleMoveStalled", f"The copy in {old} is kept running: {why}", warning=True)
+
+    def _tell(self, binding: Binding, reason: str, message: str, *, warning: bool = False) -> None:
+        (log.warning if warning else log.info)(message, binding=str(binding.key))
+        self._writer.tell(binding, reason, message, warning=warning)

@@ -1,0 +1,1 @@
+"""The reasons to move a workload, one module each."""

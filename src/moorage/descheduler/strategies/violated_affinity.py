@@ -1,0 +1,64 @@
+"""Moves a divided workload off the clusters that its policy no longer selects."""
+
+from collections.abc import Mapping, Sequence
+
+from moorage.api.affinity import Affinity
+from moorage.api.binding import Binding, Key
+from moorage.api.placement import Strategy
+from moorage.descheduler.moves import Move
+from moorage.descheduler.prediction import Predictor
+from moorage.descheduler.strategies.kinds import Kinds
+
+
+class ViolatedAffinity:
+    """The scheduler itself takes a Duplicated workload off such a cluster."""
+
+    name = "ViolatedAffinity"
+    moves_running_replicas = True
+
+    def __init__(self, predictor: Predictor, *, kinds: Kinds) -> None:
+        self._predictor, self._kinds = predictor, kinds
+
+    def concerns(self, binding: Binding) -> bool:
+        return (
+            binding.resource in self._kinds
+            and self._predictor.can_predict(binding)
+            and "ClusterAffinity" in self._predictor.decider.profiles[binding.scheduler_name].plugins
+            and bool(self._violations(binding))
+        )
+
+    async def propose(self, binding: Binding) -> Move | None:
+        violations = self._violations(binding)
+        if not violations:
+            return None
+        self._predictor.require_movable(binding)
+        why = "; ".join(f"{cluster} {mismatch}" for cluster, mismatch in violations.items())
+        move, _ = await self._predictor.plan(binding, violations, fresh=False, why=why)
+        return move
+
+    def made(self, move: Move) -> None:
+        """The binding itself shows all there is to know."""
+
+    def forget_all_but(self, bindings: Mapping[Key, Binding]) -> None:
+        """Nothing is remembered."""
+
+    def _violations(self, binding: Binding) -> dict[str, str]:
+        """What is wrong with each offending target. One that is gone or unreadable is not known to offend."""
+        affinities, clusters = _in_force(binding), self._predictor.decider.clusters.clusters
+        return {
+            name: affinities[0].mismatch(cluster) or ""
+            for name, replicas in binding.targets.items()
+            if replicas and affinities and (cluster := clusters.get(name)) and not cluster.faults
+            if not any(affinity.matches(cluster) for affinity in affinities)
+        }
+
+
+def _in_force(binding: Binding) -> Sequence[Affinity]:
+    placement = binding.placement
+    if placement is None or placement.strategy in (Strategy.DUPLICATED, None):
+        return ()
+    if placement.cluster_affinity is not None:
+        return (placement.cluster_affinity,)
+    in_use = placement.term(binding.observed_term)
+    terms = (in_use,) if in_use else placement.cluster_affinities or ()
+    return [affinity for term in terms for affinity in (term, *term.overflow)]

@@ -1,0 +1,97 @@
+"""Keeps a `Member` in step with the member cluster's API server."""
+
+import asyncio
+import itertools
+from collections.abc import Callable
+from typing import Any, Generic, Protocol, TypeVar
+
+import msgspec
+
+from moorage.estimator.member import objects
+from moorage.estimator.member.quotas import reduce_quota
+from moorage.estimator.member.state import Member, reduce_pod
+from moorage.estimator.member.stuck import revision_of
+from moorage.estimator.server.owners import Owners
+from moorage.kube.client import Client, path
+from moorage.kube.watch import Watch
+
+_Object = TypeVar("_Object")
+_Kept = TypeVar("_Kept")
+_Kept_contra = TypeVar("_Kept_contra", contravariant=True)
+
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_OBJECTS_BETWEEN_CALLS = 200
+
+
+class Store(Protocol[_Kept_contra]):
+    def keys(self) -> list[str]: ...
+    def put(self, key: str, kept: _Kept_contra, /) -> None: ...
+    def remove(self, key: str, /) -> None: ...
+
+
+class Feed(Generic[_Kept]):
+    """Carries one kind of object from JSON into its store, keeping only what `reduce` returns."""
+
+    def __init__(self, kind: type[_Object], reduce: Callable[[_Object], _Kept], store: Store[_Kept]) -> None:
+        parse = msgspec.json.Decoder(kind).decode
+        self.decode: Callable[[bytes], _Kept] = lambda data: reduce(parse(data))
+        self._store = store
+
+    async def replace(self, listed: dict[str, _Kept], unreadable: set[str]) -> None:
+        # Calls are answered meanwhile. Adding before removing makes those answers err on the side of less room.
+        steps = itertools.count(1)
+        for key, kept in listed.items():
+            self._store.put(key, kept)
+            if next(steps) % _OBJECTS_BETWEEN_CALLS == 0:
+                await asyncio.sleep(0)
+        for key in self._store.keys():  # noqa: SIM118
+            if key not in listed and key not in unreadable:
+                self._store.remove(key)
+
+    def changed(self, key: str, kept: _Kept) -> None:
+        self._store.put(key, kept)
+
+    def deleted(self, key: str) -> None:
+        self._store.remove(key)
+
+
+def feeds_of(member: Member) -> dict[str, Feed[Any]]:
+    """By the path of the collection that each one reads."""
+    return {
+        path("v1", "nodes"): Feed(objects.Node, lambda node: node, member.nodes),
+        path("v1", "pods"): Feed(objects.Pod, reduce_pod, member.pods),
+        path("v1", "resourcequotas"): Feed(objects.ResourceQuota, reduce_quota, member.quotas),
+        path("apps/v1", "deployments"): Feed(objects.Templated, revision_of, member.stuck.deployments),
+        path("apps/v1", "replicasets"): Feed(objects.Templated, revision_of, member.stuck.replica_sets),
+    }
+
+
+class MemberCache:
+    """Watches for as long as its context lasts."""
+
+    def __init__(self, api: Client, *, quotas: bool) -> None:
+        self.member = Member()
+        self.owners = Owners(api)
+        self._watches = {
+            collection: Watch(api, collection, feed.decode, feed, _UNFINISHED if collection.endswith("/pods") else "")
+            for collection, feed in feeds_of(self.member).items()
+            if quotas or not collection.endswith("/resourcequotas")
+        }
+
+    async def __aenter__(self) -> None:
+        self._tasks = [asyncio.create_task(watch.run()) for watch in self._watches.values()]
+
+    async def __aexit__(self, *_: object) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.wait(self._tasks)
+
+    async def loaded(self) -> None:
+        for watch in self._watches.values():
+            await watch.synced.wait()
+
+    def still_listing(self) -> list[str]:
+        return [name.rpartition("/")[2] for name, watch in self._watches.items() if not watch.synced.is_set()]
+
+    def staleness(self) -> float:
+        return max(watch.staleness() for watch in self._watches.values())

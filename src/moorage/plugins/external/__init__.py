@@ -1,0 +1,1 @@
+"""Plugins whose logic is written outside Python: CEL expressions and HTTP extenders."""

@@ -1,0 +1,1 @@
+"""The plugins that Karmada's scheduler has too."""

@@ -1,0 +1,195 @@
+"""A selection that meets spread constraints and can hold the replicas within their bounds."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from moorage import Candidates, Cycle, Ints, Mask, SchedulingError, Strategy, Unschedulable
+from moorage.plugins import _bounded, _words
+from moorage.plugins.spread import search
+from moorage.plugins.spread.groups import Groups
+
+GAVE_UP = "the search gave up after its fixed amount of work"
+
+
+class Selection(NamedTuple):
+    clusters: Candidates
+    anchors: Mask | None
+    """Clusters of the fleet that span every `minGroups` and can each have a replica, if that was asked and possible."""
+
+
+def select(
+    cycle: Cycle,
+    candidates: Candidates,
+    constraints: Sequence[Groups],
+    *,
+    usual: Callable[[], Candidates] | None,
+    spreads_replicas: bool,
+) -> Selection:
+    """`usual` gives Karmada's choice, which stands if it will do. Otherwise the best-ranked clusters that will."""
+    divided = _bounded.is_divided(cycle)
+    steady = divided and cycle.is_steady
+    if steady and _is_settled(cycle, candidates, constraints, spreads_replicas=spreads_replicas):
+        cycle.note("the present targets meet every spread constraint, so they stay")
+        return Selection(candidates.within(cycle.current), None)
+    most = _bounded.may_get(cycle, candidates) if divided else cycle.most
+    if spreads_replicas:
+        # A cluster without a static weight is meant to get nothing, so it stands for no group.
+        candidates = candidates.within((most > 0) | (cycle.most == 0))
+    _check_group_counts(cycle, candidates, constraints)
+    room, need = _room_and_need(cycle, candidates, most)
+    staying = candidates.mask & cycle.current & steady
+    preferred = _usual_choice(cycle, usual, candidates, staying)
+    if preferred is not None and not divided and _leaves_good_targets(cycle, candidates, constraints, preferred):
+        cycle.note("the present targets meet every spread constraint, so they stay")
+        return Selection(candidates.within(cycle.current), None)
+    rows = _in_order_of_preference(cycle, candidates, constraints, staying, room if divided else None)
+    ordered = [each.in_order(rows, len(cycle.fleet)) for each in constraints]
+    plain = search.Problem(
+        ordered, np.ones(len(rows), bool), room[rows], need, cycle.least[rows] * divided, cycle.binding.replicas, False
+    )
+    problems = list(_problems(plain)) if divided and spreads_replicas else [plain]
+    if steady and (held := np.minimum(cycle.held, most)[rows]).any():
+        problems = [each for problem in problems for each in (_one_way(problem, held), problem)]
+    try:
+        for problem in problems:
+            searching = search.Search(problem)
+            solution = None if preferred is None else searching.exactly(preferred.mask[rows])
+            if solution := solution or searching.best():
+                if searching.cut_short:
+                    cycle.note(f"{GAVE_UP}; the selection meets every constraint, but better-ranked clusters might too")
+                anchors = _over_fleet(cycle, rows[solution.anchors]) if problem.anchors_cost else None
+                return Selection(candidates.within(_over_fleet(cycle, rows[solution.chosen])), anchors)
+    except search.GaveUp:
+        raise SchedulingError(
+            f"{GAVE_UP}, without finding clusters that span {_listed(constraints)} or showing that there are none; "
+            "loosen a constraint or narrow the cluster affinity"
+        ) from None
+    raise _failure(cycle, candidates, plain, most)
+
+
+def _problems(plain: search.Problem) -> Iterator[search.Problem]:
+    """A replica in enough groups; failing that, only enough groups selected, if the replicas may be too few."""
+    with_room = dataclasses.replace(plain, can_anchor=plain.room > 0)
+    yield dataclasses.replace(with_room, anchors_cost=True)
+    wanted = [each.least for each in plain.constraints]
+    if plain.replicas < max(wanted):
+        yield plain
+    elif plain.replicas < sum(wanted) + plain.least.sum():
+        yield with_room
+
+
+def _one_way(problem: search.Problem, held: Ints) -> search.Problem:
+    """The problem where a scale-up takes no replica from any cluster, and a scale-down gives none to a new one."""
+    if held.sum() <= problem.replicas:
+        return dataclasses.replace(problem, least=np.maximum(problem.least, held))
+    unaffordable = problem.replicas + 1
+    return dataclasses.replace(
+        problem,
+        can_anchor=problem.can_anchor & (held > 0) if problem.anchors_cost else problem.can_anchor,
+        room=np.minimum(problem.room, np.maximum(held, problem.least)),
+        least=np.where((held == 0) & (problem.least > 0), unaffordable, problem.least),
+    )
+
+
+def _is_settled(cycle: Cycle, candidates: Candidates, constraints: Sequence[Groups], *, spreads_replicas: bool) -> bool:
+    present, held = candidates.mask & cycle.current, cycle.held * candidates.mask
+    within_bounds = ((cycle.least * present <= held) & (held <= _bounded.may_get(cycle, candidates))).all()
+    if held.sum() != cycle.binding.replicas or not within_bounds:
+        return False
+    spanning = held > 0 if spreads_replicas else present
+    return all(each.least <= each.count(spanning) and each.count(present) <= each.most for each in constraints)
+
+
+def _leaves_good_targets(
+    cycle: Cycle, candidates: Candidates, constraints: Sequence[Groups], usual: Candidates
+) -> bool:
+    """Whether Karmada's choice of regions, which shifts with capacity, would leave targets that still do."""
+    present = candidates.mask & cycle.current
+    return (
+        any(each.name == "region" for each in constraints)
+        and bool((present & ~usual.mask).any())
+        and all(each.least <= each.count(present) <= each.most for each in constraints)
+        and cycle.is_steady
+    )
+
+
+def _room_and_need(cycle: Cycle, candidates: Candidates, most: Ints) -> tuple[Ints, int]:
+    """Room beyond the need is cut off, which makes more candidates interchangeable in the search."""
+    if _bounded.is_divided(cycle):
+        return np.minimum(np.minimum(cycle.room, most), cycle.binding.replicas), cycle.binding.replicas
+    if cycle.counts_sets and cycle.placement.strategy is not Strategy.DUPLICATED:
+        return ((cycle.free > 0) | cycle.current).astype(np.int64), 1
+    return np.zeros(len(candidates.mask), np.int64), 0
+
+
+def _usual_choice(
+    cycle: Cycle, usual: Callable[[], Candidates] | None, candidates: Candidates, staying: Mask
+) -> Candidates | None:
+    # Karmada's choice goes by capacity where a preference would go by score.
+    if usual is None or (_bounded.is_divided(cycle) and cycle.preference is not None):
+        return None
+    try:
+        chosen = usual().within(candidates.mask)
+    except SchedulingError as error:
+        if error.attributed:
+            raise
+        return None
+    return None if (staying & ~chosen.mask).any() else chosen
+
+
+def _in_order_of_preference(
+    cycle: Cycle, candidates: Candidates, constraints: Sequence[Groups], staying: Mask, room: Ints | None
+) -> Ints:
+    """Rank order, but a steady binding's targets come first, and clusters that cannot take a replica last."""
+    # Ranking reads capacity, and is of no use when there is a place for every candidate.
+    all_fit = all(each.count(candidates.mask) <= each.most for each in constraints) and not cycle.least.any()
+    rows = (candidates.by_name() if all_fit else candidates).rows
+    lateness = (~staying).astype(np.int8) + ~(staying & (cycle.held > 0)) + (0 if room is None else 3 * (room == 0))
+    return rows[np.argsort(lateness[rows], kind="stable")]
+
+
+def _check_group_counts(cycle: Cycle, candidates: Candidates, constraints: Sequence[Groups]) -> None:
+    for each in constraints:
+        found = [each.values[group] for group in each.of(candidates.mask).nonzero()[0][: each.least].tolist()]
+        if len(found) < each.least:
+            which = "clusters with a static weight" if len(candidates) < cycle.feasible.sum() else "feasible clusters"
+            raise _words.too_few_clusters(
+                cycle,
+                f"the spread by {each.name} needs {each.least} group(s), "
+                f"and the {which} are in {len(found)}: {_words.some(found) or 'none'}",
+            )
+
+
+def _failure(cycle: Cycle, candidates: Candidates, plain: search.Problem, most: Ints) -> SchedulingError:
+    wanted = _listed(plain.constraints)
+    with contextlib.suppress(search.GaveUp):
+        groups_only = dataclasses.replace(plain, need=0, room=plain.room * 0, least=plain.least * 0)
+        if not search.Search(groups_only).best():
+            return _words.too_few_clusters(cycle, f"no set of the {len(candidates)} feasible clusters spans {wanted}")
+    if not _bounded.is_divided(cycle):
+        return Unschedulable(f"no clusters that span {wanted} can hold the components. {candidates.describe_room()}")
+    minimums = candidates.mask & (cycle.least > 0)
+    return Unschedulable(
+        f"no clusters that span {wanted} can share the {plain.need} replica(s). "
+        + (f"Minimums: {_words.by_cluster(cycle, cycle.least, minimums)}. " if minimums.any() else "")
+        + _describe_lack(cycle, candidates, most)
+    )
+
+
+def _describe_lack(cycle: Cycle, candidates: Candidates, most: Ints) -> str:
+    full = candidates.within(cycle.room == 0).by_name().names
+    return (f"No room at all: {_words.some(full)}. " if full else "") + _words.shortage(cycle, candidates, most)
+
+
+def _listed(constraints: Sequence[Groups]) -> str:
+    return f"the groups asked for ({'; '.join(map(str, constraints))})"
+
+
+def _over_fleet(cycle: Cycle, rows: Ints) -> Mask:
+    mask = np.zeros(len(cycle.fleet), bool)
+    mask[rows] = True
+    return mask

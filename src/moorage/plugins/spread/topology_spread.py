@@ -1,0 +1,118 @@
+"""Every spread constraint at once: by cluster, region, zone, provider and label."""
+
+import contextlib
+import functools
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from moorage import SKIP, Bounds, Candidates, Cycle, Ints, Mask, Plugin, Refusal, Skip
+from moorage.plugins import _bounded, _words
+from moorage.plugins.karmada.default_assigner import DefaultAssigner
+from moorage.plugins.spread import default_selector, groups, search, selection
+from moorage.plugins.spread.groups import Groups
+
+
+class TopologySpread(Plugin):
+    """Selects clusters that meet all spread constraints, and puts a replica in `minGroups` groups of each."""
+
+    def filter_fleet(self, cycle: Cycle) -> list[Refusal | Bounds]:
+        found: list[Refusal | Bounds] = []
+        left = cycle.feasible
+        for each in _constraints(cycle):
+            outside = each.among(np.ones(len(each.values), bool), len(left)) == 0
+            left = left & ~outside
+            if not left.any():
+                # Refusing them all would take a running workload out of its clusters over a missing label.
+                raise _words.too_few_clusters(cycle, f"no feasible cluster has the {each.name} to be spread by")
+            found.append(Refusal(outside, f"cluster(s) did not have the {each.name} to be spread by"))
+        if found and (_bounded.is_divided(cycle) or cycle.counts_sets):
+            # They limit nothing, but make replicas stay where they are, so no later decision undoes the spread.
+            found.append(Bounds("cluster(s) had no room"))
+        return found
+
+    def select(self, cycle: Cycle, candidates: Candidates) -> Candidates | Skip:
+        constraints = _constraints(cycle)
+        if not constraints:
+            return SKIP
+        karmada_can = all(each.name in (groups.CLUSTER, "region") for each in constraints)
+        usual = functools.partial(default_selector.as_karmada, cycle, candidates) if karmada_can else None
+        chosen = selection.select(cycle, candidates, constraints, usual=usual, spreads_replicas=True)
+        cycle.state(self)["anchors"] = chosen.anchors
+        for each in constraints if cycle.tracing else ():
+            spanned = [each.values[group] for group in each.of(chosen.clusters.mask).nonzero()[0].tolist()]
+            cycle.note(f"TopologySpread: needs {each}, and selected {len(spanned)}: {_words.some(spanned)}")
+        return chosen.clusters
+
+    def assign(self, cycle: Cycle, selected: Candidates, targets: Mapping[str, int] | None) -> dict[str, int] | Skip:
+        if not (cycle.placement.spread_constraints and _bounded.is_divided(cycle)):
+            return SKIP
+        # A configuration may put this hook before the one that divides.
+        divided = DefaultAssigner().assign(cycle, selected, None) if targets is None else targets
+        if divided is SKIP:
+            return SKIP
+        counts, constraints = _bounded.as_column(cycle, divided), _constraints(cycle)
+        if any(each.count(counts > 0) < each.least for each in constraints):
+            floors = _floors(cycle, selected, counts, constraints, cycle.state(self).get("anchors"))
+            if floors is not None:
+                return _bounded.as_targets(cycle, _raised_to(cycle, counts, floors))
+            cycle.note("TopologySpread: too few replicas to put one in minGroups groups of every constraint")
+        return dict(divided) if targets is None else SKIP
+
+
+def _constraints(cycle: Cycle) -> list[Groups]:
+    return groups.read(cycle, cycle.placement.spread_constraints)
+
+
+def _floors(
+    cycle: Cycle, selected: Candidates, counts: Ints, constraints: Sequence[Groups], known_anchors: Mask | None
+) -> Ints | None:
+    """The fewest replicas for each cluster such that the holders span enough groups, moving as few as can be."""
+    rows = selected.rows[np.argsort(-counts[selected.rows], kind="stable")]
+    ordered = [each.in_order(rows, len(counts)) for each in constraints]
+    for can_anchor, least in _concessions(cycle, selected, counts):
+        problem = search.Problem(
+            ordered, can_anchor[rows], np.zeros_like(rows), 0, least[rows], cycle.binding.replicas, anchors_cost=True
+        )
+        with contextlib.suppress(search.GaveUp):
+            if solution := search.Search(problem, fewest_anchors=True).exactly(np.ones(len(rows), bool)):
+                floors = least.copy()
+                floors[rows] = np.maximum(least[rows], solution.anchors)
+                return floors
+    return None if known_anchors is None else np.maximum(cycle.least * selected.mask, known_anchors)
+
+
+def _concessions(cycle: Cycle, selected: Candidates, counts: Ints) -> Iterator[tuple[Mask, Ints]]:
+    """Which clusters may be given a replica and what each must keep, from the least upheaval to the most."""
+    least, held = cycle.least * selected.mask, cycle.held * selected.mask
+    may_get = _bounded.may_get(cycle, selected) > 0
+
+    def options() -> Iterator[tuple[Mask, Ints]]:
+        keeps = _bounded.keeps_replicas(cycle) and held.any()
+        if keeps and held.sum() >= cycle.binding.replicas:
+            yield may_get & ((held > 0) | (counts > 0)), least
+        with_room = may_get & (cycle.room > 0)
+        if keeps:
+            yield with_room, np.maximum(least, np.minimum(held, counts))
+        yield with_room, least
+
+    for can_anchor, floors in options():
+        yield can_anchor, np.maximum(floors, counts > 0)
+        yield can_anchor, floors
+
+
+def _raised_to(cycle: Cycle, counts: Ints, floors: Ints) -> Ints:
+    """Give each cluster its floor, one replica at a time from the largest share that can spare one."""
+    raised = np.maximum(counts, floors)
+    donors = [(-int(raised[row]), -row) for row in (raised > floors).nonzero()[0].tolist()]
+    heapq.heapify(donors)
+    for _ in range(int((raised - counts).sum())):
+        row = -heapq.heappop(donors)[1]
+        raised[row] -= 1
+        if raised[row] > floors[row]:
+            heapq.heappush(donors, (-int(raised[row]), -row))
+    if cycle.tracing:
+        givers, takers = (_words.by_cluster(cycle, change, change > 0) for change in (counts - raised, raised - counts))
+        cycle.note(f"TopologySpread: to reach minGroups, moved replicas from {givers} to {takers}")
+    return raised

@@ -1,0 +1,1 @@
+"""Workloads and policies to bindings, as Karmada makes them."""

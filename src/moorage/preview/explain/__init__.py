@@ -1,0 +1,1 @@
+"""Why one binding goes where it does, and what would make it fit."""

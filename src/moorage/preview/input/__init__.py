@@ -1,0 +1,1 @@
+"""Files and a live control plane to identified objects."""

@@ -1,0 +1,122 @@
+"""Sorts the input's objects by their part in a plan. Of two with one identity, the later is laid over the other."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from moorage.preview.input import kinds
+from moorage.preview.input.files import Found
+from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, mapping_at, merge_patch
+from moorage.schema import shapes
+
+_METADATA = shapes.Fields(
+    {
+        "name": str,
+        "namespace": str,
+        "uid": str,
+        "labels": shapes.MapOf(str),
+        "annotations": shapes.MapOf(str),
+    },
+    complete=False,
+)
+_TYPE_SYNTAX = {"apiVersion": re.compile(r"([a-z0-9.-]+/)?[a-z0-9-]+"), "kind": re.compile(r"[A-Za-z][A-Za-z0-9-]*")}
+_KARMADA_GROUPS = (kinds.CLUSTER_GROUP, kinds.POLICY_GROUP, kinds.WORK_GROUP)
+
+
+@dataclass(slots=True)
+class Inventory:
+    clusters: list[Manifest] = field(default_factory=list)
+    bindings: list[Manifest] = field(default_factory=list)
+    policies: list[Manifest] = field(default_factory=list)
+    templates: list[Manifest] = field(default_factory=list)
+    """Everything else: what a policy may select."""
+
+
+def take(found: Iterable[Found], default_namespace: str, findings: Findings) -> Inventory:
+    objects = list(found)
+    cluster_scoped = kinds.CLUSTER_SCOPED | set(_cluster_scoped_custom_kinds(objects))
+    by_identity: dict[Identity, Manifest] = {}
+    for each in objects:
+        is_namespaced = (kinds.group_of(each.body["apiVersion"]), each.body["kind"]) not in cluster_scoped
+        manifest = _identify(each, default_namespace if is_namespaced else "")
+        if _is_usable(manifest, findings):
+            earlier = by_identity.get(manifest.identity)
+            by_identity[manifest.identity] = _lay_over(earlier, manifest, findings) if earlier else manifest
+    inventory = Inventory()
+    shelves = {
+        kinds.CLUSTER_GROUP: inventory.clusters,
+        kinds.POLICY_GROUP: inventory.policies,
+        kinds.WORK_GROUP: inventory.bindings,
+    }
+    for manifest in by_identity.values():
+        (shelves[manifest.identity.group] if _is_ours(manifest) else inventory.templates).append(manifest)
+    return inventory
+
+
+def _cluster_scoped_custom_kinds(objects: Iterable[Found]) -> Iterable[tuple[str, str]]:
+    for body, _ in objects:
+        spec = mapping_at(body, "spec")
+        if body["kind"] == "CustomResourceDefinition" and spec.get("scope") == "Cluster":
+            yield str(spec.get("group")), str(mapping_at(spec, "names").get("kind"))
+
+
+def _identify(found: Found, default_namespace: str) -> Manifest:
+    """Settle the namespace as an API server would. `default_namespace` is empty for a cluster-scoped kind."""
+    body, metadata = found.body, mapping_at(found.body, "metadata")
+    stated = metadata.get("namespace") or ""
+    # A stored object without a namespace is of a cluster-scoped kind, whether or not we know the kind.
+    is_custom = not kinds.is_built_in(group := kinds.group_of(body["apiVersion"])) and group not in _KARMADA_GROUPS
+    if is_custom and "uid" in metadata and not stated:
+        default_namespace = ""
+    namespace = default_namespace and (stated or default_namespace)
+    if metadata and namespace != stated:
+        body = merge_patch(body, {"metadata": {"namespace": namespace or None}})
+    return Manifest(body, Identity(group, body["kind"], str(namespace), str(metadata.get("name") or "")), found.origin)
+
+
+def _is_ours(manifest: Manifest) -> bool:
+    return (manifest.identity.kind, manifest.body["apiVersion"]) in kinds.KARMADA_VERSIONS.items()
+
+
+def _is_usable(manifest: Manifest, findings: Findings) -> bool:
+    (group, kind, _, name), metadata = manifest.identity, manifest.body.get("metadata")
+    faults = [manifest.finding(message, path) for path, message, _ in _metadata_misfits(metadata)]
+    # An object with a stray space in its kind would otherwise pass for one of an unrelated kind.
+    if malformed := [key for key, syntax in _TYPE_SYNTAX.items() if not syntax.fullmatch(manifest.body[key])]:
+        faults += (manifest.finding(f"{manifest.body[key][:100]!a} is not a valid {key}", (key,)) for key in malformed)
+    elif not _is_ours(manifest):
+        # Other projects have a Cluster too, but the longer names are Karmada's alone.
+        if kind in kinds.KARMADA_VERSIONS and ("karmada" in manifest.body["apiVersion"] or kind.endswith("Policy")):
+            faults.append(manifest.finding(f"must be {kinds.KARMADA_VERSIONS[kind]}", ("apiVersion",)))
+        elif group in _KARMADA_GROUPS and (meant := shapes.nearest(kind, kinds.KARMADA_VERSIONS, cutoff=0.88)):
+            faults.append(manifest.finding(f"unknown kind; did you mean {meant}?", ("kind",)))
+        elif group == kinds.CLUSTER_GROUP:
+            findings.notices.append(manifest.finding("not used: the only kind that is read from its group is Cluster"))
+    if not name and not faults:
+        if kind == "SchedulerConfiguration":
+            findings.notices.append(manifest.finding("not used; name it with --config"))
+        elif manifest.metadata.get("generateName") and not _is_ours(manifest):
+            findings.notices.append(manifest.finding("skipped: it has no name until it is created"))
+        elif _is_ours(manifest) or "spec" in manifest.body:
+            faults.append(manifest.finding("is required", ("metadata", "name")))
+    for fault in faults:
+        findings.refuse(fault)
+    return bool(name) and not faults
+
+
+def _metadata_misfits(metadata: object) -> Iterable[shapes.Misfit]:
+    return () if metadata is None else shapes.check(metadata, _METADATA, ("metadata",))
+
+
+def _lay_over(earlier: Manifest, later: Manifest, findings: Findings) -> Manifest:
+    """A written object over a stored one is an edit, as by `kubectl apply`. Any other repeat replaces the first."""
+    if not earlier.is_stored or later.is_stored:
+        if earlier.body != later.body and not earlier.origin.is_live:
+            notice = f"replaces a different object of the same name in {earlier.origin.source}"
+            findings.notices.append(later.finding(notice))
+        return later
+    body: Object = merge_patch(earlier.body, later.body)
+    if later.identity.group == kinds.POLICY_GROUP:
+        # People keep whole policies in Git, so a part that the file leaves out has been removed.
+        body["spec"] = later.body.get("spec")
+    return Manifest(body, later.identity, later.origin)

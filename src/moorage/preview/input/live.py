@@ -1,0 +1,111 @@
+"""Lists what a plan needs from a running control plane. It sends nothing but GET requests."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from urllib.parse import urlencode
+
+import msgspec
+import prometheus_client
+
+from moorage.kube import client as kube
+from moorage.kube.credentials import Credentials
+from moorage.kube.errors import ApiError, KubeError
+from moorage.preview.input import kinds
+from moorage.preview.input.files import Found
+from moorage.preview.input.manifests import BadInput, Finding, Findings, Object, Origin, mapping_at, merge_patch
+
+_PLURALS = {
+    "Cluster": "clusters",
+    "ClusterPropagationPolicy": "clusterpropagationpolicies",
+    "PropagationPolicy": "propagationpolicies",
+    "ClusterResourceBinding": "clusterresourcebindings",
+    "ResourceBinding": "resourcebindings",
+}
+_PAGE_SIZE = 500
+# An aggregated API server that is restarting answers 403 and 503 for a moment; 410 ends a list that took too long.
+_PASSING = (403, 410, 500, 502, 503, 504)
+_PAUSES = (0.2, 0.5, 1.0, 2.0)
+# How Karmada reaches a member. A proxy's URL and headers may hold a password, and kubectl's annotation repeats them.
+_ACCESS_FIELDS = ("apiEndpoint", "secretRef", "impersonatorSecretRef", "proxyURL", "proxyHeader")
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+class _PageMetadata(msgspec.Struct):
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class _Page(msgspec.Struct):
+    items: list[Object] | None
+    metadata: _PageMetadata = msgspec.field(default_factory=_PageMetadata)
+
+
+@contextlib.asynccontextmanager
+async def connected(kubeconfig: str, context: str) -> AsyncIterator[kube.Client]:
+    try:
+        credentials = await Credentials.load(kubeconfig, context=context)
+    except KubeError as error:
+        raise BadInput(str(error)) from None
+    async with kube.connect(credentials, prometheus_client.CollectorRegistry()) as client:
+        yield client
+
+
+async def read(client: kube.Client, findings: Findings) -> list[Found]:
+    """The Clusters, policies and bindings, in that order. Without the right to list policies, the rest will do."""
+    origin = Origin("control plane", is_live=True)
+    found: list[Found] = []
+    listings = await asyncio.gather(*(_list(client, kind) for kind in _PLURALS), return_exceptions=True)
+    for (kind, plural), listing in zip(_PLURALS.items(), listings, strict=True):
+        if not isinstance(listing, BaseException):
+            found += (Found(body, origin) for body in listing)
+        elif not isinstance(listing, KubeError):
+            raise listing
+        elif kind.endswith("Policy") and isinstance(listing, ApiError) and listing.status in (403, 404):
+            findings.notices.append(Finding(f"going on without {plural}: {listing}", origin))
+        elif isinstance(listing, ApiError) and listing.status == 404:
+            raise BadInput(f"the API server has no {plural}, so it is not that of Karmada; try another --context")
+        else:
+            raise BadInput(f"cannot list {plural}: {listing}")
+    return found
+
+
+def without_credentials(body: Object) -> Object:
+    """The object as a snapshot keeps it."""
+    patch: Object = {}
+    if _LAST_APPLIED in mapping_at(body, "metadata", "annotations"):
+        patch["metadata"] = {"annotations": {_LAST_APPLIED: None}}
+    if body["kind"] == "Cluster":
+        patch["spec"] = dict.fromkeys(_ACCESS_FIELDS)
+    cleaned: Object = merge_patch(body, patch)
+    return cleaned
+
+
+async def _list(client: kube.Client, kind: str) -> list[Object]:
+    for pause in _PAUSES:
+        try:
+            return await _all_pages(client, kind)
+        except ApiError as error:
+            if error.status not in _PASSING or (error.status == 403 and kind != "Cluster"):
+                raise
+        await asyncio.sleep(pause)
+    return await _all_pages(client, kind)
+
+
+async def _all_pages(client: kube.Client, kind: str) -> list[Object]:
+    api_version = kinds.KARMADA_VERSIONS[kind]
+    items: list[Object] = []
+    query: Object = {"limit": _PAGE_SIZE}
+    while True:
+        reply = await client.get(f"{kube.path(api_version, _PLURALS[kind])}?{urlencode(query)}", timeout=60)
+        try:
+            page = msgspec.json.decode(reply, type=_Page)
+        except msgspec.DecodeError as error:
+            raise KubeError(f"the reply is not a Kubernetes list ({error})") from None
+        for item in page.items or ():
+            # Nothing here reads managedFields, and they are often half of an object.
+            mapping_at(item, "metadata").pop("managedFields", None)
+            # The aggregated API server leaves the type out of a list's items.
+            items.append({"apiVersion": api_version, "kind": kind} | item)
+        if not page.metadata.next_page:
+            return items
+        query["continue"] = page.metadata.next_page

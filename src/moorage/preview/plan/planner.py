@@ -1,0 +1,199 @@
+"""Runs the scheduler's own decisions over a state, one binding after another, as it would after a start.
+
+Nothing is reserved or bound. Without a what-if, capacity counts as it does for the scheduler: from the clusters'
+status, less assumptions under the overcommit gate. In a what-if each decision sees what the earlier ones moved.
+"""
+
+import asyncio
+import collections
+import datetime
+import itertools
+from collections.abc import Callable, Iterable, Mapping
+
+import msgspec
+
+from moorage.api.binding import Binding, Key
+from moorage.api.placement import Strategy
+from moorage.decision import need, patches
+from moorage.decision.decide import Decision
+from moorage.decision.decider import Decider
+from moorage.fleet import division
+from moorage.framework.answers import Answers, Question
+from moorage.framework.pipeline import Failure
+from moorage.preview.explain.explainer import Explainer
+from moorage.preview.input.manifests import Finding, Findings
+from moorage.preview.plan import failures, wording
+from moorage.preview.plan import state as states
+from moorage.preview.plan.loads import Ledger
+from moorage.preview.plan.results import Plan, Planned
+from moorage.preview.plan.scenario import Scenario
+from moorage.preview.plan.state import Entry, State
+
+_ASKED_AT_ONCE = 32
+_MOST_RETRIES = 4
+# No UID at all breaks ties one way; this one breaks them the other way.
+_OPPOSITE_UID = next(uid for uid in "01" if division.ties_favour_greater_name(uid))
+
+
+class Planner:
+    def __init__(
+        self,
+        state: State,
+        scenario: Scenario,
+        decider: Decider,
+        *,
+        explainer: Explainer | None = None,
+        progress: Callable[[int, int], None] = lambda _done, _total: None,
+    ) -> None:
+        self._state, self._scenario, self._decider = state, scenario, decider
+        self._explainer, self._progress = explainer, progress
+        self._is_what_if = bool(scenario.summary)
+        # Estimators look at real nodes, so they learn of earlier moves only as assumptions.
+        self._assumes = any("SchedulerEstimator" in profile.plugins for profile in decider.profiles.values())
+        self._ledger = Ledger(decider.clusters if self._is_what_if and not self._assumes else None)
+        self._answers: dict[Key, Answers] = {}
+        self._has_waited = False
+        self._ties: dict[Key, Finding] = {}
+
+    async def run(self, findings: Findings, now: datetime.datetime) -> Plan:
+        decider, scenario, entries = self._decider, self._scenario, dict(self._state.entries)
+        for cluster in self._state.clusters.values():
+            decider.clusters.put(cluster)
+        for entry in entries.values():
+            decider.bindings.put(entry.binding)
+        placed_first = await self._place_new(entries, now) if self._is_what_if else 0
+        clusters = dict(decider.clusters.clusters)
+        if self._is_what_if:
+            for name in scenario.out:
+                # Whatever the plugins and tolerations, nothing is placed on a cluster that is being deleted.
+                decider.clusters.put(msgspec.structs.replace(clusters[name], terminating=True))
+            entries = {key: self._store(scenario.apply(entry, now)) for key, entry in entries.items()}
+        outcomes = await self._decide_all(list(entries.values()), self._explainer)
+        in_order = [outcomes[key] for key in entries if key in outcomes]
+        before: collections.Counter[str] = collections.Counter()
+        after: collections.Counter[str] = collections.Counter()
+        for outcome in in_order:
+            before.update(outcome.before)
+            after.update(outcome.after)
+        loads = [
+            self._ledger.load(cluster, scenario.out.get(name, ""), before[name], after[name])
+            for name, cluster in clusters.items()
+        ]
+        notices = [*findings.notices, *self._ties.values()]
+        return Plan(in_order, loads, scenario, placed_first, notices, now)
+
+    async def _place_new(self, entries: dict[Key, Entry], now: datetime.datetime) -> int:
+        """Give a what-if something to move, by first placing the bindings that have never been decided."""
+        new = [entry for entry in entries.values() if not entry.binding.targets and entry.binding.scheduled is None]
+        placed = [outcome for outcome in (await self._decide_all(new, None)).values() if outcome.after]
+        for outcome in placed:
+            binding = states.decode_binding(body := outcome.written(now))
+            entries[binding.key] = self._store(Entry(body, binding, binding, outcome.entry.is_derived))
+        self._ledger.restart()
+        return len(placed)
+
+    def _store(self, entry: Entry) -> Entry:
+        self._decider.bindings.put(entry.binding)
+        self._decider.bindings.forget_intent(entry.binding.key)
+        return entry
+
+    async def _decide_all(self, entries: list[Entry], explainer: Explainer | None) -> dict[Key, Planned]:
+        entries.sort(key=self._queue_order)
+        outcomes: dict[Key, Planned] = {}
+        releases = self._ledger.releases
+        for done, entry in enumerate(entries):
+            self._progress(done, len(entries))
+            key = entry.binding.key
+            if self._has_waited and not self._answers and not self._is_what_if and self._decides(entry):
+                await self._ask_ahead((entries[at] for at in range(done, len(entries))), explainer)
+            outcomes[key] = outcome = await self._decide(entry, explainer)
+            self._commit(outcome, entry.running, entry.running.targets)
+            if explainer and explainer.only == key and not self._is_what_if:
+                break
+        # The scheduler wakes a waiting binding when a cluster reports more room.
+        for _ in range(_MOST_RETRIES):
+            if releases == self._ledger.releases:
+                break
+            releases = self._ledger.releases
+            for key, earlier in outcomes.items():
+                if earlier.report and earlier.failure and not earlier.failure.is_fault:
+                    outcomes[key] = await self._decide(earlier.entry, explainer)
+                    self._commit(outcomes[key], earlier.binding, earlier.after)
+        return outcomes
+
+    def _queue_order(self, entry: Entry) -> tuple[float, ...]:
+        profile = self._decider.profiles.get(entry.binding.scheduler_name)
+        return profile.queue_order(entry.binding) if profile else ()
+
+    def _need(self, entry: Entry) -> need.Need:
+        found = self._decider.assess(entry.binding)
+        is_evicted = found in (need.Need.SETTLED, need.Need.REPLICAS_CHANGED, need.Need.FOLLOWS_FLEET)
+        return need.Need.TARGET_LEAVING if is_evicted and self._scenario.evicts(entry) else found
+
+    def _decides(self, entry: Entry) -> bool:
+        return self._decider.serves(entry.binding) and self._need(entry).decides
+
+    async def _ask_ahead(self, coming: Iterable[Entry], explainer: Explainer | None) -> None:
+        """Gather async hooks' answers for the next bindings at once. Nothing changes meanwhile, so a plan repeats."""
+        bindings = [entry.binding for entry in itertools.islice(filter(self._decides, coming), _ASKED_AT_ONCE)]
+        self._answers = {binding.key: Answers() for binding in bindings}
+        self._has_waited = False
+        await asyncio.gather(*(self._run(binding, self._answers[binding.key], explainer) for binding in bindings))
+
+    async def _run(self, binding: Binding, given: Answers, explainer: Explainer | None) -> Decision:
+        tracing = explainer is not None and explainer.follows(binding.key)
+        return await self._decider.decide(binding, tracing=tracing, ask=self._ask, given=given)
+
+    async def _ask(self, question: Question) -> None:
+        self._has_waited = True
+        await question.ask()
+
+    async def _decide(self, entry: Entry, explainer: Explainer | None) -> Planned:
+        binding, found, decision = entry.binding, self._need(entry), None
+        if not self._decider.serves(binding) or found in (need.Need.DELETING, need.Need.NO_PLACEMENT):
+            outcome = self._ignore(entry, self._why_ignored(binding, found))
+        elif not found.decides:
+            outcome = Planned(entry, found.value, patches.Report.of_settled(binding, self._decider.clusters.current()))
+        else:
+            given = self._answers.pop(binding.key, None) or Answers()
+            decision = await self._run(binding, given, explainer)
+            outcome = Planned(
+                entry, found.value, patches.Report.of(decision), decision.targets, failures.by_term(decision)
+            )
+        if explainer and explainer.follows(binding.key):
+            await explainer.look_at(outcome, decision)
+        if decision and entry.is_derived and not binding.resource.uid:
+            await self._check_for_tie(decision, given)
+        return outcome
+
+    def _ignore(self, entry: Entry, cause: str) -> Planned:
+        if not self._scenario.evicts(entry) or entry.binding.deleting:
+            return Planned(entry, cause)
+        message = f"It loses clusters and this scheduler does not replace them: {cause}."
+        return Planned(entry, cause, obstacles=[message], stranded=Failure("NotScheduled", message))
+
+    def _why_ignored(self, binding: Binding, found: need.Need) -> str:
+        if found in (need.Need.DELETING, need.Need.NO_PLACEMENT):
+            return str(found.value)
+        if binding.scheduler_name not in self._decider.profiles:
+            return f"it names the scheduler {binding.scheduler_name}"
+        return "its scheduling is suspended" if binding.suspended else "it has no policy's permanent-id label"
+
+    async def _check_for_tie(self, decision: Decision, given: Answers) -> None:
+        binding = decision.binding
+        if decision.failure or not binding.placement or binding.placement.strategy is Strategy.DUPLICATED:
+            return
+        resource = msgspec.structs.replace(binding.resource, uid=_OPPOSITE_UID)
+        other = await self._run(msgspec.structs.replace(binding, resource=resource), given, None)
+        if other.targets and other.targets != decision.targets:
+            message = "a tie depends on the workload's UID, which does not exist yet; it may instead start on"
+            self._ties[binding.key] = Finding(f"{message} {wording.targets(other.targets)}", subject=str(binding.key))
+
+    def _commit(self, outcome: Planned, old: Binding, old_targets: Mapping[str, int]) -> None:
+        if outcome.decided is not None and self._is_what_if:
+            self._decider.bindings.intend(outcome.binding.key, outcome.decided)
+            if self._assumes:
+                self._decider.assumptions.record(outcome.binding, outcome.decided, now=0.0)
+        elif outcome.decided is not None:
+            self._decider.assume(outcome.binding, outcome.decided)
+        self._ledger.move(old, old_targets, outcome.binding, outcome.after)

@@ -1,0 +1,116 @@
+"""What a plan comes to: an outcome for each binding and a load for each cluster."""
+
+import collections
+import datetime
+import enum
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from moorage.api.binding import Binding
+from moorage.decision import patches
+from moorage.framework.pipeline import Failure
+from moorage.preview.input.manifests import Finding, Object, describe, merge_patch
+from moorage.preview.plan.loads import Load
+from moorage.preview.plan.scenario import Scenario
+from moorage.preview.plan.state import Entry
+
+
+class Fate(enum.Enum):
+    """In the order in which reports list them."""
+
+    UNPLACED = "unplaced"
+    MOVED = "moved"
+    NEW = "new"
+    UNCHANGED = "unchanged"
+    IGNORED = "ignored"
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    entry: Entry
+    cause: str
+    """Why the scheduler decides the binding, or why it does not."""
+    report: patches.Report | None = None
+    """What it would write to the status; None when it leaves the binding alone."""
+    decided: Mapping[str, int] | None = None
+    """The targets that it would write."""
+    obstacles: Sequence[str] = ()
+    """Why it is not placed, in plain words."""
+    stranded: Failure | None = None
+    """Set when a what-if takes clusters from a binding that this scheduler will not place again."""
+
+    @property
+    def binding(self) -> Binding:
+        return self.entry.binding
+
+    @property
+    def before(self) -> Mapping[str, int]:
+        return self.entry.running.targets
+
+    @property
+    def after(self) -> Mapping[str, int]:
+        return self.binding.targets if self.decided is None else self.decided
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.report.failure if self.report else self.stranded
+
+    @property
+    def moves(self) -> bool:
+        """Whether something that runs would change. A first placement is no move."""
+        return bool(self.before) and self.before != self.after
+
+    @property
+    def fate(self) -> Fate:
+        if self.failure:
+            return Fate.UNPLACED
+        if self.before != self.after:
+            return Fate.MOVED if self.before else Fate.NEW
+        return Fate.UNCHANGED if self.report else Fate.IGNORED
+
+    def written(self, now: datetime.datetime) -> Object:
+        """The binding after the scheduler's two patches."""
+        binding, body, generation = self.binding, self.entry.body, self.binding.generation
+        if self.decided is not None and (patch := patches.spec_patch(binding, self.decided)):
+            generation += "spec" in patch
+            body = merge_patch(merge_patch(body, patch), {"metadata": {"generation": generation or None}})
+        if self.report and (patch := patches.status_patch(binding, self.report, generation=generation, now=now)):
+            body = merge_patch(body, patch)
+        return body
+
+
+# Without a repr, because asyncio.run in Python 3.11 makes one of its result, which takes seconds for a large plan.
+@dataclass(frozen=True, repr=False)
+class Plan:
+    outcomes: Sequence[Planned]
+    """In the order of namespace and name."""
+    loads: Sequence[Load]
+    scenario: Scenario
+    placed_first: int
+    """How many bindings had no targets, and were placed before the what-if so that it has something to move."""
+    remarks: Sequence[Finding]
+    made_at: datetime.datetime
+
+    @functools.cached_property
+    def by_fate(self) -> Mapping[Fate, Sequence[Planned]]:
+        groups = collections.defaultdict(list)
+        for outcome in self.outcomes:
+            groups[outcome.fate].append(outcome)
+        return {fate: groups[fate] for fate in Fate}
+
+    @functools.cached_property
+    def notices(self) -> list[str]:
+        return describe(self.remarks)
+
+    @functools.cached_property
+    def overloaded(self) -> list[Load]:
+        return [load for load in self.loads if load.overloaded]
+
+    def has(self, condition: str) -> bool:
+        """The conditions of `--fail-on`."""
+        return {
+            "unschedulable": bool(self.by_fate[Fate.UNPLACED]),
+            "moves": any(outcome.moves for outcome in self.outcomes),
+            "overload": bool(self.overloaded),
+        }[condition]

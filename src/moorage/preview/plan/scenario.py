@@ -1,0 +1,132 @@
+"""What-ifs: changes to the clusters and bindings, made as Karmada's other controllers would make them."""
+
+import datetime
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from moorage.api import affinity
+from moorage.api.binding import Key
+from moorage.api.cluster import Cluster
+from moorage.preview.input.manifests import BadInput, Object
+from moorage.preview.plan import lookup
+from moorage.preview.plan.state import Entry, State
+from moorage.schema import shapes
+
+_FIELDS = ("region", "zone", "provider")
+
+
+@dataclass(frozen=True, slots=True)
+class Scenario:
+    out: Mapping[str, str]
+    """The clusters that are taken away, each `drained` or `failed`."""
+    replicas: Mapping[Key, int]
+    rebalance: bool
+    summary: str
+    """In words; empty when there is no what-if."""
+
+    def apply(self, entry: Entry, now: datetime.datetime) -> Entry:
+        binding = entry.binding
+        spec: Object = {}
+        status: Object = {}
+        if self.evicts(entry):
+            targets = entry.body["spec"]["clusters"]
+            spec["clusters"] = [target for target in targets if target["name"] not in self.out] or None
+        if binding.key in self.replicas:
+            spec["replicas"] = self.replicas[binding.key] or None
+        if self.rebalance and binding.placement is not None:
+            # A reschedule counts only if it was asked for after the last decision.
+            earlier = now - datetime.timedelta(seconds=1)
+            spec["rescheduleTriggeredAt"] = _timestamp(now)
+            status["lastScheduledTime"] = _timestamp(min(binding.last_scheduled_time or earlier, earlier))
+        return entry.patched({"spec": spec} | ({"status": status} if status else {})) if spec else entry
+
+    def evicts(self, entry: Entry) -> bool:
+        return bool(self.out) and any(name in self.out for name in entry.running.targets)
+
+
+def resolve(
+    state: State,
+    *,
+    drain: tuple[str, ...],
+    fail: tuple[str, ...],
+    scale: tuple[str, ...],
+    rebalance: bool,
+    namespace: str,
+) -> Scenario:
+    """Raises BadInput for each flag that names nothing: a what-if that did nothing would look like good news."""
+    out: dict[str, str] = {}
+    replicas: dict[Key, int] = {}
+    phrases, faults = [], []
+    for flag, verb, fate, texts in (("drain", "is drained", "drained", drain), ("fail", "fails", "failed", fail)):
+        for text in texts:
+            try:
+                names = _clusters(text, state.clusters)
+            except BadInput as error:
+                faults.append(f"--{flag} {text}: {error}")
+                continue
+            out |= dict.fromkeys(names, fate)
+            phrases.append(f"{text} {verb}" if names == [text] else f"{text} {verb} ({lookup.some(names)})")
+    for text in scale:
+        try:
+            key, replicas[key] = _scaling(text, state, namespace)
+        except BadInput as error:
+            faults.append(f"--scale {text}: {error}")
+            continue
+        phrases.append(f"{key} is scaled from {state.entries[key].binding.replicas} to {replicas[key]}")
+    if faults:
+        raise BadInput(*faults)
+    return Scenario(out, replicas, rebalance, ", and ".join(phrases + ["everything is rebalanced"] * rebalance))
+
+
+def _clusters(text: str, clusters: Mapping[str, Cluster]) -> list[str]:
+    """A cluster's name, or `key=value` pairs that must all hold."""
+    if "=" not in text:
+        names = text.split(",")
+        for name in names:
+            if name not in clusters:
+                raise BadInput(f"there is no cluster {name}{_advice(name, list(clusters))}")
+        return names
+    chosen = list(clusters.values())
+    for pair in text.split(","):
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise BadInput("write a cluster's name, or KEY=VALUE pairs such as region=eu-west")
+        known = sorted({each for cluster in clusters.values() for each in _values(cluster, key)})
+        if value not in known:
+            raise BadInput(f"no cluster has {pair}{_advice(value, known)}")
+        chosen = [cluster for cluster in chosen if value in _values(cluster, key)]
+    if not chosen:
+        raise BadInput("no cluster has all of these")
+    return [cluster.name for cluster in chosen]
+
+
+def _values(cluster: Cluster, key: str) -> Iterator[str]:
+    """What a cluster has under a key: its name, a field of its spec, or a label."""
+    if key in ("cluster", "name"):
+        yield cluster.name
+    if key in _FIELDS:
+        yield from affinity.field_values(cluster, key)
+    if key in cluster.labels:
+        yield cluster.labels[key]
+
+
+def _advice(word: str, known: list[str]) -> str:
+    if meant := shapes.nearest(word, known):
+        return f"; did you mean {meant}?"
+    return f"; the input has {lookup.some(known)}" if known else ""
+
+
+def _scaling(text: str, state: State, namespace: str) -> tuple[Key, int]:
+    name, _, count = text.rpartition("=")
+    if not (name and count.isascii() and count.isdecimal() and len(count) <= 10 and int(count) < 2**31):
+        raise BadInput("write a workload and a number of replicas, as in deployment/web=40")
+    key = lookup.find(name, state, namespace)
+    binding = state.entries[key].binding
+    has_replicas = binding.is_counted or binding.resource.kind in ("Deployment", "StatefulSet", "ReplicaSet", "Job")
+    if not has_replicas:
+        raise BadInput(f"{key} has no replica count")
+    return key, int(count)
+
+
+def _timestamp(moment: datetime.datetime) -> str:
+    return moment.astimezone(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,162 @@
+"""An explanation for the terminal, and the phrases that its HTML form shares."""
+
+from collections.abc import Iterator, Mapping
+
+from moorage.preview.explain import explanation as model
+from moorage.preview.explain.explanation import ClusterRow, Explanation, Group, Term
+from moorage.preview.plan import failures, wording
+from moorage.preview.plan.lookup import some
+from moorage.preview.render import terminal
+from moorage.preview.render.terminal import BLANK, Line, Span, Style, line
+
+MOST_ROWS = 20
+NO_REMEDY = "No change to its replicas, its requests, its policy or one cluster was found that makes it fit."
+_STYLES: Mapping[str, Style] = {"placed": "green", "selected": "", "feasible": "dim", "refused": "red"}
+
+
+def render(explanation: Explanation, *, width: int | None, everything: bool) -> Iterator[Line]:
+    yield Span(explanation.workload, "bold"), Span(f"  (binding {explanation.binding})", "dim")
+    for label, text in facts(explanation):
+        yield from terminal.paragraph(text, width, first=f"  {label:<9} ", indent=" " * 12)
+    for number, term in enumerate(explanation.terms, start=1):
+        yield BLANK
+        yield from _term(term, title(explanation, number), width, everything)
+    yield BLANK
+    yield Span("Result: ", "bold"), Span(result(explanation), "red" if explanation.reason else "green")
+    if not explanation.reason:
+        return
+    if not explanation.terms or not explanation.decided:
+        yield from terminal.paragraph(explanation.message or "", width, indent="  ")
+        return
+    yield BLANK
+    if not explanation.remedies:
+        yield from terminal.paragraph(NO_REMEDY, width)
+        return
+    yield line("Any one of these would make it fit (each was tried):", "bold")
+    for number, remedy in enumerate(explanation.remedies, start=1):
+        yield from terminal.paragraph(f"{changes(remedy)}.", width, first=f"  {number}. ", indent="     ")
+        yield from terminal.paragraph(
+            f"It would run on {wording.targets(remedy.targets)}.", width, indent="     ", style="dim"
+        )
+
+
+def facts(explanation: Explanation) -> list[tuple[str, str]]:
+    decision = f"made because {explanation.cause}"
+    if not explanation.decided:
+        decision = f"none, because {explanation.cause}" + "; below is what one would find now" * bool(explanation.terms)
+    everything = {
+        "What if": explanation.what_if,
+        "Policy": explanation.policy,
+        "Needs": explanation.needs,
+        "Strategy": explanation.strategy,
+        "Runs on": wording.targets(explanation.current) if explanation.current else "no cluster yet",
+        "Decision": decision,
+    }
+    return [(label, text) for label, text in everything.items() if text]
+
+
+def result(explanation: Explanation) -> str:
+    if explanation.reason:
+        return f"{explanation.summary} ({explanation.reason})"
+    is_moved = explanation.current and explanation.current != explanation.targets
+    return f"{wording.targets(explanation.targets)}; it {explanation.summary}" if is_moved else explanation.summary
+
+
+def title(explanation: Explanation, number: int) -> str:
+    name = explanation.terms[number - 1].name
+    return "Clusters" if name is None else f"Affinity term {number} of {len(explanation.terms)}, {name}"
+
+
+def changes(remedy: model.Remedy) -> str:
+    first, *others = remedy.changes
+    return ", and ".join([first, *(each[0].lower() + each[1:] for each in others)])
+
+
+def verdict(row: ClusterRow | Group) -> str:
+    return "not selected" if row.verdict == "feasible" and row.reason else row.verdict
+
+
+def replicas(row: ClusterRow, term: Term) -> str:
+    if term.outcome != "placed" or not (row.held or row.replicas):
+        return str(row.held or "")
+    return wording.change(row.held, row.replicas or 0) if row.held else str(row.replicas)
+
+
+def score_plugins(term: Term) -> list[str]:
+    return [f"{score.plugin} x{score.weight}" for score in term.clusters[0].scores] if term.clusters else []
+
+
+def legend(term: Term) -> str:
+    """What the figures in a term's table are."""
+    estimators = sorted({plugin for row in term.clusters if row.room for plugin in row.room.answers})
+    sentences = ["Scores are from 0 to 100, times a weight."] * bool(score_plugins(term))
+    if estimators:
+        sentences.append(f"Room is how many more fit, according to {' or '.join(estimators)}.")
+    return " ".join(sentences)
+
+
+def limit(row: ClusterRow) -> str:
+    """What bounds a cluster's room, and where estimates differ, who says so."""
+    if row.room is None:
+        return ""
+    answers = ", ".join(f"{plugin} says {answer}" for plugin, answer in row.room.answers.items())
+    return (row.room.detail or row.room.resource) + f" ({answers})" * (len(row.room.answers) > 1)
+
+
+def failure(term: Term) -> str:
+    return failures.plain(term.message, with_best_cluster=False)
+
+
+def group_text(group: Group) -> str:
+    figures = [f"{group.replicas:,} replicas"] * bool(group.replicas) + [f"room for {group.room:,}"] * bool(group.room)
+    return f"{group.reason}{'; together ' * bool(figures)}{', '.join(figures)} ({some(group.clusters, 3)})"
+
+
+def steps(term: Term) -> list[str]:
+    """The selection, the plugins' notes and the division, as sentences."""
+    notes = (note[:1].upper() + note[1:] + "." * (not note.endswith(".")) for note in term.notes)
+    return [sentence for sentence in (term.selection, *notes, term.division) if sentence]
+
+
+def _term(term: Term, heading: str, width: int | None, everything: bool) -> Iterator[Line]:
+    if term.outcome == "not tried":
+        yield Span(heading, "bold"), Span(f": not tried; {term.message}", "dim")
+        return
+    yield line(heading, "bold")
+    rows, groups = model.condensed(term.clusters, None if everything else MOST_ROWS)
+    passed = [row for row in rows if row.verdict != "refused"]
+    header = ["CLUSTER", "VERDICT", "REPLICAS", *score_plugins(term), "ROOM", "LIMITED BY"]
+    yield from terminal.table(header, [_passed(row, term) for row in passed])
+    others = [
+        [Span(row.name), Span(row.filter or "-", "red"), Span(row.reason)] for row in rows if row.verdict == "refused"
+    ]
+    for group in groups:
+        number = wording.count(len(group.clusters), "cluster")
+        if group.verdict == "refused":
+            others.append([Span(number), Span(group.filter or "-", "red"), Span(group_text(group))])
+        else:
+            yield from terminal.paragraph(
+                f"{number} more, {group.verdict}: {group_text(group)}", width, first="  ", indent="    "
+            )
+    if passed and others:
+        yield BLANK
+    yield from terminal.table(["REFUSED", "FILTER", "WHY"], others)
+    if footnote := " ".join(filter(None, (legend(term), "--all lists every cluster." * bool(groups)))):
+        yield BLANK
+        yield from terminal.paragraph(footnote, width, indent="  ", style="dim")
+    yield BLANK
+    for sentence in steps(term):
+        yield from terminal.paragraph(sentence, width, first="  ", indent="    ")
+    if term.outcome == "failed":
+        yield from terminal.paragraph(f"Failed. {failure(term)}", width, first="  ", indent="    ", style="red")
+
+
+def _passed(row: ClusterRow, term: Term) -> list[Span]:
+    return [
+        Span(row.name),
+        Span(verdict(row) + f": {row.reason}" * bool(row.reason), _STYLES[row.verdict]),
+        Span(replicas(row, term)),
+        *(Span(str(score.score)) for score in row.scores),
+        Span(f"{row.room.replicas:,}" if row.room else ""),
+        Span(limit(row)),
+    ]

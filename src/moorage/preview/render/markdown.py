@@ -1,0 +1,84 @@
+"""A plan as a pull request's comment, short enough for GitHub to accept."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from moorage.preview.plan import wording
+from moorage.preview.plan.results import Fate, Plan, Planned
+
+# GitHub refuses a comment of more than 65,536 characters. These are the shares of each part.
+_ROOM_FOR_BINDINGS, _ROOM_FOR_LOADS, _ROOM_FOR_NOTICES = 14_000, 8_000, 6_000
+_LONGEST_CELL = 600
+_MOST_LOADS = 30
+_MARKUP = re.compile(r"[\\`*_\[\]|~#$]")
+# A word joiner here keeps text from becoming a mention or a link.
+_LINK_START = re.compile(r"@|:(?=//)|www(?=\.)", re.IGNORECASE)
+
+
+def render(plan: Plan) -> str:
+    blocks = [f"### Moorage plan: {wording.summary(plan)}", *map(_text, wording.what_if(plan))]
+    if warning := wording.overload(plan):
+        blocks.append(f"> **Warning.** {_text(warning)}")
+    if unplaced := plan.by_fate[Fate.UNPLACED]:
+        rows: Iterable[Sequence[str]] = map(_unplaced, unplaced)
+        blocks += ["#### Cannot be placed", _table(("Binding", "Outcome", "Why"), rows, len(unplaced))]
+    if moved := plan.by_fate[Fate.MOVED]:
+        blocks += ["#### To move", _table(("Binding", "Change", "Before", "After"), map(_moved, moved), len(moved))]
+    if new := plan.by_fate[Fate.NEW]:
+        rows = ((str(outcome.binding.key), wording.headline(outcome)) for outcome in new)
+        blocks += ["#### To place", _table(("Binding", "Clusters"), rows, len(new))]
+    if any(load.is_changed for load in plan.loads):
+        blocks += ["#### Cluster load", _loads(plan)]
+    if plan.notices:
+        items = _within((f"- {_text(notice)}" for notice in plan.notices), len(plan.notices), _ROOM_FOR_NOTICES)
+        blocks += ["#### Notices", "\n".join(items)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _unplaced(outcome: Planned) -> Sequence[str]:
+    return str(outcome.binding.key), wording.headline(outcome), " ".join(wording.obstacles(outcome))
+
+
+def _moved(outcome: Planned) -> Sequence[str]:
+    before, after = wording.targets(outcome.before), wording.targets(outcome.after)
+    return str(outcome.binding.key), wording.headline(outcome), before, after
+
+
+def _loads(plan: Plan) -> str:
+    resources = wording.resources_to_show(plan.loads)
+    rows = (
+        (
+            load.cluster.name,
+            wording.change(load.replicas_before, load.replicas_after),
+            *(wording.usage(load.usage.get(resource)) for resource in resources),
+            wording.load_state(load),
+        )
+        for load in wording.loads_to_show(plan.loads, _MOST_LOADS)
+    )
+    return _table(("Cluster", "Replicas", *resources, ""), rows, len(plan.loads), _ROOM_FOR_LOADS)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]], total: int, room: int = _ROOM_FOR_BINDINGS) -> str:
+    def row(cells: Sequence[str]) -> str:
+        return f"| {' | '.join(map(_text, cells))} |"
+
+    return "\n".join([row(header), "|" + " --- |" * len(header), *_within(map(row, rows), total, room)])
+
+
+def _within(lines: Iterable[str], total: int, room: int) -> Iterator[str]:
+    for line in lines:
+        room -= len(line) + 1
+        if room < 0:
+            break
+        total -= 1
+        yield line
+    if total:
+        yield f"\nAnd {total:,} more."
+
+
+def _text(text: str) -> str:
+    """Text that stays text, on one line."""
+    text = text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}..."
+    text = "".join(each if each.isprintable() else repr(each)[1:-1] for each in text).replace(" -> ", " → ")
+    return _LINK_START.sub("\\g<0>\u2060", html.escape(_MARKUP.sub(r"\\\g<0>", text), quote=False))

@@ -1,0 +1,1 @@
+"""A long-running process: signals, logs, endpoints and leadership."""

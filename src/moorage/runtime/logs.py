@@ -1,0 +1,107 @@
+"""Sends structlog, the standard library's logging, warnings and uncaught exceptions to standard error, one way.
+
+Everywhere else, `structlog.get_logger()` is all that is needed. structlog writes directly, not through the standard
+library's handlers, because a line for each placement would otherwise cost as much as the decision.
+"""
+
+import json
+import logging
+import re
+import sys
+import threading
+import time
+from types import TracebackType
+
+import structlog
+from structlog.typing import EventDict, Processor
+
+from moorage import errors
+from moorage.cli.flags import declare
+from moorage.cli.groups import service
+
+_DEBUG_FROM = 4
+_LIBRARY_DEBUG_FROM = 6
+_NEEDS_NO_QUOTES = re.compile(r'[^\s"=\\]+')
+
+
+def configure(settings: service.Logging | None) -> None:
+    """Set up logging for this process. A command without logging flags reports only warnings and errors."""
+    if settings is None:
+        level = library_level = logging.WARNING
+    else:
+        level = logging.DEBUG if settings.v >= _DEBUG_FROM else logging.INFO
+        library_level = logging.DEBUG if settings.v >= _LIBRARY_DEBUG_FROM else logging.INFO
+    render = _render_json if settings and settings.logging_format == "json" else _render_text
+    enrich: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.format_exc_info,
+    ]
+    structlog.configure(
+        processors=[*enrich, render],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=lambda *_: _StandardError(),
+        cache_logger_on_first_use=True,
+    )
+    handler = logging.StreamHandler(_StandardError())
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[*enrich, structlog.stdlib.add_logger_name],
+            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, render],
+        )
+    )
+    logging.basicConfig(handlers=[handler], level=library_level, force=True)
+    logging.captureWarnings(True)
+    sys.excepthook = _log_uncaught
+    threading.excepthook = lambda raised: _log_uncaught(raised.exc_type, raised.exc_value, raised.exc_traceback)
+
+
+def report_inert_flags(settings: declare.Flags) -> None:
+    for option in declare.inert_given(settings):
+        structlog.get_logger().warning("This flag does nothing", flag=f"--{option.name}", reason=option.declared.help)
+
+
+class _StandardError:
+    """Looks up `sys.stderr` for every line, since loggers are cached and the stream may be replaced."""
+
+    def write(self, text: str) -> None:
+        try:
+            sys.stderr.write(text)
+            sys.stderr.flush()
+        except OSError:
+            pass  # A full disk or a dead log reader must not fail the work that was being logged.
+
+    def msg(self, line: str) -> None:
+        self.write(line + "\n")
+
+    debug = info = warning = error = critical = msg
+
+
+def _log_uncaught(kind: type[BaseException], error: BaseException | None, traceback: TracebackType | None) -> None:
+    if not issubclass(kind, SystemExit):
+        structlog.get_logger().critical("Uncaught exception", exc_info=(kind, error, traceback))
+
+
+def _render_json(_logger: object, _method: str, event: EventDict) -> str:
+    # `ts`, in milliseconds, and `msg` are what log pipelines already read from Kubernetes components.
+    line = {"ts": round(time.time() * 1000, 3), "level": event.pop("level"), "msg": str(event.pop("event", ""))}
+    line |= {f"{key}_" if key in line else key: value for key, value in event.items()}
+    try:
+        return json.dumps(line, default=str, allow_nan=False, separators=(",", ":"))
+    except (TypeError, ValueError):
+        return json.dumps({key: value if key == "ts" else str(value) for key, value in line.items()})
+
+
+def _render_text(_logger: object, _method: str, event: EventDict) -> str:
+    now = time.time()
+    stamp = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(now))}.{int(now % 1 * 1000):03}Z"
+    traceback = event.pop("exception", "")
+    words = [stamp, f"{event.pop('level').upper():7}", str(event.pop("event", ""))]
+    words += [f"{key}={_quoted(str(value))}" for key, value in event.items()]
+    # A traceback is indented, so that no text in it can pass for a line of its own.
+    lines = [" ".join(words), *(f"    {line}" for line in str(traceback).split("\n") if line)]
+    return "\n".join(map(errors.printable, lines))
+
+
+def _quoted(text: str) -> str:
+    return text if _NEEDS_NO_QUOTES.fullmatch(text) else json.dumps(text, ensure_ascii=False)

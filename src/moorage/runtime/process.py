@@ -1,0 +1,91 @@
+"""Runs a long-lived program: its event loop, its endpoints and its signals.
+
+def run(settings: Settings, invocation: Invocation) -> int:
+    async def program(runtime: process.Runtime) -> None:
+        runtime.health.add_readiness("caches", lambda: None if loaded() else "still listing")
+        await runtime.stop.wait()
+
+    return process.run(settings.endpoints, program)
+"""
+
+import asyncio
+import contextlib
+import os
+import signal
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+
+import prometheus_client
+import structlog
+
+from moorage import errors
+from moorage.cli.groups import service
+from moorage.runtime import endpoints, version
+
+
+@dataclass(frozen=True)
+class Runtime:
+    stop: asyncio.Event
+    """Set by SIGTERM or SIGINT. The program should finish what it has begun, and return."""
+    registry: prometheus_client.CollectorRegistry
+    health: endpoints.Health
+
+
+Program = Callable[[Runtime], Awaitable[int | None]]
+
+
+def run(settings: service.Endpoints, program: Program) -> int:
+    """Run `program` to its end and return the exit status: its own, 0 for None, and 1 if it raises."""
+    log = structlog.get_logger()
+    try:
+        with asyncio.Runner(loop_factory=_new_loop) as runner:
+            return runner.run(_supervise(settings, program)) or 0
+    except errors.UsageError:
+        raise
+    except errors.Failure as error:
+        log.error("Cannot go on", error="; ".join(map(str, error.args)))
+    except Exception:
+        log.exception("Stopped by an unexpected error")
+    return 1
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    try:
+        import uvloop
+    except ImportError:
+        return asyncio.new_event_loop()
+    return uvloop.new_event_loop()
+
+
+async def _supervise(settings: service.Endpoints, program: Program) -> int | None:
+    runtime = Runtime(stop=asyncio.Event(), registry=endpoints.new_registry(), health=endpoints.Health())
+    with _stop_on_signals(runtime.stop):
+        structlog.get_logger().info("Starting", version=version.describe("moorage"))
+        async with endpoints.serve(settings, registry=runtime.registry, health=runtime.health):
+            return await program(runtime)
+
+
+@contextlib.contextmanager
+def _stop_on_signals(stop: asyncio.Event) -> Iterator[None]:
+    """Plain handlers rather than the loop's, so that a second signal works even when the loop is stuck."""
+    loop = asyncio.get_running_loop()
+    signalled = False
+
+    def begin_stopping(number: int) -> None:
+        structlog.get_logger().info("Stopping; another signal ends at once", signal=signal.Signals(number).name)
+        stop.set()
+
+    def handle(number: int, _frame: object) -> None:
+        nonlocal signalled
+        if signalled:
+            # The default action would do nothing to process 1 of a container.
+            os._exit(128 + number)
+        signalled = True
+        loop.call_soon_threadsafe(begin_stopping, number)
+
+    previous = {number: signal.signal(number, handle) for number in (signal.SIGTERM, signal.SIGINT)}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

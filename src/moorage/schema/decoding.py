@@ -1,0 +1,195 @@
+"""Strict decoding of configuration into msgspec structs, with every fault at once.
+
+msgspec stops at the first fault, so this walks the value beside its type and lets msgspec judge one part at a time.
+What is faulty is left out and the rest is kept, so that later checks can add their findings to the same report.
+"""
+
+import dataclasses
+import difflib
+import re
+import reprlib
+import types
+from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Set as AbstractSet
+from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
+
+import msgspec
+
+from moorage.schema import documents, quantity
+from moorage.schema.documents import FieldPath
+
+T = TypeVar("T")
+
+_LISTS = (list, tuple, set, frozenset, Sequence, AbstractSet)
+_WORDS = {
+    "object": "a mapping",
+    "array": "a list",
+    "str": "text",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+}
+_MISMATCH = re.compile(r"Expected `(?P<wanted>[\w |]+)`, got `(?P<got>\w+)`")
+_UNQUOTED = re.compile(r"true|false|-?[0-9.]+")
+_FAULTY = object()
+
+
+class Fault(NamedTuple):
+    path: FieldPath
+    text: str
+
+    def __str__(self) -> str:
+        return f"{documents.format_path(self.path)}: {self.text}" if self.path else self.text
+
+
+@dataclasses.dataclass(frozen=True)
+class Decoded(Generic[T]):
+    value: T | None
+    """Without its faulty parts; None if it cannot stand without them."""
+    faults: Sequence[Fault]
+    kept: Mapping[FieldPath, Sequence[int]]
+    """The written positions of the items that each list has kept."""
+
+    def as_written(self, path: FieldPath) -> FieldPath:
+        """A path into `value` as a path into the input, whose lists may have had more items."""
+        written: FieldPath = ()
+        for step in path:
+            positions = self.kept.get(written, ())
+            written += (positions[step] if isinstance(step, int) and step < len(positions) else step,)
+        return written
+
+
+def decode(value: object, kind: type[T]) -> Decoded[T]:
+    """Unknown keys are faults in every struct, and null stands for a field that is left out.
+
+    A struct's `__post_init__` may raise ValueError with one fault a line; `key: text` puts a fault at that key.
+    """
+    walk = _Walk()
+    sound = walk.sound_part(value, kind, ())
+    return Decoded(None if sound is _FAULTY else _convert(sound, kind), walk.faults, walk.kept)
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    by_folded = {_folded(name): name for name in known}
+    found = difflib.get_close_matches(_folded(word[:100]), by_folded, 1)
+    return by_folded[found[0]] if found else None
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self.faults: list[Fault] = []
+        self.kept: dict[FieldPath, list[int]] = {}
+
+    def sound_part(self, value: Any, kind: Any, path: FieldPath) -> Any:
+        """What of `value` converts to `kind`, still as plain data."""
+        found_before, shape = len(self.faults), _shape(kind, value)
+        origin, parameters = get_origin(shape), get_args(shape)
+        if _is_struct(shape) and isinstance(value, dict):
+            value = self._fields(value, shape, path)
+        elif origin in (dict, Mapping) and parameters and isinstance(value, dict):
+            entries = {key: self.sound_part(item, parameters[1], (*path, key)) for key, item in value.items()}
+            value = {key: item for key, item in entries.items() if item is not _FAULTY}
+        elif origin in _LISTS and parameters[1:] in ((), (...,)) and parameters and isinstance(value, list | tuple):
+            items = [self.sound_part(item, parameters[0], (*path, at)) for at, item in enumerate(value)]
+            self.kept[path] = [at for at, item in enumerate(items) if item is not _FAULTY]
+            value = [item for item in items if item is not _FAULTY]
+        try:
+            _convert(value, kind)
+        except msgspec.ValidationError as error:
+            faults = _explained(str(error), value, shape, path)
+            if len(self.faults) > found_before:
+                # With parts left out, a complaint about anything but the others may be about their absence.
+                faults = [each for each in faults if len(each.path) > len(path) and each.path[-1] in value]
+            self.faults += faults
+            return _FAULTY
+        return value
+
+    def _fields(self, value: dict[str, Any], struct: Any, path: FieldPath) -> dict[str, Any]:
+        fields = {field.encode_name: field for field in msgspec.structs.fields(struct)}
+        tag = struct.__struct_config__.tag_field
+        sound, meant = {}, set()
+        for key, item in value.items():
+            if key == tag:
+                sound[key] = item
+            elif key not in fields:
+                near = nearest(str(key), fields)
+                hint = f"did you mean {near}?" if near else f"the fields are {', '.join(fields) or 'none'}"
+                self.faults.append(Fault((*path, key), f"unknown field; {hint}"))
+                meant.add(near)
+            elif item is not None or _accepts_none(fields[key].type):
+                meant.add(key)
+                if (part := self.sound_part(item, fields[key].type, (*path, key))) is not _FAULTY:
+                    sound[key] = part
+        self.faults += [
+            Fault((*path, key), "is required") for key, field in fields.items() if field.required and key not in meant
+        ]
+        return sound
+
+
+def _convert(value: object, kind: Any) -> Any:
+    return msgspec.convert(value, kind, dec_hook=_custom_value)
+
+
+def _custom_value(kind: type, value: object) -> object:
+    if kind is quantity.Quantity:
+        return quantity.decode_hook(kind, value)
+    if hasattr(kind, "from_written"):
+        return kind.from_written(value)
+    raise TypeError(f"its type, {kind.__name__}, cannot be written in a configuration file")
+
+
+def _shape(kind: Any, value: object) -> Any:
+    """The type without its constraints; of a union, the one member that a value of this sort can be."""
+    if get_origin(kind) is Annotated:
+        return _shape(get_args(kind)[0], value)
+    if get_origin(kind) not in (Union, types.UnionType):
+        return kind
+    members = [_shape(member, value) for member in get_args(kind) if member is not types.NoneType]
+    if len(members) > 1 and isinstance(value, dict):
+        members = [each for each in members if get_origin(each) in (dict, Mapping) or _has_tag_of(each, value)]
+    elif len(members) > 1:
+        members = [each for each in members if get_origin(each) in _LISTS and isinstance(value, list)]
+    return members[0] if len(members) == 1 else kind
+
+
+def _is_struct(kind: Any) -> bool:
+    return get_origin(kind) is None and isinstance(kind, type) and issubclass(kind, msgspec.Struct)
+
+
+def _has_tag_of(kind: Any, value: Mapping[str, object]) -> bool:
+    if not _is_struct(kind):
+        return False
+    config = kind.__struct_config__
+    return config.tag_field is None or bool(value.get(config.tag_field) == config.tag)
+
+
+def _accepts_none(kind: Any) -> bool:
+    if get_origin(kind) is Annotated:
+        return _accepts_none(get_args(kind)[0])
+    return get_origin(kind) in (Union, types.UnionType) and types.NoneType in get_args(kind)
+
+
+def _explained(message: str, value: Any, shape: Any, path: FieldPath) -> list[Fault]:
+    shown = "null" if value is None else str(value).lower() if isinstance(value, bool) else reprlib.repr(value)
+    if get_origin(shape) is Literal:
+        return [Fault(path, f"must be {' or '.join(map(str, get_args(shape)))}, not {shown}")]
+    if mismatch := _MISMATCH.fullmatch(message):
+        wanted = [each for each in mismatch["wanted"].split(" | ") if each != "null"]
+        text = f"must be {' or '.join(_WORDS.get(each, each) for each in wanted)}, not {shown}"
+        if "str" in wanted and mismatch["got"] in ("int", "float", "bool"):
+            text += "; put it in quotes"
+        elif {"int", "float", "bool"} & set(wanted) and isinstance(value, str) and _UNQUOTED.fullmatch(value):
+            text += "; remove the quotes"
+        elif _is_struct(shape) and isinstance(value, str) and shape.__struct_encode_fields__[:1] == ("name",):
+            text += f"; write {{name: {shown}}}"
+        return [Fault(path, text)]
+    if message.startswith("Expected `"):
+        bound = re.sub(r"`(\w+)`", lambda found: _WORDS.get(found[1], found[1]), message.removeprefix("Expected "))
+        return [Fault(path, f"must be {bound}, not {shown}")]
+    keys = shape.__struct_encode_fields__ if _is_struct(shape) else ()
+    parts = [(line, *line.partition(": ")) for line in message.splitlines() or ["is not valid"]]
+    return [Fault((*path, key), text) if key in keys else Fault(path, line) for line, key, _, text in parts]
+
+
+def _folded(name: str) -> str:
+    return name.casefold().replace("_", "").replace("-", "")
