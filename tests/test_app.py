@@ -20,7 +20,7 @@ class OnlyB(Plugin):
 @pytest.fixture
 def run(capsys, monkeypatch):
     # The command's logging would outlive this test's streams.
-    monkeypatch.setattr("moorage.runtime.logs.configure", lambda _: None)
+    monkeypatch.setattr("moorage.runtime.logs.configure", lambda *_: None)
 
     def call(*argv, plugins=(OnlyB,)):
         with pytest.raises(SystemExit) as ended:

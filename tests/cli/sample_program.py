@@ -62,7 +62,7 @@ def run(settings, invocation):
         log_everything()
     while settings.do == "print":
         print("line")
-    return process.run(settings.endpoints, {"serve": serve, "fail": fail}[settings.do])
+    return process.run(settings.endpoints.addresses(), {"serve": serve, "fail": fail}[settings.do])
 
 
 COMMAND = Command(settings=Settings, run=run)

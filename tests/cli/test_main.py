@@ -21,7 +21,7 @@ class Named(declare.Flags):
 def calls(monkeypatch):
     """Adds the commands `serve` and `look`, and records their runs."""
     seen = []
-    monkeypatch.setattr(logs, "configure", lambda settings: None)
+    monkeypatch.setattr(logs, "configure", lambda *_: None)
     for name, settings in (("serve", service.Service), ("look", Named)):
         command = Command(
             settings=settings,

@@ -27,7 +27,7 @@ def run(capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
     # The command's logging would outlive this test's streams.
-    monkeypatch.setattr("moorage.runtime.logs.configure", lambda _: None)
+    monkeypatch.setattr("moorage.runtime.logs.configure", lambda *_: None)
     return lambda *argv: (main.main(argv), *capsys.readouterr())
 
 

@@ -110,7 +110,7 @@ async def test_failing_checks_are_named_and_each_address_serves_only_its_own_pat
         async with aiohttp.request("GET", f"http://{address}{path}") as reply:
             return reply.status, await reply.text()
 
-    async with endpoints.serve(settings, registry=endpoints.new_registry(), health=health):
+    async with endpoints.serve(settings.addresses(), registry=endpoints.new_registry(), health=health):
         assert await get(probes, "/healthz") == (200, "ok")
         assert await get(probes, "/readyz") == (503, "[-]started failed: still starting\n")
         assert (await get(probes, "/metrics"))[0] == (await get(metrics, "/healthz"))[0] == 404

@@ -2,8 +2,8 @@
 
 import pytest
 
-from moorage.config import profile_config
 from moorage.config.registry import Registration, Registry
+from moorage.schema.faults import InvalidConfiguration
 
 
 def never():
@@ -54,7 +54,7 @@ def test_the_list_turns_plugins_on_and_off(listed, disabled, on):
     ],
 )
 def test_a_list_that_cannot_be_meant_is_refused(listed, disabled, fault):
-    with pytest.raises(profile_config.InvalidConfiguration) as raised:
+    with pytest.raises(InvalidConfiguration) as raised:
         defaults(listed, disabled)
     assert fault in str(raised.value)
 
@@ -66,5 +66,5 @@ def test_naming_a_plugin_that_needs_a_setting_warns():
 
 
 def test_two_registrations_of_one_name_are_an_error():
-    with pytest.raises(profile_config.InvalidConfiguration, match="plugin Gpu is registered twice: here, and there"):
+    with pytest.raises(InvalidConfiguration, match="plugin Gpu is registered twice: here, and there"):
         Registry([Registration("Gpu", never, "here"), Registration("Gpu", never, "there")])

@@ -10,6 +10,7 @@ from moorage import SKIP, Args, Plugin
 from moorage.config import profile_config, resolve
 from moorage.config.registry import Registration, Registry
 from moorage.schema import decoding
+from moorage.schema.faults import InvalidConfiguration
 
 HOOKS = {
     "queue_sort": lambda self, binding: 0,
@@ -82,7 +83,7 @@ def resolved(*profiles, warn=lambda _: None):
 
 
 def faults(*profiles):
-    with pytest.raises(profile_config.InvalidConfiguration) as raised:
+    with pytest.raises(InvalidConfiguration) as raised:
         resolved(*profiles)
     return raised.value.faults
 

@@ -16,7 +16,7 @@ import structlog
 import trustme
 
 from moorage import testing
-from moorage.cli.groups import decision_flags
+from moorage.config.setup import Setup
 from moorage.framework.metrics import FrameworkMetrics
 from tests.support.processes import Process, eventually, free_port
 
@@ -158,8 +158,8 @@ def test_an_outage_of_an_ignorable_extender_is_logged_once(serve, moorage_schedu
 @pytest.mark.parametrize("point", ["filter", "score"])
 def test_each_failure_is_counted_once(serve, monkeypatch, point, ignorable):
     registry = prometheus_client.CollectorRegistry()
-    measured = functools.partialmethod(decision_flags.Setup.decider, timings=FrameworkMetrics(registry))
-    monkeypatch.setattr(decision_flags.Setup, "decider", measured)
+    measured = functools.partialmethod(Setup.decider, timings=FrameworkMetrics(registry))
+    monkeypatch.setattr(Setup, "decider", measured)
     decide(PLACED, **{f"{point}URL": serve({}).url}, ignorable=ignorable)
     labels = {"plugin": "Extender", "extension_point": point.title()}
     assert registry.get_sample_value("moorage_plugin_errors_total", labels) == 1

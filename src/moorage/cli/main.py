@@ -119,10 +119,14 @@ def _run(name: str, argv: Sequence[str], invocation: Invocation) -> int:
         return _dispatch(words.arguments, invocation)
     settings = parser.convert(command.settings, words)
 
+    import structlog
+
     from moorage.runtime import logs
 
-    logs.configure(next((part for part in settings.parts() if isinstance(part, service.Logging)), None))
-    logs.report_inert_flags(settings)
+    logging = next((part for part in settings.parts() if isinstance(part, service.Logging)), None)
+    logs.configure(*((logging.v, logging.logging_format) if logging else ()))
+    for option in declare.inert_given(settings):
+        structlog.get_logger().warning("This flag does nothing", flag=f"--{option.name}", reason=option.declared.help)
     return command.run(settings, invocation)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from moorage.framework import hooks, plugin
 from moorage.schema import decoding
-from moorage.schema.decoding import Fault
+from moorage.schema.faults import Fault
 
 
 def decode(

@@ -1,24 +1,10 @@
 """A profile as the configuration file writes it."""
 
-from collections.abc import Iterable
 from typing import Annotated, Any
 
 import msgspec
 
-from moorage.schema.decoding import Fault
-
-
-class InvalidConfiguration(ValueError):
-    """Every fault that was found, each starting with its flag or field path."""
-
-    def __init__(self, faults: Iterable[str | Fault]) -> None:
-        self.found = [each if isinstance(each, Fault) else Fault((), each) for each in dict.fromkeys(faults)]
-        self.faults = [str(each) for each in self.found]
-        super().__init__("\n".join(self.faults))
-
-
-class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
-    pass
+from moorage.schema.decoding import Section
 
 
 class PluginEntry(Section, frozen=True):

@@ -5,8 +5,8 @@ import difflib
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from moorage.config import profile_config
 from moorage.framework import hooks, plugin
+from moorage.schema.faults import InvalidConfiguration
 
 BUILT_IN = "built-in"
 NAME_RULE = "a name is a letter, then letters, digits or _.-"
@@ -26,6 +26,7 @@ class Registration:
     """`--plugins` never removes it."""
     needs: str = ""
     """A setting that is off, without which the plugin cannot be used."""
+    asks_estimators: bool = False
     rivals: tuple["Registration", ...] = ()
     """Others that were found under the same name."""
 
@@ -47,7 +48,7 @@ class Registry:
             elif (first := self._registrations.setdefault(each.name, each)) is not each:
                 faults.append(f"plugin {each.name} is registered twice: {first.origin}, and {each.origin}")
         if faults:
-            raise profile_config.InvalidConfiguration(faults)
+            raise InvalidConfiguration(faults)
 
     def __iter__(self) -> Iterator[Registration]:
         return iter(self._registrations.values())
@@ -104,7 +105,7 @@ class Registry:
             else:
                 on.pop(name, None)
         if faults:
-            raise profile_config.InvalidConfiguration(faults)
+            raise InvalidConfiguration(faults)
         usual = [each.name for each in self if each.on_by_default and each.name in on]
         return [name for name in dict.fromkeys([*usual, *on]) if not self.registration(name).needs]
 

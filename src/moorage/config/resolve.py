@@ -1,30 +1,17 @@
 """From a written profile to the ordered plugins of each extension point, by kube-scheduler's rules."""
 
 import collections
-import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from moorage.config import arguments, profile_config
 from moorage.config.profile_config import PluginEntry, PluginSet, ProfileConfig
 from moorage.config.registry import BUILT_IN, Registry
 from moorage.framework import plugin
-from moorage.schema.decoding import Fault
+from moorage.framework.profile import ResolvedProfile, Weighted
 from moorage.schema.documents import FieldPath
+from moorage.schema.faults import Fault, InvalidConfiguration
 
 _NEEDED_POINTS = ("select", "assign", "bind")
-
-
-@dataclasses.dataclass(frozen=True)
-class ResolvedProfile:
-    scheduler_name: str
-    points: Mapping[str, Sequence[PluginEntry]]
-    """Each point's plugins in running order. Weights are 1 except at score."""
-    args: Mapping[str, plugin.Args | None]
-    """Every plugin to build, with its checked arguments."""
-
-    def without(self, name: str) -> "ResolvedProfile":
-        points = {point: [each for each in entries if each.name != name] for point, entries in self.points.items()}
-        return ResolvedProfile(self.scheduler_name, points, {key: self.args[key] for key in self.args if key != name})
 
 
 def resolve_profiles(
@@ -55,7 +42,7 @@ def resolve_profiles(
     if whole:
         faults += _queue_sort_faults(written, profiles)
     if faults:
-        raise profile_config.InvalidConfiguration(faults)
+        raise InvalidConfiguration(faults)
     return profiles
 
 
@@ -94,7 +81,10 @@ class _Resolver:
         named = dict.fromkeys([*(entry.name for entry in everywhere), *written])
         # A plugin that is misspelt or broken may be the very one that a point lacks.
         self._check_needed_points(points, may_lack=not self._whole or any(name not in self._types for name in named))
-        return ResolvedProfile(scheduler_name, points, self._arguments(list(named)))
+        args = self._arguments(list(named))
+        registrations = {name: self._registry.registration(name) for name in args}
+        karmadas = {name for name, each in registrations.items() if each.origin == BUILT_IN and each.on_by_default}
+        return ResolvedProfile(scheduler_name, points, args, self._types, frozenset(karmadas))
 
     def _fault(self, field: FieldPath | None, text: str) -> None:
         self._faults.append(Fault((*self._path, *field) if self._path and field else (), text))
@@ -133,7 +123,7 @@ class _Resolver:
             elif entry.weight and (point not in ("multiPoint", "score") or "score" not in loaded.hooks):
                 self._warn(Fault((*self._path, *field, "weight"), "has no effect, as only scores are weighted"))
 
-    def _expand(self, point: str, everywhere: Sequence[PluginEntry]) -> list[PluginEntry]:
+    def _expand(self, point: str, everywhere: Sequence[PluginEntry]) -> list[Weighted]:
         written = self._sets[point]
         dropped, named = {entry.name for entry in written.disabled}, {entry.name for entry in written.enabled}
         serving = [entry for entry in everywhere if self._serves(entry, point)]
@@ -151,12 +141,12 @@ class _Resolver:
         ]
         if point in ("select", "bind"):
             entries.sort(key=lambda entry: self._types[entry.name].cls.last_resort)
-        return [PluginEntry(entry.name, (entry.weight or 1) if point == "score" else 1) for entry in entries]
+        return [Weighted(entry.name, (entry.weight or 1) if point == "score" else 1) for entry in entries]
 
     def _serves(self, entry: PluginEntry, point: str) -> bool:
         return entry.name in self._types and point in self._types[entry.name].hooks
 
-    def _check_needed_points(self, points: Mapping[str, Sequence[PluginEntry]], *, may_lack: bool) -> None:
+    def _check_needed_points(self, points: Mapping[str, Sequence[Weighted]], *, may_lack: bool) -> None:
         sorters = list(dict.fromkeys(entry.name for entry in points["queueSort"]))
         if len(sorters) > 1 and self._whole:
             self._fault(

@@ -3,15 +3,13 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from moorage.api.binding import Binding
-from moorage.config.registry import Registry
-from moorage.config.resolve import ResolvedProfile
 from moorage.decision import assumptions, decide, need
 from moorage.decision.bindings import BindingStore
 from moorage.fleet.store import FleetStore
 from moorage.framework import answers
 from moorage.framework.handle import Estimators, Services
 from moorage.framework.metrics import FrameworkMetrics
-from moorage.framework.profile import Profile
+from moorage.framework.profile import Profile, ResolvedProfile
 
 
 class Decider:
@@ -20,7 +18,6 @@ class Decider:
     def __init__(
         self,
         profiles: Sequence[ResolvedProfile],
-        registry: Registry,
         *,
         gates: frozenset[str],
         propagate_empty_workloads: bool = False,
@@ -36,7 +33,7 @@ class Decider:
         services = Services(self.clusters, self.bindings, gates, estimators)
         self.profiles: Mapping[str, Profile] = {
             each.scheduler_name: Profile(
-                each, registry, services, propagate_empty_workloads=propagate_empty_workloads, timings=timings
+                each, services, propagate_empty_workloads=propagate_empty_workloads, timings=timings
             )
             for each in profiles
         }

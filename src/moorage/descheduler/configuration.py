@@ -7,10 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from moorage import errors
-from moorage.cli.groups.config_overrides import Duration
-from moorage.cli.groups.decision_flags import Setup
-from moorage.config import profile_config
-from moorage.config.profile_config import Section
+from moorage.config.setup import Setup
 from moorage.decision.decider import Decider
 from moorage.descheduler.exclusions import Exclusions
 from moorage.descheduler.moves import Strategy
@@ -20,7 +17,9 @@ from moorage.descheduler.strategies.rebalance import Rebalance
 from moorage.descheduler.strategies.unschedulable_replicas import StuckCounts, UnschedulableReplicas
 from moorage.descheduler.strategies.violated_affinity import ViolatedAffinity
 from moorage.schema import config_file
-from moorage.schema.decoding import Fault
+from moorage.schema.decoding import Section
+from moorage.schema.durations import Duration
+from moorage.schema.faults import Fault, InvalidConfiguration
 
 _Count = Annotated[int, msgspec.Meta(ge=1)]
 _MIN_GAIN_PERCENT = 20
@@ -67,7 +66,7 @@ def read(path: Path | None) -> DeschedulerConfiguration:
         return DeschedulerConfiguration("moorage/v1alpha1", "DeschedulerConfiguration")
     try:
         file = config_file.read(path, DeschedulerConfiguration)
-    except profile_config.InvalidConfiguration as error:
+    except InvalidConfiguration as error:
         raise errors.UsageError(*error.faults) from None
     if report := file.report(_faults(file.value)):
         raise errors.UsageError(*report)

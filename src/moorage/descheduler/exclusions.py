@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 
 from moorage.api.binding import Resource
-from moorage.config.profile_config import Section
+from moorage.schema.decoding import Section
 
 # A slash or a space would match no object, and so would protect nothing without a word.
 _Pattern = Annotated[str, msgspec.Meta(pattern=r"^[-a-z0-9.:*?]{1,253}$")]

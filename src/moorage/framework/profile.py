@@ -1,23 +1,44 @@
 """A profile with its plugins built, ready to decide."""
 
-from typing import Any
+import dataclasses
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from moorage.api.binding import Binding
-from moorage.config import profile_config
-from moorage.config.registry import BUILT_IN, Registry
-from moorage.config.resolve import ResolvedProfile
 from moorage.framework import calls, commit, hooks, metrics, outcomes, pipeline, plugin
 from moorage.framework.handle import Handle, Services
 from moorage.framework.hooks import Hook
+from moorage.schema.faults import InvalidConfiguration
 
 _DECIDING_POINTS = ("preFilter", "filter", "preScore", "score", "estimate", "select", "assign")
+
+
+class Weighted(NamedTuple):
+    name: str
+    weight: int
+
+
+@dataclasses.dataclass(frozen=True)
+class ResolvedProfile:
+    scheduler_name: str
+    points: Mapping[str, Sequence[Weighted]]
+    """Each point's plugins in running order. Weights are 1 except at score."""
+    args: Mapping[str, plugin.Args | None]
+    """Every plugin to build, with its checked arguments."""
+    types: Mapping[str, plugin.PluginType]
+    karmadas: frozenset[str]
+    """The built-in plugins that do what Karmada's scheduler does."""
+
+    def without(self, plugins: Collection[str]) -> "ResolvedProfile":
+        args = {name: given for name, given in self.args.items() if name.partition("/")[0] not in plugins}
+        points = {point: [each for each in entries if each.name in args] for point, entries in self.points.items()}
+        return dataclasses.replace(self, points=points, args=args)
 
 
 class Profile:
     def __init__(
         self,
         resolved: ResolvedProfile,
-        registry: Registry,
         services: Services,
         *,
         propagate_empty_workloads: bool = False,
@@ -25,13 +46,11 @@ class Profile:
     ) -> None:
         """Raises `InvalidConfiguration` when a plugin refuses to be built."""
         self.scheduler_name = resolved.scheduler_name
-        self.plugins = _build_plugins(resolved, registry, services, timings)
+        self.plugins = _build_plugins(resolved, services, timings)
         by_point = {
             point: [
-                Hook.of(
-                    each.name, point, self.plugins[each.name], registry.plugin_type(each.name).hooks[point], each.weight
-                )
-                for each in entries
+                Hook.of(name, point, self.plugins[name], resolved.types[name].hooks[point], weight)
+                for name, weight in entries
             ]
             for point, entries in resolved.points.items()
         }
@@ -40,10 +59,7 @@ class Profile:
         )
         self.committer = commit.Committer(by_point, timings)
         self.decides_as_karmada = all(
-            registry.registration(hook.plugin_name).origin == BUILT_IN
-            and registry.registration(hook.plugin_name).on_by_default
-            for point in _DECIDING_POINTS
-            for hook in by_point[point]
+            hook.plugin_name in resolved.karmadas for point in _DECIDING_POINTS for hook in by_point[point]
         )
         """Whether a cluster's labels matter only where a placement names them."""
         self._sorter = by_point["queueSort"][0]
@@ -72,11 +88,11 @@ class Profile:
 
 
 def _build_plugins(
-    resolved: ResolvedProfile, registry: Registry, services: Services, timings: metrics.FrameworkMetrics | None
+    resolved: ResolvedProfile, services: Services, timings: metrics.FrameworkMetrics | None
 ) -> dict[str, plugin.Plugin]:
     built, faults = {}, []
     for name, args in resolved.args.items():
-        plugin_type = registry.plugin_type(name)
+        plugin_type = resolved.types[name]
         wanted: dict[str, Any] = {} if args is None else {"args": args}
         if plugin_type.wants_handle:
             wanted["handle"] = Handle(name, resolved.scheduler_name, services, timings)
@@ -86,5 +102,5 @@ def _build_plugins(
             cause = str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
             faults.append(f"profile {resolved.scheduler_name}: plugin {name} cannot start: {cause}")
     if faults:
-        raise profile_config.InvalidConfiguration(faults)
+        raise InvalidConfiguration(faults)
     return built

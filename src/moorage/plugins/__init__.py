@@ -12,6 +12,7 @@ class BuiltIn(NamedTuple):
     on_by_default: bool = True
     core: bool = False
     gate: str = ""
+    asks_estimators: bool = False
 
 
 BUILT_IN = (
@@ -25,7 +26,7 @@ BUILT_IN = (
     BuiltIn("WorkloadAntiAffinity", "karmada.workload_affinity", gate="WorkloadAffinity"),
     BuiltIn("ClusterLocality", "karmada.cluster_locality"),
     BuiltIn("ClusterCapacity", "karmada.cluster_capacity", core=True),
-    BuiltIn("SchedulerEstimator", "karmada.scheduler_estimator", core=True),
+    BuiltIn("SchedulerEstimator", "karmada.scheduler_estimator", core=True, asks_estimators=True),
     BuiltIn("DefaultSelector", "spread.default_selector", core=True),
     BuiltIn("DefaultAssigner", "karmada.default_assigner", core=True),
     BuiltIn("DefaultBinder", "karmada.default_binder", core=True),

@@ -6,6 +6,7 @@ the kubelet restarts the program.
 
 import contextlib
 from collections.abc import AsyncIterator, Callable
+from typing import NamedTuple
 
 import prometheus_client
 import structlog
@@ -13,11 +14,17 @@ from aiohttp import web
 from prometheus_client import exposition
 
 from moorage import errors
-from moorage.cli.groups import service
 from moorage.runtime import version
 
 Check = Callable[[], str | None]
 """Returns None when all is well, and otherwise a few words on what is wrong. It must not block."""
+
+
+class Addresses(NamedTuple):
+    """Each is a host and a port, or None to serve nothing."""
+
+    metrics: tuple[str, int] | None
+    health: tuple[str, int] | None
 
 
 class Health:
@@ -72,7 +79,7 @@ def new_registry() -> prometheus_client.CollectorRegistry:
 
 @contextlib.asynccontextmanager
 async def serve(
-    settings: service.Endpoints, *, registry: prometheus_client.CollectorRegistry, health: Health
+    addresses: Addresses, *, registry: prometheus_client.CollectorRegistry, health: Health
 ) -> AsyncIterator[None]:
     """Listen for as long as the context lasts. Raises Failure when an address cannot be bound."""
 
@@ -81,9 +88,9 @@ async def serve(
         return web.Response(body=encode(registry), headers={"Content-Type": content_type})
 
     routes: dict[tuple[str, int], list[web.RouteDef]] = {}
-    if address := service.listen_address(settings.metrics_bind_address):
+    if address := addresses.metrics:
         routes.setdefault(address, []).append(web.get("/metrics", metrics))
-    if address := service.listen_address(settings.health_probe_bind_address):
+    if address := addresses.health:
         routes.setdefault(address, []).extend([web.get("/healthz", health.healthz), web.get("/readyz", health.readyz)])
 
     async with contextlib.AsyncExitStack() as servers:

@@ -16,22 +16,20 @@ import structlog
 from structlog.typing import EventDict, Processor
 
 from moorage import errors
-from moorage.cli.flags import declare
-from moorage.cli.groups import service
 
 _DEBUG_FROM = 4
 _LIBRARY_DEBUG_FROM = 6
 _NEEDS_NO_QUOTES = re.compile(r'[^\s"=\\]+')
 
 
-def configure(settings: service.Logging | None) -> None:
-    """Set up logging for this process. A command without logging flags reports only warnings and errors."""
-    if settings is None:
+def configure(verbosity: int | None = None, form: str = "text") -> None:
+    """Set up logging for this process. Without a verbosity it reports only warnings and errors."""
+    if verbosity is None:
         level = library_level = logging.WARNING
     else:
-        level = logging.DEBUG if settings.v >= _DEBUG_FROM else logging.INFO
-        library_level = logging.DEBUG if settings.v >= _LIBRARY_DEBUG_FROM else logging.INFO
-    render = _render_json if settings and settings.logging_format == "json" else _render_text
+        level = logging.DEBUG if verbosity >= _DEBUG_FROM else logging.INFO
+        library_level = logging.DEBUG if verbosity >= _LIBRARY_DEBUG_FROM else logging.INFO
+    render = _render_json if form == "json" else _render_text
     enrich: list[Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
@@ -54,11 +52,6 @@ def configure(settings: service.Logging | None) -> None:
     logging.captureWarnings(True)
     sys.excepthook = _log_uncaught
     threading.excepthook = lambda raised: _log_uncaught(raised.exc_type, raised.exc_value, raised.exc_traceback)
-
-
-def report_inert_flags(settings: declare.Flags) -> None:
-    for option in declare.inert_given(settings):
-        structlog.get_logger().warning("This flag does nothing", flag=f"--{option.name}", reason=option.declared.help)
 
 
 class _StandardError:

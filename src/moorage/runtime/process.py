@@ -5,21 +5,24 @@ def run(settings: Settings, invocation: Invocation) -> int:
         runtime.health.add_readiness("caches", lambda: None if loaded() else "still listing")
         await runtime.stop.wait()
 
-    return process.run(settings.endpoints, program)
+    return process.run(settings.endpoints.addresses(), program)
 """
 
 import asyncio
 import contextlib
 import os
 import signal
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import prometheus_client
 import structlog
 
 from moorage import errors
-from moorage.cli.groups import service
+from moorage.kube.client import Client, connect
+from moorage.kube.credentials import Credentials
+from moorage.kube.errors import CredentialsError
 from moorage.runtime import endpoints, version
 
 
@@ -30,16 +33,30 @@ class Runtime:
     registry: prometheus_client.CollectorRegistry
     health: endpoints.Health
 
+    @contextlib.asynccontextmanager
+    async def connected(self, kubeconfig: str, master: str, *, qps: float, burst: int) -> AsyncIterator[Client]:
+        try:
+            credentials = await Credentials.load(kubeconfig, master)
+        except CredentialsError as error:
+            raise errors.Failure(str(error)) from error
+        async with connect(credentials, self.registry, qps=qps, burst=burst) as client:
+            yield client
+
+    async def unless_stopped(self, step: Coroutine[Any, Any, None]) -> bool:
+        """Run `step` until it ends or the program is told to stop. Returns whether the program should go on."""
+        await first_to_end([step, self.stop.wait()])
+        return not self.stop.is_set()
+
 
 Program = Callable[[Runtime], Awaitable[int | None]]
 
 
-def run(settings: service.Endpoints, program: Program) -> int:
+def run(addresses: endpoints.Addresses, program: Program) -> int:
     """Run `program` to its end and return the exit status: its own, 0 for None, and 1 if it raises."""
     log = structlog.get_logger()
     try:
         with asyncio.Runner(loop_factory=_new_loop) as runner:
-            return runner.run(_supervise(settings, program)) or 0
+            return runner.run(_supervise(addresses, program)) or 0
     except errors.UsageError:
         raise
     except errors.Failure as error:
@@ -47,6 +64,19 @@ def run(settings: service.Endpoints, program: Program) -> int:
     except Exception:
         log.exception("Stopped by an unexpected error")
     return 1
+
+
+async def first_to_end(coroutines: Sequence[Coroutine[Any, Any, object]]) -> None:
+    """Run them until one returns or raises, and cancel the rest."""
+    tasks = [asyncio.create_task(each) for each in coroutines]
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in ended:
+        task.result()
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:
@@ -57,11 +87,11 @@ def _new_loop() -> asyncio.AbstractEventLoop:
     return uvloop.new_event_loop()
 
 
-async def _supervise(settings: service.Endpoints, program: Program) -> int | None:
+async def _supervise(addresses: endpoints.Addresses, program: Program) -> int | None:
     runtime = Runtime(stop=asyncio.Event(), registry=endpoints.new_registry(), health=endpoints.Health())
     with _stop_on_signals(runtime.stop):
         structlog.get_logger().info("Starting", version=version.describe("moorage"))
-        async with endpoints.serve(settings, registry=runtime.registry, health=runtime.health):
+        async with endpoints.serve(addresses, registry=runtime.registry, health=runtime.health):
             return await program(runtime)
 
 

@@ -7,9 +7,8 @@ from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
-from moorage.config.profile_config import InvalidConfiguration
 from moorage.schema import decoding, documents
-from moorage.schema.decoding import Fault
+from moorage.schema.faults import Fault, InvalidConfiguration
 
 T = TypeVar("T", bound=msgspec.Struct)
 

@@ -11,12 +11,13 @@ import reprlib
 import types
 from collections.abc import Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
-from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
-from moorage.schema import documents, quantity
+from moorage.schema import quantity
 from moorage.schema.documents import FieldPath
+from moorage.schema.faults import Fault
 
 T = TypeVar("T")
 
@@ -34,12 +35,8 @@ _UNQUOTED = re.compile(r"true|false|-?[0-9.]+")
 _FAULTY = object()
 
 
-class Fault(NamedTuple):
-    path: FieldPath
-    text: str
-
-    def __str__(self) -> str:
-        return f"{documents.format_path(self.path)}: {self.text}" if self.path else self.text
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
+    """A part of a configuration file."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,6 +4,7 @@ Written here because the libraries for this accept units that Go refuses (`1d`) 
 """
 
 import re
+from typing import Self
 
 _NANOSECONDS = {
     "ns": 1,
@@ -17,6 +18,14 @@ _NANOSECONDS = {
 }
 _TERM = re.compile(r"([0-9]*)(?:\.([0-9]*))?([^0-9.]*)")
 _LONGEST_TEXT = 256
+
+
+class Duration(float):
+    """Seconds, written as `1m30s`."""
+
+    @classmethod
+    def from_written(cls, value: object) -> Self:
+        return cls(parse(str(value)))
 
 
 def parse(text: str) -> float:

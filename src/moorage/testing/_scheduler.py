@@ -19,7 +19,7 @@ from moorage.testing._objects import Object, merged
 
 if TYPE_CHECKING:
     from moorage import Binding, Plugin
-    from moorage.cli.groups.decision_flags import Setup
+    from moorage.config.setup import Setup
     from moorage.decision.decide import Decision
 
 T = TypeVar("T")
@@ -211,9 +211,9 @@ def _setup(plugins: Sequence[type["Plugin"]], flags: Sequence[str], config: obje
     from moorage.cli.flags import command, parser
     from moorage.cli.flags.declare import flag
     from moorage.cli.groups import decision_flags, gates
-    from moorage.cli.groups.config_overrides import SchedulerConfiguration
-    from moorage.config.profile_config import InvalidConfiguration
+    from moorage.config.scheduler_config import SchedulerConfiguration
     from moorage.schema import config_file
+    from moorage.schema.faults import InvalidConfiguration
 
     class Settings(decision_flags.DecisionFlags):
         feature_gates: gates.Gates = flag(gates.DEFAULT, gates.HELP)

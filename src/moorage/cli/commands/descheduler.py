@@ -15,6 +15,7 @@ from moorage.cli.groups import decision_flags, service
 from moorage.cli.groups.estimator_client import EstimatorClient
 
 if TYPE_CHECKING:
+    from moorage.config.setup import Setup
     from moorage.decision.decider import Decider
     from moorage.descheduler.configuration import DeschedulerConfiguration
     from moorage.descheduler.metrics import Metrics
@@ -62,7 +63,7 @@ class Configured:
 
     settings: Settings
     file: "DeschedulerConfiguration"
-    setup: decision_flags.Setup
+    setup: "Setup"
     uses_estimators: bool
 
     def rounds(
@@ -121,7 +122,7 @@ def run(settings: Settings, invocation: Invocation) -> int:
     from moorage.runtime import process
 
     configured = configure(settings, invocation)
-    return process.run(settings.endpoints, lambda runtime: _serve(configured, runtime))
+    return process.run(settings.endpoints.addresses(), lambda runtime: _serve(configured, runtime))
 
 
 async def _serve(configured: Configured, runtime: "Runtime") -> None:
@@ -140,7 +141,7 @@ async def _serve(configured: Configured, runtime: "Runtime") -> None:
     structlog.get_logger().info("Descheduling", strategies=",".join(names) or "none", dry_run=settings.dry_run)
     api, interval, metrics = settings.api, settings.descheduling_interval, Metrics(runtime.registry, names)
     async with contextlib.AsyncExitStack() as stack:
-        client = await stack.enter_async_context(leading.connected(api, runtime))
+        client = await stack.enter_async_context(api.connected(runtime))
         estimators = None
         if configured.uses_estimators:
             estimators = await stack.enter_async_context(settings.estimators.client(client, runtime.registry))
@@ -164,7 +165,7 @@ async def _serve(configured: Configured, runtime: "Runtime") -> None:
             )
             await loop.run(rounds, watcher, writer, recorder, interval, runtime.stop)
 
-        await leading.run(client, mirror, settings.election, runtime, deschedule)
+        await leading.run(client, mirror, settings.election.election(), runtime, deschedule)
 
 
 COMMAND = Command(settings=Settings, run=run, epilogue=decision_flags.plugin_names)

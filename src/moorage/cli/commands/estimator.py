@@ -1,9 +1,8 @@
 """`moorage estimator`: answers for one member cluster, in place of karmada-scheduler-estimator."""
 
-import asyncio
 import gc
 import ipaddress
-from collections.abc import Coroutine, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from moorage import errors
@@ -49,7 +48,7 @@ def run(settings: Settings, invocation: Invocation) -> int:
     from moorage.runtime import process
 
     certificates = _certificates(settings)
-    return process.run(settings.endpoints, lambda runtime: _serve(settings, certificates, runtime))
+    return process.run(settings.endpoints.addresses(), lambda runtime: _serve(settings, certificates, runtime))
 
 
 def _certificates(settings: Settings) -> "Certificates | None":
@@ -75,16 +74,9 @@ async def _serve(settings: Settings, certificates: "Certificates | None", runtim
     from moorage.estimator.server.member_cache import MemberCache
     from moorage.estimator.server.metrics import Metrics
     from moorage.estimator.server.service import Service
-    from moorage.kube.client import connect
-    from moorage.kube.credentials import Credentials
-    from moorage.kube.errors import CredentialsError
 
-    flags, gates = settings.api, settings.feature_gates
-    try:
-        credentials = await Credentials.load(flags.kubeconfig, flags.master)
-    except CredentialsError as error:
-        raise errors.Failure(str(error)) from error
-    async with connect(credentials, runtime.registry, qps=flags.kube_api_qps, burst=flags.kube_api_burst) as api:
+    gates = settings.feature_gates
+    async with settings.api.connected(runtime) as api:
         cache = MemberCache(api, quotas="ResourceQuotaEstimate" in gates)
         service = Service(
             settings.cluster_name,
@@ -101,7 +93,7 @@ async def _serve(settings: Settings, certificates: "Certificates | None", runtim
 
         runtime.health.add_readiness("estimates", unready)
         async with cache:
-            if not await _unless_stopped(cache.loaded(), runtime.stop):
+            if not await runtime.unless_stopped(cache.loaded()):
                 return
             gc.freeze()  # Otherwise each full collection walks all the imported modules while a call waits.
             try:
@@ -113,14 +105,6 @@ async def _serve(settings: Settings, certificates: "Certificates | None", runtim
                     serving = False
             except listener.CannotListen as error:
                 raise errors.Failure(str(error)) from error
-
-
-async def _unless_stopped(work: Coroutine[None, None, None], stop: asyncio.Event) -> bool:
-    racing = [asyncio.create_task(work), asyncio.create_task(stop.wait())]
-    await asyncio.wait(racing, return_when=asyncio.FIRST_COMPLETED)
-    for task in racing:
-        task.cancel()
-    return not stop.is_set()
 
 
 COMMAND = Command(settings=Settings, run=run)

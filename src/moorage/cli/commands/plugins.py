@@ -15,6 +15,7 @@ from moorage.cli.groups.estimator_client import OptionalEstimatorClient
 
 if TYPE_CHECKING:
     from moorage.config.registry import Registration, Registry
+    from moorage.config.setup import Setup
     from moorage.preview.render.terminal import Line
 
 Report = dict[str, Any]
@@ -54,7 +55,7 @@ def run(settings: Settings, invocation: Invocation) -> int:
     return 0
 
 
-def _report(setup: decision_flags.Setup) -> Report:
+def _report(setup: "Setup") -> Report:
     used = {name.partition("/")[0] for profile in setup.profiles for name in profile.args}
     return {
         "plugins": [

@@ -11,6 +11,7 @@ from moorage.cli.groups.estimator_client import OptionalEstimatorClient
 
 if TYPE_CHECKING:
     from moorage.api.cluster import Cluster
+    from moorage.config.setup import Setup
     from moorage.decision.mirror import Mirror
     from moorage.estimator.client.estimators import Estimators
     from moorage.kube.client import Client
@@ -60,17 +61,17 @@ def run(settings: Settings, invocation: Invocation) -> int:
     from moorage.runtime import process
 
     settings, setup = decision_flags.configure(settings, invocation, settings.feature_gates)
-    return process.run(settings.endpoints, lambda runtime: _serve(settings, setup, runtime))
+    return process.run(settings.endpoints.addresses(), lambda runtime: _serve(settings, setup, runtime))
 
 
-async def _serve(settings: Settings, setup: decision_flags.Setup, runtime: "Runtime") -> None:
+async def _serve(settings: Settings, setup: "Setup", runtime: "Runtime") -> None:
     from moorage.decision.mirror import Mirror
     from moorage.framework.metrics import FrameworkMetrics
     from moorage.runtime import leading
     from moorage.scheduler import loop, metrics, shadow
 
     async with contextlib.AsyncExitStack() as stack:
-        client = await stack.enter_async_context(leading.connected(settings.api, runtime))
+        client = await stack.enter_async_context(settings.api.connected(runtime))
         estimators = None
         if settings.estimators.enable_scheduler_estimator:
             estimators = await stack.enter_async_context(settings.estimators.client(client, runtime.registry))
@@ -93,7 +94,7 @@ async def _serve(settings: Settings, setup: decision_flags.Setup, runtime: "Runt
             runtime.health.add_liveness("progress", scheduler.stuck)
             await scheduler.run(runtime.stop)
 
-        await leading.run(client, mirror, settings.election, runtime, schedule)
+        await leading.run(client, mirror, settings.election.election(), runtime, schedule)
 
 
 def connect_to_estimators(mirror: "Mirror", estimators: "Estimators") -> None:

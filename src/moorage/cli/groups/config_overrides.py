@@ -1,72 +1,18 @@
-"""The `SchedulerConfiguration` file, and how its settings slide under the flags."""
+"""Takes from the `SchedulerConfiguration` file the settings that no flag gives."""
 
 import dataclasses
 import re
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Any
 
 import msgspec
 
 from moorage import errors
 from moorage.cli.flags.declare import F, Flags
 from moorage.cli.groups import estimator_client, service
-from moorage.config.profile_config import ProfileConfig, Section
-from moorage.schema import durations
-from moorage.schema.decoding import Fault
-
-
-class Duration(float):
-    """Seconds, written as `1m30s`."""
-
-    @classmethod
-    def from_written(cls, value: object) -> Self:
-        return cls(durations.parse(str(value)))
-
-
-class LeaderElection(Section, frozen=True):
-    """The `--leader-elect*` flags."""
-
-    leader_elect: bool | None = None
-    resource_name: str | None = None
-    resource_namespace: str | None = None
-    lease_duration: Duration | None = None
-    renew_deadline: Duration | None = None
-    retry_period: Duration | None = None
-
-
-class ClientConnection(Section, frozen=True):
-    """`--kubeconfig`, `--kube-api-qps` and `--kube-api-burst`."""
-
-    kubeconfig: str | None = None
-    qps: float | None = None
-    burst: Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)] | None = None
-
-
-class Estimator(Section, frozen=True):
-    """`--enable-scheduler-estimator` and the flags that go with it."""
-
-    enabled: bool | None = None
-    disable_in_pull_mode: bool | None = None
-    service_prefix: str | None = None
-    service_namespace: str | None = None
-    port: Annotated[int, msgspec.Meta(ge=0, le=65535)] | None = None
-    timeout: Duration | None = None
-    ca_file: str | None = None
-    cert_file: str | None = None
-    key_file: str | None = None
-    insecure_skip_verify: bool | None = None
-
-
-class SchedulerConfiguration(Section, frozen=True):
-    """Moorage's `--config` file. A flag that is given overrides the setting here."""
-
-    api_version: Literal["moorage/v1alpha1"]
-    kind: Literal["SchedulerConfiguration"]
-    profiles: tuple[ProfileConfig, ...] = ()
-    leader_election: LeaderElection = LeaderElection()
-    client_connection: ClientConnection = ClientConnection()
-    estimator: Estimator = Estimator()
-
+from moorage.config.scheduler_config import SchedulerConfiguration
+from moorage.schema.durations import Duration
+from moorage.schema.faults import Fault
 
 # For each section of the file: its group of flags, and the group's field for each of its keys.
 SECTIONS: Mapping[str, tuple[type[Flags], Mapping[str, str]]] = {

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,14 +15,11 @@ from moorage.cli.groups.estimator_client import OptionalEstimatorClient
 from moorage.cli.groups.service import LeaderElection
 
 if TYPE_CHECKING:
-    from moorage.cli.groups.config_overrides import SchedulerConfiguration
-    from moorage.config.registry import Registry
-    from moorage.config.resolve import ResolvedProfile
-    from moorage.decision.decider import Decider
-    from moorage.framework.handle import Estimators
-    from moorage.framework.metrics import FrameworkMetrics
+    from moorage.config.profiles import Choices
+    from moorage.config.scheduler_config import SchedulerConfiguration
+    from moorage.config.setup import Setup
     from moorage.schema.config_file import ConfigFile
-    from moorage.schema.decoding import Fault
+    from moorage.schema.faults import Fault
 
 
 class DecisionFlags(Flags):
@@ -50,14 +47,29 @@ class DecisionFlags(Flags):
         """Read once, as it may be a pipe. Raises UsageError if nothing can be made of it."""
         if self.config is None:
             return None
-        from moorage.cli.groups.config_overrides import SchedulerConfiguration
-        from moorage.config import profile_config
+        from moorage.config.scheduler_config import SchedulerConfiguration
         from moorage.schema import config_file
+        from moorage.schema.faults import InvalidConfiguration
 
         try:
             return config_file.read(self.config, SchedulerConfiguration)
-        except profile_config.InvalidConfiguration as error:
+        except InvalidConfiguration as error:
             raise errors.UsageError(*error.faults) from None
+
+    def choices(self, invocation: Invocation, gates: frozenset[str], *, estimators: bool) -> "Choices":
+        from moorage.config.profiles import Choices
+
+        return Choices(
+            scheduler_name=self.scheduler_name,
+            names_scheduler=self.given("scheduler_name"),
+            plugins=self.plugins,
+            disable_plugins=self.disable_plugins,
+            plugin_dirs=self.plugin_dir,
+            classes=invocation.plugins,
+            gates=gates,
+            estimators=estimators,
+            propagate_empty_workloads=self.enable_empty_workload_propagation,
+        )
 
     def setup(self, invocation: Invocation, gates: frozenset[str], *, estimators: bool = False) -> "Setup":
         """Find the plugins and resolve the profiles, without building a plugin. Raises UsageError with every fault.
@@ -69,10 +81,9 @@ class DecisionFlags(Flags):
 
         file = self.file
         wanted = not estimators and file is not None and _wants_estimators(file.value)
-        registry, resolved = profiles.resolve(self, file, invocation, gates, estimators=estimators or wanted)
+        setup = profiles.resolve(self.choices(invocation, gates, estimators=estimators or wanted), file)
         if file and wanted:
             profiles.warn(f"{file.name} enables estimators, but this command does not ask them, so results may differ")
-        setup = Setup(registry, resolved, gates, self.enable_empty_workload_propagation)
         return setup.without_estimators() if wanted else setup
 
 
@@ -96,36 +107,6 @@ class FileBackedFlags(Flags):
         Flags.validate(dataclasses.replace(self, **defaults))
 
 
-@dataclasses.dataclass(frozen=True)
-class Setup:
-    registry: "Registry"
-    profiles: Sequence["ResolvedProfile"]
-    gates: frozenset[str]
-    propagate_empty_workloads: bool
-
-    def without_estimators(self) -> "Setup":
-        return dataclasses.replace(self, profiles=[each.without("SchedulerEstimator") for each in self.profiles])
-
-    def decider(
-        self, *, estimators: "Estimators | None" = None, timings: "FrameworkMetrics | None" = None
-    ) -> "Decider":
-        """A new, empty decider with plugins of its own. Raises UsageError when one cannot be built."""
-        from moorage.config import profile_config
-        from moorage.decision.decider import Decider
-
-        try:
-            return Decider(
-                self.profiles,
-                self.registry,
-                gates=self.gates,
-                propagate_empty_workloads=self.propagate_empty_workloads,
-                estimators=estimators,
-                timings=timings,
-            )
-        except profile_config.InvalidConfiguration as error:
-            raise errors.UsageError(*error.faults) from None
-
-
 def effective(settings: F) -> F:
     """A command's settings once those of `--config` lie under its flags. Loads no plugin. Raises UsageError."""
     settings, faults = _underlaid(settings)
@@ -135,16 +116,13 @@ def effective(settings: F) -> F:
     return settings
 
 
-def configure(settings: F, invocation: Invocation, gates: frozenset[str]) -> tuple[F, Setup]:
+def configure(settings: F, invocation: Invocation, gates: frozenset[str]) -> tuple[F, "Setup"]:
     """`effective` and `DecisionFlags.setup` for the scheduler, in one step, so that one UsageError has every fault."""
     from moorage.config import profiles
 
     settings, faults = _underlaid(settings)
     deciding, estimators = _part(settings, DecisionFlags), _part(settings, OptionalEstimatorClient).in_use()
-    registry, resolved = profiles.resolve(
-        deciding, deciding.file, invocation, gates, estimators=estimators, faults=faults
-    )
-    return settings, Setup(registry, resolved, gates, deciding.enable_empty_workload_propagation)
+    return settings, profiles.resolve(deciding.choices(invocation, gates, estimators=estimators), deciding.file, faults)
 
 
 def plugin_names(invocation: Invocation) -> str:
@@ -178,6 +156,5 @@ def _part(settings: Flags, kind: type[F]) -> F:
 
 def _wants_estimators(written: "SchedulerConfiguration") -> bool:
     sets = (each for profile in written.profiles for each in profile.plugins.by_point().values())
-    return bool(written.estimator.enabled) or any(
-        entry.name == "SchedulerEstimator" for each in sets for entry in each.enabled
-    )
+    asking = {each.name for each in built_in.BUILT_IN if each.asks_estimators}
+    return bool(written.estimator.enabled) or any(entry.name in asking for each in sets for entry in each.enabled)

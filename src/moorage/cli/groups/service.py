@@ -6,11 +6,19 @@ The defaults are the scheduler's. Another program changes them where it includes
 
 import re
 from collections.abc import Iterator
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from moorage.cli.flags.declare import Flags, flag, group, inert
 from moorage.cli.flags.values import Duration
 from moorage.cli.groups import gates
+
+if TYPE_CHECKING:
+    from contextlib import AbstractAsyncContextManager
+
+    from moorage.kube.client import Client
+    from moorage.runtime.endpoints import Addresses
+    from moorage.runtime.leading import Election
+    from moorage.runtime.process import Runtime
 
 _ADDRESS = re.compile(r"(?:\[(?P<bracketed>[^\[\]\s]+)\]|(?P<host>[^:\[\]\s]*)):(?P<port>[0-9]{1,5})")
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
@@ -30,6 +38,9 @@ class ApiConnection(Flags):
     def problems(self) -> Iterator[str]:
         if self.kube_api_qps > 0 and self.kube_api_burst < 0:
             yield "--kube-api-burst must not be negative"
+
+    def connected(self, runtime: "Runtime") -> "AbstractAsyncContextManager[Client]":
+        return runtime.connected(self.kubeconfig, self.master, qps=self.kube_api_qps, burst=self.kube_api_burst)
 
 
 class LeaderElection(Flags):
@@ -56,6 +67,17 @@ class LeaderElection(Flags):
             yield "--leader-elect-renew-deadline must be more than 1.2 times --leader-elect-retry-period"
         if self.leader_elect_lease_duration <= self.leader_elect_renew_deadline:
             yield "--leader-elect-lease-duration must be greater than --leader-elect-renew-deadline"
+
+    def election(self) -> "Election | None":
+        from moorage.kube.lease import Timing
+        from moorage.runtime.leading import Election
+
+        if not self.leader_elect:
+            return None
+        timing = Timing(
+            self.leader_elect_lease_duration, self.leader_elect_renew_deadline, self.leader_elect_retry_period
+        )
+        return Election(self.leader_elect_resource_namespace, self.leader_elect_resource_name, timing)
 
 
 def listen_address(text: str) -> tuple[str, int] | None:
@@ -87,6 +109,11 @@ class Endpoints(Flags):
                 listen_address(text)
             except ValueError as error:
                 yield f"{name}: {error}"
+
+    def addresses(self) -> "Addresses":
+        from moorage.runtime.endpoints import Addresses
+
+        return Addresses(listen_address(self.metrics_bind_address), listen_address(self.health_probe_bind_address))
 
 
 class Logging(Flags):

@@ -9,6 +9,7 @@ import collections
 import datetime
 import itertools
 from collections.abc import Callable, Iterable, Mapping
+from typing import Protocol
 
 import msgspec
 
@@ -20,7 +21,6 @@ from moorage.decision.decider import Decider
 from moorage.fleet import division
 from moorage.framework.answers import Answers, Question
 from moorage.framework.pipeline import Failure
-from moorage.preview.explain.explainer import Explainer
 from moorage.preview.input.manifests import Finding, Findings
 from moorage.preview.plan import failures, wording
 from moorage.preview.plan import state as states
@@ -35,6 +35,17 @@ _MOST_RETRIES = 4
 _OPPOSITE_UID = next(uid for uid in "01" if division.ties_favour_greater_name(uid))
 
 
+class Observer(Protocol):
+    """Looks at bindings as they are decided, which is the only time when the fleet is as their decision saw it."""
+
+    only: Key | None
+    """The one binding that it follows; None for all."""
+
+    def follows(self, key: Key) -> bool: ...
+
+    async def look_at(self, outcome: Planned, decision: Decision | None) -> None: ...
+
+
 class Planner:
     def __init__(
         self,
@@ -42,7 +53,7 @@ class Planner:
         scenario: Scenario,
         decider: Decider,
         *,
-        explainer: Explainer | None = None,
+        explainer: Observer | None = None,
         progress: Callable[[int, int], None] = lambda _done, _total: None,
     ) -> None:
         self._state, self._scenario, self._decider = state, scenario, decider
@@ -97,7 +108,7 @@ class Planner:
         self._decider.bindings.forget_intent(entry.binding.key)
         return entry
 
-    async def _decide_all(self, entries: list[Entry], explainer: Explainer | None) -> dict[Key, Planned]:
+    async def _decide_all(self, entries: list[Entry], explainer: Observer | None) -> dict[Key, Planned]:
         entries.sort(key=self._queue_order)
         outcomes: dict[Key, Planned] = {}
         releases = self._ledger.releases
@@ -133,14 +144,14 @@ class Planner:
     def _decides(self, entry: Entry) -> bool:
         return self._decider.serves(entry.binding) and self._need(entry).decides
 
-    async def _ask_ahead(self, coming: Iterable[Entry], explainer: Explainer | None) -> None:
+    async def _ask_ahead(self, coming: Iterable[Entry], explainer: Observer | None) -> None:
         """Gather async hooks' answers for the next bindings at once. Nothing changes meanwhile, so a plan repeats."""
         bindings = [entry.binding for entry in itertools.islice(filter(self._decides, coming), _ASKED_AT_ONCE)]
         self._answers = {binding.key: Answers() for binding in bindings}
         self._has_waited = False
         await asyncio.gather(*(self._run(binding, self._answers[binding.key], explainer) for binding in bindings))
 
-    async def _run(self, binding: Binding, given: Answers, explainer: Explainer | None) -> Decision:
+    async def _run(self, binding: Binding, given: Answers, explainer: Observer | None) -> Decision:
         tracing = explainer is not None and explainer.follows(binding.key)
         return await self._decider.decide(binding, tracing=tracing, ask=self._ask, given=given)
 
@@ -148,7 +159,7 @@ class Planner:
         self._has_waited = True
         await question.ask()
 
-    async def _decide(self, entry: Entry, explainer: Explainer | None) -> Planned:
+    async def _decide(self, entry: Entry, explainer: Observer | None) -> Planned:
         binding, found, decision = entry.binding, self._need(entry), None
         if not self._decider.serves(binding) or found in (need.Need.DELETING, need.Need.NO_PLACEMENT):
             outcome = self._ignore(entry, self._why_ignored(binding, found))

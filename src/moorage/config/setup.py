@@ -1,0 +1,37 @@
+"""Everything that decisions depend on, checked and ready to build deciders from."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from moorage import errors
+from moorage.config.registry import Registry
+from moorage.decision.decider import Decider
+from moorage.framework.handle import Estimators
+from moorage.framework.metrics import FrameworkMetrics
+from moorage.framework.profile import ResolvedProfile
+from moorage.schema.faults import InvalidConfiguration
+
+
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    registry: Registry
+    profiles: Sequence[ResolvedProfile]
+    gates: frozenset[str]
+    propagate_empty_workloads: bool
+
+    def without_estimators(self) -> "Setup":
+        needing = {each.name for each in self.registry if each.asks_estimators}
+        return dataclasses.replace(self, profiles=[each.without(needing) for each in self.profiles])
+
+    def decider(self, *, estimators: Estimators | None = None, timings: FrameworkMetrics | None = None) -> Decider:
+        """A new, empty decider with plugins of its own. Raises UsageError when one cannot be built."""
+        try:
+            return Decider(
+                self.profiles,
+                gates=self.gates,
+                propagate_empty_workloads=self.propagate_empty_workloads,
+                estimators=estimators,
+                timings=timings,
+            )
+        except InvalidConfiguration as error:
+            raise errors.UsageError(*error.faults) from None
