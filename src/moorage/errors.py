@@ -1,8 +1,6 @@
 """The two ways a command ends early, and wording shared by their messages."""
 
-import difflib
 import re
-from collections.abc import Iterable
 
 # Control characters, line and paragraph separators, bidirectional overrides, and bytes that were not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -14,13 +12,6 @@ class UsageError(Exception):
 
 class Failure(Exception):
     """The command cannot go on, for a reason that needs no traceback. The exit status is 1."""
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """Return "; did you mean X?" for the known word nearest to `word`, or "" when none is near."""
-    by_folded = {name.casefold(): name for name in known}
-    nearest = difflib.get_close_matches(word[:100].casefold(), by_folded, n=1)
-    return f"; did you mean {by_folded[nearest[0]]}?" if nearest else ""
 
 
 def printable(text: str) -> str:

@@ -13,6 +13,7 @@ from moorage import errors
 from moorage.cli.flags import completion, declare, parser, usage
 from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.groups import service
+from moorage.schema import spelling
 
 
 class Listing(NamedTuple):
@@ -75,7 +76,7 @@ def main(argv: Sequence[str] | None = None, *, program: str = "moorage", plugins
 def load(name: str) -> Command[Any]:
     """Import a command. `load("scheduler").parse(args)` checks a command line without running it."""
     if name not in COMMANDS:
-        hint = errors.suggestion(name, [*COMMANDS, *_BUILT_IN]) or f"; the commands are {', '.join(COMMANDS)}"
+        hint = spelling.suggestion(name, [*COMMANDS, *_BUILT_IN]) or f"; the commands are {', '.join(COMMANDS)}"
         raise errors.UsageError(f'unknown command "{name}"{hint}')
     command: Command[Any] = importlib.import_module(COMMANDS[name].module).COMMAND
     return command

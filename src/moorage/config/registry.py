@@ -1,11 +1,11 @@
 """The plugins that can be named, and which of them `--plugins` turns on."""
 
 import dataclasses
-import difflib
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from moorage.framework import hooks, plugin
+from moorage.schema import spelling
 from moorage.schema.faults import InvalidConfiguration
 
 BUILT_IN = "built-in"
@@ -62,10 +62,8 @@ class Registry:
         if registered in self._registrations:
             valid = not slash or _INSTANCE.fullmatch(instance)
             return None if valid else f"{name!r}: the instance name after the slash takes letters, digits and _.-"
-        by_lower_case = {known.lower(): known for known in self._registrations}
-        nearest = difflib.get_close_matches(registered[:100].lower(), by_lower_case, 1, 0.5)
-        hint = f"did you mean {by_lower_case[nearest[0]]}?" if nearest else "`moorage plugins` lists them"
-        return f"no plugin is named {name!r}; {hint}"
+        hint = spelling.suggestion(registered, self._registrations, 0.5) or "; `moorage plugins` lists them"
+        return f"no plugin is named {name!r}{hint}"
 
     def plugin_type(self, name: str) -> plugin.PluginType:
         """Loads and checks a known plugin. Raises `InvalidPlugin`."""

@@ -1,7 +1,6 @@
 """What a plugin is, and the check that a class is one."""
 
 import dataclasses
-import difflib
 import inspect
 import sys
 import typing
@@ -9,6 +8,8 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import msgspec
+
+from moorage.schema import spelling
 
 POINTS = (
     "queueSort",
@@ -120,13 +121,13 @@ def inspect_plugin(name: str, cls: object) -> PluginType:
 
 def _misspelt_hooks(cls: type[Plugin]) -> list[str]:
     """Public methods whose names are one slip away from a hook that the class lacks: they would never run."""
-    missing = {hook.replace("_", ""): hook for hook in HOOKS if not hasattr(cls, hook)}
+    missing = {hook: hook for hook in HOOKS if not hasattr(cls, hook)}
     missing |= {name: hook for name, hook in _GO_NAMES.items() if not hasattr(cls, hook)}
     faults = []
     for method, _ in inspect.getmembers(cls, inspect.isfunction):
         if method in HOOKS or method.startswith("_"):
             continue
-        for near in difflib.get_close_matches(method.lower().replace("_", ""), missing, 1, 0.9):
+        if near := spelling.nearest(method, missing, 0.9):
             faults.append(f"{method} is no hook; name it {missing[near]}, or _{method} if it is a helper")
     return faults
 

@@ -5,17 +5,16 @@ What is faulty is left out and the rest is kept, so that later checks can add th
 """
 
 import dataclasses
-import difflib
 import re
 import reprlib
 import types
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
-from moorage.schema import quantity
+from moorage.schema import quantity, spelling
 from moorage.schema.documents import FieldPath
 from moorage.schema.faults import Fault
 
@@ -66,12 +65,6 @@ def decode(value: object, kind: type[T]) -> Decoded[T]:
     return Decoded(None if sound is _FAULTY else _convert(sound, kind), walk.faults, walk.kept)
 
 
-def nearest(word: str, known: Iterable[str]) -> str | None:
-    by_folded = {_folded(name): name for name in known}
-    found = difflib.get_close_matches(_folded(word[:100]), by_folded, 1)
-    return by_folded[found[0]] if found else None
-
-
 class _Walk:
     def __init__(self) -> None:
         self.faults: list[Fault] = []
@@ -109,7 +102,7 @@ class _Walk:
             if key == tag:
                 sound[key] = item
             elif key not in fields:
-                near = nearest(str(key), fields)
+                near = spelling.nearest(str(key), fields)
                 hint = f"did you mean {near}?" if near else f"the fields are {', '.join(fields) or 'none'}"
                 self.faults.append(Fault((*path, key), f"unknown field; {hint}"))
                 meant.add(near)
@@ -186,7 +179,3 @@ def _explained(message: str, value: Any, shape: Any, path: FieldPath) -> list[Fa
     keys = shape.__struct_encode_fields__ if _is_struct(shape) else ()
     parts = [(line, *line.partition(": ")) for line in message.splitlines() or ["is not valid"]]
     return [Fault((*path, key), text) if key in keys else Fault(path, line) for line, key, _, text in parts]
-
-
-def _folded(name: str) -> str:
-    return name.casefold().replace("_", "").replace("-", "")

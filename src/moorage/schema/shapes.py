@@ -4,11 +4,11 @@ A shape is `str`, `int`, `bool` or `Quantity`; a tuple of allowed words; a list 
 Null counts as absent, as it does in Kubernetes.
 """
 
-import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from moorage.schema import spelling
 from moorage.schema.documents import FieldPath
 from moorage.schema.quantity import Quantity
 
@@ -63,13 +63,6 @@ def check(value: Any, shape: Any, path: FieldPath = ()) -> Iterator[Misfit]:
         yield Misfit(path, f"{value} does not fit in 32 bits")
 
 
-def nearest(word: str, choices: Iterable[str], cutoff: float = 0.8) -> str | None:
-    """The choice that `word` is probably a misspelling of."""
-    by_lower_case = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=cutoff)
-    return by_lower_case[close[0]] if close else None
-
-
 def _check_fields(value: dict[str, Any], shape: Fields, path: FieldPath) -> Iterator[Misfit]:
     for key in shape.required:
         if value.get(key) in (None, "", []):
@@ -80,7 +73,7 @@ def _check_fields(value: dict[str, Any], shape: Fields, path: FieldPath) -> Iter
                 yield from check(item, shape.known[key], (*path, key))
         elif not shape.complete:
             continue
-        elif meant := nearest(key, shape.known, cutoff=0.88):
+        elif meant := spelling.nearest(key, shape.known, cutoff=0.88):
             yield Misfit((*path, key), f"unknown field; did you mean {meant}?")
         elif home := next((name for name, inner in shape.known.items() if _holds(inner, key)), None):
             yield Misfit((*path, key), f"unknown field here; it belongs under {home}")

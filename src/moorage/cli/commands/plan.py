@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from moorage import errors
 from moorage.cli import console
 from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import flag
 from moorage.cli.groups import decision_flags, previewing
+from moorage.schema import spelling
 
 _CONDITIONS = ("unschedulable", "moves", "overload", "none")
 _DESCRIPTION = """\
@@ -31,7 +31,7 @@ class Settings(previewing.Previewing):
     def problems(self) -> Iterator[str]:
         for condition in self.fail_on or ("",):
             if condition not in _CONDITIONS:
-                advice = errors.suggestion(condition, _CONDITIONS)
+                advice = spelling.suggestion(condition, _CONDITIONS)
                 yield f'--fail-on: "{condition}" is not one of {", ".join(_CONDITIONS)}{advice}'
         if "none" in self.fail_on and len(self.fail_on) > 1:
             yield "--fail-on: none cannot be combined with another condition"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from moorage import errors
 from moorage.cli.flags import declare, values
+from moorage.schema import spelling
 
 
 @dataclass
@@ -76,7 +77,7 @@ def _short_flags(
 
 
 def _nearest(name: str, long: dict[str, declare.Option]) -> str:
-    return errors.suggestion(name, [*long, "help"]).replace("mean ", "mean --")
+    return spelling.suggestion(name, [f"--{known}" for known in (*long, "help")])
 
 
 def convert(settings: type[declare.F], words: Words) -> declare.F:

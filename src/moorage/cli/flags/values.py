@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from moorage import errors
-from moorage.schema import durations
+from moorage.schema import durations, spelling
 
 _BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True) | dict.fromkeys(
     ("0", "f", "F", "false", "False", "FALSE"), False
@@ -86,7 +85,7 @@ def _parse_path(text: str) -> Path:
 def _one_of(choices: tuple[str, ...]) -> Kind:
     def parse(text: str) -> str:
         if text not in choices:
-            raise ValueError(f"expected one of {', '.join(choices)}{errors.suggestion(text, choices)}")
+            raise ValueError(f"expected one of {', '.join(choices)}{spelling.suggestion(text, choices)}")
         return text
 
     return Kind("|".join(choices), last(parse), choices=choices)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from moorage import errors
 from moorage.cli.flags import values
 from moorage.config.gates import KNOWN
+from moorage.schema import spelling
 
 _NAMES = (*KNOWN, "AllAlpha", "AllBeta")
 
@@ -18,7 +18,7 @@ def parse(texts: Sequence[str]) -> frozenset[str]:
             continue
         name, equals, setting = (part.strip() for part in entry.partition("="))
         if name not in _NAMES:
-            raise ValueError(f'unknown feature gate "{name}"{errors.suggestion(name, _NAMES)}')
+            raise ValueError(f'unknown feature gate "{name}"{spelling.suggestion(name, _NAMES)}')
         if not equals:
             raise ValueError(f"write {name}=true or {name}=false")
         named[name] = values.parse_bool(setting)

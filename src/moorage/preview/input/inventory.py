@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from moorage.preview.input import kinds
 from moorage.preview.input.files import Found
 from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, mapping_at, merge_patch
-from moorage.schema import shapes
+from moorage.schema import shapes, spelling
 
 _METADATA = shapes.Fields(
     {
@@ -88,7 +88,7 @@ def _is_usable(manifest: Manifest, findings: Findings) -> bool:
         # Other projects have a Cluster too, but the longer names are Karmada's alone.
         if kind in kinds.KARMADA_VERSIONS and ("karmada" in manifest.body["apiVersion"] or kind.endswith("Policy")):
             faults.append(manifest.finding(f"must be {kinds.KARMADA_VERSIONS[kind]}", ("apiVersion",)))
-        elif group in _KARMADA_GROUPS and (meant := shapes.nearest(kind, kinds.KARMADA_VERSIONS, cutoff=0.88)):
+        elif group in _KARMADA_GROUPS and (meant := spelling.nearest(kind, kinds.KARMADA_VERSIONS, cutoff=0.88)):
             faults.append(manifest.finding(f"unknown kind; did you mean {meant}?", ("kind",)))
         elif group == kinds.CLUSTER_GROUP:
             findings.notices.append(manifest.finding("not used: the only kind that is read from its group is Cluster"))

@@ -7,7 +7,7 @@ from typing import Any
 from moorage.api import selectors
 from moorage.preview.input.inventory import Inventory
 from moorage.preview.input.manifests import Finding, Manifest, mapping_at
-from moorage.schema import shapes
+from moorage.schema import spelling
 from moorage.schema.documents import FieldPath
 
 # Finding the nearest name takes as long as the fleet is large.
@@ -55,8 +55,8 @@ def _unknown_clusters(policies: Collection[Manifest], known: Collection[str]) ->
         for path, name in () if policy.is_stored else _cluster_names(policy.body.get("spec"), ("spec",)):
             if name not in known:
                 suggestions -= 1
-                meant = shapes.nearest(name[:200], known) if suggestions >= 0 else None
-                yield policy.finding(f"there is no cluster {name!r}" + f"; did you mean {meant}?" * bool(meant), path)
+                hint = spelling.suggestion(name, known, 0.8) if suggestions >= 0 else ""
+                yield policy.finding(f"there is no cluster {name!r}{hint}", path)
 
 
 def _cluster_names(value: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:

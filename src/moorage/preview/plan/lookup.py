@@ -6,7 +6,7 @@ from moorage.api.binding import Binding, Key
 from moorage.preview.input import kinds
 from moorage.preview.input.manifests import BadInput, Identity
 from moorage.preview.plan.state import State
-from moorage.schema import shapes
+from moorage.schema import spelling
 
 
 def find(text: str, state: State, namespace: str) -> Key:
@@ -23,7 +23,7 @@ def find(text: str, state: State, namespace: str) -> Key:
             raise BadInput(f"{identity} has no binding: {reason}")
     elsewhere = [str(each.key) for each in bindings if _is_named(_workload_identity(each), text, "")]
     by_name = {each.resource.name: str(each.key) for each in bindings} | {each.name: str(each.key) for each in bindings}
-    near = by_name.get(shapes.nearest(text.rpartition("/")[2], by_name) or "")
+    near = by_name.get(spelling.nearest(text.rpartition("/")[2], by_name, 0.8) or "")
     advice = f"; did you mean {elsewhere[0] if elsewhere else near}?" if elsewhere or near else ""
     raise BadInput(f"there is no binding or workload {text}{f' in namespace {namespace}' * bool(namespace)}{advice}")
 

@@ -10,7 +10,7 @@ from moorage.api.cluster import Cluster
 from moorage.preview.input.manifests import BadInput, Object
 from moorage.preview.plan import lookup
 from moorage.preview.plan.state import Entry, State
-from moorage.schema import shapes
+from moorage.schema import spelling
 
 _FIELDS = ("region", "zone", "provider")
 
@@ -111,9 +111,7 @@ def _values(cluster: Cluster, key: str) -> Iterator[str]:
 
 
 def _advice(word: str, known: list[str]) -> str:
-    if meant := shapes.nearest(word, known):
-        return f"; did you mean {meant}?"
-    return f"; the input has {lookup.some(known)}" if known else ""
+    return spelling.suggestion(word, known, 0.8) or (f"; the input has {lookup.some(known)}" if known else "")
 
 
 def _scaling(text: str, state: State, namespace: str) -> tuple[Key, int]:
