@@ -39,8 +39,9 @@ def test_encodings_and_line_ends_do_not_change_the_value(text, newline, encoding
         json.dumps(VALUE) * 2,
         f"{json.dumps(VALUE)}\n{json.dumps(VALUE, indent=2)}\n",
         f"---\n{json.dumps(VALUE)}\n---\n{CLEAN}",
-        f'{{"kind": Cluster, metadata: {{name: zürich}},}}\n---\n{CLEAN}\x1a',
-        codecs.BOM_UTF8 + CLEAN.encode() + codecs.BOM_UTF8 + f"---\n{CLEAN}".encode(),
+        f"{{kind: Cluster, metadata: {{name: zürich}},}}\n---\n{CLEAN}",
+        f"{CLEAN}---# a comment\n{CLEAN}--- \t",
+        codecs.BOM_UTF8 + f"{CLEAN}---\n".encode() + codecs.BOM_UTF8 + CLEAN.encode(),
     ],
 )
 def test_several_documents_are_read_and_empty_ones_dropped(text):
@@ -125,7 +126,7 @@ def test_every_broken_document_is_reported_and_the_rest_are_kept():
     ("text", "line", "cause"),
     [
         ("a: 1\n# café\n".encode("cp1252"), 2, "UTF-8"),
-        (gzip.compress(b"a: 1"), 0, "compressed"),
+        (gzip.compress(b"a: 1"), 1, "compressed"),
         ("a:\n\xa0\xa0b: 1", 2, "no-break space"),
         ("a: é\nb: \x1b[0m", 2, "control character"),
         ("a: 1\nb: .inf", 2, "no JSON form"),
@@ -135,7 +136,7 @@ def test_every_broken_document_is_reported_and_the_rest_are_kept():
         ('{"a": 1 // one\n}', 1, "comments"),
         ('// note\n{\n"a": 1}', 3, "comments"),
         ("```yaml\na: 1\n```", 1, "code fence"),
-        ("a:\xa01\nb: 2", 2, "no-break space"),
+        ("a:\xa01\nb: 2", 1, "no-break space"),
         ("a: 1\nb:\xa02\n\n\nc: 3", 5, "no-break space"),
         ("apiVersion:\xa0v1\nkind:\xa0Service", 1, "no-break space follows apiVersion"),
         ("labels:\n  app:\xa0web", 2, "no-break space follows app"),
@@ -144,7 +145,15 @@ def test_every_broken_document_is_reported_and_the_rest_are_kept():
         ("a: 1\nreplicas\xa0: 3", 2, "no-break space follows replicas"),
         ('{"a": [1,\n2', 2, "cut short"),
         ('{"a": "x"\n"b": 2}', 2, "not valid JSON"),
-        ('{"a": NaN}', 1, "NaN"),
+        ('{"a": NaN}', 1, "invalid character at column 7"),
+        ('{"a": 1}\n{"a": 1,\n}', 3, "trailing comma"),
+        (r'{"a": "\ud83d is half a pair"}', 1, "hex escape"),
+        ("a: 1\n---apiVersion: v1\nkind: Service", 2, "only a comment may follow"),
+        ("a: 1\r---b: 2\r", 2, "only a comment may follow"),
+        ("--- {a: 1}", 1, "only a comment may follow"),
+        ("a: 1\n----\nb: 2", 2, "only a comment may follow"),
+        ("a: 1\n...\nb: 2", 3, "document start"),
+        ("a: 1\n\ufeff---\nb: 2", 2, "byte-order mark"),
         ('{"a": 1e999}', 1, "out of range"),
     ],
 )
@@ -154,8 +163,10 @@ def test_a_fault_names_its_line_and_cause(text, line, cause):
     assert cause in fault.message
 
 
-def test_half_a_surrogate_pair_is_replaced():
-    assert values(r'{"a": "\ud83d\ude00 \ud83d"}') == [{"a": "😀 \ufffd"}]
+def test_lines_and_repeats_are_found_in_json_with_tabs_and_escaped_pairs():
+    (document,), _ = read_documents(b'\n\t{"a":"\\ud83d\\ude00",\n\t"b":1,\n\t"b":3.0}')
+    assert (document.value, document.line, document.line_of(("b",))) == ({"a": "😀", "b": 3}, 2, 4)
+    assert document.repeated_keys == (Fault(4, "key 'b' is repeated"),)
 
 
 @pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"a":', "}"), ("{a: ", "}"), ("- ", "")])
@@ -170,10 +181,15 @@ def test_aliases_cannot_nest_past_the_limit():
     assert "levels deep" in only_fault("a0: &a0 []\n" + chain).message
 
 
-@pytest.mark.parametrize("seed", ["x", "x" * 100_000])
+@pytest.mark.parametrize("seed", ["x", "x" * 100_000], ids=["short", "long"])
 def test_an_alias_bomb_is_refused_once(seed):
     bomb = f"a0: &a0 {seed}\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 10}]\n" for i in range(12))
     assert "aliases expand" in only_fault(f"{bomb}---\n{bomb}").message
+
+
+def test_a_small_file_cannot_stand_for_a_million_values():
+    levels = "a0: &a0 x\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 10}]\n" for i in range(6))
+    assert "limit of 4 MiB" in only_fault(levels).message
 
 
 def test_paths_are_written_as_kubernetes_writes_them():

@@ -142,8 +142,9 @@ async def test_certificates_may_carry_comments_and_wrapped_base64():
     ("document", "complaint"),
     [
         (b"users:\n- name: a\n  user: {token: hunter2\n", r"line \d: not valid YAML"),
-        (b"[" * 5000, "not valid YAML"),
-        (b"\xff\x00\x00", "not valid YAML"),
+        (b"[" * 5000, "levels deep"),
+        (b"\xff\x00\x00", "not valid UTF"),
+        (b"users:\n- user: {password: *hunter2}\n", "line 2: this alias names no anchor"),
         (b"", "current-context is not set"),
         ({"kind": "Secret"}, "not a kubeconfig"),
         (config() | {"current-context": "mian"}, r'no context "mian" \(defined: main\)'),

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from moorage.schema import documents
+from moorage.preview.input import files
 from tests.preview.objects import binding, cluster, deployment, policy, stored
 
 
@@ -107,7 +107,7 @@ def test_an_object_that_would_otherwise_be_lost_is_a_fault(load, body, fault):
 
 def test_a_file_past_the_size_limit_is_refused_unread(load):
     Path("huge.yaml").touch()
-    os.truncate("huge.yaml", documents.MAX_BYTES + 1)
+    os.truncate("huge.yaml", files.MAX_BYTES + 1)
     assert load(paths=["huge.yaml"]).faults == ["huge.yaml: larger than the limit of 2 GiB"]
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-import yaml
 
 from moorage.kube.errors import CredentialsError
+from moorage.schema import documents
 
 _LARGEST_FILE = 16 << 20
 
@@ -81,20 +81,10 @@ def read(file: Path, source: str, *, may_be_empty: bool = False) -> bytes:
 
 
 def parse(file: Path) -> dict[str, Any]:
-    content = read(file, "kubeconfig", may_be_empty=True)
-    try:
-        try:
-            document = msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"))  # JSON may be indented with tabs
-        except ValueError:
-            # Not the C loader, which crashes the process on deep nesting.
-            document = next(yaml.safe_load_all(content), None)
-    except yaml.MarkedYAMLError as error:  # its own text would quote the line, which may hold a secret
-        line = f" line {error.problem_mark.line + 1}:" if error.problem_mark else ""
-        raise CredentialsError(f"{file}:{line} not valid YAML: {error.problem}") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise CredentialsError(f"{file}: not valid YAML: {error}") from None
-    if document is None:
-        return {}
+    found, faults = documents.read_documents(read(file, "kubeconfig", may_be_empty=True))
+    if faults:
+        raise CredentialsError(f"{file}: line {faults[0].line}: {faults[0].message}")
+    document = found[0].value if found else {}
     if not isinstance(document, dict) or document.get("kind", "Config") != "Config":
         raise CredentialsError(f"{file}: not a kubeconfig (expected a mapping of kind Config)")
     return document

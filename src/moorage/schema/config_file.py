@@ -62,9 +62,7 @@ def parse(data: bytes, name: str, kind: type[T]) -> ConfigFile[T]:
         raise InvalidConfiguration([f"{name}: is larger than the limit of 1 MiB"])
     found, unreadable = documents.read_documents(data)
     if unreadable:
-        raise InvalidConfiguration(
-            f"{name}{f':{each.line}' if each.line else ''}: {each.message}" for each in unreadable
-        )
+        raise InvalidConfiguration(f"{name}:{each.line}: {each.message}" for each in unreadable)
     header = {
         field.encode_name: get_args(field.type)[0]
         for field in msgspec.structs.fields(kind)

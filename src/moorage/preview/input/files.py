@@ -12,6 +12,9 @@ from moorage.schema import documents
 STDIN = "-"
 _SUFFIXES = (".yaml", ".yml", ".json")
 _CHUNK = 1 << 20
+# `kubectl get -o json` of 5,000 clusters and 100,000 bindings is about a quarter of this.
+MAX_BYTES = 2 << 30
+_TOO_LARGE = f"larger than the limit of {MAX_BYTES >> 30} GiB"
 
 
 class Found(NamedTuple):
@@ -75,8 +78,8 @@ def _read_file(path: str, findings: Findings, *, in_folder: bool) -> Iterator[Fo
 def _contents(path: str) -> bytes:
     if path == STDIN:
         return _read_up_to_limit(sys.stdin.buffer)
-    if Path(path).stat().st_size > documents.MAX_BYTES:
-        raise OSError(documents.TOO_LARGE)
+    if Path(path).stat().st_size > MAX_BYTES:
+        raise OSError(_TOO_LARGE)
     with Path(path).open("rb") as file:
         return _read_up_to_limit(file)
 
@@ -85,8 +88,8 @@ def _read_up_to_limit(stream: BinaryIO) -> bytes:
     chunks, size = [], 0
     while chunk := stream.read(_CHUNK):
         size += len(chunk)
-        if size > documents.MAX_BYTES:
-            raise OSError(documents.TOO_LARGE)
+        if size > MAX_BYTES:
+            raise OSError(_TOO_LARGE)
         chunks.append(chunk)
     return b"".join(chunks)
 
