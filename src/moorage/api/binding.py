@@ -10,6 +10,7 @@ import msgspec
 
 from moorage.api import resources, wire
 from moorage.api.placement import Placement
+from moorage.schema.faults import Fault
 
 API_VERSION = "work.karmada.io/v1alpha2"
 DEFAULT_SCHEDULER = "default-scheduler"
@@ -164,8 +165,13 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 def decode(data: bytes | msgspec.Raw) -> Binding:
     binding, faults = wire.salvage(data, _decode_strictly)
     if not binding.name:
-        raise wire.UnreadableObject(faults[0] if faults else "metadata.name: is missing")
-    return msgspec.structs.replace(binding, faults=faults) if faults else binding
+        raise wire.UnreadableObject(str(faults[0]) if faults else "metadata.name: is missing")
+    return msgspec.structs.replace(binding, faults=tuple(map(str, faults))) if faults else binding
+
+
+def faults_in(data: bytes) -> tuple[Fault, ...]:
+    """The `faults` of what `decode` returns, each with its path."""
+    return wire.salvage(data, _decode_strictly)[1]
 
 
 _Time = Annotated[datetime.datetime, msgspec.Meta(tz=True)]

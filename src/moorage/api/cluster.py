@@ -8,6 +8,7 @@ import msgspec
 from moorage.api import resources, wire
 from moorage.api.taints import Taint
 from moorage.schema import quantity
+from moorage.schema.faults import Fault
 
 API_VERSION = "cluster.karmada.io/v1alpha1"
 PATH = f"/apis/{API_VERSION}/clusters"
@@ -66,8 +67,13 @@ class Cluster(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 def decode(data: bytes | msgspec.Raw) -> Cluster:
     cluster, faults = wire.salvage(data, _decode_strictly)
     if not cluster.name:
-        raise wire.UnreadableObject(faults[0] if faults else "metadata.name: is missing")
-    return msgspec.structs.replace(cluster, faults=faults) if faults else cluster
+        raise wire.UnreadableObject(str(faults[0]) if faults else "metadata.name: is missing")
+    return msgspec.structs.replace(cluster, faults=tuple(map(str, faults))) if faults else cluster
+
+
+def faults_in(data: bytes) -> tuple[Fault, ...]:
+    """The `faults` of what `decode` returns, each with its path."""
+    return wire.salvage(data, _decode_strictly)[1]
 
 
 class _Range(wire.Wire, frozen=True):

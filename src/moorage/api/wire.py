@@ -8,18 +8,25 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
-from moorage.schema import quantity
+from moorage.schema import decoding, quantity
+from moorage.schema.faults import Fault
 
 T = TypeVar("T")
-Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
+Int32 = decoding.Int32
 Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 ABSENT = msgspec.Raw(b"null")
 
-_FAULT = re.compile(r"(?P<what>.*) - at `\$\.(?P<path>(?P<section>\w+)(?:\.(?P<field>\w+))?[^`]*)`", re.DOTALL)
+# msgspec gives the place of a fault only in its message, with `[...]` for any key of a map.
+_PLACED = re.compile(r"(?P<text>.*) - at `\$(?P<path>[^`]*)`", re.DOTALL)
+_STEP = re.compile(r"\[(\d+)\]|(\w+|\.\.\.)")
 
 
 class UnreadableObject(ValueError):
     """Not even the object's name can be read."""
+
+
+class _FaultInPart(msgspec.ValidationError):
+    """Its argument is a Fault."""
 
 
 class Wire(msgspec.Struct, frozen=True, rename="camel", gc=False):
@@ -50,13 +57,13 @@ def part_decoder(kind: Any, path: str, build: Callable[[Any, bytes], T]) -> Call
         try:
             return build(decode(data), data)
         except msgspec.ValidationError as error:
-            what, _, rest = str(error).rpartition(" - at `$") if " - at `$" in str(error) else (str(error), "", "`")
-            raise msgspec.ValidationError(f"{what} - at `$.{path}{rest}") from None
+            fault = _fault(error)
+            raise _FaultInPart(Fault((*path.split("."), *fault.path), fault.text)) from None
 
     return lambda raw: shared(bytes(raw))
 
 
-def salvage(data: bytes | msgspec.Raw, decode: Callable[[bytes | msgspec.Raw], T]) -> tuple[T, tuple[str, ...]]:
+def salvage(data: bytes | msgspec.Raw, decode: Callable[[bytes | msgspec.Raw], T]) -> tuple[T, tuple[Fault, ...]]:
     """Decode an object, dropping each faulty field of its spec, status or metadata. Also returns the faults.
 
     Dropping the whole object would read as its deletion, which moves workloads.
@@ -65,19 +72,27 @@ def salvage(data: bytes | msgspec.Raw, decode: Callable[[bytes | msgspec.Raw], T
         return decode(data), ()
     except msgspec.ValidationError:
         document = _without_nulls(msgspec.json.decode(data))
-    faults: list[str] = []
+    faults: list[Fault] = []
     while True:
         try:
             return decode(msgspec.json.encode(document)), tuple(faults)
         except msgspec.ValidationError as error:
-            fault = _FAULT.fullmatch(str(error))
-            if not fault:
-                raise UnreadableObject(str(error)) from None
-            faults.append(f"{fault['path']}: {fault['what']}")
-            if fault["field"]:
-                del document[fault["section"]][fault["field"]]
-            else:
-                del document[fault["section"]]
+            faults.append(_fault(error))
+            match faults[-1].path:
+                case (str(section), str(field), *_) if field != "...":
+                    del document[section][field]
+                case (str(section), *_):
+                    del document[section]
+                case _:
+                    raise UnreadableObject(str(error)) from None
+
+
+def _fault(error: msgspec.ValidationError) -> Fault:
+    if isinstance(fault := error.args[0], Fault):
+        return fault
+    if not (placed := _PLACED.fullmatch(str(error))):
+        return Fault((), str(error))
+    return Fault(tuple(name or int(index) for index, name in _STEP.findall(placed["path"])), placed["text"])
 
 
 def compact(strings: Mapping[str, str]) -> dict[str, str]:

@@ -18,7 +18,7 @@ from moorage.schema import spelling
 
 class Listing(NamedTuple):
     module: str
-    """Has a `COMMAND`: see `moorage.cli.flagsx.command`."""
+    """Has a `COMMAND`: see `moorage.cli.flags.command`."""
     summary: str
 
 

@@ -1,10 +1,11 @@
-"""Strict decoding of configuration into msgspec structs, with every fault at once.
+"""Checks a value against a msgspec type, and reports every fault at once.
 
 msgspec stops at the first fault, so this walks the value beside its type and lets msgspec judge one part at a time.
 What is faulty is left out and the rest is kept, so that later checks can add their findings to the same report.
 """
 
 import dataclasses
+import functools
 import re
 import reprlib
 import types
@@ -19,6 +20,7 @@ from moorage.schema.documents import FieldPath
 from moorage.schema.faults import Fault
 
 T = TypeVar("T")
+Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
 
 _LISTS = (list, tuple, set, frozenset, Sequence, AbstractSet)
 _WORDS = {
@@ -32,10 +34,16 @@ _WORDS = {
 _MISMATCH = re.compile(r"Expected `(?P<wanted>[\w |]+)`, got `(?P<got>\w+)`")
 _UNQUOTED = re.compile(r"true|false|-?[0-9.]+")
 _FAULTY = object()
+_NOT_EMPTY = msgspec.Meta(min_length=1)
+_struct_fields = functools.cache(msgspec.structs.fields)
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
     """A part of a configuration file."""
+
+
+class _ObjectPart(msgspec.Struct):
+    """A part of a Kubernetes object, as made by `fields`."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,9 +73,42 @@ def decode(value: object, kind: type[T]) -> Decoded[T]:
     return Decoded(None if sound is _FAULTY else _convert(sound, kind), walk.faults, walk.kept)
 
 
+def fields(known: Mapping[str, Any], required: Sequence[str] = (), *, complete: bool = True) -> Any:
+    """The type of a mapping in a Kubernetes object, for `check`. A required field may not be empty.
+
+    A field's type may be written short: `[X]` for a list, a tuple for the allowed words, and `int` for 32 bits.
+    When the mapping is not `complete`, keys that it does not list are passed over.
+    """
+    declared: list[Any] = []
+    for name, short in known.items():
+        kind = _expanded(short)
+        if name not in required:
+            declared.append((name, kind, None))
+        else:
+            declared.append((name, Annotated[kind, _NOT_EMPTY] if short is str or type(short) is list else kind))
+    return msgspec.defstruct("Part", declared, bases=(_ObjectPart,), kw_only=True, forbid_unknown_fields=complete)
+
+
+def check(value: object, kind: Any) -> tuple[Sequence[Fault], Sequence[FieldPath]]:
+    """The faults of a Kubernetes object, and its fields that are like no known one, as a newer version's would be."""
+    walk = _Walk()
+    try:
+        _convert(value, kind)
+    except msgspec.ValidationError:
+        walk.sound_part(value, kind, ())
+    return walk.faults, walk.unknown
+
+
+def _expanded(short: Any) -> Any:
+    if isinstance(short, list):
+        return types.GenericAlias(list, _expanded(short[0]))
+    return Literal[short] if isinstance(short, tuple) else Int32 if short is int else short
+
+
 class _Walk:
     def __init__(self) -> None:
         self.faults: list[Fault] = []
+        self.unknown: list[FieldPath] = []
         self.kept: dict[FieldPath, list[int]] = {}
 
     def sound_part(self, value: Any, kind: Any, path: FieldPath) -> Any:
@@ -95,25 +136,39 @@ class _Walk:
         return value
 
     def _fields(self, value: dict[str, Any], struct: Any, path: FieldPath) -> dict[str, Any]:
-        fields = {field.encode_name: field for field in msgspec.structs.fields(struct)}
-        tag = struct.__struct_config__.tag_field
+        known = {field.encode_name: field for field in _struct_fields(struct)}
+        config, in_object = struct.__struct_config__, issubclass(struct, _ObjectPart)
         sound, meant = {}, set()
         for key, item in value.items():
-            if key == tag:
+            if key == config.tag_field:
                 sound[key] = item
-            elif key not in fields:
-                near = spelling.nearest(str(key), fields)
-                hint = f"did you mean {near}?" if near else f"the fields are {', '.join(fields) or 'none'}"
-                self.faults.append(Fault((*path, key), f"unknown field; {hint}"))
-                meant.add(near)
-            elif item is not None or _accepts_none(fields[key].type):
+            elif key not in known:
+                if config.forbid_unknown_fields or not in_object:
+                    meant.add(self._unknown_field((*path, key), known, in_object))
+            elif in_object and known[key].required and item in ("", []):
+                continue
+            elif item is not None or _accepts_none(known[key].type):
                 meant.add(key)
-                if (part := self.sound_part(item, fields[key].type, (*path, key))) is not _FAULTY:
+                if (part := self.sound_part(item, known[key].type, (*path, key))) is not _FAULTY:
                     sound[key] = part
         self.faults += [
-            Fault((*path, key), "is required") for key, field in fields.items() if field.required and key not in meant
+            Fault((*path, key), "is required") for key, field in known.items() if field.required and key not in meant
         ]
         return sound
+
+    def _unknown_field(self, path: FieldPath, known: Mapping[str, Any], in_object: bool) -> str | None:
+        """Returns the field that was meant. In an object it must be very close, or a newer one would be refused."""
+        key = str(path[-1])
+        homes = (name for name, field in known.items() if key in getattr(field.type, "__struct_encode_fields__", ()))
+        if near := spelling.nearest(key, known, 0.88 if in_object else 0.6):
+            self.faults.append(Fault(path, f"unknown field; did you mean {near}?"))
+        elif home := next(homes, None):
+            self.faults.append(Fault(path, f"unknown field here; it belongs under {home}"))
+        elif in_object:
+            self.unknown.append(path)
+        else:
+            self.faults.append(Fault(path, f"unknown field; the fields are {', '.join(known) or 'none'}"))
+        return near
 
 
 def _convert(value: object, kind: Any) -> Any:

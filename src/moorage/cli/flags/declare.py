@@ -13,7 +13,7 @@
             if not self.scheduler_name:
                 yield "--scheduler-name should not be empty"
 
-`moorage.cli.flagsx.values` lists the types that a flag may have. argparse and click are not used because an existing
+`moorage.cli.flags.values` lists the types that a flag may have. argparse and click are not used because an existing
 Deployment's args must mean here what they mean to Go's pflag: `--switch=false`, `-v=4`, `--plugins -Foo`.
 """
 

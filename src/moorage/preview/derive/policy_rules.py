@@ -8,44 +8,45 @@ import msgspec
 
 from moorage.api import applied, selectors
 from moorage.preview.input.manifests import Findings, Manifest, Object, mapping_at, merge_patch
-from moorage.schema import shapes
+from moorage.schema import decoding
+from moorage.schema.decoding import fields
 from moorage.schema.documents import FieldPath
-from moorage.schema.shapes import Fields, MapOf
 
-_EXPRESSIONS = [Fields({"key": str, "operator": str, "values": [str]}, ("key", "operator"))]
-_LABEL_SELECTOR = Fields({"matchLabels": MapOf(str), "matchExpressions": _EXPRESSIONS})
+_EXPRESSIONS = [fields({"key": str, "operator": str, "values": [str]}, ("key", "operator"))]
+_LABEL_SELECTOR = fields({"matchLabels": dict[str, str | None], "matchExpressions": _EXPRESSIONS})
 _AFFINITY = {
     "labelSelector": _LABEL_SELECTOR,
-    "fieldSelector": Fields({"matchExpressions": _EXPRESSIONS}),
+    "fieldSelector": fields({"matchExpressions": _EXPRESSIONS}),
     "clusterNames": [str],
     "exclude": [str],
 }
-_OVERFLOW = Fields({"affinityName": str, **_AFFINITY}, ("affinityName",))
-_GROUP_BY = Fields({"groupByLabelKey": str}, ("groupByLabelKey",))
-_WEIGHT = Fields({"targetCluster": Fields(_AFFINITY), "weight": int}, ("targetCluster", "weight"))
+_TERM = {"affinityName": str, **_AFFINITY}
+_OVERFLOW = fields(_TERM, ("affinityName",))
+_GROUP_BY = fields({"groupByLabelKey": str}, ("groupByLabelKey",))
+_WEIGHT = fields({"targetCluster": fields(_AFFINITY), "weight": int}, ("targetCluster", "weight"))
 _SPREAD_FIELDS = ("cluster", "region", "zone", "provider")
 _PLACEMENT = {
-    "clusterAffinity": Fields(_AFFINITY),
-    "clusterAffinities": [Fields({**_OVERFLOW.known, "overflowAffinities": [_OVERFLOW]}, ("affinityName",))],
+    "clusterAffinity": fields(_AFFINITY),
+    "clusterAffinities": [fields({**_TERM, "overflowAffinities": [_OVERFLOW]}, ("affinityName",))],
     "clusterTolerations": [
-        Fields({"key": str, "operator": str, "value": str, "effect": str, "tolerationSeconds": int})
+        fields({"key": str, "operator": str, "value": str, "effect": str, "tolerationSeconds": int})
     ],
     "spreadConstraints": [
-        Fields({"spreadByField": _SPREAD_FIELDS, "spreadByLabel": str, "minGroups": int, "maxGroups": int})
+        fields({"spreadByField": _SPREAD_FIELDS, "spreadByLabel": str, "minGroups": int, "maxGroups": int})
     ],
-    "replicaScheduling": Fields(
+    "replicaScheduling": fields(
         {
             "replicaSchedulingType": ("Duplicated", "Divided"),
             "replicaDivisionPreference": ("Aggregated", "Weighted"),
-            "weightPreference": Fields({"staticWeightList": [_WEIGHT], "dynamicWeight": ("AvailableReplicas",)}),
+            "weightPreference": fields({"staticWeightList": [_WEIGHT], "dynamicWeight": ("AvailableReplicas",)}),
         }
     ),
-    "workloadAffinity": Fields({"affinity": _GROUP_BY, "antiAffinity": _GROUP_BY}),
+    "workloadAffinity": fields({"affinity": _GROUP_BY, "antiAffinity": _GROUP_BY}),
 }
-_STATE_RULE = Fields({"aliasLabelName": str, "jsonPath": str}, ("aliasLabelName", "jsonPath"))
-_STATE = Fields({"rules": [_STATE_RULE]})
+_STATE_RULE = fields({"aliasLabelName": str, "jsonPath": str}, ("aliasLabelName", "jsonPath"))
+_STATE = fields({"rules": [_STATE_RULE]})
 _APPLICATION_FAILOVER = {
-    "decisionConditions": Fields({"tolerationSeconds": int}),
+    "decisionConditions": fields({"tolerationSeconds": int}),
     "gracePeriodSeconds": int,
     "purgeMode": ("Directly", "Gracefully", "Never", "Immediately", "Graciously"),
     "statePreservation": _STATE,
@@ -57,23 +58,23 @@ _SPEC = {
     "association": bool,
     "conflictResolution": ("Abort", "Overwrite"),
     "dependentOverrides": [str],
-    "failover": Fields(
+    "failover": fields(
         {
-            "application": Fields(_APPLICATION_FAILOVER, ("decisionConditions",)),
-            "cluster": Fields({"purgeMode": ("Directly", "Gracefully"), "statePreservation": _STATE}),
+            "application": fields(_APPLICATION_FAILOVER, ("decisionConditions",)),
+            "cluster": fields({"purgeMode": ("Directly", "Gracefully"), "statePreservation": _STATE}),
         }
     ),
-    "placement": Fields(_PLACEMENT),
+    "placement": fields(_PLACEMENT),
     "preemption": ("Always", "Never"),
     "preserveResourcesOnDeletion": bool,
     "priority": int,
     "propagateDeps": bool,
-    "resourceSelectors": [Fields(_SELECTOR, ("apiVersion", "kind"))],
-    "schedulePriority": Fields(_PRIORITY, tuple(_PRIORITY)),
+    "resourceSelectors": [fields(_SELECTOR, ("apiVersion", "kind"))],
+    "schedulePriority": fields(_PRIORITY, tuple(_PRIORITY)),
     "schedulerName": str,
-    "suspension": Fields({"dispatching": bool, "dispatchingOnClusters": Fields({"clusterNames": [str]})}),
+    "suspension": fields({"dispatching": bool, "dispatchingOnClusters": fields({"clusterNames": [str]})}),
 }
-_POLICY = Fields({"spec": Fields(_SPEC, ("resourceSelectors",))}, ("spec",), complete=False)
+_POLICY = fields({"spec": fields(_SPEC, ("resourceSelectors",))}, ("spec",), complete=False)
 _SPEC_DEFAULTS = {
     "priority": 0,
     "preemption": "Never",
@@ -89,15 +90,13 @@ Refusals = Iterator[tuple[FieldPath, str]]
 
 def admit(policy: Manifest, findings: Findings) -> Object | None:
     """The spec as Karmada would store it, or None when it would refuse the policy."""
-    refused = False
-    for path, message, unknown in shapes.check(policy.body, _POLICY):
-        if unknown:
-            findings.notices.append(policy.finding("unknown to Karmada v1.18, so it plays no part here", path))
-        else:
-            findings.refuse(policy.finding(message, path))
-            refused = True
-    if refused:
+    faults, unknown = decoding.check(policy.body, _POLICY)
+    findings.notices += (policy.finding("unknown to Karmada v1.18, so it plays no part here", path) for path in unknown)
+    for path, message in faults:
+        findings.refuse(policy.finding(message, path))
+    if faults:
         return None
+    refused = False
     spec = _with_defaults(policy.body["spec"], policy.identity.namespace)
     for path, message in _refusals(spec, policy.identity.namespace):
         findings.refuse(policy.finding(message, ("spec", *path)))
@@ -205,12 +204,13 @@ def _term_refusals(term: Object, path: FieldPath, names: set[str]) -> Refusals:
 def _field_selector_refusals(affinity: Object, path: FieldPath) -> Refusals:
     for index, expression in enumerate(mapping_at(affinity, "fieldSelector").get("matchExpressions", ())):
         for key, allowed in (("key", ("provider", "region", "zone")), ("operator", ("In", "NotIn"))):
-            for misfit in shapes.check(expression[key], allowed):
-                yield (*path, "fieldSelector", "matchExpressions", index, key), misfit.message
+            if expression[key] not in allowed:
+                message = f"must be {' or '.join(allowed)}, not {expression[key][:60]!r}"
+                yield (*path, "fieldSelector", "matchExpressions", index, key), message
 
 
 def _spread_refusals(placement: Object) -> Refusals:
-    fields: list[str] = []
+    seen: list[str] = []
     for index, constraint in enumerate(placement.get("spreadConstraints", ())):
         path = ("spreadConstraints", index)
         if "spreadByField" in constraint and "spreadByLabel" in constraint:
@@ -221,11 +221,11 @@ def _spread_refusals(placement: Object) -> Refusals:
         if 0 < constraint.get("maxGroups", 0) < constraint["minGroups"]:
             yield (*path, "maxGroups"), "must not be less than minGroups"
         if field := constraint.get("spreadByField"):
-            if field in fields:
+            if field in seen:
                 yield (*path, "spreadByField"), f"there is already a constraint by {field}"
-            fields.append(field)
-    if fields and "cluster" not in fields:
-        yield ("spreadConstraints",), f"a constraint by {fields[0]} needs one with spreadByField: cluster beside it"
+            seen.append(field)
+    if seen and "cluster" not in seen:
+        yield ("spreadConstraints",), f"a constraint by {seen[0]} needs one with spreadByField: cluster beside it"
 
 
 def _other_placement_refusals(placement: Object) -> Refusals:

@@ -6,25 +6,36 @@ from collections.abc import Iterable
 from moorage.api import resources
 from moorage.preview.input import kinds
 from moorage.preview.input.manifests import Findings, Manifest, Object, mapping_at
-from moorage.schema import quantity, shapes
+from moorage.schema import decoding, quantity
+from moorage.schema.decoding import fields
 from moorage.schema.quantity import Quantity
-from moorage.schema.shapes import Fields, MapOf
 
-_AMOUNTS = MapOf(Quantity)
-_CONTAINER = Fields({"resources": Fields({"requests": _AMOUNTS, "limits": _AMOUNTS, "claims": list})}, complete=False)
+
+class _Amount:
+    """A quantity that is not negative."""
+
+    @classmethod
+    def from_written(cls, value: object) -> "_Amount":
+        if quantity.decode_hook(Quantity, value).nanos < 0:
+            raise ValueError("must not be negative")
+        return cls()
+
+
+_AMOUNTS = dict[str, _Amount | None]
+_CONTAINER = fields({"resources": fields({"requests": _AMOUNTS, "limits": _AMOUNTS, "claims": list})}, complete=False)
 _POD = {
     "containers": [_CONTAINER],
     "initContainers": [_CONTAINER],
     "overhead": _AMOUNTS,
-    "nodeSelector": MapOf(str),
+    "nodeSelector": dict[str, str | None],
     "tolerations": [dict],
     "affinity": dict,
     "priorityClassName": str,
 }
-_POD_SPEC = Fields(_POD, ("containers",), complete=False)
-_TEMPLATE = Fields({"spec": _POD_SPEC}, ("spec",), complete=False)
-_REPLICATED = Fields({"replicas": int, "template": _TEMPLATE}, ("template",), complete=False)
-_JOB = Fields({"parallelism": int, "completions": int, "template": _TEMPLATE}, ("template",), complete=False)
+_POD_SPEC = fields(_POD, ("containers",), complete=False)
+_TEMPLATE = fields({"spec": _POD_SPEC}, ("spec",), complete=False)
+_REPLICATED = fields({"replicas": int, "template": _TEMPLATE}, ("template",), complete=False)
+_JOB = fields({"parallelism": int, "completions": int, "template": _TEMPLATE}, ("template",), complete=False)
 _SPECS = {
     ("apps/v1", "Deployment"): _REPLICATED,
     ("apps/v1", "ReplicaSet"): _REPLICATED,
@@ -34,6 +45,7 @@ _SPECS = {
     ("batch/v1", "Job"): _JOB,
     ("v1", "Pod"): _POD_SPEC,
 }
+_OBJECTS = {kind: fields({"spec": spec}, ("spec",), complete=False) for kind, spec in _SPECS.items()}
 _NODE_FAILURES = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
@@ -59,8 +71,8 @@ def states_replicas(template: Manifest) -> bool:
 
 def is_valid(template: Manifest, findings: Findings) -> bool:
     """Check the fields of a counted workload that a binding is made from."""
-    shape = Fields({"spec": _SPECS[template.body["apiVersion"], template.identity.kind]}, ("spec",), complete=False)
-    faults = [template.finding(message, path) for path, message, _ in shapes.check(template.body, shape)]
+    found, _ = decoding.check(template.body, _OBJECTS[template.body["apiVersion"], template.identity.kind])
+    faults = [template.finding(message, path) for path, message in found]
     for key in () if faults else ("replicas", "parallelism", "completions"):
         if isinstance(count := template.body["spec"].get(key), int) and count < 0:
             faults.append(template.finding("must not be negative", ("spec", key)))
@@ -100,8 +112,8 @@ def _or_default(value: int | None, default: int) -> int:
     return default if value is None else value
 
 
-def _present(fields: Object) -> Object:
-    return {key: value for key, value in fields.items() if value}
+def _present(parts: Object) -> Object:
+    return {key: value for key, value in parts.items() if value}
 
 
 def _as_admitted(tolerations: list[Object]) -> list[Object]:

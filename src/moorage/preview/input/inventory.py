@@ -7,18 +7,11 @@ from dataclasses import dataclass, field
 from moorage.preview.input import kinds
 from moorage.preview.input.files import Found
 from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, mapping_at, merge_patch
-from moorage.schema import shapes, spelling
+from moorage.schema import decoding, spelling
 
-_METADATA = shapes.Fields(
-    {
-        "name": str,
-        "namespace": str,
-        "uid": str,
-        "labels": shapes.MapOf(str),
-        "annotations": shapes.MapOf(str),
-    },
-    complete=False,
-)
+_TEXTS = dict[str, str | None]
+_METADATA = {"name": str, "namespace": str, "uid": str, "labels": _TEXTS, "annotations": _TEXTS}
+_OBJECT = decoding.fields({"metadata": decoding.fields(_METADATA, complete=False)}, complete=False)
 _TYPE_SYNTAX = {"apiVersion": re.compile(r"([a-z0-9.-]+/)?[a-z0-9-]+"), "kind": re.compile(r"[A-Za-z][A-Za-z0-9-]*")}
 _KARMADA_GROUPS = (kinds.CLUSTER_GROUP, kinds.POLICY_GROUP, kinds.WORK_GROUP)
 
@@ -79,8 +72,8 @@ def _is_ours(manifest: Manifest) -> bool:
 
 
 def _is_usable(manifest: Manifest, findings: Findings) -> bool:
-    (group, kind, _, name), metadata = manifest.identity, manifest.body.get("metadata")
-    faults = [manifest.finding(message, path) for path, message, _ in _metadata_misfits(metadata)]
+    group, kind, _, name = manifest.identity
+    faults = [manifest.finding(message, path) for path, message in decoding.check(manifest.body, _OBJECT)[0]]
     # An object with a stray space in its kind would otherwise pass for one of an unrelated kind.
     if malformed := [key for key, syntax in _TYPE_SYNTAX.items() if not syntax.fullmatch(manifest.body[key])]:
         faults += (manifest.finding(f"{manifest.body[key][:100]!a} is not a valid {key}", (key,)) for key in malformed)
@@ -102,10 +95,6 @@ def _is_usable(manifest: Manifest, findings: Findings) -> bool:
     for fault in faults:
         findings.refuse(fault)
     return bool(name) and not faults
-
-
-def _metadata_misfits(metadata: object) -> Iterable[shapes.Misfit]:
-    return () if metadata is None else shapes.check(metadata, _METADATA, ("metadata",))
 
 
 def _lay_over(earlier: Manifest, later: Manifest, findings: Findings) -> Manifest:

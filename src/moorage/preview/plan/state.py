@@ -1,6 +1,5 @@
 """The clusters and bindings that a control plane would hold once the input had been applied to it."""
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -16,11 +15,10 @@ from moorage.preview.derive import detector
 from moorage.preview.input import inventory, warnings
 from moorage.preview.input.files import Found
 from moorage.preview.input.manifests import BadInput, Findings, Identity, Manifest, Object, mapping_at, merge_patch
-from moorage.schema.documents import FieldPath
+from moorage.schema.faults import Fault
 
 _Decoded = TypeVar("_Decoded", Cluster, Binding)
 _DIVIDED = {"replicaSchedulingType": "Divided"}
-_STEP = re.compile(r"\[(\d+)\]|(\w+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +50,9 @@ class State:
 def load(found: Iterable[Found], *, namespace: str, gates: frozenset[str], findings: Findings) -> State:
     """Raises BadInput with every fault. `namespace` is for objects that name none."""
     objects = inventory.take(found, namespace, findings)
-    clusters = _decode(objects.clusters, _stored_cluster, cluster_api.decode, findings)
+    clusters = _decode(objects.clusters, _stored_cluster, cluster_api.decode, cluster_api.faults_in, findings)
     derivation = detector.derive(objects, gates, findings)
-    bindings = _decode(derivation.bindings, _stored_binding, binding_api.decode, findings)
+    bindings = _decode(derivation.bindings, _stored_binding, binding_api.decode, binding_api.faults_in, findings)
     findings.raise_faults()
     if not clusters and not bindings and not derivation.unbound:
         raise BadInput("the input holds no Clusters, bindings or workloads")
@@ -99,22 +97,19 @@ def _decode(
     manifests: Iterable[Manifest],
     as_stored: Callable[[Object], Object],
     decode: Callable[[bytes], _Decoded],
+    faults_in: Callable[[bytes], Iterable[Fault]],
     findings: Findings,
 ) -> list[tuple[Object, _Decoded]]:
     decoded = []
     for manifest in manifests:
         body = as_stored(manifest.body)
+        data = msgspec.json.encode(body)
         try:
-            typed = decode(msgspec.json.encode(body))
+            typed = decode(data)
         except wire.UnreadableObject as error:
             findings.refuse(manifest.finding(str(error)))
             continue
-        for fault in typed.faults:
-            field, _, message = fault.partition(": ")
-            findings.refuse(manifest.finding(message, _parse_path(field)))
+        for path, message in faults_in(data) if typed.faults else ():
+            findings.refuse(manifest.finding(message, path))
         decoded.append((body, typed))
     return decoded
-
-
-def _parse_path(text: str) -> FieldPath:
-    return tuple(name or int(index) for index, name in _STEP.findall(text))
