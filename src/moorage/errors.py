@@ -1,9 +1,4 @@
-"""The two ways a command ends early, and wording shared by their messages."""
-
-import re
-
-# Control characters, line and paragraph separators, bidirectional overrides, and bytes that were not UTF-8.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+"""The two ways a command ends early, and the escaping of text that is shown to a person."""
 
 
 class UsageError(Exception):
@@ -15,5 +10,5 @@ class Failure(Exception):
 
 
 def printable(text: str) -> str:
-    """Escape whatever in `text` could move a terminal's cursor or forge a line of a log."""
-    return _UNPRINTABLE.sub(lambda found: found.group().encode("unicode_escape").decode(), text)
+    """Escape whatever in `text` is invisible, or could move a terminal's cursor or forge a line of a log."""
+    return text if text.isprintable() else "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

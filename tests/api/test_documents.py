@@ -42,6 +42,7 @@ def test_encodings_and_line_ends_do_not_change_the_value(text, newline, encoding
         f"{{kind: Cluster, metadata: {{name: zürich}},}}\n---\n{CLEAN}",
         f"{CLEAN}---# a comment\n{CLEAN}--- \t",
         codecs.BOM_UTF8 + f"{CLEAN}---\n".encode() + codecs.BOM_UTF8 + CLEAN.encode(),
+        codecs.BOM_UTF8 + CLEAN.encode() + codecs.BOM_UTF8 + f"---\n{CLEAN}".encode(),
     ],
 )
 def test_several_documents_are_read_and_empty_ones_dropped(text):
@@ -153,7 +154,6 @@ def test_every_broken_document_is_reported_and_the_rest_are_kept():
         ("--- {a: 1}", 1, "only a comment may follow"),
         ("a: 1\n----\nb: 2", 2, "only a comment may follow"),
         ("a: 1\n...\nb: 2", 3, "document start"),
-        ("a: 1\n\ufeff---\nb: 2", 2, "byte-order mark"),
         ('{"a": 1e999}', 1, "out of range"),
     ],
 )

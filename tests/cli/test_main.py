@@ -101,3 +101,27 @@ def test_bash_completes_commands_flags_and_choices(words, expected):
     """
     env = os.environ | {"PYTHON": sys.executable}
     assert subprocess.check_output(["bash", "-c", script], text=True, env=env).strip() == expected
+
+
+PLAN = "plan -f examples/fleet -f examples/workloads"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("version >/dev/full", "moorage: cannot write the output: No space left on device\n"),
+        ("version >&-", "moorage: cannot write the output: Bad file descriptor\n"),
+        ("plugins >/dev/full", "moorage plugins: cannot write the output: No space left on device\n"),
+        (f"{PLAN} -o json >/dev/full", "moorage plan: cannot write the output: No space left on device\n"),
+        (f"{PLAN} >/dev/full 2>&1", ""),
+        ("plan --nonsense 2>&-", ""),
+        ("plan -f - <&-", "moorage plan: <stdin>: standard input is closed\n"),
+    ],
+)
+def test_a_full_disk_or_a_closed_stream_exits_2(pytestconfig, line, complaint):
+    shell = ["sh", "-c", f'"$0" -m moorage {line}', sys.executable]
+    done = subprocess.run(shell, capture_output=True, text=True, cwd=pytestconfig.rootpath)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.endswith(complaint)
+    assert "Traceback" not in done.stderr

@@ -126,7 +126,7 @@ def test_a_long_run_shows_progress_on_a_terminal(monkeypatch):
         patch.setattr(sys, "stderr", stderr)
         threads, drawn = threading.active_count(), b""
         with console.progress() as progress:
-            progress.deciding(30, 120)
+            progress(30, 120)
             while b"25%" not in drawn:
                 drawn += os.read(screen, 4096)
     os.close(screen)

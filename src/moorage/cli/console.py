@@ -5,17 +5,16 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, TextIO
 
 from moorage import errors
 
 if TYPE_CHECKING:
     from moorage.preview.render.terminal import Line
 
-_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _WIDEST = 140
-_PATIENCE_SECONDS = 1.0
+_PROGRESS_AFTER_SECONDS = 1.0
 
 
 def width() -> int | None:
@@ -24,14 +23,13 @@ def width() -> int | None:
 
 
 def print_lines(lines: Iterable["Line"]) -> None:
-    is_capable = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-    colours = not os.environ.get("NO_COLOR") and (is_capable or bool(os.environ.get("FORCE_COLOR")))
+    from rich.style import Style
+
+    colours = not os.environ.get("NO_COLOR") and (_is_terminal(sys.stdout) or os.environ.get("FORCE_COLOR"))
     encoding = sys.stdout.encoding or "utf-8"
     for line in lines:
-        text = "".join(
-            f"\x1b[{_CODES[style]}m{errors.printable(part)}\x1b[0m" if colours and style else errors.printable(part)
-            for part, style in line
-        )
+        # Console.print would lay each line out again, which is too slow for a large plan.
+        text = "".join(Style.parse(style if colours else "").render(errors.printable(part)) for part, style in line)
         print(text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding))
 
 
@@ -46,44 +44,26 @@ def print_notices(notices: Iterable[str]) -> None:
         print(f"notice: {errors.printable(notice)}", file=sys.stderr)
 
 
-class Progress:
-    """What the work has come to. The work only notes it; another thread draws it."""
-
-    def __init__(self) -> None:
-        self.state: tuple[str, int, int | None] = ("Reading", 0, None)
-
-    def deciding(self, done: int, total: int) -> None:
-        self.state = ("Deciding", done, total)
-
-
 @contextlib.contextmanager
-def progress() -> Iterator[Progress]:
-    """Shown on standard error, if that is a terminal and the work takes more than a moment."""
-    noted, finished = Progress(), threading.Event()
-    painter = threading.Thread(target=_draw, args=(noted, finished), daemon=True)
-    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
-        painter.start()
-    try:
-        yield noted
-    finally:
-        finished.set()
-        if painter.is_alive():
-            painter.join()
-
-
-def _draw(noted: Progress, finished: threading.Event) -> None:
-    if finished.wait(_PATIENCE_SECONDS):
+def progress() -> Iterator[Callable[[int, int], None]]:
+    """A bar on standard error, if that is a terminal and the work lasts. Report decisions as `(done, total)`."""
+    if not _is_terminal(sys.stderr):
+        yield lambda _done, _total: None
         return
     from rich import console, progress
 
     columns = ("{task.description}", progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn())
-    terminal = console.Console(stderr=True)
-    with progress.Progress(
-        *columns, console=terminal, transient=True, auto_refresh=False, redirect_stdout=False
-    ) as bar:
-        task = bar.add_task("", total=None)
-        while True:
-            description, done, total = noted.state
-            bar.update(task, description=description, completed=done, total=total, refresh=True)
-            if finished.wait(0.1):
-                return
+    bar = progress.Progress(*columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task("Reading", total=None)
+    delayed_start = threading.Timer(_PROGRESS_AFTER_SECONDS, bar.start)
+    delayed_start.start()
+    try:
+        yield lambda done, total: bar.update(task, description="Deciding", completed=done, total=total)
+    finally:
+        delayed_start.cancel()
+        delayed_start.join()
+        bar.live.stop()
+
+
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"

@@ -3,6 +3,7 @@
 A command's module is imported only when it is named, so that `moorage --help` loads no numpy, aiohttp or grpc.
 """
 
+import contextlib
 import importlib
 import os
 import sys
@@ -56,20 +57,31 @@ def main(argv: Sequence[str] | None = None, *, program: str = "moorage", plugins
     # numpy otherwise starts a thread for each of the node's cores, which a container's CPU limit then throttles.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     argv = sys.argv[1:] if argv is None else argv
-    speaker = f"{program} {argv[0]}" if argv and argv[0] in COMMANDS else program
+    prefix = f"{program} {argv[0]}" if argv and argv[0] in COMMANDS else program
+    # Python makes a closed stream None. Writes to the read-only stand-in for standard output fail, as they should.
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+    faults: Sequence[object] = ()
     try:
         status = _dispatch(argv, Invocation(program=program, plugins=tuple(plugins)))
         sys.stdout.flush()
     except (errors.UsageError, errors.Failure) as error:
-        for fault in error.args:
-            print(f"{speaker}: {errors.printable(str(fault))}", file=sys.stderr)
-        return 2 if isinstance(error, errors.UsageError) else 1
+        status, faults = 2 if isinstance(error, errors.UsageError) else 1, error.args
     except KeyboardInterrupt:
-        return 130
+        status = 130
     except BrokenPipeError:
-        # The reader has gone, as in `| head`. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        status = 141  # The reader has gone, as in `| head`.
+    except OSError as error:
+        status, faults = 2, [f"{error.filename or 'cannot write the output'}: {error.strerror or error}"]
+    with contextlib.suppress(OSError):
+        for fault in faults:
+            print(f"{prefix}: {errors.printable(str(fault))}", file=sys.stderr)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            # Python flushes again at exit, and would change the status to 120.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     return status
 
 

@@ -78,10 +78,7 @@ def _registry(choices: Choices) -> Registry:
         except OSError as error:
             raise errors.UsageError(f"--plugin-dir: {directory}: cannot be read: {error.strerror}") from None
     known = [*_built_in(choices.gates, estimators=choices.estimators), *_passed_in_code(choices.classes)]
-    try:
-        return Registry(discovery.combined(known, found, warn))
-    except InvalidConfiguration as error:
-        raise errors.UsageError(*error.faults) from None
+    return Registry(discovery.combined(known, found, warn))
 
 
 def _unserved_name(choices: Choices, file: ConfigFile[SchedulerConfiguration]) -> Iterator[Fault]:

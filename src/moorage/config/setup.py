@@ -3,13 +3,11 @@
 import dataclasses
 from collections.abc import Sequence
 
-from moorage import errors
 from moorage.config.registry import Registry
 from moorage.decision.decider import Decider
 from moorage.framework.handle import Estimators
 from moorage.framework.metrics import FrameworkMetrics
 from moorage.framework.profile import ResolvedProfile
-from moorage.schema.faults import InvalidConfiguration
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,13 +23,10 @@ class Setup:
 
     def decider(self, *, estimators: Estimators | None = None, timings: FrameworkMetrics | None = None) -> Decider:
         """A new, empty decider with plugins of its own. Raises UsageError when one cannot be built."""
-        try:
-            return Decider(
-                self.profiles,
-                gates=self.gates,
-                propagate_empty_workloads=self.propagate_empty_workloads,
-                estimators=estimators,
-                timings=timings,
-            )
-        except InvalidConfiguration as error:
-            raise errors.UsageError(*error.faults) from None
+        return Decider(
+            self.profiles,
+            gates=self.gates,
+            propagate_empty_workloads=self.propagate_empty_workloads,
+            estimators=estimators,
+            timings=timings,
+        )

@@ -19,7 +19,7 @@ from moorage.descheduler.strategies.violated_affinity import ViolatedAffinity
 from moorage.schema import config_file
 from moorage.schema.decoding import Section
 from moorage.schema.durations import Duration
-from moorage.schema.faults import Fault, InvalidConfiguration
+from moorage.schema.faults import Fault
 
 _Count = Annotated[int, msgspec.Meta(ge=1)]
 _MIN_GAIN_PERCENT = 20
@@ -64,10 +64,7 @@ def read(path: Path | None) -> DeschedulerConfiguration:
     """Raises UsageError with every fault of the file."""
     if path is None:
         return DeschedulerConfiguration("moorage/v1alpha1", "DeschedulerConfiguration")
-    try:
-        file = config_file.read(path, DeschedulerConfiguration)
-    except InvalidConfiguration as error:
-        raise errors.UsageError(*error.faults) from None
+    file = config_file.read(path, DeschedulerConfiguration)
     if report := file.report(_faults(file.value)):
         raise errors.UsageError(*report)
     return file.value

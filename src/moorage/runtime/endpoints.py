@@ -11,7 +11,7 @@ from typing import NamedTuple
 import prometheus_client
 import structlog
 from aiohttp import web
-from prometheus_client import exposition
+from prometheus_client.aiohttp import make_aiohttp_handler
 
 from moorage import errors
 from moorage.runtime import version
@@ -82,14 +82,9 @@ async def serve(
     addresses: Addresses, *, registry: prometheus_client.CollectorRegistry, health: Health
 ) -> AsyncIterator[None]:
     """Listen for as long as the context lasts. Raises Failure when an address cannot be bound."""
-
-    async def metrics(request: web.Request) -> web.Response:
-        encode, content_type = exposition.choose_encoder(request.headers.get("Accept", ""))
-        return web.Response(body=encode(registry), headers={"Content-Type": content_type})
-
     routes: dict[tuple[str, int], list[web.RouteDef]] = {}
     if address := addresses.metrics:
-        routes.setdefault(address, []).append(web.get("/metrics", metrics))
+        routes.setdefault(address, []).append(web.get("/metrics", make_aiohttp_handler(registry)))
     if address := addresses.health:
         routes.setdefault(address, []).extend([web.get("/healthz", health.healthz), web.get("/readyz", health.readyz)])
 

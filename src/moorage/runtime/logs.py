@@ -1,4 +1,4 @@
-"""Sends structlog, the standard library's logging, warnings and uncaught exceptions to standard error, one way.
+"""Sends structlog, the standard library's logging, warnings and uncaught exceptions to standard error, in one format.
 
 Everywhere else, `structlog.get_logger()` is all that is needed. structlog writes directly, not through the standard
 library's handlers, because a line for each placement would otherwise cost as much as the decision.
@@ -13,6 +13,7 @@ import time
 from types import TracebackType
 
 import structlog
+from structlog.dev import Column
 from structlog.typing import EventDict, Processor
 
 from moorage import errors
@@ -29,14 +30,14 @@ def configure(verbosity: int | None = None, form: str = "text") -> None:
     else:
         level = logging.DEBUG if verbosity >= _DEBUG_FROM else logging.INFO
         library_level = logging.DEBUG if verbosity >= _LIBRARY_DEBUG_FROM else logging.INFO
-    render = _render_json if form == "json" else _render_text
+    render = _JSON if form == "json" else _TEXT
     enrich: list[Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.processors.add_log_level,
         structlog.processors.format_exc_info,
     ]
     structlog.configure(
-        processors=[*enrich, render],
+        processors=[*enrich, *render],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=lambda *_: _StandardError(),
         cache_logger_on_first_use=True,
@@ -45,7 +46,7 @@ def configure(verbosity: int | None = None, form: str = "text") -> None:
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=[*enrich, structlog.stdlib.add_logger_name],
-            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, render],
+            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render],
         )
     )
     logging.basicConfig(handlers=[handler], level=library_level, force=True)
@@ -75,26 +76,47 @@ def _log_uncaught(kind: type[BaseException], error: BaseException | None, traceb
         structlog.get_logger().critical("Uncaught exception", exc_info=(kind, error, traceback))
 
 
-def _render_json(_logger: object, _method: str, event: EventDict) -> str:
-    # `ts`, in milliseconds, and `msg` are what log pipelines already read from Kubernetes components.
+def _kubernetes_keys(_logger: object, _method: str, event: EventDict) -> EventDict:
+    """`ts`, in milliseconds, and `msg` are what log pipelines already read from Kubernetes components."""
     line = {"ts": round(time.time() * 1000, 3), "level": event.pop("level"), "msg": str(event.pop("event", ""))}
-    line |= {f"{key}_" if key in line else key: value for key, value in event.items()}
+    return line | {f"{key}_" if key in line else key: _as_json(value) for key, value in event.items()}
+
+
+def _as_json(value: object) -> object:
+    """Text in place of what JSON cannot hold, such as NaN or a mapping whose keys are tuples."""
     try:
-        return json.dumps(line, default=str, allow_nan=False, separators=(",", ":"))
+        if not isinstance(value, str | int):
+            json.dumps(value, default=str, allow_nan=False)
     except (TypeError, ValueError):
-        return json.dumps({key: value if key == "ts" else str(value) for key, value in line.items()})
+        return str(value)
+    return value
 
 
-def _render_text(_logger: object, _method: str, event: EventDict) -> str:
-    now = time.time()
-    stamp = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(now))}.{int(now % 1 * 1000):03}Z"
-    traceback = event.pop("exception", "")
-    words = [stamp, f"{event.pop('level').upper():7}", str(event.pop("event", ""))]
-    words += [f"{key}={_quoted(str(value))}" for key, value in event.items()]
-    # A traceback is indented, so that no text in it can pass for a line of its own.
-    lines = [" ".join(words), *(f"    {line}" for line in str(traceback).split("\n") if line)]
-    return "\n".join(map(errors.printable, lines))
+def _indent_tracebacks(_logger: object, _method: str, event: EventDict) -> EventDict:
+    """No text in a traceback may pass for a line of the log."""
+    for key in event.keys() & {"exception", "stack"}:
+        event[key] = "\n".join(f"    {errors.printable(line)}" for line in str(event[key]).split("\n") if line)
+    return event
 
 
-def _quoted(text: str) -> str:
-    return text if _NEEDS_NO_QUOTES.fullmatch(text) else json.dumps(text, ensure_ascii=False)
+def _field(key: str, value: object) -> str:
+    text = str(value)
+    return errors.printable(
+        f"{key}={text if _NEEDS_NO_QUOTES.fullmatch(text) else json.dumps(text, ensure_ascii=False)}"
+    )
+
+
+_JSON: list[Processor] = [_kubernetes_keys, structlog.processors.JSONRenderer(default=str, separators=(",", ":"))]
+_TEXT: list[Processor] = [
+    structlog.processors.TimeStamper(fmt="iso", key="_time"),
+    _indent_tracebacks,
+    structlog.dev.ConsoleRenderer(
+        sort_keys=False,
+        columns=[
+            Column("_time", lambda key, value: str(value)),
+            Column("level", lambda key, value: f"{value!s:7}".upper()),
+            Column("event", lambda key, value: errors.printable(str(value))),
+            Column("", _field),
+        ],
+    ),
+]

@@ -94,22 +94,18 @@ def _described(registration: "Registration", registry: "Registry", *, enabled: b
 
 
 def _lines(report: Report) -> Iterator["Line"]:
-    from moorage.preview.render.terminal import Span
+    from moorage.preview.render import terminal
 
-    rows = [
-        (each["name"], _state(each), each["source"], ", ".join(each["points"] or ["(not imported)"]))
-        for each in report["plugins"]
-    ]
-    header, *table = _aligned([("PLUGIN", "STATE", "FROM", "POINTS"), *rows])
-    yield [Span(header, "bold")]
-    for text, each in zip(table, report["plugins"], strict=True):
-        note = f" (needs {each['needs']})" if each["needs"] else ""
-        yield [Span(text + note, "" if each["enabled"] else "dim")]
-    for name, points in report["profiles"].items():
-        yield []
-        yield [Span(f"Profile {name}", "bold")]
-        orders = [(point, _order(point, entries)) for point, entries in points.items() if entries]
-        yield from ([Span(f"  {text}")] for text in _aligned(orders))
+    rows = []
+    for each in report["plugins"]:
+        points = ", ".join(each["points"] or ["(not imported)"]) + f" (needs {each['needs']})" * bool(each["needs"])
+        cells = (each["name"], _state(each), each["source"], points)
+        rows.append([terminal.Span(text, "" if each["enabled"] else "dim") for text in cells])
+    yield from terminal.table(("PLUGIN", "STATE", "FROM", "POINTS"), rows, indent="")
+    for name, profile in report["profiles"].items():
+        yield from (terminal.BLANK, terminal.line(f"Profile {name}", "bold"))
+        orders = {point: _order(point, entries) for point, entries in profile.items() if entries}
+        yield from (terminal.line(f"  {point:{max(map(len, orders))}}  {order}") for point, order in orders.items())
 
 
 def _state(plugin: Report) -> str:
@@ -120,11 +116,6 @@ def _order(point: str, entries: Sequence[Report]) -> str:
     return ", ".join(
         f"{each['name']} (weight {each['weight']})" if point == "score" else each["name"] for each in entries
     )
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
 
 
 COMMAND = Command(settings=Settings, run=run, description=_DESCRIPTION)

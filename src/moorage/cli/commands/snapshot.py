@@ -46,8 +46,7 @@ def run(settings: Settings, _invocation: Invocation) -> int:
         async with live.connected(source.kubeconfig, source.context) as client:
             return await live.read(client, findings)
 
-    with previewing.bad_input_as_usage_error():
-        found = asyncio.run(read())
+    found = asyncio.run(read())
     console.print_notices(manifests.describe(findings.notices))
     file = settings.file or ("" if settings.output in _FORMATS else settings.output)
     is_json = settings.output == "json" or (settings.output != "yaml" and file.lower().endswith(".json"))
@@ -58,7 +57,7 @@ def run(settings: Settings, _invocation: Invocation) -> int:
     try:
         _save(Path(file), chunks)
     except OSError as error:
-        raise errors.Failure(f"cannot write {file}: {error.strerror}") from None
+        raise errors.UsageError(f"cannot write {file}: {error.strerror}") from None
     print(f"Saved {len(found):,} objects to {errors.printable(file)}.", file=sys.stderr)
     return 0
 

@@ -25,6 +25,8 @@ from moorage import errors
 from moorage.cli.flags import values
 
 T = TypeVar("T")
+Problem = str | tuple[str, ...]
+"""A sentence. If a file can set its flags it comes in parts, each flag by itself, so that keys can take their place."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,27 +86,26 @@ class Flags(_Frozen):
         return field in self.explicit
 
     def underlay(self, **fields: Any) -> Self:
-        """Return a copy with values from a configuration file. None and fields given as flags are passed over."""
+        """Return a copy with values from a configuration file. A flag that was given wins, and None is skipped."""
         merged = dataclasses.replace(
             self, **{name: value for name, value in fields.items() if not self.given(name) and value is not None}
         )
         merged.validate()
         return merged
 
-    def problems(self) -> Iterator[str]:
+    def problems(self) -> Iterator[Problem]:
         """Yield a sentence for each fault. Those of base classes and groups are collected without `super()`."""
         yield from ()
 
+    def all_problems(self) -> Iterator[Problem]:
+        for part in self.parts():
+            for base in type(part).__mro__:
+                if "problems" in vars(base):
+                    yield from vars(base)["problems"](part)
+
     def validate(self) -> None:
         """Raise UsageError with every fault of these settings."""
-        faults = dict.fromkeys(
-            fault
-            for part in self.parts()
-            for base in type(part).__mro__
-            if "problems" in vars(base)
-            for fault in vars(base)["problems"](part)
-        )
-        if faults:
+        if faults := dict.fromkeys(map("".join, self.all_problems())):
             raise errors.UsageError(*faults)
 
     def parts(self) -> Iterator["Flags"]:

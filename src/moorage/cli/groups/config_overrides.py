@@ -1,14 +1,12 @@
 """Takes from the `SchedulerConfiguration` file the settings that no flag gives."""
 
 import dataclasses
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
 
-from moorage import errors
-from moorage.cli.flags.declare import F, Flags
+from moorage.cli.flags.declare import F, Flags, Problem
 from moorage.cli.groups import estimator_client, service
 from moorage.config.scheduler_config import SchedulerConfiguration
 from moorage.schema.durations import Duration
@@ -58,17 +56,22 @@ def underlay(settings: F, written: SchedulerConfiguration, faults: list[Fault]) 
         settings = dataclasses.replace(settings, **inner)
     for section, (group, fields) in SECTIONS.items():
         if isinstance(settings, group):
-            values = {fields[key]: value for key, value in _entries(dict(_entries(written))[section])}
-            values = {name: float(value) if isinstance(value, Duration) else value for name, value in values.items()}
-            try:
-                settings = settings.underlay(**values)
-            except errors.UsageError as error:
-                keys = {field: key for key, field in fields.items() if not settings.given(field)}
-                from_file = [f"--{field.replace('_', '-')}" for field in keys if values[field] is not None]
-                faults += [
-                    _in_terms_of_the_file(text, section, keys) if any(map(text.count, from_file)) else Fault((), text)
-                    for text in error.args
-                ]
+            entries = _entries(dict(_entries(written))[section])
+            unset = {key: value for key, value in entries if not settings.given(fields[key])}
+            values: dict[str, Any] = {
+                fields[key]: float(value) if isinstance(value, Duration) else value
+                for key, value in unset.items()
+                if value is not None
+            }
+            merged = dataclasses.replace(settings, **values)
+            keys = {f"--{fields[key].replace('_', '-')}": key for key in unset}
+            from_file = {flag for flag, key in keys.items() if unset[key] is not None}
+            found = [
+                _as_in_file(each, section, keys) if from_file.intersection(each) else Fault((), "".join(each))
+                for each in merged.all_problems()
+            ]
+            faults += found
+            settings = settings if found else merged
     return settings
 
 
@@ -76,10 +79,9 @@ def _entries(struct: msgspec.Struct) -> Iterator[tuple[str, Any]]:
     return ((field.encode_name, getattr(struct, field.name)) for field in msgspec.structs.fields(struct))
 
 
-def _in_terms_of_the_file(text: str, section: str, keys: Mapping[str, str]) -> Fault:
-    text = re.sub(r"--([a-z-]+)", lambda flag: keys.get(flag[1].replace("-", "_"), flag[0]), text)
-    first, _, rest = text.partition(" ")
-    key = first.removesuffix(":")
-    if key in keys.values() and not rest.startswith("and "):
-        return Fault((section, key), rest)
-    return Fault((section,), text)
+def _as_in_file(problem: Problem, section: str, keys: Mapping[str, str]) -> Fault:
+    """`keys` has the file's key for each flag that was not given."""
+    first, *rest = (keys.get(part, part) for part in problem)
+    if problem[0] in keys and rest[0] != " and ":
+        return Fault((section, first), "".join(rest).lstrip(": "))
+    return Fault((section,), first + "".join(rest))

@@ -49,12 +49,8 @@ class DecisionFlags(Flags):
             return None
         from moorage.config.scheduler_config import SchedulerConfiguration
         from moorage.schema import config_file
-        from moorage.schema.faults import InvalidConfiguration
 
-        try:
-            return config_file.read(self.config, SchedulerConfiguration)
-        except InvalidConfiguration as error:
-            raise errors.UsageError(*error.faults) from None
+        return config_file.read(self.config, SchedulerConfiguration)
 
     def choices(self, invocation: Invocation, gates: frozenset[str], *, estimators: bool) -> "Choices":
         from moorage.config.profiles import Choices
@@ -98,7 +94,7 @@ class SchedulerDecisionFlags(DecisionFlags):
 class FileBackedFlags(Flags):
     """A base for settings that `configure` or `effective` completes from the file.
 
-    Flags that depend on each other are judged only then, as the file may hold one of a pair.
+    Flags that depend on each other are checked only then, since the file may set one of them.
     """
 
     def validate(self) -> None:
@@ -108,8 +104,8 @@ class FileBackedFlags(Flags):
 
 
 def effective(settings: F) -> F:
-    """A command's settings once those of `--config` lie under its flags. Loads no plugin. Raises UsageError."""
-    settings, faults = _underlaid(settings)
+    """The settings, with the values of `--config` where no flag was given. Loads no plugin. Raises UsageError."""
+    settings, faults = _with_file_values(settings)
     file = _part(settings, DecisionFlags).file
     if file and (report := file.report(faults)):
         raise errors.UsageError(*report)
@@ -120,7 +116,7 @@ def configure(settings: F, invocation: Invocation, gates: frozenset[str]) -> tup
     """`effective` and `DecisionFlags.setup` for the scheduler, in one step, so that one UsageError has every fault."""
     from moorage.config import profiles
 
-    settings, faults = _underlaid(settings)
+    settings, faults = _with_file_values(settings)
     deciding, estimators = _part(settings, DecisionFlags), _part(settings, OptionalEstimatorClient).in_use()
     return settings, profiles.resolve(deciding.choices(invocation, gates, estimators=estimators), deciding.file, faults)
 
@@ -141,7 +137,7 @@ def plugin_names(invocation: Invocation) -> str:
     )
 
 
-def _underlaid(settings: F) -> tuple[F, list["Fault"]]:
+def _with_file_values(settings: F) -> tuple[F, list["Fault"]]:
     faults: list[Fault] = []
     if file := _part(settings, DecisionFlags).file:
         from moorage.cli.groups import config_overrides

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from moorage import errors
-from moorage.cli.flags.declare import Flags, flag
+from moorage.cli.flags.declare import Flags, Problem, flag
 from moorage.cli.flags.values import Duration
 
 if TYPE_CHECKING:
@@ -30,11 +30,11 @@ class EstimatorClient(Flags):
     scheduler_estimator_key_file: str = flag("", "The key of that certificate.", placeholder="PATH")
     insecure_skip_estimator_verify: bool = flag(False, "Use TLS, and accept any certificate from an estimator.")
 
-    def problems(self) -> Iterator[str]:
+    def problems(self) -> Iterator[Problem]:
         if not 0 <= self.scheduler_estimator_port <= 65535:
-            yield "--scheduler-estimator-port must be between 0 and 65535"
+            yield "--scheduler-estimator-port", " must be between 0 and 65535"
         if self.scheduler_estimator_timeout < 0:
-            yield "--scheduler-estimator-timeout must not be negative"
+            yield "--scheduler-estimator-timeout", " must not be negative"
         if self.in_use():
             yield from self._tls_problems()
 
@@ -72,14 +72,19 @@ class EstimatorClient(Flags):
         )
         return Estimators(settings, api=api, registry=registry)
 
-    def _tls_problems(self) -> Iterator[str]:
+    def _tls_problems(self) -> Iterator[Problem]:
         certificate, key = self.scheduler_estimator_cert_file, self.scheduler_estimator_key_file
         if bool(certificate) != bool(key):
-            yield "--scheduler-estimator-cert-file and --scheduler-estimator-key-file must be given together"
+            yield (
+                "--scheduler-estimator-cert-file",
+                " and ",
+                "--scheduler-estimator-key-file",
+                " must be given together",
+            )
         elif certificate and not (self.scheduler_estimator_ca_file or self.insecure_skip_estimator_verify):
             yield (
-                "--scheduler-estimator-cert-file needs --scheduler-estimator-ca-file or "
-                "--insecure-skip-estimator-verify; without either, estimators would be called in plain text"
+                *("--scheduler-estimator-cert-file", " needs ", "--scheduler-estimator-ca-file", " or "),
+                *("--insecure-skip-estimator-verify", "; without either, estimators would be called in plain text"),
             )
 
 

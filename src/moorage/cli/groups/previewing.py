@@ -9,7 +9,6 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from moorage import errors
 from moorage.cli import console
 from moorage.cli.flags.command import Invocation
 from moorage.cli.flags.declare import Flags, flag, group
@@ -95,22 +94,12 @@ class Previewing(Flags):
             yield "-f needs a path"
 
 
-@contextlib.contextmanager
-def bad_input_as_usage_error() -> Iterator[None]:
-    from moorage.preview.input.manifests import BadInput
-
-    try:
-        yield
-    except BadInput as error:
-        raise errors.UsageError(*error.args) from None
-
-
 def make_plan(
     settings: Previewing, invocation: Invocation, *, explain: Callable[["State"], "Key | None"] | None = None
 ) -> tuple["Plan", dict["Key", "Explanation"]]:
     """`explain` picks the binding to explain, or None for as many as a page holds."""
     # Whatever a plugin prints must not end up in the report.
-    with bad_input_as_usage_error(), contextlib.redirect_stdout(sys.stderr):
+    with contextlib.redirect_stdout(sys.stderr):
         return asyncio.run(_make_plan(settings, invocation, explain))
 
 
@@ -137,7 +126,7 @@ async def _make_plan(
         decider = setup.decider(estimators=estimators)
         cleanup.push_async_callback(decider.close)
         explainer = Explainer(decider, scenario, explain(loaded)) if explain else None
-        planner = Planner(loaded, scenario, decider, explainer=explainer, progress=progress.deciding)
+        planner = Planner(loaded, scenario, decider, explainer=explainer, progress=progress)
         plan = await planner.run(findings, datetime.datetime.now(datetime.UTC).replace(microsecond=0))
     return plan, explainer.explanations if explainer else {}
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
-from moorage.cli.flags.declare import Flags, flag, group, inert
+from moorage.cli.flags.declare import Flags, Problem, flag, group, inert
 from moorage.cli.flags.values import Duration
 from moorage.cli.groups import gates
 
@@ -35,9 +35,9 @@ class ApiConnection(Flags):
     kube_api_qps: float = flag(40.0, "Requests a second to the API server. Below 0 there is no limit.")
     kube_api_burst: int = flag(60, "Requests that may be sent at once, above that rate.")
 
-    def problems(self) -> Iterator[str]:
+    def problems(self) -> Iterator[Problem]:
         if self.kube_api_qps > 0 and self.kube_api_burst < 0:
-            yield "--kube-api-burst must not be negative"
+            yield "--kube-api-burst", " must not be negative"
 
     def connected(self, runtime: "Runtime") -> "AbstractAsyncContextManager[Client]":
         return runtime.connected(self.kubeconfig, self.master, qps=self.kube_api_qps, burst=self.kube_api_burst)
@@ -53,20 +53,20 @@ class LeaderElection(Flags):
     leader_elect_renew_deadline: Duration = flag(10.0, "How long the leader tries to renew before it gives up.")
     leader_elect_retry_period: Duration = flag(2.0, "The pause between attempts to take or renew the Lease.")
 
-    def problems(self) -> Iterator[str]:
+    def problems(self) -> Iterator[Problem]:
         if not self.leader_elect:
             return
         name, namespace = self.leader_elect_resource_name, self.leader_elect_resource_namespace
         if len(name) > 253 or not re.fullmatch(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*", name):
-            yield f'--leader-elect-resource-name: "{name}" is not a valid name for a Lease'
+            yield "--leader-elect-resource-name", f': "{name}" is not a valid name for a Lease'
         if len(namespace) > 63 or not re.fullmatch(_DNS_LABEL, namespace):
-            yield f'--leader-elect-resource-namespace: "{namespace}" is not a valid name for a namespace'
+            yield "--leader-elect-resource-namespace", f': "{namespace}" is not a valid name for a namespace'
         if self.leader_elect_retry_period <= 0:
-            yield "--leader-elect-retry-period must be greater than 0"
+            yield "--leader-elect-retry-period", " must be greater than 0"
         if self.leader_elect_renew_deadline <= 1.2 * self.leader_elect_retry_period:
-            yield "--leader-elect-renew-deadline must be more than 1.2 times --leader-elect-retry-period"
+            yield "--leader-elect-renew-deadline", " must be more than 1.2 times ", "--leader-elect-retry-period"
         if self.leader_elect_lease_duration <= self.leader_elect_renew_deadline:
-            yield "--leader-elect-lease-duration must be greater than --leader-elect-renew-deadline"
+            yield "--leader-elect-lease-duration", " must be greater than ", "--leader-elect-renew-deadline"
 
     def election(self) -> "Election | None":
         from moorage.kube.lease import Timing

@@ -77,6 +77,8 @@ def _read_file(path: str, findings: Findings, *, in_folder: bool) -> Iterator[Fo
 
 def _contents(path: str) -> bytes:
     if path == STDIN:
+        if sys.stdin is None:
+            raise OSError("standard input is closed")
         return _read_up_to_limit(sys.stdin.buffer)
     if Path(path).stat().st_size > MAX_BYTES:
         raise OSError(_TOO_LARGE)

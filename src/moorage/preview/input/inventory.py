@@ -1,4 +1,4 @@
-"""Sorts the input's objects by their part in a plan. Of two with one identity, the later is laid over the other."""
+"""Sorts the input's objects by their part in a plan. Of two with one identity, the later edits or replaces the other."""
 
 import re
 from collections.abc import Iterable
@@ -34,15 +34,15 @@ def take(found: Iterable[Found], default_namespace: str, findings: Findings) -> 
         manifest = _identify(each, default_namespace if is_namespaced else "")
         if _is_usable(manifest, findings):
             earlier = by_identity.get(manifest.identity)
-            by_identity[manifest.identity] = _lay_over(earlier, manifest, findings) if earlier else manifest
+            by_identity[manifest.identity] = _combine(earlier, manifest, findings) if earlier else manifest
     inventory = Inventory()
-    shelves = {
+    by_group = {
         kinds.CLUSTER_GROUP: inventory.clusters,
         kinds.POLICY_GROUP: inventory.policies,
         kinds.WORK_GROUP: inventory.bindings,
     }
     for manifest in by_identity.values():
-        (shelves[manifest.identity.group] if _is_ours(manifest) else inventory.templates).append(manifest)
+        (by_group[manifest.identity.group] if _is_ours(manifest) else inventory.templates).append(manifest)
     return inventory
 
 
@@ -97,7 +97,7 @@ def _is_usable(manifest: Manifest, findings: Findings) -> bool:
     return bool(name) and not faults
 
 
-def _lay_over(earlier: Manifest, later: Manifest, findings: Findings) -> Manifest:
+def _combine(earlier: Manifest, later: Manifest, findings: Findings) -> Manifest:
     """A written object over a stored one is an edit, as by `kubectl apply`. Any other repeat replaces the first."""
     if not earlier.is_stored or later.is_stored:
         if earlier.body != later.body and not earlier.origin.is_live:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from moorage import errors
 from moorage.schema.documents import Document, FieldPath, format_path
 
 Object = dict[str, Any]
@@ -70,7 +71,7 @@ class Findings:
     notices: list[Finding] = field(default_factory=list)
 
     def refuse(self, finding: Finding) -> None:
-        """What a control plane already holds cannot be mended in a file, so there a fault is only a notice."""
+        """A fault in an object of a live control plane is only a notice, since no edit of the input can mend it."""
         (self.notices if finding.origin and finding.origin.is_live else self.faults).append(finding)
 
     def raise_faults(self) -> None:
@@ -78,7 +79,7 @@ class Findings:
             raise BadInput(*describe(self.faults))
 
 
-class BadInput(Exception):
+class BadInput(errors.UsageError):
     """The input cannot be planned. Each argument is one fault, ready to print."""
 
 

@@ -11,10 +11,9 @@ from moorage.preview.input.manifests import Object
 
 # Text that PyYAML would leave unquoted, but that Kubernetes would read back as a boolean or a number.
 _NOT_TEXT_TO_KUBERNETES = re.compile(r"[yYnN]|[-+]?(?:0[oOxXbB][0-9a-fA-F_]+|[0-9.][0-9._]*(?:[eE][-+]?[0-9_]+)?)")
-_BaseDumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
-class _Dumper(_BaseDumper):  # type: ignore[misc]
+class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
 

@@ -4,11 +4,12 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from moorage import errors
 from moorage.preview.plan import wording
 from moorage.preview.plan.results import Fate, Plan, Planned
 
 # GitHub refuses a comment of more than 65,536 characters. These are the shares of each part.
-_ROOM_FOR_BINDINGS, _ROOM_FOR_LOADS, _ROOM_FOR_NOTICES = 14_000, 8_000, 6_000
+_BINDINGS_LIMIT, _LOADS_LIMIT, _NOTICES_LIMIT = 14_000, 8_000, 6_000
 _LONGEST_CELL = 600
 _MOST_LOADS = 30
 _MARKUP = re.compile(r"[\\`*_\[\]|~#$]")
@@ -31,7 +32,7 @@ def render(plan: Plan) -> str:
     if any(load.is_changed for load in plan.loads):
         blocks += ["#### Cluster load", _loads(plan)]
     if plan.notices:
-        items = _within((f"- {_text(notice)}" for notice in plan.notices), len(plan.notices), _ROOM_FOR_NOTICES)
+        items = _within((f"- {_text(notice)}" for notice in plan.notices), len(plan.notices), _NOTICES_LIMIT)
         blocks += ["#### Notices", "\n".join(items)]
     return "\n\n".join(blocks) + "\n"
 
@@ -56,20 +57,20 @@ def _loads(plan: Plan) -> str:
         )
         for load in wording.loads_to_show(plan.loads, _MOST_LOADS)
     )
-    return _table(("Cluster", "Replicas", *resources, ""), rows, len(plan.loads), _ROOM_FOR_LOADS)
+    return _table(("Cluster", "Replicas", *resources, ""), rows, len(plan.loads), _LOADS_LIMIT)
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]], total: int, room: int = _ROOM_FOR_BINDINGS) -> str:
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]], total: int, limit: int = _BINDINGS_LIMIT) -> str:
     def row(cells: Sequence[str]) -> str:
         return f"| {' | '.join(map(_text, cells))} |"
 
-    return "\n".join([row(header), "|" + " --- |" * len(header), *_within(map(row, rows), total, room)])
+    return "\n".join([row(header), "|" + " --- |" * len(header), *_within(map(row, rows), total, limit)])
 
 
-def _within(lines: Iterable[str], total: int, room: int) -> Iterator[str]:
+def _within(lines: Iterable[str], total: int, limit: int) -> Iterator[str]:
     for line in lines:
-        room -= len(line) + 1
-        if room < 0:
+        limit -= len(line) + 1
+        if limit < 0:
             break
         total -= 1
         yield line
@@ -78,7 +79,7 @@ def _within(lines: Iterable[str], total: int, room: int) -> Iterator[str]:
 
 
 def _text(text: str) -> str:
-    """Text that stays text, on one line."""
+    """Shortened to one line, with everything that Markdown would interpret escaped."""
     text = text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}..."
-    text = "".join(each if each.isprintable() else repr(each)[1:-1] for each in text).replace(" -> ", " → ")
+    text = errors.printable(text).replace(" -> ", " → ")
     return _LINK_START.sub("\\g<0>\u2060", html.escape(_MARKUP.sub(r"\\\g<0>", text), quote=False))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import jinja2
 
+from moorage import errors
 from moorage.api.binding import Key
 from moorage.preview.explain import explanation
 from moorage.preview.explain.explanation import Explanation
@@ -54,7 +55,8 @@ def render(plan: Plan, explanations: Mapping[Key, Explanation]) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=_printable,
+        # Markup is a subclass of str, and passes as it is.
+        finalize=lambda value: errors.printable(value) if type(value) is str else value,
     )
     return environment.get_template("plan.html").render(
         plan=plan,
@@ -97,10 +99,3 @@ def _cell(outcome: Planned, cluster: str) -> Cell:
 def _bar(usage: Usage) -> Bar:
     before, after = (max(0, min(100, usage.percent(amount))) for amount in (usage.before, usage.after))
     return Bar(min(before, after), max(0, after - before), max(0, before - after))
-
-
-def _printable(value: object) -> object:
-    """Show control characters and bidirectional overrides instead of obeying them. Markup passes as it is."""
-    if type(value) is not str or value.isprintable():
-        return value
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in value)

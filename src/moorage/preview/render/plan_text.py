@@ -1,4 +1,4 @@
-"""A plan for the terminal: a diff, the loads, and last the verdict, where the eye lands."""
+"""A plan for the terminal: a diff, the loads, and the summary last, so that it stays on the screen."""
 
 import collections
 from collections.abc import Iterator, Mapping

@@ -16,7 +16,8 @@ from moorage.schema.documents.rules import MAX_DEPTH
 
 __all__ = ["MAX_DEPTH", "Document", "Fault", "FieldPath", "format_path", "read_documents"]
 
-_SEPARATOR = re.compile(rb"^(?:%.*\n){0,8}---(.*)\n?", re.MULTILINE)
+# A byte-order mark stands before it where files were joined, and directives such as %YAML may.
+_SEPARATOR = re.compile(rb"^(?:\xef\xbb\xbf)?(?:%.*\n){0,8}---(.*)\n?", re.MULTILINE)
 _JSON_START = re.compile(rb'\s*+(?:\[\s*+)?\{\s*+"')
 _PLAIN_KEY = re.compile(r"[\w-]+")
 
