@@ -103,6 +103,7 @@ def test_a_snapshot_plans_like_its_control_plane_and_holds_no_credentials(plane,
     assert "hunter2" not in text and plane.token not in text
     assert text == moorage("snapshot", "--kubeconfig", kubeconfig, "-o", name.partition(".")[2])[1]
     assert moorage("plan", "-f", tmp_path / name) == moorage("plan", "--kubeconfig", kubeconfig)
+    assert moorage("snapshot", "--kubeconfig", kubeconfig, "/dev/full")[0] == 2
 
 
 def test_what_cannot_be_read_is_said(plane, moorage):

@@ -4,6 +4,7 @@ A command's module is imported only when it is named, so that `moorage --help` l
 """
 
 import contextlib
+import errno
 import importlib
 import os
 import sys
@@ -45,6 +46,7 @@ COMMANDS = {
     ),
     "new-plugin": Listing("moorage.cli.commands.new_plugin", "Write a plugin package to start from."),
 }
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF)
 _BUILT_IN = {
     "version": "Print the version.",
     "completion": f"Print a completion script for {', '.join(completion.SHELLS)}.",
@@ -72,7 +74,9 @@ def main(argv: Sequence[str] | None = None, *, program: str = "moorage", plugins
     except BrokenPipeError:
         status = 141  # The reader has gone, as in `| head`.
     except OSError as error:
-        status, faults = 2, [f"{error.filename or 'cannot write the output'}: {error.strerror or error}"]
+        if error.errno not in _WRITE_ERRORS:
+            raise
+        status, faults = 2, [f"{error.filename or 'cannot write the output'}: {error.strerror}"]
     with contextlib.suppress(OSError):
         for fault in faults:
             print(f"{prefix}: {errors.printable(str(fault))}", file=sys.stderr)

@@ -108,12 +108,12 @@ def _field(key: str, value: object) -> str:
 
 _JSON: list[Processor] = [_kubernetes_keys, structlog.processors.JSONRenderer(default=str, separators=(",", ":"))]
 _TEXT: list[Processor] = [
-    structlog.processors.TimeStamper(fmt="iso", key="_time"),
+    structlog.processors.TimeStamper(fmt="%Y-%m-%dT%H:%M:%S.%f", key="_time"),
     _indent_tracebacks,
     structlog.dev.ConsoleRenderer(
         sort_keys=False,
         columns=[
-            Column("_time", lambda key, value: str(value)),
+            Column("_time", lambda key, value: f"{value!s:.23}Z"),
             Column("level", lambda key, value: f"{value!s:7}".upper()),
             Column("event", lambda key, value: errors.printable(str(value))),
             Column("", _field),

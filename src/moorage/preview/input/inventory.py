@@ -1,4 +1,4 @@
-"""Sorts the input's objects by their part in a plan. Of two with one identity, the later edits or replaces the other."""
+"""Sorts objects by their part in a plan. Of two with one identity, the later edits or replaces the other."""
 
 import re
 from collections.abc import Iterable
