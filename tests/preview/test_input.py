@@ -156,3 +156,17 @@ def test_the_api_servers_defaults_are_applied(load):
 def test_a_likely_slip_is_mentioned(load, objects, notice):
     (only,) = load(*objects).notices
     assert notice in only
+
+
+@pytest.mark.parametrize("namespace", ["SHOP", " shop ", "shop.", "x" * 64])
+def test_a_namespace_that_cannot_exist_is_mentioned(load, namespace):
+    notices = load(deployment("web", namespace=namespace)).notices
+    assert any(f"metadata.namespace: {namespace!r} is not a valid namespace" in each for each in notices)
+
+
+def test_an_unknown_field_of_resources_is_refused_and_no_mapping_is_quoted(load):
+    faults = load(deployment("web", replicas={"a": 1}, containers=[{"resources": {"cpu": "1"}}])).faults
+    assert [fault.partition("shop/web: ")[2] for fault in faults] == [
+        "spec.replicas: must be a whole number, not a mapping",
+        "spec.template.spec.containers[0].resources.cpu: unknown field",
+    ]

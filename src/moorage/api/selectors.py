@@ -21,6 +21,10 @@ def is_qualified_name(text: str) -> bool:
     return bool(_NAME.fullmatch(name))
 
 
+def is_namespace(text: str) -> bool:
+    return len(text) <= 63 and bool(_DNS_LABEL.fullmatch(text))
+
+
 def is_label_value(text: str) -> bool:
     return not text or bool(_NAME.fullmatch(text))
 

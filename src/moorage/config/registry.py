@@ -28,7 +28,7 @@ class Registration:
     """A setting that is off, without which the plugin cannot be used."""
     asks_estimators: bool = False
     rivals: tuple["Registration", ...] = ()
-    """Others that were found under the same name."""
+    """Other plugins that were found under the same name."""
 
 
 def is_name(text: object) -> bool:
@@ -82,7 +82,7 @@ class Registry:
         return self._types.get(name)
 
     def defaults(self, listed: Sequence[str], disabled: Sequence[str], warn: Callable[[str], None]) -> list[str]:
-        """The plugins that `--plugins` and `--disable-plugins` leave on: those on by default first, as registered."""
+        """The plugins that `--plugins` and `--disable-plugins` leave on. Default ones come first."""
         faults = []
         if all(entry.startswith("-") for entry in listed):
             faults.append(

@@ -156,10 +156,10 @@ class _Merged:
             warnings=tuple(self._warnings),
         )
 
-    def _entry(self, kind: str, name: str, shape: type[_Fields]) -> _Entry[_Fields]:
+    def _entry(self, kind: str, name: str, struct: type[_Fields]) -> _Entry[_Fields]:
         if (kind, name) not in self._entries:
             if not name:
-                return _Entry(shape(), f"{self._files}: the context's {kind}", Path())
+                return _Entry(struct(), f"{self._files}: the context's {kind}", Path())
             known = ", ".join(sorted(other for of_kind, other in self._entries if of_kind == kind)) or "none"
             raise CredentialsError(f'{self._files}: there is no {kind} "{name}" (defined: {known})')
         file, raw = self._entries[kind, name]
@@ -168,16 +168,16 @@ class _Merged:
         if isinstance(raw, dict) and "exec" in raw:
             raw["exec"] = kubeconfig_file.without_nulls(raw["exec"])
         try:
-            fields = msgspec.convert(raw, shape)
+            fields = msgspec.convert(raw, struct)
         except msgspec.ValidationError as error:
             raise CredentialsError(f"{source}: {error}") from None
-        self._note_unknown(source, raw, shape)
-        if shape is User and "exec" in raw:
+        self._note_unknown(source, raw, struct)
+        if struct is User and "exec" in raw:
             self._note_unknown(f"{source}: exec", raw["exec"], ExecPlugin)
         return _Entry(fields, source, file.absolute().parent)
 
-    def _note_unknown(self, source: str, raw: dict[str, Any], shape: type[msgspec.Struct]) -> None:
-        known = shape.__struct_encode_fields__
+    def _note_unknown(self, source: str, raw: dict[str, Any], struct: type[msgspec.Struct]) -> None:
+        known = struct.__struct_encode_fields__
         self._warnings += [f'{source}: the unknown field "{name}" has no effect' for name in raw if name not in known]
 
     def _material(self, entry: _Entry[Any], name: str) -> bytes:

@@ -34,7 +34,7 @@ class ConfigFile(Generic[T]):
     def report(self, further: Iterable[Fault] = ()) -> list[str]:
         """Each fault of decoding and each of `further` as `FILE:LINE: PATH: TEXT`, in the file's order.
 
-        Those of `further` that have no path are not about the file, and come first as they are.
+        A fault without a path is not about the file; it comes first, without a location.
         """
         further = list(further)
         in_file = _report(self.name, self._document, self._decoded, (fault for fault in further if fault.path))
@@ -47,7 +47,7 @@ class ConfigFile(Generic[T]):
 
 
 def read(path: Path, kind: type[T]) -> ConfigFile[T]:
-    """Raises `InvalidConfiguration` if nothing can be made of the file. Lesser faults wait in its `report`."""
+    """Raises `InvalidConfiguration` if nothing can be made of the file. Other faults are in its `report`."""
     try:
         with path.open("rb") as file:
             data = file.read(_LARGEST + 1)
@@ -87,7 +87,7 @@ def parse(data: bytes, name: str, kind: type[T]) -> ConfigFile[T]:
 
 
 def _is_another_kind(value: object, header: Mapping[str, str], kind: type[T]) -> bool:
-    """A list of every field that a ConfigMap does not share with the file inside it would only hide the cause."""
+    """As when a ConfigMap is given in place of the file inside it. Listing its unknown fields would hide that."""
     if not isinstance(value, dict) or not isinstance(value.get("kind"), str) or value["kind"] == header["kind"]:
         return False
     return not (value.keys() - header.keys()).intersection(kind.__struct_encode_fields__)

@@ -49,7 +49,7 @@ class _ObjectPart(msgspec.Struct):
 @dataclasses.dataclass(frozen=True)
 class Decoded(Generic[T]):
     value: T | None
-    """Without its faulty parts; None if it cannot stand without them."""
+    """Without its faulty parts; None if one of those is required."""
     faults: Sequence[Fault]
     kept: Mapping[FieldPath, Sequence[int]]
     """The written positions of the items that each list has kept."""
@@ -69,8 +69,8 @@ def decode(value: object, kind: type[T]) -> Decoded[T]:
     A struct's `__post_init__` may raise ValueError with one fault a line; `key: text` puts a fault at that key.
     """
     walk = _Walk()
-    sound = walk.sound_part(value, kind, ())
-    return Decoded(None if sound is _FAULTY else _convert(sound, kind), walk.faults, walk.kept)
+    valid = walk.valid_part(value, kind, ())
+    return Decoded(None if valid is _FAULTY else _convert(valid, kind), walk.faults, walk.kept)
 
 
 def fields(known: Mapping[str, Any], required: Sequence[str] = (), *, complete: bool = True) -> Any:
@@ -90,12 +90,12 @@ def fields(known: Mapping[str, Any], required: Sequence[str] = (), *, complete: 
 
 
 def check(value: object, kind: Any) -> tuple[Sequence[Fault], Sequence[FieldPath]]:
-    """The faults of a Kubernetes object, and its fields that are like no known one, as a newer version's would be."""
+    """The faults of a Kubernetes object, and the paths of unknown fields that do not look like misspellings."""
     walk = _Walk()
     try:
         _convert(value, kind)
     except msgspec.ValidationError:
-        walk.sound_part(value, kind, ())
+        walk.valid_part(value, kind, ())
     return walk.faults, walk.unknown
 
 
@@ -111,25 +111,25 @@ class _Walk:
         self.unknown: list[FieldPath] = []
         self.kept: dict[FieldPath, list[int]] = {}
 
-    def sound_part(self, value: Any, kind: Any, path: FieldPath) -> Any:
-        """What of `value` converts to `kind`, still as plain data."""
-        found_before, shape = len(self.faults), _shape(kind, value)
-        origin, parameters = get_origin(shape), get_args(shape)
-        if _is_struct(shape) and isinstance(value, dict):
-            value = self._fields(value, shape, path)
+    def valid_part(self, value: Any, kind: Any, path: FieldPath) -> Any:
+        """`value` without the parts that do not convert to `kind`, still as plain data."""
+        found_before, bare = len(self.faults), _bare_type(kind, value)
+        origin, parameters = get_origin(bare), get_args(bare)
+        if _is_struct(bare) and isinstance(value, dict):
+            value = self._fields(value, bare, path)
         elif origin in (dict, Mapping) and parameters and isinstance(value, dict):
-            entries = {key: self.sound_part(item, parameters[1], (*path, key)) for key, item in value.items()}
+            entries = {key: self.valid_part(item, parameters[1], (*path, key)) for key, item in value.items()}
             value = {key: item for key, item in entries.items() if item is not _FAULTY}
         elif origin in _LISTS and parameters[1:] in ((), (...,)) and parameters and isinstance(value, list | tuple):
-            items = [self.sound_part(item, parameters[0], (*path, at)) for at, item in enumerate(value)]
+            items = [self.valid_part(item, parameters[0], (*path, at)) for at, item in enumerate(value)]
             self.kept[path] = [at for at, item in enumerate(items) if item is not _FAULTY]
             value = [item for item in items if item is not _FAULTY]
         try:
             _convert(value, kind)
         except msgspec.ValidationError as error:
-            faults = _explained(str(error), value, shape, path)
+            faults = _explained(str(error), value, bare, path)
             if len(self.faults) > found_before:
-                # With parts left out, a complaint about anything but the others may be about their absence.
+                # Leaving faulty parts out may have caused this error. Keep only faults of fields that remain.
                 faults = [each for each in faults if len(each.path) > len(path) and each.path[-1] in value]
             self.faults += faults
             return _FAULTY
@@ -138,10 +138,10 @@ class _Walk:
     def _fields(self, value: dict[str, Any], struct: Any, path: FieldPath) -> dict[str, Any]:
         known = {field.encode_name: field for field in _struct_fields(struct)}
         config, in_object = struct.__struct_config__, issubclass(struct, _ObjectPart)
-        sound, meant = {}, set()
+        valid, meant = {}, set()
         for key, item in value.items():
             if key == config.tag_field:
-                sound[key] = item
+                valid[key] = item
             elif key not in known:
                 if config.forbid_unknown_fields or not in_object:
                     meant.add(self._unknown_field((*path, key), known, in_object))
@@ -149,15 +149,15 @@ class _Walk:
                 continue
             elif item is not None or _accepts_none(known[key].type):
                 meant.add(key)
-                if (part := self.sound_part(item, known[key].type, (*path, key))) is not _FAULTY:
-                    sound[key] = part
+                if (part := self.valid_part(item, known[key].type, (*path, key))) is not _FAULTY:
+                    valid[key] = part
         self.faults += [
             Fault((*path, key), "is required") for key, field in known.items() if field.required and key not in meant
         ]
-        return sound
+        return valid
 
     def _unknown_field(self, path: FieldPath, known: Mapping[str, Any], in_object: bool) -> str | None:
-        """Returns the field that was meant. In an object it must be very close, or a newer one would be refused."""
+        """Returns the field that was meant, if any. Objects need a close match: the field may be a newer version's."""
         key = str(path[-1])
         homes = (name for name, field in known.items() if key in getattr(field.type, "__struct_encode_fields__", ()))
         if near := spelling.nearest(key, known, 0.88 if in_object else 0.6):
@@ -183,13 +183,13 @@ def _custom_value(kind: type, value: object) -> object:
     raise TypeError(f"its type, {kind.__name__}, cannot be written in a configuration file")
 
 
-def _shape(kind: Any, value: object) -> Any:
+def _bare_type(kind: Any, value: object) -> Any:
     """The type without its constraints; of a union, the one member that a value of this sort can be."""
     if get_origin(kind) is Annotated:
-        return _shape(get_args(kind)[0], value)
+        return _bare_type(get_args(kind)[0], value)
     if get_origin(kind) not in (Union, types.UnionType):
         return kind
-    members = [_shape(member, value) for member in get_args(kind) if member is not types.NoneType]
+    members = [_bare_type(member, value) for member in get_args(kind) if member is not types.NoneType]
     if len(members) > 1 and isinstance(value, dict):
         members = [each for each in members if get_origin(each) in (dict, Mapping) or _has_tag_of(each, value)]
     elif len(members) > 1:
@@ -214,10 +214,12 @@ def _accepts_none(kind: Any) -> bool:
     return get_origin(kind) in (Union, types.UnionType) and types.NoneType in get_args(kind)
 
 
-def _explained(message: str, value: Any, shape: Any, path: FieldPath) -> list[Fault]:
+def _explained(message: str, value: Any, bare: Any, path: FieldPath) -> list[Fault]:
+    """Rewords an error of msgspec, which is only ever text, in the terms of a YAML file."""
     shown = "null" if value is None else str(value).lower() if isinstance(value, bool) else reprlib.repr(value)
-    if get_origin(shape) is Literal:
-        return [Fault(path, f"must be {' or '.join(map(str, get_args(shape)))}, not {shown}")]
+    shown = "a mapping" if isinstance(value, dict) else "a list" if isinstance(value, list) else shown
+    if get_origin(bare) is Literal:
+        return [Fault(path, f"must be {' or '.join(map(str, get_args(bare)))}, not {shown}")]
     if mismatch := _MISMATCH.fullmatch(message):
         wanted = [each for each in mismatch["wanted"].split(" | ") if each != "null"]
         text = f"must be {' or '.join(_WORDS.get(each, each) for each in wanted)}, not {shown}"
@@ -225,12 +227,12 @@ def _explained(message: str, value: Any, shape: Any, path: FieldPath) -> list[Fa
             text += "; put it in quotes"
         elif {"int", "float", "bool"} & set(wanted) and isinstance(value, str) and _UNQUOTED.fullmatch(value):
             text += "; remove the quotes"
-        elif _is_struct(shape) and isinstance(value, str) and shape.__struct_encode_fields__[:1] == ("name",):
+        elif _is_struct(bare) and isinstance(value, str) and bare.__struct_encode_fields__[:1] == ("name",):
             text += f"; write {{name: {shown}}}"
         return [Fault(path, text)]
     if message.startswith("Expected `"):
         bound = re.sub(r"`(\w+)`", lambda found: _WORDS.get(found[1], found[1]), message.removeprefix("Expected "))
         return [Fault(path, f"must be {bound}, not {shown}")]
-    keys = shape.__struct_encode_fields__ if _is_struct(shape) else ()
+    keys = bare.__struct_encode_fields__ if _is_struct(bare) else ()
     parts = [(line, *line.partition(": ")) for line in message.splitlines() or ["is not valid"]]
     return [Fault((*path, key), text) if key in keys else Fault(path, line) for line, key, _, text in parts]

@@ -63,7 +63,7 @@ class Previewing(Flags):
 
     files: Repeated = flag(
         (),
-        "A YAML or JSON file, a folder of them, or - for standard input. Later ones are laid over earlier ones.",
+        "A YAML or JSON file, a folder of them, or - for standard input. Later objects edit or replace earlier ones.",
         name="filename",
         short="f",
         placeholder="PATH",
@@ -114,7 +114,7 @@ async def _make_plan(
     setup = settings.deciding.setup(invocation, settings.feature_gates, estimators=settings.estimators.in_use())
     findings = manifests.Findings()
     async with contextlib.AsyncExitStack() as cleanup:
-        cleanup.enter_context(_collecting_rarely())
+        cleanup.enter_context(_rare_garbage_collection())
         # Before any progress is drawn, since a credential plugin may have to ask something.
         stored, estimators = await _connect(settings, findings, cleanup) if settings.is_live else ([], None)
         progress = cleanup.enter_context(console.progress())
@@ -148,7 +148,7 @@ async def _connect(
 
 
 @contextlib.contextmanager
-def _collecting_rarely() -> Iterator[None]:
+def _rare_garbage_collection() -> Iterator[None]:
     """The input is millions of objects that last until the end. Walking them again and again would double the time."""
     young, middle, old = gc.get_threshold()
     gc.set_threshold(20_000, middle, 1_000)

@@ -164,7 +164,7 @@ class _Detector:
                 raise _Unbound(f"{policy.identity} waits for the override policy {name}, which is not in the input")
         spec = {key: policy.spec.get(key) for key in _FROM_POLICY}
         spec["propagateDeps"] = spec["propagateDeps"] or None
-        # Only a queueing controller suspends scheduling; a policy's say is over dispatching.
+        # Only a queueing controller suspends scheduling; a policy can suspend only dispatching.
         held = mapping_at(existing.body, "spec", "suspension").get("scheduling") if existing else None
         spec["suspension"] = merge_patch(policy.spec.get("suspension"), {"scheduling": held}) or None
         return spec

@@ -23,7 +23,7 @@ NO_CLAIM = {
 
 
 class Candidate(NamedTuple):
-    """An object as a selector sees it. `labels` is None when only its binding is at hand."""
+    """An object as a selector sees it. `labels` is None when only its binding is in the input."""
 
     api_version: str
     kind: str

@@ -71,8 +71,9 @@ def states_replicas(template: Manifest) -> bool:
 
 def is_valid(template: Manifest, findings: Findings) -> bool:
     """Check the fields of a counted workload that a binding is made from."""
-    found, _ = decoding.check(template.body, _OBJECTS[template.body["apiVersion"], template.identity.kind])
+    found, unknown = decoding.check(template.body, _OBJECTS[template.body["apiVersion"], template.identity.kind])
     faults = [template.finding(message, path) for path, message in found]
+    faults += (template.finding("unknown field", path) for path in unknown)
     for key in () if faults else ("replicas", "parallelism", "completions"):
         if isinstance(count := template.body["spec"].get(key), int) and count < 0:
             faults.append(template.finding("must not be negative", ("spec", key)))

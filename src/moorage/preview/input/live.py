@@ -24,7 +24,7 @@ _PLURALS = {
 }
 _PAGE_SIZE = 500
 # An aggregated API server that is restarting answers 403 and 503 for a moment; 410 ends a list that took too long.
-_PASSING = (403, 410, 500, 502, 503, 504)
+_RETRIED = (403, 410, 500, 502, 503, 504)
 _PAUSES = (0.2, 0.5, 1.0, 2.0)
 # How Karmada reaches a member. A proxy's URL and headers may hold a password, and kubectl's annotation repeats them.
 _ACCESS_FIELDS = ("apiEndpoint", "secretRef", "impersonatorSecretRef", "proxyURL", "proxyHeader")
@@ -51,7 +51,7 @@ async def connected(kubeconfig: str, context: str) -> AsyncIterator[kube.Client]
 
 
 async def read(client: kube.Client, findings: Findings) -> list[Found]:
-    """The Clusters, policies and bindings, in that order. Without the right to list policies, the rest will do."""
+    """The Clusters, policies and bindings, in that order. Policies are skipped if listing them is forbidden."""
     origin = Origin("control plane", is_live=True)
     found: list[Found] = []
     listings = await asyncio.gather(*(_list(client, kind) for kind in _PLURALS), return_exceptions=True)
@@ -85,7 +85,7 @@ async def _list(client: kube.Client, kind: str) -> list[Object]:
         try:
             return await _all_pages(client, kind)
         except ApiError as error:
-            if error.status not in _PASSING or (error.status == 403 and kind != "Cluster"):
+            if error.status not in _RETRIED or (error.status == 403 and kind != "Cluster"):
                 raise
         await asyncio.sleep(pause)
     return await _all_pages(client, kind)

@@ -10,14 +10,14 @@ from moorage.preview.input.manifests import Finding, Manifest, mapping_at
 from moorage.schema import spelling
 from moorage.schema.documents import FieldPath
 
-# Finding the nearest name takes as long as the fleet is large.
+# Each suggestion compares a name with every cluster's.
 _MOST_SUGGESTIONS = 20
 _is_label_key = functools.lru_cache(maxsize=1024)(selectors.is_qualified_name)
 
 
 def find(objects: Inventory) -> Iterator[Finding]:
-    for manifest in (*objects.clusters, *objects.templates):
-        yield from _invalid_labels(manifest)
+    for manifest in (*objects.clusters, *objects.policies, *objects.templates):
+        yield from _invalid_metadata(manifest)
     for cluster in objects.clusters:
         yield from _invalid_fields(cluster)
     yield from _bare_clusters(objects.clusters)
@@ -25,7 +25,10 @@ def find(objects: Inventory) -> Iterator[Finding]:
         yield from _unknown_clusters(objects.policies, {cluster.identity.name for cluster in objects.clusters})
 
 
-def _invalid_labels(manifest: Manifest) -> Iterator[Finding]:
+def _invalid_metadata(manifest: Manifest) -> Iterator[Finding]:
+    if (namespace := manifest.identity.namespace) and not selectors.is_namespace(namespace):
+        message = f"{namespace[:200]!a} is not a valid namespace, so an API server would refuse it"
+        yield manifest.finding(message, ("metadata", "namespace"))
     for key, value in mapping_at(manifest.metadata, "labels").items():
         if not (_is_label_key(key) and selectors.is_label_value(value or "")):
             message = f"{f'{key}={value}'[:200]!a} is not a valid label, so an API server would refuse it"

@@ -53,18 +53,18 @@ def resolve(
     rebalance: bool,
     namespace: str,
 ) -> Scenario:
-    """Raises BadInput for each flag that names nothing: a what-if that did nothing would look like good news."""
+    """Raises BadInput for each flag that names nothing, since a what-if without effect would seem to pass."""
     out: dict[str, str] = {}
     replicas: dict[Key, int] = {}
     phrases, faults = [], []
-    for flag, verb, fate, texts in (("drain", "is drained", "drained", drain), ("fail", "fails", "failed", fail)):
+    for flag, verb, status, texts in (("drain", "is drained", "drained", drain), ("fail", "fails", "failed", fail)):
         for text in texts:
             try:
                 names = _clusters(text, state.clusters)
             except BadInput as error:
                 faults.append(f"--{flag} {text}: {error}")
                 continue
-            out |= dict.fromkeys(names, fate)
+            out |= dict.fromkeys(names, status)
             phrases.append(f"{text} {verb}" if names == [text] else f"{text} {verb} ({lookup.some(names)})")
     for text in scale:
         try:

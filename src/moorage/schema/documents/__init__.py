@@ -4,7 +4,6 @@ Values hold only dicts with string keys, lists, strings, integers, finite floats
 its anchor's object: copy before changing anything. No fault quotes a value, since a kubeconfig's may be a secret.
 """
 
-import gc
 import io
 import json
 import re
@@ -39,21 +38,14 @@ def read_documents(data: bytes) -> tuple[list[Document], list[Fault]]:
     documents: list[Document] = []
     faults: list[Fault] = []
     yaml_reader = yaml_text.Reader(len(data))
-    # Parsing makes millions of containers and no cycles; the collector would walk them again and again.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        for part, line in _split(data, faults):
-            parse = json_text.parse if _JSON_START.match(part) else yaml_reader.parse
-            try:
-                documents += [each for each in parse(part, line) if each.value is not None]
-            except Fault as fault:
-                faults.append(fault)
-                if yaml_reader.alias_allowance < 0:
-                    break
-    finally:
-        if collecting:
-            gc.enable()
+    for part, line in _split(data, faults):
+        parse = json_text.parse if _JSON_START.match(part) else yaml_reader.parse
+        try:
+            documents += [each for each in parse(part, line) if each.value is not None]
+        except Fault as fault:
+            faults.append(fault)
+            if yaml_reader.alias_allowance < 0:
+                break
     return documents, faults
 
 

@@ -24,7 +24,7 @@ def parse(text: bytes, line: int) -> Iterator[Document]:
             value, own_text = _decode(raw), bytes(raw)
             if _is_too_deep(value):
                 raise Fault(line, rules.TOO_DEEP)
-            # msgspec drops the first of a repeated key without a word, and the key's colon goes with it.
+            # msgspec silently keeps only the last of a repeated key, so the value then has fewer colons than the text.
             may_repeat_keys = msgspec.json.encode(value).count(b":") != own_text.count(b":")
             yield Document(value, line, own_text, line, may_repeat_keys)
             start, line = start + len(raw), line + own_text.count(b"\n")

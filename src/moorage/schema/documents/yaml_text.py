@@ -18,7 +18,7 @@ _ALIAS_RATIO = 10
 # What a value counts for against the alias limit, on top of its text.
 _NODE_SIZE = 8
 # With a no-break space beside it, a key is still valid YAML: as text, or as a key that nothing reads.
-_SPOILT_KEY = re.compile(r"[\w./-]+(?=\xa0*:\xa0|\xa0+$)")
+_NBSP_KEY = re.compile(r"[\w./-]+(?=\xa0*:\xa0|\xa0+$)")
 # Likely causes of a fault, by what its line holds.
 _HINTS = (
     (r"\{\{", "this looks like a template, so render it first (helm template)"),
@@ -133,8 +133,8 @@ def _refuse_no_break_space(event: Any, key: Any, line: int) -> None:
     if event.value[0] == "\xa0":
         raise Fault(line, "a no-break space stands where a plain space belongs; text copied from a web page has them")
     # What follows a key on its line may be prose.
-    if not (key and key.start_mark.line == event.start_mark.line) and (spoilt := _SPOILT_KEY.match(event.value)):
-        raise Fault(line, f"a no-break space follows {spoilt[0][:80]}; retype it, or quote the text")
+    if not (key and key.start_mark.line == event.start_mark.line) and (found := _NBSP_KEY.match(event.value)):
+        raise Fault(line, f"a no-break space follows {found[0][:80]}; retype it, or quote the text")
 
 
 def _syntax_fault(error: yaml.MarkedYAMLError, text: bytes, first_line: int) -> Fault:
