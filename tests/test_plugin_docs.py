@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import moorage
-from moorage import app, testing
+from moorage import app, placing, testing
 from moorage.cli.groups import config_overrides
-from moorage.framework import plugin
+from moorage.framework import points
 
 DOCS = Path(__file__).parent.parent / "docs"
 REFERENCE = (DOCS / "plugin-api.md").read_text()
@@ -42,7 +42,7 @@ def objects():
 
 
 def test_the_reference_mentions_every_public_name_and_hook():
-    names = [*moorage.__all__, *app.__all__, *testing.__all__, *plugin.HOOKS]
+    names = [*moorage.__all__, *app.__all__, *placing.__all__, *testing.__all__, *points.HOOKS]
     names += [*inspect.signature(testing.cluster).parameters, *inspect.signature(testing.binding).parameters]
     names += [field.name for field in dataclasses.fields(moorage.Bounds)]
     assert [name for name in names if not re.search(rf"`(async )?{name}[`(]", REFERENCE)] == []

@@ -90,7 +90,7 @@ def cpu_with_assumptions(clusters, outstanding=1000):
             if number == outstanding:
                 started = time.process_time()
             decider.assume(binding, (await decider.decide(binding)).targets)
-            decider.assumptions.forget(bindings[number - outstanding].key)
+            decider.ledger.forget(bindings[number - outstanding].key)
         return (time.process_time() - started) / (len(bindings) - outstanding)
 
     return asyncio.run(run())

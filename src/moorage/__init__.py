@@ -1,4 +1,4 @@
-"""Moorage's API for plugin authors. With `moorage.app` and `moorage.testing`, it is all that is public.
+"""Moorage's API for plugin authors. With its modules `app`, `placing` and `testing`, it is all that is public.
 
 Each name is imported when it is first used, so that `moorage --help` does not wait for numpy.
 """
@@ -68,7 +68,7 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name in ("app", "testing"):
+        if name in ("app", "placing", "testing"):
             return importlib.import_module(f"moorage.{name}")
         if name not in __all__:
             raise AttributeError(f"module 'moorage' has no attribute {name!r}")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from moorage.cli import main
-from moorage.framework import plugin
+from moorage.framework import points
 
 HEADER = "apiVersion: moorage/v1alpha1\nkind: SchedulerConfiguration\n"
 NOISY = """
@@ -41,7 +41,7 @@ def test_the_report_has_each_plugins_source_and_each_profiles_order(run, tmp_pat
     status, out, said = run("plugins", "--config=s.yaml", "--plugin-dir=.", "-o", "json")
     report = json.loads(out)
     assert (status, said) == (0, "imported\n")
-    assert list(report["profiles"]["a"]) == list(plugin.POINTS)
+    assert list(report["profiles"]["a"]) == list(points.POINTS)
     assert report["profiles"]["a"]["score"] == [{"name": "ClusterLocality", "weight": 1}]
     assert report["profiles"]["b"]["score"][1:] == [{"name": "Noisy", "weight": 4}]
     listed = {each["name"]: (each["source"], each["enabled"], each["points"]) for each in report["plugins"]}

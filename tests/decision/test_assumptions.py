@@ -79,11 +79,11 @@ def test_it_ends_with_an_eviction_a_handover_or_a_deletion(decider, later):
 
 def test_it_expires_after_five_minutes_and_says_where_room_came_back(decider):
     freed = []
-    decider.assumptions.on_release = freed.append
+    decider.ledger.on_release = freed.append
     decider.assume(web(), {"a": 4}, now=100)
-    decider.assumptions.expire(399)
+    decider.ledger.expire(399)
     assert (taken(decider), freed) == ([4, 0], [])
-    decider.assumptions.expire(400)
+    decider.ledger.expire(400)
     assert (taken(decider), freed) == ([0, 0], ["a"])
 
 

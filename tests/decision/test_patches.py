@@ -2,8 +2,9 @@ import datetime
 
 import pytest
 
+from moorage import Limit
 from moorage.decision.patches import Report, differs_only_in_figures, spec_patch, status_patch
-from moorage.framework.pipeline import Failure
+from moorage.framework.failures import Failure, Shortage
 from tests.support.objects import SCHEDULED, SETTLED, a_binding, a_cluster, a_decider, terms
 
 NOW, STAMP = datetime.datetime(2026, 3, 4, 5, 6, 7, 8, datetime.UTC), "2026-03-04T05:06:07Z"
@@ -83,13 +84,14 @@ def test_the_term_of_a_half_written_binding_is_the_first_that_covers_its_targets
 
 
 @pytest.mark.parametrize(
-    ("message", "only_figures"),
+    ("failure", "only_figures"),
     [
-        ("Needs 12. Short of cpu. Most room: [b can take 3 more: 3500m cpu left]", True),
-        ("Needs 10. Short of memory. Most room: [a can take 1 more: 1Gi memory left]", False),
+        (Failure("Unschedulable", "Needs 12.", Shortage((("b", 3, Limit("cpu", "3500m cpu left")),), False)), True),
+        (Failure("Unschedulable", "Needs 10.", Shortage((("a", 1, Limit("memory", "1Gi left")),), False)), False),
+        (Failure("Unschedulable", "Needs 10."), False),
     ],
 )
-def test_telling_new_figures_from_a_new_cause(message, only_figures):
+def test_telling_new_figures_from_a_new_cause(failure, only_figures):
     old = "Needs 10. Short of cpu. Most room: [a can take 1 more: 1 cpu left]"
     binding = with_status(conditions=[SCHEDULED | {"status": "False", "reason": "Unschedulable", "message": old}])
-    assert differs_only_in_figures(binding, Failure("Unschedulable", message)) is only_figures
+    assert differs_only_in_figures(binding, failure) is only_figures

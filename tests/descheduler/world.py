@@ -5,7 +5,6 @@ Every pod takes one CPU. Time passes only in `tick` and `wait`.
 
 import collections
 import copy
-import datetime
 import json
 import tempfile
 from pathlib import Path
@@ -17,13 +16,15 @@ from moorage.api import binding as bindings
 from moorage.api import cluster as clusters
 from moorage.cli.commands import descheduler
 from moorage.cli.flags.command import Invocation
-from moorage.decision import patches
+from moorage.decision.mirror import Mirror
 from moorage.descheduler.handover_watcher import HandoverWatcher
 from moorage.descheduler.metrics import Metrics
-from moorage.descheduler.writer import Writer
+from moorage.descheduler.writer import MoveWriter
 from moorage.kube.errors import ApiError
 from moorage.testing._objects import merged
+from moorage.writes.guarded import BindingWriter
 from tests.descheduler import karmada
+from tests.scheduler.parts import a_placer
 
 HEADER = {"apiVersion": "moorage/v1alpha1", "kind": "DeschedulerConfiguration"}
 
@@ -53,6 +54,18 @@ def configure(config=None, *flags, plugins=(), args=None):
         return descheduler.configure(settings, Invocation(plugins=plugins))
 
 
+class _Api:
+    """The scheduler's way to the world's bindings, whose writes are not listed with the descheduler's."""
+
+    def __init__(self, world):
+        self.get, self._world = world.get, world
+
+    async def patch(self, path, body):
+        path = path.removesuffix("/status")
+        self._world.change(self._world._name_at(path), json.loads(body))
+        return await self.get(path)
+
+
 class World:
     def __init__(self, *objects, config=None, flags=(), plugins=(), args=None):
         self.now = 1_800_000_000.0
@@ -66,6 +79,9 @@ class World:
         self.ready = collections.defaultdict(collections.Counter)
         self._configured = configure(config, *flags, plugins=plugins, args=args)
         self._scheduler = self._configured.setup.decider(estimators=self)
+        self._placer = a_placer(
+            Mirror(self._scheduler), _Api(self), clock=lambda: self.now + self.scheduler_clock_ahead
+        )
         self.restart()
         for each in objects:
             self.add(each)
@@ -74,7 +90,8 @@ class World:
         """A new descheduler, which remembers nothing."""
         self.registry = CollectorRegistry()
         metrics = Metrics(self.registry, [each.name for each in self._configured.file.strategies])
-        self._decider, writer = self._configured.setup.decider(estimators=self), Writer(self, self)
+        self._decider = self._configured.setup.decider(estimators=self)
+        writer = MoveWriter(BindingWriter(self, Mirror(self._decider)), self)
         rounds_writer = None if self._configured.settings.dry_run else writer
         self._rounds = self._configured.rounds(self._decider, self, rounds_writer, metrics, lambda: self.now)
         self._watcher = HandoverWatcher(self._decider, writer, metrics, lambda: self.now)
@@ -140,19 +157,8 @@ class World:
 
     async def schedule(self):
         for name in self.bindings:
-            binding = self._decoded(name)
-            if not self._scheduler.serves(binding):
-                continue
-            if self._scheduler.assess(binding).decides:
-                decision = await self._scheduler.decide(binding)
-                report = patches.Report.of(decision)
-                if decision.targets is not None:
-                    self.change(name, patches.spec_patch(binding, decision.targets) or {})
-            else:
-                report = patches.Report.of_settled(binding, self._scheduler.clusters.current())
-            placed = self._decoded(name)
-            now = datetime.datetime.fromtimestamp(self.now + self.scheduler_clock_ahead, datetime.UTC)
-            self.change(name, patches.status_patch(placed, report, generation=placed.generation, now=now) or {})
+            if self._scheduler.serves(binding := self._decoded(name)):
+                await self._placer.place(binding)
 
     def end_evictions(self):
         for name, binding in self.bindings.items():

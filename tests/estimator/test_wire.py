@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from moorage.api.binding import Resource
+from moorage.api.resources import AssumedWorkload
 from moorage.estimator.client import requests as writing
 from moorage.estimator.server import requests as reading
 from moorage.estimator.wire import estimator_pb2 as pb
-from moorage.fleet.room import AssumedWorkload
 from tests.estimator.members import pods
 
 ROOT = Path(__file__).parents[2]

@@ -5,12 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.api.binding import Key
 from moorage.api.resources import Component, ReplicaRequirements
-from moorage.fleet.room import AssumedWorkload
 from moorage.fleet.store import FleetStore
 from moorage.schema.quantity import Quantity
-from tests.support.objects import a_cluster, models
+from tests.support.objects import a_binding, a_cluster, models
 
 
 def needs(**requests):
@@ -100,8 +98,8 @@ def test_packing_runs_of_nodes_equals_packing_pod_by_pod(grades, parts):
     assert sets(cluster, *(Component("c", count, needs(cpu=cpu)) for count, cpu in parts)) == packed
 
 
-def pods(count, cpu):
-    return AssumedWorkload("ns", (Component("c", count, needs(cpu=cpu)),))
+def assume(store, name, targets, cpu=1):
+    store.ledger.record(a_binding(name, requests={"cpu": cpu}), targets, now=0)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -114,26 +112,30 @@ def test_columns_follow_any_history_of_clusters_and_assumptions(seed):
         patch = models(*grades) if rng.random() < 0.7 else {}
         return a_cluster(name, allocated={"cpu": rng.randint(0, 99)}, patch=patch)
 
-    store, assumed = FleetStore(map(random_cluster, "abc")), {}
-    for _ in range(100):
-        name, key, action = rng.choice("abcd"), Key("ns", str(rng.randrange(6))), rng.random()
+    def change(store, assumed):
+        name, workload, action = rng.choice("abcd"), str(rng.randrange(6)), rng.random()
         if action < 0.2:
             store.put(random_cluster(name))
         elif action < 0.23:
             store.remove(name)
-        elif action < 0.75:
-            assumed[name, key] = pods(rng.randint(1, 9), 1)
-            store.rooms.assume(name, key, assumed[name, key])
         else:
-            assumed.pop((name, key), None)
-            store.rooms.release(name, key)
-        expected = []
-        for cluster in store.current():
-            runs = cluster.model_nodes
-            whole = sum(run.count * run.capacity["cpu"] for run in runs) if runs else cluster.summary.left("cpu")
-            taken = sum(each.components[0].replicas for (on, _), each in assumed.items() if on == cluster.name)
-            expected.append(max(0, whole // 1000 - taken))
-        assert store.current().capacity.replicas(needs(cpu=1), models=True).tolist() == expected
+            store.ledger.forget(a_binding(workload).key)
+            assumed[workload] = {name: rng.randint(1, 9)} if action < 0.75 else {}
+            assume(store, workload, assumed[workload])
+
+    # An overlay and its base go their own ways.
+    stores = [(FleetStore(map(random_cluster, "abc")), {})]
+    for step in range(150):
+        if step % 30 == 29:
+            stores[1:] = [(stores[0][0].overlay(), dict(stores[0][1]))]
+        change(*rng.choice(stores))
+        for store, assumed in stores:
+            expected = []
+            for cluster in store.current():
+                runs = cluster.model_nodes
+                whole = sum(run.count * run.capacity["cpu"] for run in runs) if runs else cluster.summary.left("cpu")
+                expected.append(max(0, whole // 1000 - sum(each.get(cluster.name, 0) for each in assumed.values())))
+            assert store.current().capacity.replicas(needs(cpu=1), models=True).tolist() == expected
 
 
 def test_assumed_pods_go_on_the_first_nodes_that_fit_and_leave_them_again():
@@ -143,10 +145,10 @@ def test_assumed_pods_go_on_the_first_nodes_that_fit_and_leave_them_again():
         return int(store.current().capacity.replicas(needs(cpu=4), models=True)[0])
 
     assert whole_nodes() == 3
-    store.rooms.assume("a", Key("ns", "large"), pods(2, 3))
-    store.rooms.assume("a", Key("ns", "small"), pods(1, 1))
+    assume(store, "large", {"a": 2}, cpu=3)
+    assume(store, "small", {"a": 1})
     assert whole_nodes() == 1
-    store.rooms.release("a", Key("ns", "large"))
+    store.ledger.forget(a_binding("large").key)
     assert whole_nodes() == 2
 
 

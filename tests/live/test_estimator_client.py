@@ -11,13 +11,12 @@ import structlog.testing
 import trustme
 
 from moorage.api.binding import Resource
-from moorage.api.resources import Component
+from moorage.api.resources import AssumedWorkload, Component
 from moorage.cli.flags import parser
 from moorage.cli.groups.estimator_client import OptionalEstimatorClient
 from moorage.estimator import tls, wire
 from moorage.estimator.server import listener
 from moorage.estimator.wire import estimator_pb2 as pb
-from moorage.fleet.room import AssumedWorkload
 from moorage.kube.client import connect
 from moorage.kube.credentials import Credentials
 from tests.support.estimators import EXPIRED, Certificates, Scripted, node, pod, service, start_estimator, workload

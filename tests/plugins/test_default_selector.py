@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.plugins._regions import Region, choose
+from moorage.placing._regions import Region, choose
 from moorage.testing import binding, cluster, decide
 from tests.support.objects import spread, weights
 

@@ -1,11 +1,8 @@
-"""The plain wording is made by pattern from the decision's messages, so each pattern is tried on a real failure."""
-
 import pytest
 
-from moorage import testing
-from moorage.preview.plan import failures
+from tests.support.objects import a_binding, a_cluster, a_decider
 
-FLEET = [testing.cluster(name, region=name, allocatable={"cpu": "2", "pods": "9"}) for name in "ab"]
+FLEET = [a_cluster(name, region=name, allocatable={"cpu": "2", "pods": "9"}) for name in "ab"]
 OVERFLOW = {"affinityName": "p", "clusterNames": ["a"], "overflowAffinities": [{"affinityName": "o"}]}
 SHORT = "Short of cpu. At best, a takes 2 more: 2 cpu left, and a replica needs 1."
 
@@ -26,16 +23,8 @@ CASES = [
 ]
 
 
-def message(placement):
-    subject = testing.binding(replicas=9, requests={"cpu": "1"}, strategy="DynamicWeight", placement=placement)
-    return testing.decide(subject, FLEET).message
-
-
 @pytest.mark.parametrize(("placement", "expected"), CASES)
-def test_a_real_failure_is_put_in_plain_words(placement, expected):
-    assert failures.plain(message(placement), with_best_cluster=True).startswith(expected)
-
-
-def test_every_pattern_still_matches_something_that_a_decision_says():
-    messages = [message(placement) for placement, _ in CASES]
-    assert [pattern.pattern for pattern, _ in failures._REWORDINGS if not any(map(pattern.search, messages))] == []
+async def test_a_failure_is_put_in_plain_words(placement, expected):
+    subject = a_binding(replicas=9, requests={"cpu": "1"}, strategy="DynamicWeight", placement=placement)
+    failure = (await a_decider(*FLEET).decide(subject)).failure
+    assert failure.plain(with_best_cluster=True).startswith(expected)

@@ -7,11 +7,10 @@ import pytest
 
 from moorage.api import wire
 from moorage.api.binding import Resource
-from moorage.api.resources import Component, ReplicaRequirements
+from moorage.api.resources import AssumedWorkload, Component, ReplicaRequirements
 from moorage.estimator.client import requests
 from moorage.estimator.wire import REPLICAS, SETS, UNSCHEDULABLE
 from moorage.estimator.wire import estimator_pb2 as pb
-from moorage.fleet.room import AssumedWorkload
 from tests.recorded.member import EXCHANGES
 
 CAPTURED = [exchange for exchange in EXCHANGES if exchange["sender"] != "synthetic"]

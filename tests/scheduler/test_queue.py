@@ -83,15 +83,15 @@ async def test_a_streak_of_failures_ends_with_a_success_or_a_new_cause():
     assert counted == [1, 2, 1, 1]
 
 
-def test_a_crowded_plugin_turns_away_only_its_own_bindings_until_a_place_is_free():
+def test_a_busy_plugin_defers_only_its_own_bindings_until_a_place_is_free():
     called_in = []
     limiter = PluginLimiter(called_in.append, count_clusters=lambda: 10_000)
-    visits = [limiter.visit(f"early{at}") for at in range(4)]
+    visits = [limiter.deciding(f"early{at}") for at in range(4)]
     for visit in visits:
         admit = visit.__enter__()
         admit("slow")
         admit("slow")
-    with limiter.visit("late") as admit:
+    with limiter.deciding("late") as admit:
         admit("quick")
         with pytest.raises(PluginBusy):
             admit("slow")

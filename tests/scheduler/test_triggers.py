@@ -8,6 +8,7 @@ from moorage.decision.mirror import Mirror
 from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.queue import Queue
 from moorage.scheduler.triggers import Triggers
+from moorage.scheduler.waiting import Wait
 from tests.support.objects import SETTLED, a_binding, a_cluster, a_decider
 
 PROD, DEV = {"env": "prod"}, {"env": "dev"}
@@ -51,7 +52,10 @@ class World:
         await self.triggers.queue_everything()
         self.mirror.cluster_listeners.append(self.triggers.cluster_changed)
         self.mirror.binding_listeners.append(self.triggers.binding_changed)
-        self.triggers.waiting |= {BINDINGS[4].key: "Unschedulable", BINDINGS[5].key: "NoClusterFit"}
+        self.triggers.waiting |= {
+            BINDINGS[4].key: Wait(1, "Unschedulable"),
+            BINDINGS[5].key: Wait(1, "NoClusterFit", for_capacity=False),
+        }
         return await self.woken()
 
     async def woken(self):

@@ -48,27 +48,31 @@ class Affinity(msgspec.Struct, frozen=True, rename="camel", dict=True):
         return None
 
     def matches(self, cluster: Cluster) -> bool:
-        return self.mismatch(cluster) is None
+        return not self.unmet(cluster)
 
     def mismatch(self, cluster: Cluster) -> str | None:
         """The first part that the cluster fails, in words."""
+        return "; ".join(self.unmet(cluster)) or None
+
+    def unmet(self, cluster: Cluster) -> tuple[str, ...]:
+        """What the cluster has, if that is worth saying, and last the rule that it fails. Empty if it matches."""
         if self.fault:
-            return self.fault
+            return (self.fault,)
         if cluster.name in self.exclude:
-            return "is excluded by name"
+            return ("is excluded by name",)
         if self.cluster_names and cluster.name not in self.cluster_names:
-            return "is not in clusterNames"
+            return ("is not in clusterNames",)
         for requirement in self.label_requirements:
             value = cluster.labels.get(requirement.key)
             if not requirement.holds_for(value):
                 has = f"no label {requirement.key}" if value is None else f"label {requirement.key}={value}"
-                return f"has {has}; needs {requirement}"
+                return f"has {has}", f"needs {requirement}"
         for requirement in self.field_requirements:
             values = field_values(cluster, requirement.key)
             if not field_holds(requirement, values):
                 has = f"{requirement.key} {', '.join(values)}" if values else f"no {requirement.key}"
-                return f"has {has}; needs {requirement}"
-        return None
+                return f"has {has}", f"needs {requirement}"
+        return ()
 
 
 def field_values(cluster: Cluster, field: str) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from moorage.api import placement, wire
+from moorage.api.binding import Binding
 
 ANNOTATION = "policy.karmada.io/applied-placement"
 
@@ -64,6 +65,25 @@ def parse(annotation: str) -> placement.Placement | None:
     except (ValueError, RecursionError):
         return None
     return None if faults else parsed
+
+
+def differs(binding: Binding) -> bool:
+    """Whether the placement has changed, in a way that counts, since the targets were decided."""
+    annotation, now = binding.annotations.get(ANNOTATION), binding.placement
+    if not annotation or now is None:
+        return True
+    before = parse(annotation)
+    if before is None or before == now:
+        return False
+    if _apart_from_terms(before) != _apart_from_terms(now):
+        return True
+    # An edit of terms that are not in use leaves the workload where it is.
+    term = now.term(binding.observed_term) if binding.observed_term else None
+    return term is None or term != before.term(binding.observed_term)
+
+
+def _apart_from_terms(rules: placement.Placement) -> object:
+    return rules.cluster_affinity, rules.cluster_tolerations, rules.spread_constraints, rules.replica_scheduling
 
 
 def _as_karmada_writes(holder: str, value: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from moorage.api import resources, wire
+from moorage.api import frozen, resources, wire
 from moorage.api.placement import Placement
 from moorage.schema.faults import Fault
 
@@ -88,10 +88,11 @@ class Verbatim(msgspec.Struct, frozen=True, gc=False):
     placement: bytes = b"null"
     targets: bytes = b"null"
     conditions: bytes = b"null"
+    eviction_tasks: bytes = b"null"
 
 
 class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
-    """A workload or other object to place. Shared between decisions: read it, never change its mappings."""
+    """A workload or other object to place."""
 
     key: Key
     uid: str = ""
@@ -129,6 +130,9 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """Fields that could not be read."""
     verbatim: Verbatim = Verbatim()
 
+    def __post_init__(self) -> None:
+        frozen.freeze_mappings(self, "labels", "annotations", "targets")
+
     @property
     def name(self) -> str:
         return self.key.name
@@ -150,6 +154,15 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     def is_counted(self) -> bool:
         """Whether its targets carry replica counts."""
         return (self.replicas > 0 or self.requirements is not None) and len(self.components) <= 1
+
+    def pods(self, replicas: int | None) -> tuple[resources.Component, ...]:
+        """What a target with this many replicas runs. None stands for no target."""
+        if replicas is None:
+            return ()
+        if not self.is_counted:
+            return self.components
+        requirements = self.requirements or (self.components[0].requirements if self.components else None)
+        return (resources.Component("", replicas, requirements),)
 
     @property
     def is_fresh(self) -> bool:
@@ -215,7 +228,7 @@ class _Spec(wire.Wire, frozen=True):
     components: tuple[resources.Component, ...] = ()
     placement: msgspec.Raw = wire.ABSENT
     clusters: msgspec.Raw = wire.ABSENT
-    graceful_eviction_tasks: tuple[_EvictionTask, ...] = ()
+    graceful_eviction_tasks: msgspec.Raw = wire.ABSENT
     scheduler_name: str = ""
     suspension: _Suspension = _Suspension()
     schedule_priority: _Priority = _Priority()
@@ -255,7 +268,7 @@ def _replicas_by_cluster(entries: tuple[_Target, ...] | None, data: bytes) -> tu
     targets: dict[str, int] = {}
     for entry in entries or ():
         targets[sys.intern(entry.name)] = targets.get(entry.name, 0) + max(0, entry.replicas)
-    return targets, data
+    return frozen.FrozenDict(targets), data
 
 
 def _scheduled_condition(conditions: tuple[Condition, ...] | None, data: bytes) -> tuple[Condition | None, bytes]:
@@ -266,6 +279,9 @@ _decode_object = wire.decoder(_Binding)
 _decode_placement = wire.part_decoder(Placement | None, "spec.placement", lambda parsed, data: (parsed, data))
 _decode_targets = wire.part_decoder(tuple[_Target, ...] | None, "spec.clusters", _replicas_by_cluster)
 _decode_conditions = wire.part_decoder(tuple[Condition, ...] | None, "status.conditions", _scheduled_condition)
+_decode_tasks = wire.part_decoder(
+    tuple[_EvictionTask, ...] | None, "spec.gracefulEvictionTasks", lambda tasks, data: (tasks or (), data)
+)
 _decode_requirements = wire.part_decoder(
     resources.ReplicaRequirements | None, "spec.replicaRequirements", lambda parsed, _: parsed
 )
@@ -283,6 +299,7 @@ def _decode_strictly(data: bytes | msgspec.Raw) -> Binding:
     placement, placement_json = _decode_placement(spec.placement)
     targets, targets_json = _decode_targets(spec.clusters)
     scheduled, conditions_json = _decode_conditions(status.conditions)
+    tasks, tasks_json = _decode_tasks(spec.graceful_eviction_tasks)
     api_version, kind, namespace = map(sys.intern, (resource.api_version, resource.kind, resource.namespace))
     return Binding(
         key=Key(sys.intern(metadata.namespace), metadata.name),
@@ -298,11 +315,9 @@ def _decode_strictly(data: bytes | msgspec.Raw) -> Binding:
         components=spec.components,
         placement=placement,
         targets=targets,
-        evicting=tuple(task.from_cluster for task in spec.graceful_eviction_tasks),
+        evicting=tuple(task.from_cluster for task in tasks),
         kept_copies=tuple(
-            KeptCopy(task.from_cluster, task.replicas, task.producer)
-            for task in spec.graceful_eviction_tasks
-            if task.suppress_deletion
+            KeptCopy(task.from_cluster, task.replicas, task.producer) for task in tasks if task.suppress_deletion
         ),
         scheduler_name=sys.intern(spec.scheduler_name or DEFAULT_SCHEDULER),
         suspended=spec.suspension.scheduling,
@@ -316,5 +331,5 @@ def _decode_strictly(data: bytes | msgspec.Raw) -> Binding:
         observed_term=status.scheduler_observing_affinity_name,
         scheduled=scheduled,
         members=tuple(map(_member_status, status.aggregated_status)),
-        verbatim=Verbatim(placement_json, targets_json, conditions_json),
+        verbatim=Verbatim(placement_json, targets_json, conditions_json, tasks_json),
     )

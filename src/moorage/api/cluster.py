@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from moorage.api import resources, wire
+from moorage.api import frozen, resources, wire
 from moorage.api.taints import Taint
 from moorage.schema import quantity
 from moorage.schema.faults import Fault
@@ -28,6 +28,9 @@ class ResourceSummary(msgspec.Struct, frozen=True, gc=False):
     allocated: Mapping[str, quantity.Quantity] = {}
     allocating: Mapping[str, quantity.Quantity] = {}
 
+    def __post_init__(self) -> None:
+        frozen.freeze_mappings(self, "allocatable", "allocated", "allocating")
+
     def left(self, resource: str) -> int:
         """What is neither in use nor promised: millicores for `cpu`, whole units for the rest. May be negative."""
         total = self.allocatable.get(resource)
@@ -41,7 +44,7 @@ class ResourceSummary(msgspec.Struct, frozen=True, gc=False):
 
 
 class Cluster(msgspec.Struct, frozen=True, kw_only=True, gc=False):
-    """A member cluster. Shared between decisions: read it, never change its mappings."""
+    """A member cluster."""
 
     name: str
     uid: str = ""
@@ -62,6 +65,9 @@ class Cluster(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """In rising grade order; None when the cluster has no usable resource model."""
     faults: tuple[str, ...] = ()
     """Fields that could not be read. Such a cluster keeps its workloads and gets no new ones."""
+
+    def __post_init__(self) -> None:
+        frozen.freeze_mappings(self, "labels", "annotations")
 
 
 def decode(data: bytes | msgspec.Raw) -> Cluster:
@@ -140,7 +146,9 @@ def _served_kinds(apis: tuple[_Api, ...] | None, _: bytes) -> frozenset[tuple[st
 def _capacity_by_grade(models: tuple[_Model, ...] | None, _: bytes) -> dict[int, dict[str, int]]:
     in_order = sorted(models or (), key=lambda model: model.grade)
     return {
-        model.grade: resources.amounts({each.name: each.min for each in model.ranges}) | {"pods": _PODS_PER_NODE}
+        model.grade: frozen.FrozenDict(
+            resources.amounts({each.name: each.min for each in model.ranges}), pods=_PODS_PER_NODE
+        )
         for model in in_order
     }
 

@@ -1,12 +1,13 @@
 """What replicas ask for."""
 
+import collections
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
 
-from moorage.api import selectors, wire
+from moorage.api import frozen, selectors, wire
 from moorage.schema import quantity
 
 
@@ -34,10 +35,14 @@ class ReplicaRequirements(msgspec.Struct, frozen=True, rename="camel", dict=True
     namespace: str = ""
     priority_class_name: str = ""
 
+    def __post_init__(self) -> None:
+        frozen.freeze_mappings(self, "requests")
+        msgspec.structs.force_setattr(self, "node_claim", frozen.deeply(self.node_claim))
+
     @functools.cached_property
     def amounts(self) -> Mapping[str, int]:
         """The requests above zero, in millicores for `cpu` and whole units for the rest."""
-        return amounts(self.requests)
+        return frozen.FrozenDict(amounts(self.requests))
 
 
 class Component(msgspec.Struct, frozen=True, rename="camel"):
@@ -50,3 +55,19 @@ class Component(msgspec.Struct, frozen=True, rename="camel"):
     @property
     def amounts(self) -> Mapping[str, int]:
         return self.requirements.amounts if self.requirements else {}
+
+
+class AssumedWorkload(msgspec.Struct, frozen=True):
+    """Pods that were placed on a cluster too recently for it to report them."""
+
+    namespace: str
+    components: tuple[Component, ...]
+
+
+def demand(components: Iterable[Component]) -> dict[str, int]:
+    """The total of each resource that the components ask for, with their number of `pods`."""
+    totals: dict[str, int] = collections.defaultdict(int)
+    for component in components:
+        for name, amount in {**component.amounts, "pods": 1}.items():
+            totals[name] += amount * component.replicas
+    return {name: total for name, total in totals.items() if total > 0}

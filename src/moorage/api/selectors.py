@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from moorage.api import wire
+from moorage.api import frozen, wire
 
 _NAME = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
@@ -76,6 +76,9 @@ class LabelSelector(msgspec.Struct, frozen=True, rename="camel"):
 
     match_labels: dict[str, str] = {}
     match_expressions: tuple[Requirement, ...] = ()
+
+    def __post_init__(self) -> None:
+        frozen.freeze_mappings(self, "match_labels")
 
     @property
     def requirements(self) -> tuple[Requirement, ...]:

@@ -8,6 +8,7 @@ import errno
 import importlib
 import os
 import sys
+import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -64,6 +65,7 @@ def main(argv: Sequence[str] | None = None, *, program: str = "moorage", plugins
     sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
     sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
     faults: Sequence[object] = ()
+    earlier_threads = set(threading.enumerate())
     try:
         status = _dispatch(argv, Invocation(program=program, plugins=tuple(plugins)))
         sys.stdout.flush()
@@ -86,6 +88,10 @@ def main(argv: Sequence[str] | None = None, *, program: str = "moorage", plugins
         except OSError:
             # Python flushes again at exit, and would change the status to 120.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    if lingering := [each for each in threading.enumerate() if not each.daemon and each not in earlier_threads]:
+        from moorage.runtime import loops
+
+        loops.exit_despite(lingering, status)
     return status
 
 

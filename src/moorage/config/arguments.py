@@ -16,7 +16,8 @@ def decode(
         return None, [Fault((), f"{name} takes no arguments")] if written else []
     try:
         decoded = decoding.decode(dict(written), plugin_type.args_type)
-    except hooks.CAUGHT as error:
+    except BaseException as error:
+        hooks.reraise_if_stopping(error)
         # The class is the plugin author's: its annotations may not resolve, and its checks may raise anything.
         return None, [Fault((), f"{plugin_type.args_type.__name__} of {name} raised {type(error).__name__}: {error}")]
     return None if decoded.faults else decoded.value, decoded.faults

@@ -1,9 +1,10 @@
 """A profile as the configuration file writes it."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 
+from moorage.framework.points import POINTS
 from moorage.schema.decoding import Section
 
 
@@ -21,25 +22,24 @@ class PluginSet(Section, frozen=True):
     disabled: tuple[PluginEntry, ...] = ()
 
 
-class Plugins(Section, frozen=True):
-    """A set for each extension point. `multiPoint` stands for every point that a plugin serves."""
+def _by_point(plugins: Section) -> dict[str, PluginSet]:
+    return {field.encode_name: getattr(plugins, field.name) for field in msgspec.structs.fields(plugins)}
 
-    multi_point: PluginSet = PluginSet()
-    queue_sort: PluginSet = PluginSet()
-    pre_filter: PluginSet = PluginSet()
-    filter: PluginSet = PluginSet()
-    pre_score: PluginSet = PluginSet()
-    score: PluginSet = PluginSet()
-    estimate: PluginSet = PluginSet()
-    select: PluginSet = PluginSet()
-    assign: PluginSet = PluginSet()
-    reserve: PluginSet = PluginSet()
-    pre_bind: PluginSet = PluginSet()
-    bind: PluginSet = PluginSet()
-    post_bind: PluginSet = PluginSet()
 
-    def by_point(self) -> dict[str, PluginSet]:
-        return {field.encode_name: getattr(self, field.name) for field in msgspec.structs.fields(self)}
+if TYPE_CHECKING:
+    Plugins = Any
+else:
+    Plugins = msgspec.defstruct(
+        "Plugins",
+        [(key, PluginSet, PluginSet()) for key in ("multi_point", *(point.method for point in POINTS.values()))],
+        bases=(Section,),
+        frozen=True,
+        module=__name__,
+        namespace={
+            "__doc__": "A set for each extension point. `multiPoint` stands for every point that a plugin serves.",
+            "by_point": _by_point,
+        },
+    )
 
 
 class PluginConfig(Section, frozen=True):

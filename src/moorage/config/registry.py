@@ -111,7 +111,8 @@ class Registry:
 def _load(registration: Registration) -> object:
     try:
         return registration.load()
-    except hooks.CAUGHT as error:
+    except BaseException as error:
+        hooks.reraise_if_stopping(error)
         raise plugin.InvalidPlugin(
             f"plugin {registration.name} ({registration.origin}) cannot be loaded: {type(error).__name__}: {error}"
         ) from error

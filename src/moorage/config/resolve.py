@@ -7,11 +7,10 @@ from moorage.config import arguments, profile_config
 from moorage.config.profile_config import PluginEntry, PluginSet, ProfileConfig
 from moorage.config.registry import BUILT_IN, Registry
 from moorage.framework import plugin
+from moorage.framework.points import POINTS
 from moorage.framework.profile import ResolvedProfile, Weighted
 from moorage.schema.documents import FieldPath
 from moorage.schema.faults import Fault, InvalidConfiguration
-
-_NEEDED_POINTS = ("select", "assign", "bind")
 
 
 def resolve_profiles(
@@ -77,7 +76,7 @@ class _Resolver:
         for entry in everywhere:
             if entry.name not in written:
                 self._load(entry.name, None)
-        points = {point: self._expand(point, everywhere) for point in plugin.POINTS}
+        points = {point: self._expand(point, everywhere) for point in POINTS}
         named = dict.fromkeys([*(entry.name for entry in everywhere), *written])
         # A plugin that is misspelt or broken may be the very one that a point lacks.
         self._check_needed_points(points, may_lack=not self._whole or any(name not in self._types for name in named))
@@ -154,8 +153,8 @@ class _Resolver:
                 f"exactly one queueSort plugin is needed, not {', '.join(sorters)}; "
                 "disable the others under queueSort in the configuration file",
             )
-        for point in ("queueSort", *_NEEDED_POINTS):
-            if not points[point] and not may_lack:
+        for point in POINTS:
+            if POINTS[point].needed and not points[point] and not may_lack:
                 self._fault(("plugins", point), f"a {point} plugin is needed, and none is enabled")
 
     def _arguments(self, named: Sequence[str]) -> dict[str, plugin.Args | None]:

@@ -1,5 +1,6 @@
 """Every binding that is known, indexed for the plugins that look at other bindings."""
 
+import copy
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 import msgspec
@@ -14,6 +15,7 @@ class BindingStore:
         self._stored: dict[Key, Binding] = {}
         self._intended: dict[Key, Mapping[str, int]] = {}
         self._index: dict[Hashable, dict[Key, None]] = {}
+        self._is_shared = False
         for binding in bindings:
             self.put(binding)
 
@@ -40,7 +42,14 @@ class BindingStore:
     def in_anti_affinity_group(self, namespace: str, group: str) -> list[Binding]:
         return self._indexed(("anti-affinity", namespace, group))
 
+    def overlay(self) -> "BindingStore":
+        """A store that shows this one's bindings, and keeps its own changes to itself."""
+        other = copy.copy(self)
+        other._intended, other._is_shared = dict(self._intended), True
+        return other
+
     def put(self, binding: Binding) -> None:
+        self._unshare()
         old = self._stored.get(binding.key)
         self._stored[binding.key] = binding
         if old and (old.affinity_group, old.anti_affinity_group) == (
@@ -54,6 +63,7 @@ class BindingStore:
             self._index.setdefault(entry, {})[binding.key] = None
 
     def remove(self, key: Key) -> None:
+        self._unshare()
         self._intended.pop(key, None)
         if old := self._stored.pop(key, None):
             self._unindex(old)
@@ -63,6 +73,11 @@ class BindingStore:
 
     def forget_intent(self, key: Key) -> None:
         self._intended.pop(key, None)
+
+    def _unshare(self) -> None:
+        if self._is_shared:
+            self._stored, self._is_shared = dict(self._stored), False
+            self._index = {entry: dict(keys) for entry, keys in self._index.items()}
 
     def _as_intended(self, binding: Binding) -> Binding:
         targets = self._intended.get(binding.key)

@@ -9,11 +9,10 @@ from moorage.decision import need
 from moorage.fleet.fleet import Fleet
 from moorage.framework import outcomes
 from moorage.framework.answers import Answers
-from moorage.framework.cycle import Notice
-from moorage.framework.pipeline import Attempt, Failure
+from moorage.framework.failures import Failure
+from moorage.framework.pipeline import Attempt
 from moorage.framework.profile import Profile
-
-_LONGEST_MESSAGE = 4000
+from moorage.framework.run import Notice
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -37,9 +36,9 @@ def decide(binding: Binding, fleet: Fleet, profile: Profile, answers: Answers, *
     placement, fault = binding.placement, need.fault(binding)
     if fault or placement is None:
         message = f"the binding is invalid: {fault or 'spec.placement: is missing'}"
-        return Decision(binding, (), None, Failure(outcomes.SchedulingError.reason, _cut(message), is_fault=True))
+        return Decision(binding, (), None, Failure(outcomes.SchedulingError.reason, message, is_fault=True))
     attempts: list[Attempt] = []
-    failures: list[tuple[AffinityTerm | None, Failure]] = []
+    failures: list[Failure] = []
     for term in terms_to_try(binding, placement) or (None,):
         attempt = profile.pipeline.attempt(binding, placement, term, fleet, answers, tracing=tracing)
         attempts.append(attempt)
@@ -47,9 +46,11 @@ def decide(binding: Binding, fleet: Fleet, profile: Profile, answers: Answers, *
             return Decision(binding, attempts, attempt.targets, term=term.name if term else None)
         if attempt.failure.is_fault:
             return Decision(binding, attempts, None, attempt.failure)
-        failures.append((term, attempt.failure))
+        failures.append(dataclasses.replace(attempt.failure, term=term.name) if term else attempt.failure)
     failure = _combined(failures, binding.observed_term)
-    return Decision(binding, attempts, {} if failure.reason == outcomes.NoClusterFit.reason else None, failure)
+    # A control plane without a single Cluster is being restored. It has not lost its members.
+    empties = failure.reason == outcomes.NoClusterFit.reason and (len(fleet) or not binding.targets)
+    return Decision(binding, attempts, {} if empties else None, failure)
 
 
 def terms_to_try(binding: Binding, placement: Placement) -> Sequence[AffinityTerm]:
@@ -60,18 +61,10 @@ def terms_to_try(binding: Binding, placement: Placement) -> Sequence[AffinityTer
     return terms[next((at for at, term in enumerate(terms) if term.name == binding.observed_term), 0) :]
 
 
-def _combined(failures: Sequence[tuple[AffinityTerm | None, Failure]], in_use: str) -> Failure:
-    """The message tells of every term, but the reason is that of the term in use, or else of the first.
+def _combined(failures: Sequence[Failure], in_use: str) -> Failure:
+    """It tells of every term, but its reason is that of the term in use, or else of the first.
 
     A reschedule tries earlier terms too, and their having no cluster must not take running replicas away.
     """
-    (first_term, first), *others = sorted(failures, key=lambda failed: not (failed[0] and failed[0].name == in_use))
-    message = first.message
-    if first_term and others:
-        message += f" That was affinity term {first_term.name!r}."
-        message += "".join(f" Term {term.name!r}: {failure.message}" for term, failure in others if term)
-    return Failure(first.reason, _cut(message))
-
-
-def _cut(message: str) -> str:
-    return message if len(message) <= _LONGEST_MESSAGE else message[: _LONGEST_MESSAGE - 3] + "..."
+    first, *others = sorted(failures, key=lambda failure: failure.term != in_use)
+    return dataclasses.replace(first, others=tuple(others))

@@ -1,19 +1,29 @@
 """The state that decisions are made in. The scheduler, the previews and the descheduler each hold one."""
 
+import contextvars
+import copy
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from moorage.api.binding import Binding
-from moorage.decision import assumptions, decide, need
+from moorage.decision import decide, need, patches
 from moorage.decision.bindings import BindingStore
+from moorage.decision.decide import Decision
 from moorage.fleet.store import FleetStore
-from moorage.framework import answers
-from moorage.framework.handle import Estimators, Services
+from moorage.framework.answers import Answers
+from moorage.framework.handle import Bindings, Estimators, Services
+from moorage.framework.hooks import Pending, Question
 from moorage.framework.metrics import FrameworkMetrics
 from moorage.framework.profile import Profile, ResolvedProfile
 
+Ask = Callable[[Question], Awaitable[None]]
+
+
+async def _ask(question: Question) -> None:
+    await question.ask()
+
 
 class Decider:
-    """Fill `clusters` and `bindings`, then for each binding that it `serves`: `assess`, `decide`, `assume`."""
+    """Fill `clusters` and `bindings`. Then `assess` each binding that it `serves`, and `decide` those that need it."""
 
     def __init__(
         self,
@@ -27,16 +37,28 @@ class Decider:
         """Builds the plugins, so it raises `InvalidConfiguration` when one refuses its arguments."""
         self.gates = gates
         self.clusters = FleetStore()
+        self.ledger = self.clusters.ledger
         self.bindings = BindingStore()
-        self.assumptions = assumptions.Assumptions(self.clusters.rooms)
+        self.has_estimators = estimators is not None
         self.protects_from_overcommit = "SchedulingOvercommitProtection" in gates
-        services = Services(self.clusters, self.bindings, gates, estimators)
+        # Overlays share the plugins, whose handles must show whichever of them is deciding.
+        self._deciding = deciding = contextvars.ContextVar("deciding", default=self)
+        services = Services(
+            lambda: deciding.get().clusters.current(), Bindings(lambda: deciding.get().bindings), gates, estimators
+        )
         self.profiles: Mapping[str, Profile] = {
             each.scheduler_name: Profile(
                 each, services, propagate_empty_workloads=propagate_empty_workloads, timings=timings
             )
             for each in profiles
         }
+
+    def overlay(self) -> "Decider":
+        """For asking "what if": whatever is put into it or supposed in it, this decider stays as it is."""
+        other = copy.copy(self)
+        other.clusters, other.bindings = self.clusters.overlay(), self.bindings.overlay()
+        other.ledger = other.clusters.ledger
+        return other
 
     def serves(self, binding: Binding) -> bool:
         return binding.scheduler_name in self.profiles and not binding.suspended and binding.is_claimed
@@ -49,20 +71,44 @@ class Decider:
         binding: Binding,
         *,
         tracing: bool = False,
-        ask: Callable[[answers.Question], Awaitable[None]] = answers.Question.ask,
-        given: answers.Answers | None = None,
-    ) -> decide.Decision:
+        with_capacity: bool = False,
+        ask: Ask = _ask,
+        given: Answers | None = None,
+    ) -> Decision:
         """Waits only for async hooks, and never after the run that counts: `assume` at once to claim its capacity.
 
-        `given` holds what the hooks answered in an earlier call for the same binding, so that they are not asked again.
+        `with_capacity` makes `cycle.free` readable afterwards, if there is something to write. `given` holds what the
+        hooks answered in an earlier call for the same binding, so that they are not asked again.
         """
-        profile, given = self.profiles[binding.scheduler_name], given or answers.Answers()
+        given = Answers() if given is None else given
         while True:
             try:
-                return decide.decide(binding, self.clusters.current(), profile, given, tracing=tracing)
-            except answers.Pending as pending:
+                return self.decide_now(binding, given, tracing=tracing, with_capacity=with_capacity)
+            except Pending as pending:
                 question = pending.question
-            await ask(question)
+            token = self._deciding.set(self)
+            try:
+                await ask(question)
+            finally:
+                self._deciding.reset(token)
+
+    async def decide_to_commit(self, binding: Binding, ask: Ask = _ask) -> Decision:
+        """The hooks around a write may read capacity, and by then it is too late to wait for an estimate."""
+        with_capacity = not self.profiles[binding.scheduler_name].commits_as_karmada
+        return await self.decide(binding, ask=ask, with_capacity=with_capacity)
+
+    def decide_now(
+        self, binding: Binding, given: Answers, *, tracing: bool = False, with_capacity: bool = False
+    ) -> Decision:
+        """One run. Raises `Pending` when it needs an async hook's answer that is not among those `given`."""
+        token, profile = self._deciding.set(self), self.profiles[binding.scheduler_name]
+        try:
+            decision = decide.decide(binding, self.clusters.current(), profile, given, tracing=tracing)
+            if with_capacity and not decision.failure and patches.changes_spec(binding, decision.targets or {}):
+                decision.attempts[-1].estimate()
+            return decision
+        finally:
+            self._deciding.reset(token)
 
     def assume(self, binding: Binding, targets: Mapping[str, int], now: float = 0.0) -> Callable[[], None]:
         """Let later decisions count on these targets. Returns the way to take that back if the write fails.
@@ -72,14 +118,19 @@ class Decider:
         self.bindings.intend(binding.key, targets)
         # As in Karmada, ClusterResourceBindings take no capacity.
         counts = self.protects_from_overcommit and binding.is_workload and binding.namespace
-        unassume = self.assumptions.record(binding, targets, now) if counts else None
+        give_back = self.ledger.record(binding, targets, now) if counts else None
 
         def roll_back() -> None:
             self.bindings.forget_intent(binding.key)
-            if unassume:
-                unassume()
+            if give_back:
+                give_back()
 
         return roll_back
+
+    def suppose(self, binding: Binding, targets: Mapping[str, int]) -> None:
+        """For an overlay: like `assume`, but the targets take capacity whatever the feature gates say."""
+        self.bindings.intend(binding.key, targets)
+        self.ledger.record(binding, targets, 0.0)
 
     async def close(self) -> None:
         for profile in self.profiles.values():

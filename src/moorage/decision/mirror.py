@@ -14,21 +14,23 @@ class Mirror:
     """Listeners hear `(old, new)` once the change is in; None stands for an object that does not exist."""
 
     def __init__(self, decider: Decider) -> None:
-        self._decider = decider
+        self.decider = decider
         self.cluster_listeners: list[Callable[[Cluster | None, Cluster | None], None]] = []
         self.binding_listeners: list[Callable[[Binding | None, Binding | None], None]] = []
+        self.on_relisted: Callable[[Key], None] = lambda _key: None
+        """Told of each binding that a new list shows to differ from the one that was known."""
         self.clusters = _ClusterSink(self)
         self.resource_bindings = _BindingSink(self, namespaced=True)
         self.cluster_resource_bindings = _BindingSink(self, namespaced=False)
 
     def seen(self, binding: Binding) -> None:
         """Take in the reply to a read or write without waiting for the watch, unless the watch is already past it."""
-        old = self._decider.bindings.stored.get(binding.key)
+        old = self.decider.bindings.stored.get(binding.key)
         if old and old.uid == binding.uid and _is_later(binding, old):
-            self._set_binding(binding.key, binding)
+            self.set_binding(binding.key, binding)
 
-    def _set_cluster(self, name: str, new: Cluster | None) -> None:
-        store = self._decider.clusters
+    def set_cluster(self, name: str, new: Cluster | None) -> None:
+        store = self.decider.clusters
         old = store.clusters.get(name)
         if new is not None:
             store.put(new)
@@ -39,11 +41,11 @@ class Mirror:
         for listener in self.cluster_listeners:
             listener(old, new)
 
-    def _set_binding(self, key: Key, new: Binding | None) -> None:
-        decider = self._decider
+    def set_binding(self, key: Key, new: Binding | None) -> None:
+        decider = self.decider
         old = decider.bindings.stored.get(key)
         if old and new and old.uid != new.uid:
-            self._set_binding(key, None)
+            self.set_binding(key, None)
             old = None
         if new is not None:
             decider.bindings.put(new)
@@ -51,10 +53,10 @@ class Mirror:
             decider.bindings.remove(key)
         else:
             return
-        if old and new and decider.serves(new):
-            decider.assumptions.observe(old, new)
+        if old and new and (decider.serves(new) or not decider.serves(old)):
+            decider.ledger.observe(old, new)
         elif old:
-            decider.assumptions.forget(key)
+            decider.ledger.forget(key)
         for listener in self.binding_listeners:
             listener(old, new)
 
@@ -64,43 +66,44 @@ class _ClusterSink:
         self._mirror = mirror
 
     def replace(self, objects: dict[str, Cluster], unreadable: set[str], /) -> None:
-        for name in self._mirror._decider.clusters.clusters.keys() - objects.keys() - unreadable:
+        for name in self._mirror.decider.clusters.clusters.keys() - objects.keys() - unreadable:
             self.deleted(name)
         for name, cluster in objects.items():
             self.changed(name, cluster)
 
     def changed(self, key: str, obj: Cluster, /) -> None:
-        self._mirror._set_cluster(key, obj)
+        self._mirror.set_cluster(key, obj)
 
     def deleted(self, key: str, /) -> None:
-        self._mirror._set_cluster(key, None)
+        self._mirror.set_cluster(key, None)
 
 
 class _BindingSink:
     def __init__(self, mirror: Mirror, *, namespaced: bool) -> None:
         self._mirror, self._namespaced = mirror, namespaced
-        self._stored = mirror._decider.bindings.stored
+        self._stored = mirror.decider.bindings.stored
 
     async def replace(self, objects: dict[str, Binding], unreadable: set[str], /) -> None:
         for key in [key for key in self._stored if bool(key.namespace) == self._namespaced]:
             if str(key) not in objects and str(key) not in unreadable:
-                self._mirror._set_binding(key, None)
+                self._mirror.set_binding(key, None)
         for count, binding in enumerate(objects.values(), 1):
             old = self._stored.get(binding.key)
             # A list is taken even where it seems older, as after a restore of etcd. Guarded writes make that safe.
-            if old is None or old.resource_version != binding.resource_version:
-                self._mirror._set_binding(binding.key, binding)
+            if old != binding:
+                self._mirror.set_binding(binding.key, binding)
+                self._mirror.on_relisted(binding.key)
             if count % _BINDINGS_AT_A_STRETCH == 0:
                 await asyncio.sleep(0)
 
     def changed(self, key: str, obj: Binding, /) -> None:
         old = self._stored.get(obj.key)
         if old is None or old.uid != obj.uid or _is_later(obj, old):
-            self._mirror._set_binding(obj.key, obj)
+            self._mirror.set_binding(obj.key, obj)
 
     def deleted(self, key: str, /) -> None:
         namespace, _, name = key.rpartition("/")
-        self._mirror._set_binding(Key(namespace, name), None)
+        self._mirror.set_binding(Key(namespace, name), None)
 
 
 def _is_later(new: Binding, old: Binding) -> bool:

@@ -37,7 +37,7 @@ def assess(binding: Binding, clusters: Mapping[str, Cluster], gates: frozenset[s
         return Need.FAULTY
     if placement is None:
         return Need.NO_PLACEMENT
-    if _placement_changed(binding, placement):
+    if applied.differs(binding):
         return Need.PLACEMENT_CHANGED
     if _replicas_changed(binding, placement, gates):
         return Need.REPLICAS_CHANGED
@@ -75,29 +75,6 @@ def fault(binding: Binding) -> str | None:
     if binding.placement.cluster_affinities == ():
         return "spec.placement.clusterAffinities: is empty; give it a term, or leave it out to allow every cluster"
     return None
-
-
-def _placement_changed(binding: Binding, placement: Placement) -> bool:
-    annotation = binding.annotations.get(applied.ANNOTATION)
-    if not annotation:
-        return True
-    before = applied.parse(annotation)
-    if before is None or before == placement:
-        return False
-    if _apart_from_terms(before) != _apart_from_terms(placement):
-        return True
-    # An edit of terms that are not in use leaves the workload where it is.
-    term = placement.term(binding.observed_term) if binding.observed_term else None
-    return term is None or term != before.term(binding.observed_term)
-
-
-def _apart_from_terms(placement: Placement) -> object:
-    return (
-        placement.cluster_affinity,
-        placement.cluster_tolerations,
-        placement.spread_constraints,
-        placement.replica_scheduling,
-    )
 
 
 def _replicas_changed(binding: Binding, placement: Placement, gates: frozenset[str]) -> bool:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import datetime
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,12 +11,11 @@ from moorage.api import applied
 from moorage.api.binding import Binding
 from moorage.decision import decide
 from moorage.fleet.fleet import Fleet
-from moorage.framework.pipeline import Failure
+from moorage.framework.failures import Failure
 
 Patch = dict[str, Any]
 
 SUCCESS = "Binding has been scheduled successfully."
-_FIGURES = re.compile(r"Most room: \[.*?\]|\b\d[\d.]*[A-Za-z]{0,2}\b")
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -64,9 +62,14 @@ def spec_patch(
     if wanted:
         patch["metadata"] = {"annotations": wanted}
     if targets != binding.targets:
-        entries = {entry["name"]: entry for entry in msgspec.json.decode(binding.verbatim.targets) or ()}
-        patch["spec"] = {"clusters": [_target(entries.get(name, {}), name, n) for name, n in targets.items()] or None}
+        patch["spec"] = {"clusters": clusters(binding, targets)}
     return patch or None
+
+
+def clusters(binding: Binding, targets: Mapping[str, int]) -> list[Patch] | None:
+    """`spec.clusters` for these targets. A merge patch replaces a list whole, so it keeps the fields we do not know."""
+    entries = {entry["name"]: entry for entry in msgspec.json.decode(binding.verbatim.targets) or ()}
+    return [_target(entries.get(name, {}), name, replicas) for name, replicas in targets.items()] or None
 
 
 def status_patch(binding: Binding, report: Report, *, generation: int, now: datetime.datetime) -> Patch | None:
@@ -90,9 +93,7 @@ def status_patch(binding: Binding, report: Report, *, generation: int, now: date
 
 def differs_only_in_figures(binding: Binding, failure: Failure) -> bool:
     old = binding.scheduled
-    if old is None or (old.status, old.reason) != ("False", failure.reason):
-        return False
-    return _FIGURES.sub("", old.message) == _FIGURES.sub("", failure.message)
+    return old is not None and (old.status, old.reason) == ("False", failure.reason) and failure.is_told_by(old.message)
 
 
 def _target(stored: Patch, name: str, replicas: int) -> Patch:

@@ -7,12 +7,8 @@ from typing import Annotated, Literal
 import msgspec
 
 from moorage import errors
-from moorage.config.setup import Setup
-from moorage.decision.decider import Decider
 from moorage.descheduler.exclusions import Exclusions
-from moorage.descheduler.moves import Strategy
-from moorage.descheduler.prediction import Predictor
-from moorage.descheduler.strategies import kinds
+from moorage.descheduler.strategies import Strategy, kinds
 from moorage.descheduler.strategies.rebalance import Rebalance
 from moorage.descheduler.strategies.unschedulable_replicas import StuckCounts, UnschedulableReplicas
 from moorage.descheduler.strategies.violated_affinity import ViolatedAffinity
@@ -72,32 +68,20 @@ def read(path: Path | None) -> DeschedulerConfiguration:
 
 def strategies(
     written: DeschedulerConfiguration,
-    setup: Setup,
-    decider: Decider,
     estimators: StuckCounts | None,
     *,
     stuck_kinds: tuple[str, ...],
     threshold: float,
 ) -> list[Strategy]:
     """The most urgent first, whatever their order in the file: they share one cap."""
-    plain = [
-        profile.scheduler_name
-        for profile in setup.profiles
-        if all(
-            each.name == "DefaultBinder"
-            for point in ("reserve", "preBind", "bind", "postBind")
-            for each in profile.points[point]
-        )
-    ]
-    predictor = Predictor(decider, max_shift_percent=written.limits.max_shift_percent, plain_profiles=plain)
     built: list[Strategy] = []
     if estimators and written.strategy(UnschedulableReplicas.name):
-        built.append(UnschedulableReplicas(predictor, estimators, kinds=kinds.Kinds(stuck_kinds), threshold=threshold))
+        built.append(UnschedulableReplicas(estimators, kinds=kinds.Kinds(stuck_kinds), threshold=threshold))
     if chosen := written.strategy(ViolatedAffinity.name):
-        built.append(ViolatedAffinity(predictor, kinds=kinds.Kinds(chosen.additional_kinds)))
+        built.append(ViolatedAffinity(kinds=kinds.Kinds(chosen.additional_kinds)))
     if chosen := written.strategy(Rebalance.name):
         gain = _MIN_GAIN_PERCENT if chosen.min_gain_percent is None else chosen.min_gain_percent
-        built.append(Rebalance(predictor, kinds=kinds.Kinds(chosen.additional_kinds), min_gain_percent=gain))
+        built.append(Rebalance(kinds=kinds.Kinds(chosen.additional_kinds), min_gain_percent=gain))
     return built
 
 

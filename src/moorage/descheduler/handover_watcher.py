@@ -11,7 +11,8 @@ from moorage.decision.decider import Decider
 from moorage.descheduler import handover, patches, readiness
 from moorage.descheduler.metrics import Metrics
 from moorage.descheduler.moves import Held
-from moorage.descheduler.writer import WriteFailed, Writer
+from moorage.descheduler.writer import MoveWriter
+from moorage.writes.guarded import WriteFailed
 
 STALLED_AFTER = 600.0
 _PAUSE_AFTER_FAILURE = 30.0
@@ -21,7 +22,7 @@ log = structlog.get_logger()
 
 class HandoverWatcher:
     def __init__(
-        self, decider: Decider, writer: Writer, metrics: Metrics, clock: Callable[[], float] = time.time
+        self, decider: Decider, writer: MoveWriter, metrics: Metrics, clock: Callable[[], float] = time.time
     ) -> None:
         self._decider, self._writer, self._metrics, self._clock = decider, writer, metrics, clock
         self._first_seen: dict[Key, float] = {}

@@ -6,7 +6,6 @@ import dataclasses
 from moorage.api.binding import Binding, Key
 from moorage.decision.decider import Decider
 from moorage.descheduler import handover
-from moorage.descheduler.claims import Claims
 from moorage.descheduler.moves import Held, Move, Reason
 
 _MOST_DOUBLINGS = 8
@@ -33,7 +32,8 @@ class Limits:
         self._under_way: dict[Key, tuple[Binding, float]] = {}
         self._moving: set[Key] = set()
         self._made_this_round = 0
-        self.claims = Claims(decider)
+        self.claims: dict[Key, Move] = {}
+        """The moves whose new replicas may not show in their clusters' status yet."""
 
     @property
     def moving(self) -> int:
@@ -53,7 +53,7 @@ class Limits:
             if has_landed := self._has_landed(before, stored.get(key), is_overdue=is_overdue):
                 del self._under_way[key]
             if has_landed or is_overdue:
-                self.claims.drop(key)
+                self.claims.pop(key, None)
         # Tasks also tell of the moves that an earlier leader began.
         self._moving = {*self._under_way, *(key for key, each in stored.items() if handover.kept(each))}
 
@@ -80,12 +80,12 @@ class Limits:
         if moves_running_replicas:
             self._under_way[binding.key] = binding, now
             self._moving.add(binding.key)
-            self.claims.add(move)
+            self.claims[binding.key] = move
 
     def call_off_moves(self) -> None:
         """For a dry run, whose moves never land."""
-        while self._under_way:
-            self.claims.drop(self._under_way.popitem()[0])
+        self._under_way.clear()
+        self.claims.clear()
 
     def _wait(self, times_left: int) -> float:
         """A binding that keeps coming back to a placement waits twice as long each time."""

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from moorage.descheduler.handover_watcher import HandoverWatcher
 from moorage.descheduler.rounds import Rounds
-from moorage.descheduler.writer import Writer
+from moorage.descheduler.writer import MoveWriter
 from moorage.kube.events import Recorder
 
 _HANDOVER_INTERVAL = 1.0
@@ -22,7 +22,12 @@ async def run_dry(rounds: Rounds, interval: float, stop: asyncio.Event) -> None:
 
 
 async def run(
-    rounds: Rounds, watcher: HandoverWatcher, writer: Writer, recorder: Recorder, interval: float, stop: asyncio.Event
+    rounds: Rounds,
+    watcher: HandoverWatcher,
+    writer: MoveWriter,
+    recorder: Recorder,
+    interval: float,
+    stop: asyncio.Event,
 ) -> None:
     """Returns after `stop`, once a write that has begun has ended and the Events are out."""
     async with asyncio.TaskGroup() as group:

@@ -3,9 +3,8 @@
 import dataclasses
 import enum
 from collections.abc import Mapping
-from typing import Protocol
 
-from moorage.api.binding import Binding, Key
+from moorage.api.binding import Binding
 
 
 class Reason(enum.StrEnum):
@@ -53,7 +52,7 @@ class Move:
     is_partial: bool = False
     """A step towards a decision that is too far away: `targets` add up, so the scheduler leaves them as they are."""
     expected: Mapping[str, int]
-    """The targets once the scheduler has had its turn, as far as they are predicted."""
+    """The targets once the scheduler has decided, as far as they are predicted."""
     room: Mapping[str, int] = dataclasses.field(default_factory=dict)
     """How many more replicas each cluster that gets some could take."""
     stuck: Mapping[str, int] = dataclasses.field(default_factory=dict)
@@ -78,24 +77,6 @@ class Move:
         if not self.why:
             return message
         return f"{message}: {self.why}. Expected next: {', '.join(f'{c}={n}' for c, n in self.expected.items())}"
-
-
-class Strategy(Protocol):
-    name: str
-    moves_running_replicas: bool
-    """All its moves rest on a prediction, take capacity and count against `maxMoving`, not only those that evict."""
-
-    def concerns(self, binding: Binding) -> bool:
-        """A cheap first look, which every binding gets in every round."""
-
-    async def propose(self, binding: Binding) -> Move | None:
-        """None when there is nothing to do. Raises `Held` when there may be, but not now."""
-
-    def made(self, move: Move) -> None:
-        """The move was written, or may have been."""
-
-    def forget_all_but(self, bindings: Mapping[Key, Binding]) -> None:
-        """Drop what is remembered of bindings that are gone."""
 
 
 def surplus(these: Mapping[str, int], those: Mapping[str, int]) -> dict[str, int]:

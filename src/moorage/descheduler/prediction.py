@@ -12,7 +12,7 @@ from moorage.api.placement import Strategy
 from moorage.decision.decider import Decider
 from moorage.descheduler import readiness, steps
 from moorage.descheduler.moves import Held, Move, Reason, surplus
-from moorage.framework import answers, outcomes
+from moorage.framework import outcomes
 from moorage.framework.cycle import Cycle
 from moorage.framework.pipeline import Attempt
 
@@ -37,10 +37,17 @@ def trigger_time(binding: Binding) -> datetime.datetime:
 
 
 class Predictor:
-    def __init__(self, decider: Decider, *, max_shift_percent: int, plain_profiles: Collection[str]) -> None:
-        """`plain_profiles` have no plugin around their writes, so a step that bypasses them bypasses nothing."""
-        self.decider = decider
-        self._max_shift_percent, self._plain_profiles = max_shift_percent, plain_profiles
+    def __init__(self, decider: Decider, max_shift_percent: int) -> None:
+        self.decider, self._max_shift_percent = decider, max_shift_percent
+
+    def after(self, moves: Collection[Move]) -> "Predictor":
+        """For the fleet as it will be when these moves have taken their capacity."""
+        if not moves:
+            return self
+        overlay = self.decider.overlay()
+        for move in moves:
+            overlay.suppose(move.binding, move.expected)
+        return Predictor(overlay, self._max_shift_percent)
 
     def can_predict(self, binding: Binding) -> bool:
         is_ours = binding.scheduler_name in self.decider.profiles and binding.is_claimed
@@ -53,7 +60,9 @@ class Predictor:
         if lacking := readiness.not_serving(binding):
             raise Held(Reason.UNHEALTHY, f"not all its replicas are ready in {', '.join(lacking)}")
 
-    async def forecast(self, binding: Binding, evicted: Collection[str] = (), *, fresh: bool) -> Forecast:
+    async def forecast(
+        self, binding: Binding, evicted: Collection[str] = (), *, fresh: bool, with_capacity: bool = False
+    ) -> Forecast:
         """The decision for the binding as it will be stored after such a write."""
         after = msgspec.structs.replace(
             binding,
@@ -61,7 +70,7 @@ class Predictor:
             evicting=(*binding.evicting, *evicted),
             reschedule_triggered_at=trigger_time(binding) if fresh else binding.reschedule_triggered_at,
         )
-        decision = await self.decider.decide(after)
+        decision = await self.decider.decide(after, with_capacity=with_capacity)
         if decision.failure or decision.targets is None:
             raise Held(Reason.NOWHERE_TO_GO, decision.failure.message if decision.failure else "")
         return Forecast(decision.targets, decision.term, decision.attempts[-1])
@@ -70,7 +79,7 @@ class Predictor:
         """Evict these clusters, and any other that the decision would then leave without replicas."""
         evicted = list(leaving)
         while True:
-            forecast = await self.forecast(binding, evicted, fresh=fresh)
+            forecast = await self.forecast(binding, evicted, fresh=fresh, with_capacity=True)
             more = [cluster for cluster in emptied(binding, forecast.targets) if cluster not in evicted]
             if not more:
                 break
@@ -87,7 +96,7 @@ class Predictor:
             fresh=fresh and not step,
             is_partial=bool(step),
             expected=expected,
-            room=await _room_for(surplus(expected, binding.targets), forecast.attempt.cycle),
+            room=_room_for(surplus(expected, binding.targets), forecast.attempt.cycle),
             why=why,
         )
         return move, forecast
@@ -131,7 +140,7 @@ class Predictor:
             obstacle = "there is no placement in between"
         elif goal.term is not None and goal.term != binding.observed_term:
             obstacle = "only the scheduler can change the affinity term"
-        elif binding.scheduler_name not in self._plain_profiles:
+        elif not self.decider.profiles[binding.scheduler_name].commits_as_karmada:
             obstacle = "a smaller step would bypass the profile's reserve and bind plugins"
         elif (step := steps.towards(binding.targets, goal.targets, allowed, least)) is None:
             obstacle = "a smaller step would leave a cluster below its minimum"
@@ -152,11 +161,14 @@ def _without(targets: Mapping[str, int], clusters: Collection[str]) -> dict[str,
     return {cluster: count for cluster, count in targets.items() if cluster not in clusters}
 
 
-async def _room_for(added: Mapping[str, int], cycle: Cycle) -> dict[str, int]:
+def _room_for(added: Mapping[str, int], cycle: Cycle) -> dict[str, int]:
     """Checks what the scheduler does not: static weights and Duplicated ignore capacity, and targets ignore taints."""
     if not added:
         raise Held(Reason.NOWHERE_TO_GO, "no cluster would take the replicas over")
-    room, free = {}, await _free(cycle)
+    try:
+        room, free = {}, cycle.free.tolist()
+    except outcomes.SchedulingError as error:
+        raise Held(Reason.NOWHERE_TO_GO, f"capacity is unknown: {error}") from None
     for name, count in added.items():
         cluster, room[name] = cycle.fleet.get(name), free[cycle.fleet.rows[name]]
         if cluster is None or not cluster.ready or cluster.faults:
@@ -166,14 +178,3 @@ async def _room_for(added: Mapping[str, int], cycle: Cycle) -> dict[str, int]:
         if room[name] < count:
             raise Held(Reason.NOWHERE_TO_GO, f"{name} has room for {room[name]} of {count} more replica(s)")
     return room
-
-
-async def _free(cycle: Cycle) -> list[int]:
-    while True:
-        try:
-            return list(map(int, cycle.free))
-        except answers.Pending as pending:
-            question = pending.question
-        except outcomes.SchedulingError as error:
-            raise Held(Reason.NOWHERE_TO_GO, f"capacity is unknown: {error}") from None
-        await question.ask()

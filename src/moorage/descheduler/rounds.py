@@ -13,13 +13,15 @@ from collections.abc import Callable, Iterator, Sequence
 import structlog
 
 from moorage.api.binding import Binding, Key
-from moorage.decision.decider import Decider
 from moorage.descheduler import patches
 from moorage.descheduler.exclusions import Exclusions
 from moorage.descheduler.limits import Limits
 from moorage.descheduler.metrics import Metrics
-from moorage.descheduler.moves import Held, Move, Reason, Strategy
-from moorage.descheduler.writer import WriteFailed, Writer
+from moorage.descheduler.moves import Held, Move, Reason
+from moorage.descheduler.prediction import Predictor
+from moorage.descheduler.strategies import Strategy
+from moorage.descheduler.writer import MoveWriter
+from moorage.writes.guarded import WriteFailed
 
 _LOOKS_AT_ONCE = 16
 _BINDINGS_AT_A_STRETCH = 2000
@@ -34,16 +36,17 @@ class Rounds:
 
     def __init__(
         self,
-        decider: Decider,
+        predictor: Predictor,
         strategies: Sequence[Strategy],
         *,
         limits: Limits,
         exclusions: Exclusions,
-        writer: Writer | None,
+        writer: MoveWriter | None,
         metrics: Metrics,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._stored, self._strategies = decider.bindings.stored, strategies
+        self._predictor, self._strategies = predictor, strategies
+        self._stored = predictor.decider.bindings.stored
         self._limits, self._exclusions = limits, exclusions
         self._writer, self._metrics, self._clock = writer, metrics, clock
         self._moved: set[Key] = set()
@@ -72,8 +75,9 @@ class Rounds:
     async def _survey(self, strategy: Strategy) -> list[Move]:
         concerned: list[Key] = []
         proposals: list[Move] = []
+        predictor = self._predictor.after(self._limits.claims.values())
         for count, binding in enumerate(list(self._stored.values()), 1):
-            if binding.namespace and binding.key not in self._moved and strategy.concerns(binding):
+            if binding.namespace and binding.key not in self._moved and strategy.concerns(binding, predictor):
                 concerned.append(binding.key)
             if count % _BINDINGS_AT_A_STRETCH == 0:
                 await asyncio.sleep(0)
@@ -84,7 +88,7 @@ class Rounds:
                 queue.began(key, ready_since=queued_at)
                 if binding := self._stored.get(key):
                     with self._contained(strategy, binding):
-                        if move := await self._propose(strategy, binding):
+                        if move := await self._propose(strategy, binding, predictor):
                             proposals.append(move)
                 queue.ended(key)
                 await asyncio.sleep(0)  # A prediction may never await, and the Lease has to be renewed.
@@ -96,12 +100,12 @@ class Rounds:
         await asyncio.gather(*(look(waiting) for _ in range(_LOOKS_AT_ONCE)))
         return proposals
 
-    async def _propose(self, strategy: Strategy, binding: Binding) -> Move | None:
-        if not strategy.concerns(binding):
+    async def _propose(self, strategy: Strategy, binding: Binding, predictor: Predictor) -> Move | None:
+        if not strategy.concerns(binding, predictor):
             return None
         if self._exclusions.cover(binding.resource):
             raise Held(Reason.EXCLUDED)
-        return await strategy.propose(binding)
+        return await strategy.propose(binding, predictor)
 
     async def _make(self, strategy: Strategy, move: Move) -> None:
         running = strategy.moves_running_replicas or bool(move.evicted)
@@ -140,12 +144,11 @@ class Rounds:
 
         The scheduler may not count that capacity yet, so the write has to be right for its view of the fleet as well.
         """
-        move = await strategy.propose(binding)
+        move = await strategy.propose(binding, self._predictor.after(self._limits.claims.values()))
         if move is None:
             raise Held(Reason.CONTENDED, "it gains nothing once earlier moves are counted")
         if self._limits.claims:
-            with self._limits.claims.lifted():
-                unaware = await strategy.propose(binding)
+            unaware = await strategy.propose(binding, self._predictor)
             if unaware is None or not _agree(move, unaware):
                 raise Held(Reason.CONTENDED, "the outcome depends on moves that are still under way")
         return move

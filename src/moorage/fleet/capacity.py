@@ -7,9 +7,11 @@ import msgspec
 import numpy as np
 
 from moorage.api.cluster import Cluster, ModelNodes
-from moorage.api.resources import Component, ReplicaRequirements
-from moorage.fleet import arrays, nodes, packing, room
+from moorage.api.resources import Component, ReplicaRequirements, demand
+from moorage.fleet import arrays, nodes, packing
+from moorage.fleet.account import Account
 from moorage.fleet.arrays import Ints, Mask
+from moorage.fleet.ledger import Ledger
 from moorage.schema import quantity
 
 
@@ -23,10 +25,18 @@ class Limit(msgspec.Struct, frozen=True):
 class Capacity:
     """Free capacity in the fleet's row order. Columns are built when first read and then kept up to date."""
 
-    def __init__(self, clusters: Sequence[Cluster], rooms: room.Rooms) -> None:
-        self._clusters, self._rooms = clusters, rooms
+    def __init__(self, clusters: Sequence[Cluster], ledger: Ledger) -> None:
+        self._clusters, self.ledger = clusters, ledger
         self._left: dict[str, Ints] = {}
         self._nodes: nodes.NodeTable | None = None
+
+    def copy(self, clusters: Sequence[Cluster], ledger: Ledger) -> "Capacity":
+        """For equal clusters and an equal ledger, which may then change."""
+        other = Capacity(clusters, ledger)
+        other._left = {resource: column.copy() for resource, column in self._left.items()}
+        other._nodes = self._nodes and self._nodes.copy()
+        other._modelled = self._modelled.copy()
+        return other
 
     def left(self, resource: str) -> Ints:
         """What each cluster has free, less assumptions: millicores for `cpu`, whole units for the rest."""
@@ -47,7 +57,7 @@ class Capacity:
 
     def sets(self, components: Sequence[Component], among: Mask, *, models: bool) -> Ints:
         """How many more whole sets of the components each cluster in `among` can take."""
-        fit = self._by_summary(self._column("pods").copy(), room.demand(components))
+        fit = self._by_summary(self._column("pods").copy(), demand(components))
         if models and any(component.replicas > 0 for component in components):
             packed: dict[bytes, int] = {}
             for row in np.flatnonzero(among & self._modelled).tolist():
@@ -60,7 +70,7 @@ class Capacity:
 
     def replica_limit(self, cluster: Cluster, requirements: ReplicaRequirements | None, *, models: bool) -> Limit:
         """What bounds `replicas` for one cluster."""
-        free = self._rooms.of(cluster)
+        free = self.ledger.account(cluster)
         amounts = requirements.amounts if requirements else {}
         if models and requirements and free.nodes is not None:
             needs = packing.node_needs(amounts)
@@ -71,7 +81,7 @@ class Capacity:
 
     def set_limit(self, cluster: Cluster, components: Sequence[Component], *, models: bool) -> Limit:
         """What bounds `sets` for one cluster."""
-        free, needs = self._rooms.of(cluster), room.demand(components) or {"pods": 1}
+        free, needs = self.ledger.account(cluster), demand(components) or {"pods": 1}
         by_summary = min(free.left(name) // amount for name, amount in needs.items())
         if models and free.nodes is not None and packing.count_sets(free.nodes, components, by_summary) < by_summary:
             runs = free.nodes
@@ -85,7 +95,7 @@ class Capacity:
 
     def refresh(self, rows: Iterable[int]) -> None:
         for row in rows:
-            free = self._rooms.of(self._clusters[row])
+            free = self.ledger.account(self._clusters[row])
             for resource, column in self._left.items():
                 column[row] = arrays.clamp(free.left(resource))
             self._modelled[row] = free.nodes is not None
@@ -99,7 +109,7 @@ class Capacity:
     def _column(self, resource: str) -> Ints:
         column = self._left.get(resource)
         if column is None:
-            amounts = [arrays.clamp(self._rooms.of(cluster).left(resource)) for cluster in self._clusters]
+            amounts = [arrays.clamp(self.ledger.account(cluster).left(resource)) for cluster in self._clusters]
             column = self._left[resource] = np.array(amounts, np.int64)
         return column
 
@@ -109,7 +119,7 @@ class Capacity:
         return fit
 
     def _runs(self, row: int) -> Sequence[ModelNodes]:
-        return self._rooms.of(self._clusters[row]).nodes or ()
+        return self.ledger.account(self._clusters[row]).nodes or ()
 
     def _node_table(self) -> nodes.NodeTable:
         if self._nodes is None:
@@ -121,7 +131,7 @@ def _pods_on(runs: Iterable[ModelNodes], needs: Mapping[str, int]) -> int:
     return sum(run.count * packing.pods_per_node(run, needs) for run in runs)
 
 
-def _summary_limit(cluster: Cluster, free: room.Room, needs: Mapping[str, int], unit: str) -> Limit:
+def _summary_limit(cluster: Cluster, free: Account, needs: Mapping[str, int], unit: str) -> Limit:
     if not cluster.summary.allocatable:
         return Limit("reported capacity", "the cluster reports no resource summary")
     resource = min(needs, key=lambda name: free.left(name) // needs[name])

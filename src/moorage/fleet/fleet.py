@@ -12,9 +12,12 @@ import numpy as np
 
 from moorage.api import affinity
 from moorage.api.cluster import Cluster
+from moorage.api.frozen import FrozenDict
+from moorage.api.resources import AssumedWorkload
 from moorage.api.selectors import Requirement
-from moorage.fleet import arrays, capacity, room
+from moorage.fleet import arrays
 from moorage.fleet.arrays import Ints, Mask
+from moorage.fleet.capacity import Capacity
 
 T = TypeVar("T")
 
@@ -24,13 +27,27 @@ _CACHE_ENTRIES = 4096
 class Fleet:
     """Every cluster, in name order. A `Mask` or a column has one entry for each, in that order."""
 
-    def __init__(self, clusters: Iterable[Cluster], rooms: room.Rooms) -> None:
-        self._clusters = sorted(clusters, key=lambda cluster: cluster.name)
-        self._rooms = rooms
-        self._cache: dict[Hashable, Any] = {}
-        self.names: Sequence[str] = tuple(cluster.name for cluster in self._clusters)
-        self.rows: Mapping[str, int] = {name: row for row, name in enumerate(self.names)}
-        self.capacity = capacity.Capacity(self._clusters, rooms)
+    def __init__(self, clusters: list[Cluster], capacity: Capacity, *, like: "Fleet | None" = None) -> None:
+        """`clusters` is in name order. `like` differs only in capacity, so its indexes are shared."""
+        self._clusters, self._capacity = clusters, capacity
+        if like is None:
+            self._cache: dict[Hashable, Any] = {}
+            self._names = tuple(cluster.name for cluster in clusters)
+            self._rows = FrozenDict((name, row) for row, name in enumerate(self._names))
+        else:
+            self._cache, self._names, self._rows = like._cache, like._names, like._rows
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self._names
+
+    @property
+    def rows(self) -> Mapping[str, int]:
+        return self._rows
+
+    @property
+    def capacity(self) -> Capacity:
+        return self._capacity
 
     def __len__(self) -> int:
         return len(self._clusters)
@@ -47,9 +64,9 @@ class Fleet:
         clusters = self._clusters
         return [clusters[row] for row in (rows.nonzero()[0] if rows.dtype == bool else rows).tolist()]
 
-    def assumed(self, cluster: str) -> Sequence[room.AssumedWorkload]:
+    def assumed(self, cluster: str) -> Sequence[AssumedWorkload]:
         """Recent placements on a cluster that its status may not show yet."""
-        return self._rooms.assumed(cluster)
+        return self._capacity.ledger.assumed(cluster)
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, remembered until a cluster changes in anything but its capacity."""
@@ -90,15 +107,12 @@ class Fleet:
         """The rows of the clusters in each `provider`, `region` or `zone`, in order of name."""
         return self.cached(("field", field), lambda: self._index(lambda cluster: affinity.field_values(cluster, field)))
 
-    def _replace(self, cluster: Cluster) -> None:
-        self._clusters[self.rows[cluster.name]] = cluster
-
     def _index(self, values_of: Callable[[Cluster], Iterable[str]]) -> dict[str, Ints]:
         rows: dict[str, list[int]] = collections.defaultdict(list)
         for row, cluster in enumerate(self._clusters):
             for value in set(values_of(cluster)):
                 rows[value].append(row)
-        return {value: arrays.read_only(np.array(rows[value], np.int64)) for value in sorted(rows)}
+        return FrozenDict((value, arrays.read_only(np.array(rows[value], np.int64))) for value in sorted(rows))
 
     def _match(self, wanted: affinity.Affinity) -> Mask:
         if wanted.fault:

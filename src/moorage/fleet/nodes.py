@@ -1,5 +1,6 @@
 """The model nodes of the whole fleet as one table, with an entry for each run of equal nodes."""
 
+import copy
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -14,14 +15,20 @@ _UNUSED = ModelNodes(0, {})
 class NodeTable:
     def __init__(self, runs_by_row: Sequence[Sequence[ModelNodes]]) -> None:
         self._runs: list[ModelNodes] = []
-        self._entries: list[list[int]] = []
+        self._entries: list[Sequence[int]] = []
         for runs in runs_by_row:
-            self._entries.append(list(range(len(self._runs), len(self._runs) + len(runs))))
+            self._entries.append(range(len(self._runs), len(self._runs) + len(runs)))
             self._runs += runs
         self._spare: list[int] = []
         self._rows = np.repeat(np.arange(len(runs_by_row)), [len(runs) for runs in runs_by_row])
         self._counts = np.array([run.count for run in self._runs], np.int64)
         self._capacity: dict[str, Ints] = {}
+
+    def copy(self) -> "NodeTable":
+        other = NodeTable(())
+        vars(other).update({name: copy.copy(value) for name, value in vars(self).items()})
+        other._capacity = {resource: column.copy() for resource, column in self._capacity.items()}
+        return other
 
     def pods_that_fit(self, needs: Mapping[str, int]) -> Ints:
         """For each cluster, how many pods with these needs its nodes can take."""
@@ -33,7 +40,7 @@ class NodeTable:
         return np.bincount(self._rows, fit * self._counts, len(self._entries)).astype(np.int64)
 
     def replace(self, row: int, runs: Sequence[ModelNodes]) -> None:
-        entries = self._entries[row]
+        self._entries[row] = entries = list(self._entries[row])  # Copies of the table share the old one.
         while len(entries) > len(runs):
             self._spare.append(entries.pop())
             self._write(self._spare[-1], row, _UNUSED)

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 import msgspec
 
 from moorage.api.cluster import Cluster
-from moorage.fleet import room
+from moorage.fleet.capacity import Capacity
 from moorage.fleet.fleet import Fleet
+from moorage.fleet.ledger import Ledger
 
 
 class FleetStore:
@@ -15,34 +16,44 @@ class FleetStore:
     def __init__(self, clusters: Iterable[Cluster] = ()) -> None:
         self._clusters = {cluster.name: cluster for cluster in clusters}
         self._fleet: Fleet | None = None
-        self.rooms = room.Rooms(self._clusters)
+        self._rows: list[Cluster] = []
+        self.ledger = Ledger(self._clusters)
 
     @property
     def clusters(self) -> Mapping[str, Cluster]:
         return self._clusters
 
     def current(self) -> Fleet:
-        changed = self.rooms.changed
+        changed = self.ledger.changed
         if self._fleet is None:
-            self._fleet = Fleet(self._clusters.values(), self.rooms)
+            self._rows = sorted(self._clusters.values(), key=lambda cluster: cluster.name)
+            self._fleet = Fleet(self._rows, Capacity(self._rows, self.ledger))
         elif changed:
             rows = self._fleet.rows
             self._fleet.capacity.refresh(rows[name] for name in changed if name in rows)
         changed.clear()
         return self._fleet
 
+    def overlay(self) -> "FleetStore":
+        """A store that starts as this one is now. It copies the columns and shares the indexes."""
+        fleet, other = self.current(), FleetStore()
+        other._clusters, other._rows = dict(self._clusters), list(self._rows)
+        other.ledger = Ledger(other._clusters, self.ledger)
+        other._fleet = Fleet(other._rows, fleet.capacity.copy(other._rows, other.ledger), like=fleet)
+        return other
+
     def put(self, cluster: Cluster) -> None:
         old = self._clusters.get(cluster.name)
         self._clusters[cluster.name] = cluster
-        self.rooms.update(cluster.name)
+        self.ledger.follow(cluster.name)
         if self._fleet is not None and old is not None and is_heartbeat(old, cluster):
-            self._fleet._replace(cluster)
+            self._rows[self._fleet.rows[cluster.name]] = cluster
         else:
             self._fleet = None
 
     def remove(self, name: str) -> None:
         if self._clusters.pop(name, None):
-            self.rooms.update(name)
+            self.ledger.follow(name)
             self._fleet = None
 
 

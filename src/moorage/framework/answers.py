@@ -5,153 +5,188 @@ and decides again from the start, on the fleet as it is by then, and this time t
 that counts has no await in it: nothing can change between reading capacity and claiming it.
 """
 
+import contextlib
 import dataclasses
-from collections.abc import Awaitable, Callable
+import pickle
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from moorage.api.resources import Component
-from moorage.fleet import room
-from moorage.fleet.arrays import Ints, Mask
+from moorage.api.resources import Component, demand
+from moorage.fleet.arrays import Ints
 from moorage.fleet.fleet import Fleet
-from moorage.framework import outcomes
+from moorage.framework import outcomes, results
+from moorage.framework.bounds import UNLIMITED, CheckedBounds
 from moorage.framework.candidates import Candidates
-from moorage.framework.cycle import UNLIMITED, Cycle, Notice
-from moorage.framework.hooks import Hook
+from moorage.framework.cycle import BY_CAPACITY, Cycle, column
+from moorage.framework.hooks import Hook, Pending
+from moorage.framework.run import Notice, Run
 
 _MOST_ASKS = 4
 
 
 @dataclasses.dataclass(slots=True)
 class _Answer:
-    value: Any
-    error: outcomes.SchedulingError | None
-    fleet: Fleet
-    asked: Mask
-    assumptions_made: int
-    state: dict[str, Any]
-    notes: list[str]
-    notices: list[Notice]
     asks: int
+    cycle: Cycle
+    """Of the run that asked, which went no further."""
+    serial: int
+    """The ledger's, when the hook was asked."""
+    by_summary: Ints | None
+    value: Any = None
+    error: outcomes.SchedulingError | None = None
+    free: Ints | None = None
+    """None if nothing had read it."""
+    written: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    deleted: frozenset[str] = frozenset()
+    """With `written`, what the hook did to its `cycle.state`."""
+    notes: list[str] = dataclasses.field(default_factory=list)
+    notices: list[Notice] = dataclasses.field(default_factory=list)
+
+
+Answers = dict[tuple[int, Hook], _Answer]
+"""What async hooks have answered for one decision, by affinity term."""
 
 
 class _Outdated(Exception):
-    """The answer does not cover the clusters that matter now."""
+    """The answer does not hold for the fleet as it is now."""
 
 
-class Question:
-    """An async hook's call that a decision waits for."""
-
-    def __init__(self, hook: Hook, cycle: Cycle, call: Callable[[], Awaitable[Any]], asks: int) -> None:
+class _Question:
+    def __init__(self, hook: Hook, run: Run, cycle: Cycle, call: Callable[[], Awaitable[Any]], asks: int) -> None:
         self.plugin_name = hook.plugin_name
-        self._hook, self._cycle, self._call, self._asks = hook, cycle, call, asks
+        self._hook, self._run, self._cycle, self._call, self._asks = hook, run, cycle, call, asks
 
     async def ask(self) -> None:
-        hook, cycle, trace = self._hook, self._cycle, self._cycle._trace
-        assumptions_made, notes, notices = cycle.fleet._rooms.serial, len(trace.notes), len(trace.notices)
-        value, error = None, None
+        hook, run, cycle = self._hook, self._run, self._cycle
+        by_summary = _by_summary(cycle) if hook.point == "assign" else None
+        answer = _Answer(self._asks, cycle, cycle.fleet.capacity.ledger.serial, by_summary)
+        state, notes, notices = cycle.state(hook.plugin), len(run.trace.notes), len(run.trace.notices)
+        before = {key: (value, _fingerprint(value)) for key, value in state.items()}
+        run.is_estimating = hook.point == "estimate"
         try:
             value = await self._call()
-        except outcomes.SchedulingError as raised:
-            error = raised
+            # By name, since the fleet's rows may have moved by the time it is used.
+            answer.value = value.names if isinstance(value, Candidates) else value
+        except outcomes.SchedulingError as error:
+            answer.error = error
         except Pending as first:
             # The hook read capacity, which another async hook has to tell.
             await first.question.ask()
             return
-        cycle._answers._given[id(cycle.term), hook] = _Answer(
-            value,
-            error,
-            cycle.fleet,
-            cycle.feasible,
-            assumptions_made,
-            cycle.state(hook.plugin),
-            trace.notes[notes:],
-            trace.notices[notices:],
-            self._asks,
-        )
+        answer.written = {
+            key: value
+            for key, value in state.items()
+            if key not in before or before[key][0] is not value or before[key][1] != _fingerprint(value)
+        }
+        answer.free, answer.deleted = run.free, frozenset(before.keys() - state.keys())
+        answer.notes, answer.notices = run.trace.notes[notes:], run.trace.notices[notices:]
+        run.answers[id(cycle.term), hook] = answer
 
 
-class Pending(BaseException):
-    """Not an `Exception`, so that it passes through a plugin that reads `cycle.free` inside a `try`."""
+def recall(hook: Hook, run: Run, cycle: Cycle, call: Callable[[], Awaitable[Any]], selected: Candidates | None) -> Any:
+    """The hook's checked result for this cycle's fleet. Raises `Pending` if `call` has to be awaited first."""
+    answer: _Answer | None = run.answers.get((id(cycle.term), hook))
+    if answer is None:
+        raise Pending(_Question(hook, run, cycle, call, 1))
+    if answer.error:
+        raise answer.error
+    try:
+        # What the hook keeps in its state may go by row, and we cannot move that along with the clusters.
+        if answer.written and answer.cycle.fleet.names != cycle.fleet.names:
+            raise _Outdated
+        value = _brought_up_to_date(answer, hook.point, cycle, selected)
+    except _Outdated:
+        if answer.asks >= _MOST_ASKS:
+            raise outcomes.PluginFault(f"the clusters kept changing while {hook.plugin_name} was asked") from None
+        raise Pending(_Question(hook, run, cycle, call, answer.asks + 1)) from None
+    state = cycle.state(hook.plugin)
+    state.update(answer.written)
+    for key in answer.deleted:
+        state.pop(key, None)
+    run.trace.notes += answer.notes
+    run.trace.notices += answer.notices
+    return value
 
-    def __init__(self, question: Question) -> None:
-        self.question = question
 
-
-class Answers:
-    """What async hooks have answered for one decision."""
-
-    def __init__(self) -> None:
-        self._given: dict[tuple[int, Hook], _Answer] = {}
-
-    def recall(self, hook: Hook, cycle: Cycle, call: Callable[[], Awaitable[Any]], selected: Candidates | None) -> Any:
-        """The hook's checked result for this cycle's fleet. Raises `Pending` if `call` has to be awaited first."""
-        answer = self._given.get((id(cycle.term), hook))
-        if answer is None:
-            raise Pending(Question(hook, cycle, call, 1))
-        if answer.error:
-            raise answer.error
+def _brought_up_to_date(answer: _Answer, point: str, cycle: Cycle, selected: Candidates | None) -> Any:
+    value = answer.value
+    if point in ("preFilter", "preScore") or (value is None and point in ("select", "assign")):
+        return value
+    earlier = _earlier_rows(answer.cycle.fleet, cycle.fleet)
+    if selected is not None:
+        _require_room(answer, cycle, earlier, column(cycle.fleet, value))
         try:
-            value = _brought_up_to_date(answer, hook, cycle, selected)
-        except _Outdated:
-            if answer.asks >= _MOST_ASKS:
-                raise outcomes.PluginFault(f"the clusters kept changing while {hook.plugin_name} was asked") from None
-            raise Pending(Question(hook, cycle, call, answer.asks + 1)) from None
-        cycle._states[id(hook.plugin)] = dict(answer.state)
-        cycle._trace.notes += answer.notes
-        cycle._trace.notices += answer.notices
-        return value
-
-
-def _brought_up_to_date(answer: _Answer, hook: Hook, cycle: Cycle, selected: Candidates | None) -> Any:
-    value, fleet = answer.value, cycle.fleet
-    if hook.point in ("preFilter", "preScore"):
-        return value
-    if hook.point == "select":
-        if value is None:
-            return None
+            return results.assignment(cycle, value, selected)
+        except outcomes.InvalidHookResult:
+            raise _Outdated from None
+    # The division minds capacity under the other strategies, whatever a filter or a selection has let through.
+    chose_by_room = answer.free is not None and cycle.placement.strategy not in BY_CAPACITY
+    whole = 1 if cycle.counts_sets else cycle.binding.replicas
+    if point == "select":
         chosen = Candidates(cycle, ranked=cycle.feasible).named(value)
         if len(chosen) != len(value):
             raise _Outdated
+        if chose_by_room:
+            _require_room(answer, cycle, earlier, chosen.mask * whole)
         return chosen
-    if hook.point == "assign":
-        if value and selected is not None and len(selected.named(value)) != len(value):
-            raise _Outdated
-        return value
-    earlier = _earlier_rows(answer.fleet, fleet)
-    if (cycle.feasible & ~(answer.asked[earlier] & (earlier >= 0))).any():
+    if (cycle.feasible & ~(answer.cycle.feasible[earlier] & (earlier >= 0))).any():
         raise _Outdated
-    if value is None:
-        return None
-    if hook.point == "filter":
-        return [refusal._replace(clusters=refusal.clusters[earlier]) for refusal in value]
-    if hook.point == "estimate":
-        return value._replace(replicas=_less_assumed(value.replicas[earlier], cycle, answer.assumptions_made))
-    return value[earlier]
+    if point == "filter":
+        if chose_by_room:
+            _require_room(answer, cycle, earlier, cycle.feasible * whole)
+        return [
+            each._replace(least=each.least[earlier], most=each.most[earlier])
+            if isinstance(each, CheckedBounds)
+            else each._replace(clusters=each.clusters[earlier])
+            for each in value
+        ]
+    if point == "estimate" and value:
+        return value._replace(replicas=_less_assumed(value.replicas[earlier], cycle, answer.serial))
+    return None if value is None else value[earlier]
+
+
+def _require_room(answer: _Answer, cycle: Cycle, earlier: Ints, counts: Ints) -> None:
+    """The answer is outdated if a cluster had room for its count when the hook was asked, and has none now."""
+    added = counts - cycle.held
+    for then, now in ((answer.by_summary, _by_summary), (answer.free, lambda cycle: cycle.free)):
+        if then is not None and ((added <= then[earlier]) & (added > now(cycle))).any():
+            raise _Outdated
+
+
+def _by_summary(cycle: Cycle) -> Ints:
+    return cycle.fleet.capacity.replicas(cycle.binding.requirements, models=False)
+
+
+def _fingerprint(value: object) -> bytes | None:
+    """Shows a change in place. Only objects such as locks and open connections have none."""
+    with contextlib.suppress(Exception):
+        return pickle.dumps(value)
+    return None
 
 
 def _earlier_rows(earlier: Fleet, fleet: Fleet) -> Ints:
     """For each row, that of the same cluster in the earlier fleet, or -1."""
-    if earlier is fleet:
+    if earlier.names is fleet.names:
         return np.arange(len(fleet))
     return np.array([earlier.rows.get(name, -1) for name in fleet.names], np.int64)
 
 
-def _less_assumed(replicas: Ints, cycle: Cycle, assumptions_made: int) -> Ints:
+def _less_assumed(replicas: Ints, cycle: Cycle, serial: int) -> Ints:
     """Take from an estimate what was placed after it was asked for."""
     since: dict[str, list[Component]] = {}
-    for cluster, workload in cycle.fleet._rooms.assumed_since(assumptions_made):
+    for cluster, workload in cycle.fleet.capacity.ledger.assumed_since(serial):
         since.setdefault(cluster, []).extend(workload.components)
     binding = cycle.binding
-    needs = room.demand(binding.components if cycle.counts_sets else [Component("", 1, binding.requirements)])
+    needs = demand(binding.components if cycle.counts_sets else [Component("", 1, binding.requirements)])
     if len(needs) > 1:
         # Pod slots seldom bound an answer, and ClusterCapacity counts them exactly.
         del needs["pods"]
     for cluster, components in since.items():
         row = cycle.fleet.rows.get(cluster)
         if row is not None and 0 < replicas[row] < UNLIMITED:
-            taken = room.demand(components)
+            taken = demand(components)
             displaced = max((-(-taken.get(name, 0) // amount) for name, amount in needs.items()), default=0)
             replicas[row] = max(0, int(replicas[row]) - displaced)
     return replicas

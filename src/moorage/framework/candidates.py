@@ -13,7 +13,8 @@ import numpy.typing as npt
 from moorage.api.cluster import Cluster
 from moorage.fleet import arrays, division
 from moorage.fleet.arrays import Ints, Mask
-from moorage.framework.cycle import Cycle
+from moorage.framework.cycle import Cycle, zeros
+from moorage.framework.failures import Shortage
 from moorage.framework.outcomes import Unschedulable
 
 _DESCRIBED = 3
@@ -136,17 +137,20 @@ class Candidates:
         names = cycle.fleet.names
         return dict(sorted((names[rows[at]], count) for at, count in shares.items()))
 
-    def describe_room(self) -> str:
-        """For a failure's message: what runs out, and what the roomiest of them can take."""
+    def shortage(self) -> Shortage:
+        """For `Unschedulable(message, shortage=...)`: what runs out, and what the roomiest of them can take."""
         cycle, by_name = self._cycle, self.by_name()
         best = by_name[np.argsort(-by_name.free, kind="stable")[:_DESCRIBED]]
-        limits = [cycle.limit(cluster) for cluster in best.clusters]
-        unit = " set(s)" if cycle.counts_sets else ""
-        each = "; ".join(
-            f"{name} can take {free} more{unit}: {limit.detail}"
-            for name, free, limit in zip(best.names, best.free.tolist(), limits, strict=True)
-        )
-        return f"Short of {' and '.join(sorted({limit.resource for limit in limits}))}. Most room: [{each}]"
+        limits = map(cycle.limit, best.clusters)
+        return Shortage(tuple(zip(best.names, best.free.tolist(), limits, strict=True)), cycle.counts_sets)
+
+    def describe_room(self) -> str:
+        """The shortage in words."""
+        return str(self.shortage())
+
+
+def are_of(candidates: Candidates, cycle: Cycle) -> bool:
+    return candidates._cycle is cycle
 
 
 def _rank(cycle: Cycle, rows: Ints) -> Ints:
@@ -156,7 +160,7 @@ def _rank(cycle: Cycle, rows: Ints) -> Ints:
     # One integer per cluster sorts several times faster than four keys do.
     row_bits = len(cycle.fleet).bit_length()
     ranked: Ints = np.sort(rows - (total << row_bits)) & ((1 << row_bits) - 1)
-    if cycle._score is not None:
+    if cycle.score is not zeros(cycle.fleet):
         ranked = ranked[np.argsort(-cycle.score[ranked], kind="stable")]
     if cycle.term is not None:
         ranked = ranked[np.argsort(cycle.tier[ranked], kind="stable")]

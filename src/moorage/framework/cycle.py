@@ -1,121 +1,74 @@
 """One try at placing one binding, as its plugins see it."""
 
-import dataclasses
-from collections.abc import Awaitable, Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+import functools
+from collections.abc import Collection, Mapping
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from moorage.api import applied
 from moorage.api.affinity import Affinity
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
-from moorage.api.placement import AffinityTerm, Placement
+from moorage.api.placement import AffinityTerm, Placement, Strategy
 from moorage.fleet import arrays
 from moorage.fleet.arrays import Ints, Mask
 from moorage.fleet.capacity import Limit
 from moorage.fleet.fleet import Fleet
-from moorage.framework import bounds, outcomes
+from moorage.framework import failures, hooks
+from moorage.framework.bounds import UNLIMITED
+from moorage.framework.run import Notice, Run
 
-if TYPE_CHECKING:
-    from moorage.framework.answers import Answers
-
-UNLIMITED = bounds.UNLIMITED
+BY_CAPACITY = (Strategy.DYNAMIC_WEIGHT, Strategy.AGGREGATED)
 _UNMATCHED_TIER = 1000
 
 
-class Scores(NamedTuple):
-    plugin: str
-    weight: int
-    values: Ints
-    """From 0 to 100, for the whole fleet."""
-
-
-class Notice(NamedTuple):
-    """Becomes a Warning Event."""
-
-    reason: str
-    message: str
-
-
-@dataclasses.dataclass(slots=True)
-class Trace:
-    """What each plugin answered. These are the decision's own working values, so keeping them costs nothing."""
-
-    refusals: list[tuple[str, outcomes.Refusal]] = dataclasses.field(default_factory=list)
-    """In the order the filters ran. A cluster's reason is the first refusal that has it."""
-    scores: list[Scores] = dataclasses.field(default_factory=list)
-    estimates: list[tuple[str, outcomes.Estimate]] = dataclasses.field(default_factory=list)
-    selector: str = ""
-    assignments: list[tuple[str, Mapping[str, int]]] = dataclasses.field(default_factory=list)
-    notes: list[str] = dataclasses.field(default_factory=list)
-    notices: list[Notice] = dataclasses.field(default_factory=list)
-
-
-class Cycle:
+class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
     """The binding, the fleet and what is known so far. Each of a binding's affinity terms gets a new cycle.
 
     Masks and columns have an entry for every cluster of `fleet`.
     """
 
-    def __init__(
-        self,
-        binding: Binding,
-        placement: Placement,
-        term: AffinityTerm | None,
-        fleet: Fleet,
-        *,
-        gates: frozenset[str],
-        estimate: Callable[["Cycle"], Ints],
-        answers: "Answers",
-        tracing: bool,
-    ) -> None:
-        self.binding = binding
-        self.placement = placement
-        self.term = term
-        """The entry of `clusterAffinities` that is being tried."""
-        self.fleet = fleet
-        self.tracing = tracing
-        """Whether anyone will read a `note`."""
-        self.feasible: Mask = _not_terminating(fleet)
-        """The clusters that no filter has refused so far."""
-        self._gates = gates
-        self._estimate = estimate
-        self._answers = answers
-        self._trace = Trace()
-        self._timed = False
-        self._states: dict[int, dict[str, Any]] = {}
-        self._write: Callable[[Mapping[str, str]], Awaitable[None]] | None = None
-        self._current: Mask | None = None
-        self._held: Ints | None = None
-        self._free: Ints | None = None
-        self._score: Ints | None = None
-        self._tier: Ints | None = None
-        self._combined: tuple[int, bounds.Combined | None] = (0, None)
-        self._uncounted_scores: Collection[str] | None = None
+    binding: Binding
+    placement: Placement
+    term: AffinityTerm | None
+    """The entry of `clusterAffinities` that is being tried."""
+    fleet: Fleet
+    tracing: bool
+    """Whether anyone will read a `note`."""
+    _run: Run
+
+    def __hash__(self) -> int:
+        return id(self)
 
     def state(self, plugin: object) -> dict[str, Any]:
         """A dictionary that one plugin's hooks share for this cycle: `cycle.state(self)`."""
-        return self._states.setdefault(id(plugin), {})
+        return self._run.states.setdefault(id(plugin), {})
 
     def note(self, text: str) -> None:
         """Add a line to `moorage explain`."""
         if self.tracing:
-            self._trace.notes.append(text)
+            self._run.trace.notes.append(failures.text(text))
 
     def warn(self, reason: str, message: str) -> None:
         """Tell the binding's owner through one Warning Event. `reason` is one CamelCase word."""
-        self._trace.notices.append(Notice(str(reason), str(message)))
+        self._run.trace.notices.append(Notice(failures.text(reason), failures.text(message)))
 
-    def count_scores(self, *, but: Collection[str] = ()) -> None:
+    def count_scores(self, *, but: Collection[str] = (), locality: bool = True) -> None:
         """In a `pre_score` hook that is not async: let the scores steer the division, but for these plugins'."""
-        self._uncounted_scores = but
+        self._run.steers = lambda hook: hook.plugin_name not in but and (locality or not hook.plugin.scores_locality)
 
     async def write_targets(self, annotations: Mapping[str, str] | None = None) -> None:
         """In a `bind` hook: store the decided targets on the binding, with any further annotations."""
-        if self._write is None:
+        if self._run.write is None:
             raise RuntimeError("write_targets can be called only from a bind hook")
-        await self._write(annotations or {})
+        await self._run.write(annotations or {})
+
+    @property
+    def feasible(self) -> Mask:
+        """The clusters that no filter has refused so far."""
+        return self._run.feasible
 
     @property
     def affinities(self) -> tuple[Affinity, ...]:
@@ -129,120 +82,118 @@ class Cycle:
     @property
     def counts_sets(self) -> bool:
         """Whether capacity is counted in whole sets of the binding's components, not in replicas."""
-        if not self.binding.components or "MultiplePodTemplatesScheduling" not in self._gates:
+        if not self.binding.components or "MultiplePodTemplatesScheduling" not in self._run.gates:
             return False
         constraints = self.placement.spread_constraints
         return any(each.field == "cluster" and each.min_groups == each.max_groups == 1 for each in constraints)
 
     @property
     def is_steady(self) -> bool:
-        """Whether the targets were decided under this same placement, and no reschedule was asked for since."""
-        annotation = self.binding.annotations.get(applied.ANNOTATION)
-        return not self.binding.is_fresh and annotation is not None and applied.parse(annotation) == self.placement
+        """Whether the targets were decided under this placement, and no reschedule was asked for since."""
+        return not self.binding.is_fresh and not applied.differs(self.binding)
 
     @property
     def short_of_room(self) -> Mask:
         """The clusters that a filter has refused for lack of room, and no filter for another reason."""
-        short, unfit = np.zeros(len(self.fleet), bool), ~_not_terminating(self.fleet)
-        for _, refusal in self._trace.refusals:
+        short, unfit = np.zeros(len(self.fleet), bool), ~not_terminating(self.fleet)
+        for _, refusal in self._run.trace.refusals:
             refused = short if refusal.for_lack_of_room else unfit
             refused |= refusal.clusters
         return short & ~unfit
 
-    @property
+    @functools.cached_property
     def current(self) -> Mask:
         """The binding's present targets, also those without replicas."""
-        if self._current is None:
-            self._current = arrays.read_only(self.fleet.named(self.binding.targets))
-        return self._current
+        return arrays.read_only(self.fleet.named(self.binding.targets))
 
-    @property
+    @functools.cached_property
     def held(self) -> Ints:
         """The replicas that each cluster has of this binding now."""
-        if self._held is None:
-            held, rows = np.zeros(len(self.fleet), np.int64), self.fleet.rows
-            for name, replicas in self.binding.targets.items():
-                if name in rows:
-                    held[rows[name]] = replicas
-            self._held = arrays.read_only(held)
-        return self._held
+        return arrays.read_only(column(self.fleet, self.binding.targets))
 
     @property
     def free(self) -> Ints:
         """How many more replicas, or sets, each feasible cluster can take. Reading it first runs the estimate hooks."""
-        if self._free is None:
-            self._free = arrays.read_only(self._estimate(self))
-        return self._free
+        run = self._run
+        if run.free is None:
+            if run.is_estimating:
+                raise RuntimeError("an estimate hook cannot read cycle.free, which is made from its answer")
+            run.free = arrays.read_only(run.estimate(run, self))
+        return run.free
 
     @property
     def score(self) -> Ints:
         """The weighted sum of the scores. All 0 until the score hooks have run."""
-        return self._zeros if self._score is None else self._score
+        return zeros(self.fleet) if self._run.score is None else self._run.score
 
     @property
     def preference(self) -> Ints | None:
         """The weighted sum of the scores that steer the division. None without `count_scores`, or if all are equal."""
-        if self._uncounted_scores is None:
+        if (steers := self._run.steers) is None:
             return None
-        counted = [each for each in self._trace.scores if each.plugin not in self._uncounted_scores]
-        total = sum((each.values * each.weight for each in counted), self._zeros)
+        counted = (values * hook.weight for hook, values in self._run.trace.scores if steers(hook))
+        total = sum(counted, zeros(self.fleet))
         return total if np.ptp(total[self.feasible]) else None
 
     @property
     def is_bounded(self) -> bool:
         """Whether a filter has returned `Bounds`."""
-        return self._bounds is not None
+        return self._run.bounds is not None
 
     @property
     def least(self) -> Ints:
         """The fewest replicas that each cluster may get if it is selected."""
-        return self._bounds.least if self._bounds else self._zeros
+        return self._run.bounds.least if self._run.bounds else zeros(self.fleet)
 
     @property
     def most(self) -> Ints:
         """The most replicas that each cluster may get, capacity aside."""
-        return self._bounds.most if self._bounds else np.full(len(self.fleet), UNLIMITED)
+        return self._run.bounds.most if self._run.bounds else np.full(len(self.fleet), UNLIMITED)
 
     @property
     def room(self) -> Ints:
         """`most`, and no more than `free` plus `held` where the strategy or a bound makes capacity count."""
-        if bounds.counts_capacity(self, bool(self._bounds and self._bounds.within_capacity)):
+        is_capped = self._run.bounds and self._run.bounds.within_capacity and not self.counts_sets
+        if is_capped or self.placement.strategy in BY_CAPACITY:
             room: Ints = np.minimum(self.most, self.free + self.held)
             return room
         return self.most
 
-    @property
+    @functools.cached_property
     def tier(self) -> Ints:
         """0 where the term's own affinity matches, 1 for its first overflow affinity, and so on."""
         if self.term is None or self.placement.cluster_affinity is not None:
-            return self._zeros
-        if self._tier is None:
-            tier = np.full(len(self.fleet), _UNMATCHED_TIER)
-            for number, affinity in reversed(list(enumerate((self.term, *self.term.overflow)))):
-                tier[self.fleet.matching(affinity)] = number
-            self._tier = arrays.read_only(tier)
-        return self._tier
+            return zeros(self.fleet)
+        tier = np.full(len(self.fleet), _UNMATCHED_TIER)
+        for number, affinity in reversed(list(enumerate((self.term, *self.term.overflow)))):
+            tier[self.fleet.matching(affinity)] = number
+        return arrays.read_only(tier)
 
     def limit(self, cluster: Cluster) -> Limit:
         """What bounds `free` for one feasible cluster."""
         row = self.fleet.rows[cluster.name]
         free = self.free[row]
-        for plugin, estimate in self._trace.estimates:
+        for plugin, estimate in self._run.trace.estimates:
             if estimate.replicas[row] == free:
-                return estimate.limit(cluster) if estimate.limit else Limit("room", f"according to {plugin}")
+                limit = hooks.description(estimate.limit, cluster)
+                if not isinstance(limit, Limit):
+                    return Limit("room", f"according to {plugin}")
+                return Limit(failures.text(limit.resource), failures.text(limit.detail))
         return Limit("room", "no estimate bounds it")
 
-    @property
-    def _bounds(self) -> bounds.Combined | None:
-        refusals = self._trace.refusals
-        if self._combined[0] != len(refusals):
-            self._combined = (len(refusals), bounds.declared(refusals, self.fleet))
-        return self._combined[1]
 
-    @property
-    def _zeros(self) -> Ints:
-        return self.fleet.cached("zeros", lambda: np.zeros(len(self.fleet), np.int64))
+def column(fleet: Fleet, counts: Mapping[str, int]) -> Ints:
+    """Names that no cluster has are passed over."""
+    values, rows = np.zeros(len(fleet), np.int64), fleet.rows
+    for name, count in counts.items():
+        if name in rows:
+            values[rows[name]] = count
+    return values
 
 
-def _not_terminating(fleet: Fleet) -> Mask:
+def zeros(fleet: Fleet) -> Ints:
+    return fleet.cached("zeros", lambda: np.zeros(len(fleet), np.int64))
+
+
+def not_terminating(fleet: Fleet) -> Mask:
     return fleet.cached("not terminating", lambda: fleet.where(lambda each: not each.terminating))

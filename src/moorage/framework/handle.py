@@ -1,31 +1,39 @@
 """What a plugin can reach outside one decision."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
 
 from moorage.api.binding import Binding, Key, Resource
-from moorage.api.resources import Component, ReplicaRequirements
+from moorage.api.resources import AssumedWorkload, Component, ReplicaRequirements
 from moorage.fleet.fleet import Fleet
-from moorage.fleet.room import AssumedWorkload
-from moorage.fleet.store import FleetStore
-from moorage.framework import metrics, plugin
+from moorage.framework import metrics
+from moorage.framework.points import POINTS
 
 
-class Bindings(Protocol):
+class Bindings:
     """Every binding of the control plane, whatever its scheduler. Targets that are being written already show."""
 
-    def __iter__(self) -> Iterator[Binding]: ...
+    def __init__(self, store: Callable[[], Any]) -> None:
+        self._store: Callable[[], Bindings] = store
 
-    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Binding]:
+        return iter(self._store())
 
-    def get(self, key: Key) -> Binding | None: ...
+    def __len__(self) -> int:
+        return len(self._store())
 
-    def in_namespace(self, namespace: str) -> list[Binding]: ...
+    def get(self, key: Key) -> Binding | None:
+        return self._store().get(key)
 
-    def in_affinity_group(self, namespace: str, group: str) -> list[Binding]: ...
+    def in_namespace(self, namespace: str) -> list[Binding]:
+        return self._store().in_namespace(namespace)
 
-    def in_anti_affinity_group(self, namespace: str, group: str) -> list[Binding]: ...
+    def in_affinity_group(self, namespace: str, group: str) -> list[Binding]:
+        return self._store().in_affinity_group(namespace, group)
+
+    def in_anti_affinity_group(self, namespace: str, group: str) -> list[Binding]:
+        return self._store().in_anti_affinity_group(namespace, group)
 
 
 class Estimators(Protocol):
@@ -50,9 +58,9 @@ class Estimators(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class Services:
-    """What all the plugins of a process share."""
+    """What all the plugins of a process share. A decision on an overlay gets the overlay's fleet and bindings."""
 
-    clusters: FleetStore
+    fleet: Callable[[], Fleet]
     bindings: Bindings
     gates: frozenset[str]
     estimators: Estimators | None = None
@@ -65,7 +73,7 @@ class Handle:
         self, name: str, scheduler_name: str, services: Services, timings: metrics.FrameworkMetrics | None
     ) -> None:
         self._timings = timings
-        self._clusters = services.clusters
+        self._fleet = services.fleet
         self.name = name
         """The name that this instance was configured under."""
         self.scheduler_name = scheduler_name
@@ -78,11 +86,11 @@ class Handle:
     @property
     def fleet(self) -> Fleet:
         """The clusters as they are now."""
-        return self._clusters.current()
+        return self._fleet()
 
     def count_error(self, point: str) -> None:
         """Count in `moorage_plugin_errors_total` a failure that a hook of this point, such as `filter`, got over."""
-        if point not in plugin.POINTS:
-            raise ValueError(f"{point!r} is no extension point; they are {', '.join(plugin.POINTS)}")
+        if point not in POINTS:
+            raise ValueError(f"{point!r} is no extension point; they are {', '.join(POINTS)}")
         if self._timings:
             self._timings.faults(self.name, metrics.point_label(point)).inc()

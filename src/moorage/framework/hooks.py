@@ -4,16 +4,52 @@ import asyncio
 import dataclasses
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
-from moorage.framework import outcomes
+from moorage.framework import failures, outcomes
 from moorage.framework.plugin import Plugin
+from moorage.framework.points import POINTS
 
-# A plugin that calls sys.exit must not end the process.
-CAUGHT = (Exception, SystemExit)
+T = TypeVar("T")
+
+_ONE_CLUSTER = frozenset(point.method for point in POINTS.values() if point.per_cluster)
 _CLUSTERS_AT_ONCE = 32
 _LONGEST_CAUSE = 500
-_EXITED = "called sys.exit"
+
+
+class Question(Protocol):
+    """An async hook's call that a decision waits for."""
+
+    plugin_name: str
+
+    async def ask(self) -> None: ...
+
+
+class Pending(BaseException):
+    """Stops a decision. Not an `Exception`, so that it passes through a plugin that reads `cycle.free` in a `try`."""
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+
+
+def reraise_if_stopping(error: BaseException) -> None:
+    """Whatever comes out of a plugin is its fault, `sys.exit` and `CancelledError` too, unless we are told to stop."""
+    if isinstance(error, asyncio.CancelledError | KeyboardInterrupt | GeneratorExit):
+        try:
+            task = asyncio.current_task()
+        except RuntimeError:
+            task = None
+        if task.cancelling() if task else not isinstance(error, asyncio.CancelledError):
+            raise error
+
+
+def description(describe: Callable[[Any], T] | None, cluster: object) -> T | None:
+    """A plugin's words about a cluster. If it breaks, only those are lost."""
+    try:
+        return describe(cluster) if describe else None
+    except BaseException as error:
+        reraise_if_stopping(error)
+        return None
 
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False)
@@ -27,23 +63,33 @@ class Hook:
     call: Callable[..., Any]
     is_async: bool
     weight: int = 1
+    is_karmadas: bool = False
+    """Its plugin is a built-in one that does what Karmada's scheduler does."""
 
     @classmethod
-    def of(cls, plugin_name: str, point: str, plugin: Plugin, method: str, weight: int = 1) -> "Hook":
+    def of(cls, name: str, point: str, plugin: Plugin, method: str, weight: int = 1, karmadas: bool = False) -> "Hook":
         call = getattr(plugin, method)
-        return cls(plugin_name, point, plugin, method, call, inspect.iscoroutinefunction(call), weight)
+        return cls(name, point, plugin, method, call, inspect.iscoroutinefunction(call), weight, karmadas)
 
     @property
     def takes_one_cluster(self) -> bool:
-        return self.method in ("filter", "score", "estimate")
+        return self.method in _ONE_CLUSTER
+
+    def companion(self) -> "Hook | None":
+        method, _ = POINTS[self.point].companion or ("", ())
+        return (
+            Hook.of(self.plugin_name, self.point, self.plugin, method) if getattr(self.plugin, method, None) else None
+        )
 
     def fault(self, error: BaseException) -> outcomes.PluginFault:
         if isinstance(error, outcomes.InvalidHookResult):
             cause = str(error)
         elif isinstance(error, SystemExit):
-            cause = _EXITED
+            cause = "called sys.exit"
+        elif isinstance(error, asyncio.CancelledError) and self.is_async:
+            cause = "was cancelled by something it waited for"
         else:
-            cause = f"raised {type(error).__name__}: {error}".removesuffix(": ")
+            cause = f"raised {type(error).__name__}: {failures.text(error)}".removesuffix(": ")
         return outcomes.PluginFault(f"plugin {self.plugin_name} failed: {self.method} {cause[:_LONGEST_CAUSE]}")
 
     async def wait_for(self, *arguments: object) -> Any:
@@ -59,7 +105,7 @@ class Hook:
 
         async def ask() -> None:
             for at, cluster in unasked:
-                results[at] = await _without_exit(self.call(cycle, cluster))
+                results[at] = await self.call(cycle, cluster)
 
         tasks = [asyncio.ensure_future(ask()) for _ in range(min(len(clusters), _CLUSTERS_AT_ONCE))]
         try:
@@ -78,16 +124,3 @@ class Hook:
             if not limit.expired():
                 raise
             raise outcomes.InvalidHookResult(f"did not answer within {self.plugin.timeout:g}s") from None
-        except asyncio.CancelledError as error:
-            task = asyncio.current_task()
-            if task and task.cancelling():
-                raise
-            raise outcomes.InvalidHookResult("was cancelled by something it waited for") from error
-
-
-async def _without_exit(work: Any) -> Any:
-    """SystemExit in a task of its own would stop the event loop."""
-    try:
-        return await work
-    except SystemExit as error:
-        raise outcomes.InvalidHookResult(_EXITED) from error

@@ -1,6 +1,8 @@
 """Timings of a decision's steps and plugins, under Karmada's names."""
 
 import functools
+import itertools
+import operator
 
 import prometheus_client as prometheus
 
@@ -9,7 +11,8 @@ _PLUGINS_TIMED_ONE_IN = 10
 
 
 def buckets(first: float, factor: float, count: int) -> list[float]:
-    return [first * factor**step for step in range(count)]
+    """By repeated multiplication, as in Go: a power rounds otherwise, and a bound's last digit is in its label."""
+    return list(itertools.accumulate([factor] * (count - 1), operator.mul, initial=first))
 
 
 class FrameworkMetrics:
@@ -37,7 +40,7 @@ class FrameworkMetrics:
         )
         faults = prometheus.Counter(
             "moorage_plugin_errors_total",
-            "Hooks that raised, returned nonsense or overran their time, and failures that a plugin ignored.",
+            "Hooks that raised, returned an invalid result or overran their time, and failures that a plugin ignored.",
             ["plugin", "extension_point"],
             registry=registry,
         )

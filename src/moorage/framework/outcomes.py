@@ -7,6 +7,7 @@ from typing import Final, NamedTuple
 from moorage.api.cluster import Cluster
 from moorage.fleet.arrays import Ints, Mask
 from moorage.fleet.capacity import Limit
+from moorage.framework.failures import Failure, Refused, Shortage, Unmet, text
 
 NO_OPINION: Final = -1
 
@@ -45,8 +46,17 @@ class SchedulingError(Exception):
     """The binding cannot be placed this way. The next affinity term is tried; failing that, it keeps its targets."""
 
     reason = "SchedulerError"
+    shortage: Shortage | None = None
     attributed = False
-    """Whether the message already says where it arose, as when it passes through a second plugin."""
+    """Whether it is known where it arose, as when it passes through a second plugin."""
+    _point = _plugin = ""
+
+    def __init__(self, *message: object, shortage: Shortage | None = None) -> None:
+        super().__init__(*message)
+        self.shortage = shortage
+
+    def __str__(self) -> str:
+        return failure_of(self).message
 
 
 class Unschedulable(SchedulingError):
@@ -69,3 +79,20 @@ class PluginFault(SchedulingError):
 
 class InvalidHookResult(Exception):
     """A hook's result is not of the form that its extension point takes."""
+
+
+def failure_of(error: SchedulingError) -> Failure:
+    given = error.args[0] if len(error.args) == 1 else error.args or ""
+    cause = given if isinstance(given, Unmet | Refused) else text(given)
+    return Failure(error.reason, cause, error.shortage, error._point, error._plugin, isinstance(error, PluginFault))
+
+
+def attributed(error: SchedulingError, point: str, plugin: str) -> SchedulingError:
+    """A plugin's deliberate failure, as one of the two kinds that it may raise."""
+    is_own_wording = type(error).__str__ is not SchedulingError.__str__
+    known = (Unschedulable if isinstance(error, Unschedulable) else SchedulingError)(
+        text(error) if is_own_wording else failure_of(error).cause,
+        shortage=error.shortage if isinstance(error.shortage, Shortage) and not is_own_wording else None,
+    )
+    known.attributed, known._point, known._plugin = True, point, plugin
+    return known

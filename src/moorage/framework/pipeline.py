@@ -1,60 +1,46 @@
 """One try at placing a binding: filter, score, select and assign, through a profile's plugins."""
 
-import collections
+import contextlib
 import dataclasses
 import functools
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from moorage.api.binding import Binding
 from moorage.api.placement import AffinityTerm, Placement
 from moorage.fleet import arrays
-from moorage.fleet.arrays import Ints, Mask
+from moorage.fleet.arrays import Ints
 from moorage.fleet.fleet import Fleet
-from moorage.framework import calls, metrics, outcomes, results
+from moorage.framework import calls, metrics, outcomes, refusals, results
 from moorage.framework.answers import Answers
+from moorage.framework.bounds import UNLIMITED
 from moorage.framework.candidates import Candidates
-from moorage.framework.cycle import UNLIMITED, Cycle, Scores, Trace
+from moorage.framework.cycle import BY_CAPACITY, Cycle, not_terminating, zeros
+from moorage.framework.failures import Failure
 from moorage.framework.hooks import Hook
-
-_MOST_REASONS = 20
-
-
-class Failure(NamedTuple):
-    """The reason and message of a False `Scheduled` condition."""
-
-    reason: str
-    message: str
-    is_fault: bool = False
-    """Something is broken, as opposed to the binding not fitting."""
-
-    @classmethod
-    def of(cls, error: outcomes.SchedulingError) -> "Failure":
-        return cls(error.reason, str(error), isinstance(error, outcomes.PluginFault))
+from moorage.framework.run import Run, Scores, Trace
 
 
 @dataclasses.dataclass(slots=True)
 class Attempt:
-    """A finished cycle: either `targets` or `failure` is set."""
+    """A finished run: either `targets` or `failure` is set."""
 
+    run: Run
     cycle: Cycle
-    trace: Trace
     selected: Candidates | None = None
     targets: Mapping[str, int] | None = None
     failure: Failure | None = None
 
+    @property
+    def trace(self) -> Trace:
+        return self.run.trace
 
-def first_refusals(cycle: Cycle) -> Iterator[tuple[str, outcomes.Refusal, Mask]]:
-    """Each refusal with its plugin and the clusters that no earlier one had dropped."""
-    left = cycle.fleet.where(lambda cluster: not cluster.terminating) & ~cycle.feasible
-    for plugin, refusal in cycle._trace.refusals:
-        dropped = left & refusal.clusters
-        if dropped.any():
-            left = left & ~dropped
-            yield plugin, refusal, dropped
+    def estimate(self) -> None:
+        """Read capacity now, while `Pending` can still be answered. A failure is left for whoever reads it next."""
+        with contextlib.suppress(outcomes.SchedulingError):
+            self.cycle.free  # noqa: B018
 
 
 class Pipeline:
@@ -69,11 +55,8 @@ class Pipeline:
         self._hooks, self._gates, self._timings = hooks, gates, timings
         self._propagate_empty_workloads = propagate_empty_workloads
         self._caller = calls.Caller(timings)
-        self._normalizers = {
-            hook: Hook.of(hook.plugin_name, "score", hook.plugin, "normalize")
-            for hook in hooks["score"]
-            if getattr(hook.plugin, "normalize", None)
-        }
+        self._estimators = sorted(hooks["estimate"], key=lambda hook: hook.is_async)
+        self._normalizers = {hook: hook.companion() for hook in hooks["score"]}
 
     def attempt(
         self,
@@ -84,110 +67,122 @@ class Pipeline:
         answers: Answers,
         *,
         tracing: bool = False,
+        thorough: bool = False,
     ) -> Attempt:
-        """Raises `Pending` when an async hook has to be asked first."""
-        cycle = Cycle(
-            binding,
-            placement,
-            term,
-            fleet,
-            gates=self._gates,
-            estimate=self._estimate,
-            answers=answers,
-            tracing=tracing,
+        """Raises `Pending` when an async hook has to be asked first.
+
+        Unless `thorough` or `tracing`, no async estimate is asked for when the others already leave too little.
+        """
+        is_timed = self._timings is not None and self._timings.times_plugins_now()
+        run = Run(
+            not_terminating(fleet),
+            self._gates,
+            self._estimate,
+            answers,
+            is_timed,
+            may_skip_estimates=not (thorough or tracing),
         )
-        cycle._timed = self._timings is not None and self._timings.times_plugins_now()
-        attempt = Attempt(cycle, cycle._trace)
+        cycle = Cycle(binding, placement, term, fleet, tracing, run)
+        attempt = Attempt(run, cycle)
         marks = [time.perf_counter()]
         try:
-            self._filter(cycle)
+            self._filter(run, cycle)
             marks.append(time.perf_counter())
-            self._score(cycle)
+            self._score(run, cycle)
             marks.append(time.perf_counter())
-            attempt.selected = self._select(cycle)
+            attempt.selected = self._select(run, cycle)
             marks.append(time.perf_counter())
-            attempt.targets = self._assign(cycle, attempt.selected)
+            attempt.targets = self._assign(run, cycle, attempt.selected)
         except outcomes.SchedulingError as error:
-            attempt.failure = Failure.of(error)
+            attempt.failure = outcomes.failure_of(error)
+        if run.skipped_estimates and not (attempt.failure and attempt.failure.reason != outcomes.NoClusterFit.reason):
+            # A plugin has acted on the figures after all, so they have to be exact.
+            return self.attempt(binding, placement, term, fleet, answers, thorough=True)
         marks.append(time.perf_counter())
         if self._timings:
             _observe(self._timings, marks, attempt.failure)
         if tracing:
-            _estimate_for_the_record(cycle)
+            _estimate_for_the_record(run, cycle)
         return attempt
 
-    def _skipped(self, point: str, cycle: Cycle) -> set[str]:
-        """Run the hooks that precede a point; the names of the plugins that want to sit it out."""
-        return {hook.plugin_name for hook in self._hooks[point] if self._caller.call(hook, cycle, results.skip)}
+    def _skipped(self, point: str, run: Run, cycle: Cycle) -> set[str]:
+        """Run the hooks that precede a point; the names of the plugins that want to skip it."""
+        return {hook.plugin_name for hook in self._hooks[point] if self._caller.call(hook, run, cycle, results.skip)}
 
-    def _filter(self, cycle: Cycle) -> None:
-        skipped, call = self._skipped("preFilter", cycle), self._caller.call
-        if (unreadable := _unreadable_clusters(cycle)) is not None:
-            _drop(cycle, "Moorage", unreadable)
+    def _filter(self, run: Run, cycle: Cycle) -> None:
+        skipped, call = self._skipped("preFilter", run, cycle), self._caller.call
+        if (unreadable := refusals.of_unreadable_clusters(cycle)) is not None:
+            refusals.apply(run, cycle, "Moorage", unreadable)
         for hook in self._hooks["filter"]:
-            if not np.count_nonzero(cycle.feasible):
+            if not np.count_nonzero(run.feasible):
                 break
             if hook.plugin_name not in skipped:
-                for refusal in call(hook, cycle, results.refusals):
-                    _drop(cycle, hook.plugin_name, refusal)
-        if not np.count_nonzero(cycle.feasible):
-            raise _nothing_fits(cycle)
+                for result in call(hook, run, cycle, results.refusals):
+                    refusals.apply(run, cycle, hook.plugin_name, result)
+        if not np.count_nonzero(run.feasible):
+            raise refusals.nothing_fits(run, cycle)
 
-    def _score(self, cycle: Cycle) -> None:
-        skipped, total = self._skipped("preScore", cycle), None
+    def _score(self, run: Run, cycle: Cycle) -> None:
+        skipped, total = self._skipped("preScore", run, cycle), None
         for hook in self._hooks["score"]:
             if hook.plugin_name in skipped:
                 continue
-            column = self._caller.call(hook, cycle, results.raw_scores)
+            column = self._caller.call(hook, run, cycle, results.raw_scores)
             if column is None:
-                cycle._trace.scores.append(Scores(hook.plugin_name, hook.weight, cycle._zeros))
+                run.trace.scores.append(Scores(hook, zeros(cycle.fleet)))
                 continue
-            if normalizer := self._normalizers.get(hook):
-                column = self._caller.call(normalizer, cycle, results.normalized, column[cycle.feasible])
+            if normalizer := self._normalizers[hook]:
+                column = self._caller.call(normalizer, run, cycle, results.normalized, column[run.feasible])
             try:
                 scores = results.final_scores(cycle, column)
             except outcomes.InvalidHookResult as error:
                 raise self._caller.failure(hook, error) from None
-            cycle._trace.scores.append(Scores(hook.plugin_name, hook.weight, scores))
+            run.trace.scores.append(Scores(hook, scores))
             total = scores * hook.weight if total is None else total + scores * hook.weight
-        cycle._score = None if total is None else arrays.read_only(total)
+        run.score = None if total is None else arrays.read_only(total)
 
-    def _estimate(self, cycle: Cycle) -> Ints:
+    def _estimate(self, run: Run, cycle: Cycle) -> Ints:
         binding = cycle.binding
         free = np.full(len(cycle.fleet), UNLIMITED)
         if binding.replicas == 0 and not binding.components:
             return free
-        estimates = []
-        for hook in self._hooks["estimate"]:
-            if estimate := self._caller.call(hook, cycle, results.estimate):
-                estimates.append((hook.plugin_name, estimate))
-                # As unsigned numbers, NO_OPINION is greater than any answer.
-                np.minimum(free.view(np.uint64), estimate.replicas.view(np.uint64), out=free.view(np.uint64))
-        cycle._trace.estimates = estimates
+        estimates, run.is_estimating = [], True
+        try:
+            for hook in self._estimators:
+                if hook.is_async and run.may_skip_estimates and _is_too_little(cycle, free):
+                    run.skipped_estimates = True
+                    break
+                if estimate := self._caller.call(hook, run, cycle, results.estimate):
+                    estimates.append((hook.plugin_name, estimate))
+                    # As unsigned numbers, NO_OPINION is greater than any answer.
+                    np.minimum(free.view(np.uint64), estimate.replicas.view(np.uint64), out=free.view(np.uint64))
+        finally:
+            run.is_estimating = False
+        run.trace.estimates = estimates
         free[free == UNLIMITED] = binding.replicas
         return free
 
-    def _select(self, cycle: Cycle) -> Candidates:
-        feasible = Candidates(cycle, ranked=cycle.feasible)
+    def _select(self, run: Run, cycle: Cycle) -> Candidates:
+        feasible = Candidates(cycle, ranked=run.feasible)
         for hook in self._hooks["select"]:
-            selected = self._caller.call(hook, cycle, results.selection, feasible)
+            selected = self._caller.call(hook, run, cycle, results.selection, feasible)
             if selected is not None:
-                cycle._trace.selector = hook.plugin_name
+                run.trace.selector = hook
                 return selected
-        raise outcomes.SchedulingError("failed to select clusters: every select plugin skipped")
+        raise outcomes.attributed(outcomes.SchedulingError("every select plugin skipped"), "select", "")
 
-    def _assign(self, cycle: Cycle, selected: Candidates) -> Mapping[str, int]:
+    def _assign(self, run: Run, cycle: Cycle, selected: Candidates) -> Mapping[str, int]:
         if not len(selected):
-            raise outcomes.SchedulingError("failed to assign replicas: no clusters available to schedule")
+            raise outcomes.attributed(outcomes.SchedulingError("no clusters available to schedule"), "assign", "")
         targets: dict[str, int] | None = None
         check = functools.partial(results.assignment, selected=selected)
         for hook in self._hooks["assign"]:
-            amended = self._caller.call(hook, cycle, check, selected, None if targets is None else dict(targets))
+            amended = self._caller.call(hook, run, cycle, check, selected, None if targets is None else dict(targets))
             if amended is not None:
                 targets = amended
-                cycle._trace.assignments.append((hook.plugin_name, amended))
+                run.trace.assignments.append((hook, amended))
         if targets is None:
-            raise outcomes.SchedulingError("failed to assign replicas: every assign plugin skipped")
+            raise outcomes.attributed(outcomes.SchedulingError("every assign plugin skipped"), "assign", "")
         if cycle.binding.is_counted:
             targets = {name: replicas for name, replicas in targets.items() if replicas}
         if self._propagate_empty_workloads:
@@ -195,48 +190,23 @@ class Pipeline:
         return targets
 
 
-def _drop(cycle: Cycle, plugin: str, refusal: outcomes.Refusal) -> None:
-    cycle._trace.refusals.append((plugin, refusal))
-    # For booleans, a > b is "a and not b" in one pass.
-    cycle.feasible = arrays.read_only(cycle.feasible > refusal.clusters)
+def _is_too_little(cycle: Cycle, free: Ints) -> bool:
+    """The least estimate counts, so a further one could only make it less."""
+    binding = cycle.binding
+    if cycle.placement.strategy not in BY_CAPACITY:
+        return False
+    needed = 1 if cycle.counts_sets else binding.replicas if binding.is_counted else 0
+    return int((free + cycle.held + (cycle.current & cycle.counts_sets))[cycle.feasible].sum()) < needed
 
 
-def _unreadable_clusters(cycle: Cycle) -> outcomes.Refusal | None:
-    fleet = cycle.fleet
-    names = fleet.cached("unreadable", lambda: [cluster.name for cluster in fleet if cluster.faults])
-    if not names:
-        return None
-    mask = fleet.named(names) & ~cycle.current
-    return outcomes.Refusal(mask, "cluster(s) had unreadable fields", lambda cluster: "; ".join(cluster.faults))
-
-
-def _nothing_fits(cycle: Cycle) -> outcomes.SchedulingError:
-    counts: collections.Counter[str] = collections.Counter()
-    short_of_room = np.zeros(len(cycle.fleet), bool)
-    for _, refusal, dropped in first_refusals(cycle):
-        counts[refusal.reason] += int(np.count_nonzero(dropped))
-        if refusal.for_lack_of_room:
-            short_of_room |= dropped
-    reasons = sorted(f"{count} {reason}" for reason, count in counts.most_common(_MOST_REASONS))
-    if len(counts) > _MOST_REASONS:
-        reasons.append(f"and {len(counts) - _MOST_REASONS} more reasons")
-    message = f"0/{len(cycle.fleet)} clusters are available: {', '.join(reasons) or 'no cluster exists'}."
-    message += "".join(f" The affinity's {each.fault}." for each in cycle.affinities if each.fault)
-    if not short_of_room.any():
-        return outcomes.NoClusterFit(message)
-    if cycle._free is not None:
-        message += f" {Candidates(cycle, ranked=short_of_room).describe_room()}"
-    return outcomes.Unschedulable(message)
-
-
-def _estimate_for_the_record(cycle: Cycle) -> None:
+def _estimate_for_the_record(run: Run, cycle: Cycle) -> None:
     """An explanation shows capacity even where the decision had no use for it."""
-    if cycle._free is None and cycle.feasible.any():
+    if run.free is None and run.feasible.any():
         try:
             cycle.free  # noqa: B018
         except outcomes.SchedulingError as error:
             cycle.note(f"capacity is unknown: {error}")
-            cycle._free = np.full(len(cycle.fleet), UNLIMITED)
+            run.free = np.full(len(cycle.fleet), UNLIMITED)
 
 
 def _observe(timings: metrics.FrameworkMetrics, marks: Sequence[float], failure: Failure | None) -> None:

@@ -9,45 +9,9 @@ from typing import Any, ClassVar
 
 import msgspec
 
+from moorage.framework.points import HOOKS, POINTS
 from moorage.schema import spelling
 
-POINTS = (
-    "queueSort",
-    "preFilter",
-    "filter",
-    "preScore",
-    "score",
-    "estimate",
-    "select",
-    "assign",
-    "reserve",
-    "preBind",
-    "bind",
-    "postBind",
-)
-
-# Each hook's extension point and parameters. `normalize` and `unreserve` come with another hook, `close` with none.
-HOOKS: Mapping[str, tuple[str | None, tuple[str, ...]]] = {
-    "queue_sort": ("queueSort", ("binding",)),
-    "pre_filter": ("preFilter", ("cycle",)),
-    "filter": ("filter", ("cycle", "cluster")),
-    "filter_fleet": ("filter", ("cycle",)),
-    "pre_score": ("preScore", ("cycle",)),
-    "score": ("score", ("cycle", "cluster")),
-    "score_fleet": ("score", ("cycle",)),
-    "normalize": (None, ("cycle", "scores")),
-    "estimate": ("estimate", ("cycle", "cluster")),
-    "estimate_fleet": ("estimate", ("cycle",)),
-    "select": ("select", ("cycle", "candidates")),
-    "assign": ("assign", ("cycle", "selected", "targets")),
-    "reserve": ("reserve", ("cycle", "targets")),
-    "unreserve": (None, ("cycle", "targets")),
-    "pre_bind": ("preBind", ("cycle", "targets")),
-    "bind": ("bind", ("cycle", "targets")),
-    "post_bind": ("postBind", ("cycle", "targets")),
-    "close": (None, ()),
-}
-_COMPANIONS = {"normalize": "score", "unreserve": "reserve"}
 # What kube-scheduler and Karmada call these hooks.
 _GO_NAMES = {"normalizescore": "normalize", "less": "queue_sort"}
 
@@ -68,6 +32,8 @@ class Plugin:
     """Seconds that an async hook may take."""
     last_resort: ClassVar[bool] = False
     """Never skips, so at select and bind it goes behind the plugins that may."""
+    scores_locality: ClassVar[bool] = False
+    """Its score favours the present targets, so it is left out where the question is which clusters are better."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -105,9 +71,9 @@ def inspect_plugin(name: str, cls: object) -> PluginType:
         elif point:
             hooks[point] = method
     faults += [
-        f"has {method} but no {point} hook"
-        for method, point in _COMPANIONS.items()
-        if getattr(cls, method, None) and point not in hooks
+        f"has {point.companion[0]} but no {point.name} hook"
+        for point in POINTS.values()
+        if point.companion and getattr(cls, point.companion[0], None) and point.name not in hooks
     ]
     if not hooks and not faults:
         faults.append(f"has no hook; the hooks are {', '.join(HOOKS)}")

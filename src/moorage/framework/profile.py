@@ -5,12 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from moorage.api.binding import Binding
-from moorage.framework import calls, commit, hooks, metrics, outcomes, pipeline, plugin
+from moorage.framework import calls, hooks, metrics, outcomes, pipeline, plugin
 from moorage.framework.handle import Handle, Services
 from moorage.framework.hooks import Hook
+from moorage.framework.points import POINTS
 from moorage.schema.faults import InvalidConfiguration
-
-_DECIDING_POINTS = ("preFilter", "filter", "preScore", "score", "estimate", "select", "assign")
 
 
 class Weighted(NamedTuple):
@@ -47,9 +46,16 @@ class Profile:
         """Raises `InvalidConfiguration` when a plugin refuses to be built."""
         self.scheduler_name = resolved.scheduler_name
         self.plugins = _build_plugins(resolved, services, timings)
-        by_point = {
+        self.hooks = by_point = {
             point: [
-                Hook.of(name, point, self.plugins[name], resolved.types[name].hooks[point], weight)
+                Hook.of(
+                    name,
+                    point,
+                    self.plugins[name],
+                    resolved.types[name].hooks[point],
+                    weight,
+                    name in resolved.karmadas,
+                )
                 for name, weight in entries
             ]
             for point, entries in resolved.points.items()
@@ -57,13 +63,13 @@ class Profile:
         self.pipeline = pipeline.Pipeline(
             by_point, gates=services.gates, propagate_empty_workloads=propagate_empty_workloads, timings=timings
         )
-        self.committer = commit.Committer(by_point, timings)
-        self.decides_as_karmada = all(
-            hook.plugin_name in resolved.karmadas for point in _DECIDING_POINTS for hook in by_point[point]
-        )
+        stages = {POINTS[point].stage for point, each in by_point.items() if not all(hook.is_karmadas for hook in each)}
+        self.decides_as_karmada = "decide" not in stages
         """Whether a cluster's labels matter only where a placement names them."""
+        self.commits_as_karmada = "commit" not in stages
+        """Whether nothing but the write itself happens between a decision and its targets being stored."""
         self._sorter = by_point["queueSort"][0]
-        self._caller = calls.Caller(timings)
+        self.caller = calls.Caller(timings)
 
     def queue_order(self, binding: Binding) -> tuple[float, ...]:
         """Lower goes first. A binding that the plugin fails on goes last."""
@@ -72,8 +78,8 @@ class Profile:
             values = order if isinstance(order, tuple) else (order,)
             if not all(isinstance(value, int | float) and value == value for value in values):
                 raise outcomes.InvalidHookResult("must return a number or a tuple of numbers")
-        except hooks.CAUGHT as error:
-            self._caller.failure(self._sorter, error)
+        except BaseException as error:
+            self.caller.failure(self._sorter, error)
             return (float("inf"),)
         return values
 
@@ -83,8 +89,8 @@ class Profile:
                 hook = Hook.of(name, "close", built, "close")
                 try:
                     await hook.wait_for()
-                except hooks.CAUGHT as error:
-                    self._caller.failure(hook, error)
+                except BaseException as error:
+                    self.caller.failure(hook, error)
 
 
 def _build_plugins(
@@ -98,7 +104,8 @@ def _build_plugins(
             wanted["handle"] = Handle(name, resolved.scheduler_name, services, timings)
         try:
             built[name] = plugin_type.cls(**wanted)
-        except hooks.CAUGHT as error:
+        except BaseException as error:
+            hooks.reraise_if_stopping(error)
             cause = str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
             faults.append(f"profile {resolved.scheduler_name}: plugin {name} cannot start: {cause}")
     if faults:

@@ -2,7 +2,7 @@
 
 import numbers
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ import numpy.typing as npt
 from moorage.api.placement import Strategy
 from moorage.fleet import arrays
 from moorage.fleet.arrays import Ints
-from moorage.framework import bounds
-from moorage.framework.candidates import Candidate, Candidates
-from moorage.framework.cycle import UNLIMITED, Cycle
+from moorage.framework import cycle as cycles
+from moorage.framework.bounds import UNLIMITED, Bounds, CheckedBounds
+from moorage.framework.candidates import Candidate, Candidates, are_of
+from moorage.framework.cycle import Cycle
 from moorage.framework.outcomes import NO_OPINION, SKIP, Estimate, InvalidHookResult, Refusal, Skip
 
 Numbers = npt.NDArray[Any]
@@ -22,20 +23,20 @@ MAX_SCORE = 100
 
 def nothing(cycle: Cycle, result: object) -> None:
     if result is not None:
-        raise _nonsense(result, "None; raise Unschedulable to refuse")
+        raise _invalid(result, "None; raise Unschedulable to refuse")
 
 
 def skip(cycle: Cycle, result: object) -> Skip | None:
     if result is None or result is SKIP:
         return result
-    raise _nonsense(result, "None or SKIP; raise Unschedulable to refuse")
+    raise _invalid(result, "None or SKIP; raise Unschedulable to refuse")
 
 
-def refusals(cycle: Cycle, result: Any) -> list[Refusal]:
+def refusals(cycle: Cycle, result: Any) -> Sequence[Refusal | CheckedBounds]:
     if result is None or result is SKIP:
         return []
     if isinstance(result, Refusal):
-        found = [result]
+        found: list[Any] = [result]
     elif isinstance(result, Mapping):
         return _refusals_by_name(cycle, result)
     elif isinstance(result, Iterable) and not isinstance(result, str | np.ndarray):
@@ -43,14 +44,14 @@ def refusals(cycle: Cycle, result: Any) -> list[Refusal]:
     else:
         found = [result]
     for at, refusal in enumerate(found):
-        if isinstance(refusal, bounds.Bounds):
-            found[at] = _bounded(cycle, refusal, found[:at])
+        if isinstance(refusal, Bounds):
+            found[at] = _bounds(cycle, refusal)
             continue
         if not isinstance(refusal, Refusal) or not isinstance(refusal.reason, str):
-            raise _nonsense(refusal, "Refusals, Bounds, reasons by cluster name, or None")
+            raise _invalid(refusal, "Refusals, Bounds, reasons by cluster name, or None")
         mask = refusal.clusters
         if not isinstance(mask, np.ndarray) or mask.dtype != bool or mask.shape != cycle.feasible.shape:
-            raise _nonsense(mask, f"a Refusal whose clusters are a boolean array of {len(cycle.fleet)}")
+            raise _invalid(mask, f"a Refusal whose clusters are a boolean array of {len(cycle.fleet)}")
     return found
 
 
@@ -64,7 +65,7 @@ def normalized(cycle: Cycle, result: Any) -> Numbers:
     """The scores of the feasible clusters, spread back over the fleet."""
     values, count = np.asarray(result), np.count_nonzero(cycle.feasible)
     if values.shape != (count,) or values.dtype.kind not in "iuf":
-        raise _nonsense(result, f"{count} numbers, one for each score")
+        raise _invalid(result, f"{count} numbers, one for each score")
     column = np.zeros(len(cycle.fleet), values.dtype)
     column[cycle.feasible] = values
     return column
@@ -98,16 +99,16 @@ def estimate(cycle: Cycle, result: object) -> Estimate | None:
 def selection(cycle: Cycle, result: Any) -> Candidates | None:
     if result is SKIP:
         return None
-    if isinstance(result, Candidates) and result._cycle is cycle:
-        if result._rows is not None and np.count_nonzero(result.mask) != len(result):
+    if isinstance(result, Candidates) and are_of(result, cycle):
+        if np.count_nonzero(result.mask) != len(result):
             raise InvalidHookResult("selected a cluster twice")
         return result
     if isinstance(result, str) or not isinstance(result, Iterable):
-        raise _nonsense(result, "some of the candidates, their names, or SKIP")
+        raise _invalid(result, "some of the candidates, their names, or SKIP")
     names = [each.cluster.name if isinstance(each, Candidate) else each for each in result]
     chosen = Candidates(cycle, ranked=cycle.feasible).named(name for name in names if isinstance(name, str))
     if len(chosen) != len(names):
-        raise _nonsense(names, "candidates, each at most once")
+        raise _invalid(names, "candidates, each at most once")
     return chosen
 
 
@@ -115,7 +116,7 @@ def assignment(cycle: Cycle, result: object, selected: Candidates) -> dict[str, 
     if result is SKIP:
         return None
     if not isinstance(result, Mapping):
-        raise _nonsense(result, "replicas by cluster name, or SKIP")
+        raise _invalid(result, "replicas by cluster name, or SKIP")
     rows, mask, targets = cycle.fleet.rows, selected.mask, {}
     for name, replicas in result.items():
         if name not in rows or not mask[rows[name]]:
@@ -145,8 +146,7 @@ def _check_total(cycle: Cycle, targets: Mapping[str, int]) -> None:
 
 
 def _check_bounds(cycle: Cycle, targets: Mapping[str, int], selected: Candidates) -> None:
-    counts = np.zeros(len(cycle.fleet), np.int64)
-    counts[[cycle.fleet.rows[name] for name in targets]] = list(targets.values())
+    counts = cycles.column(cycle.fleet, targets)
     # What a cluster holds is its own room, so capacity matters only where it gets more.
     most = cycle.room if (counts > cycle.held).any() else cycle.most
     least = cycle.least * (selected.mask & (cycle.placement.strategy is not Strategy.DUPLICATED))
@@ -155,7 +155,7 @@ def _check_bounds(cycle: Cycle, targets: Mapping[str, int], selected: Candidates
         raise InvalidHookResult(f"gave {cycle.fleet.names[row]} {counts[row]} replicas; its bounds allow {bound}")
 
 
-def _bounded(cycle: Cycle, given: bounds.Bounds, earlier: Iterable[Refusal]) -> Refusal:
+def _bounds(cycle: Cycle, given: Bounds) -> CheckedBounds:
     def column(values: object, absent: int) -> Ints:
         if values is None:
             return arrays.read_only(np.full(len(cycle.fleet), absent))
@@ -165,9 +165,12 @@ def _bounded(cycle: Cycle, given: bounds.Bounds, earlier: Iterable[Refusal]) -> 
         return arrays.read_only(np.minimum(checked.astype(np.float64), UNLIMITED).astype(np.int64))
 
     if not isinstance(given.reason, str):
-        raise _nonsense(given.reason, "Bounds whose reason is a text")
-    own = bounds.Combined(column(given.least, 0), column(given.most, UNLIMITED), bool(given.within_capacity))
-    return bounds.as_refusal(cycle, given.reason, own, earlier)
+        raise _invalid(given.reason, "Bounds whose reason is a text")
+    least, most = column(given.least, 0), column(given.most, UNLIMITED)
+    if not (cycle.binding.is_counted and cycle.binding.replicas):
+        # No bound stands in the way of scaling to zero, or of an object that has no replicas.
+        least, most = column(None, 0), column(None, UNLIMITED)
+    return CheckedBounds(given.reason, least, most, bool(given.within_capacity))
 
 
 def _refusals_by_name(cycle: Cycle, reasons: Mapping[Any, Any]) -> list[Refusal]:
@@ -177,7 +180,7 @@ def _refusals_by_name(cycle: Cycle, reasons: Mapping[Any, Any]) -> list[Refusal]
         if reason is None:
             continue
         if not isinstance(reason, str) or not reason:
-            raise _nonsense(reason, "None to accept a cluster, or the reason to refuse it")
+            raise _invalid(reason, "None to accept a cluster, or the reason to refuse it")
         if name not in rows:
             raise InvalidHookResult(f"named {reprlib.repr(name)}, which is no cluster")
         by_reason.setdefault(reason, []).append(rows[name])
@@ -200,15 +203,15 @@ def _column(cycle: Cycle, result: object, *, absent: int, kinds: str, what: str)
             if value is None:
                 continue
             if type(value) is not int and (isinstance(value, bool) or not isinstance(value, allowed)):
-                raise _nonsense(value, what)
+                raise _invalid(value, what)
             values[rows[name]] = value
         column = np.array(values)
     else:
         column = np.asarray(result)
     if column.shape != (len(rows),) or column.dtype.kind not in kinds:
-        raise _nonsense(result, f"{what} for each of the fleet's {len(rows)} clusters, as an array or by name")
+        raise _invalid(result, f"{what} for each of the fleet's {len(rows)} clusters, as an array or by name")
     return column
 
 
-def _nonsense(result: object, wanted: str) -> InvalidHookResult:
+def _invalid(result: object, wanted: str) -> InvalidHookResult:
     return InvalidHookResult(f"returned {reprlib.repr(result)}; expected {wanted}")

@@ -5,7 +5,8 @@ from collections.abc import Hashable
 
 import prometheus_client as prometheus
 
-_BUCKETS = [10.0**power for power in range(-8, 4)]
+# As Go's repeated multiplication rounds them.
+_BUCKETS = [1e-8, 1e-7, 1e-6, 9.999999999999999e-06, 9.999999999999999e-05, 0.001, 0.01, 0.1, 1, 10, 100, 1000]
 
 
 class QueueMetrics:

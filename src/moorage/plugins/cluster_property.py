@@ -6,8 +6,7 @@ from typing import Literal
 import numpy as np
 import numpy.typing as npt
 
-from moorage import Args, Cluster, Cycle, Handle, LabelSelector, Plugin, Quantity
-from moorage.plugins import _words
+from moorage import Args, Cluster, Cycle, Handle, LabelSelector, Plugin, Quantity, placing
 
 Floats = npt.NDArray[np.float64]
 
@@ -81,13 +80,13 @@ class ClusterProperty(Plugin):
         rows, names = (cycle.feasible & ~np.isnan(values)).nonzero()[0], cycle.fleet.names
         if rows.size:
             best_first = [f"{names[row]} {values[row]:.12g}" for row in rows[np.argsort(-scores[rows], kind="stable")]]
-            cycle.note(f"{self._name}: {self._source}, best first: {_words.some(best_first)}")
+            cycle.note(f"{self._name}: {self._source}, best first: {placing.some(best_first)}")
         unknown = [
             f"{cluster.name} ({'missing' if (text := self._text(cluster)) is None else repr(text[:40])})"
             for cluster in cycle.fleet.at(cycle.feasible & np.isnan(values))
         ]
         if unknown:
-            cycle.note(f"{self._name}: no number in {self._source}, so a score of 0: {_words.some(unknown)}")
+            cycle.note(f"{self._name}: no number in {self._source}, so a score of 0: {placing.some(unknown)}")
 
 
 def _number(text: str | None) -> float:

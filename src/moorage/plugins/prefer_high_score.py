@@ -9,4 +9,4 @@ class PreferHighScore(Plugin):
     def pre_score(self, cycle: Cycle) -> None:
         # A steady division leaves replicas in place anyway, and a reschedule should find the best clusters rather than
         # the present ones.
-        cycle.count_scores(but=("ClusterLocality",))
+        cycle.count_scores(locality=False)

@@ -7,8 +7,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from moorage import Affinity, Args, Binding, Bounds, Cycle, Handle, LabelSelector, Plugin
-from moorage.plugins import _words
+from moorage import Affinity, Args, Binding, Bounds, Cycle, Handle, LabelSelector, Plugin, placing
 
 _MOST = 2**31 - 1
 _NAME = re.compile(r"[-a-z0-9.:*?]+")
@@ -128,7 +127,7 @@ class ReplicaLimits(Plugin):
             np.maximum(least, rule.min_replicas or 0, out=least, where=clusters)
             np.minimum(most, _MOST if rule.max_replicas is None else rule.max_replicas, out=most, where=clusters)
             if cycle.tracing:
-                names = _words.some([cluster.name for cluster in cycle.fleet.at(clusters)])
+                names = placing.some([cluster.name for cluster in cycle.fleet.at(clusters)])
                 cycle.note(f"{self._name}: rules[{number}] allows {_range(rule)} replica(s) in each of {names}")
         return Bounds("cluster(s) could not meet their replica limits", least=least, most=most) if applies else None
 

@@ -23,7 +23,7 @@ from moorage import errors
 from moorage.kube.client import Client, connect
 from moorage.kube.credentials import Credentials
 from moorage.kube.errors import CredentialsError
-from moorage.runtime import endpoints, version
+from moorage.runtime import endpoints, loops, version
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ def run(addresses: endpoints.Addresses, program: Program) -> int:
     """Run `program` to its end and return the exit status: its own, 0 for None, and 1 if it raises."""
     log = structlog.get_logger()
     try:
-        with asyncio.Runner(loop_factory=_new_loop) as runner:
-            return runner.run(_supervise(addresses, program)) or 0
+        with loops.runner(_new_loop) as runner:
+            return loops.run(runner, _supervise(addresses, program)) or 0
     except errors.UsageError:
         raise
     except errors.Failure as error:

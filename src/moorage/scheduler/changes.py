@@ -29,14 +29,14 @@ class ClusterChanges:
         self._verdicts: dict[Hashable, bool] = {}
         self.leaving = {new.name for old, new in changed if new.terminating and not (old and old.terminating)}
 
-    def affect(self, binding: Binding, *, waiting: bool, for_room: bool, plain: bool) -> bool:
-        """`waiting`: its last decision failed, `for_room`: capacity could help, `plain`: only Karmada's plugins run."""
+    def affect(self, binding: Binding, *, waiting: bool, plain: bool) -> bool:
+        """`waiting`: its last decision failed, `plain`: only Karmada's plugins run."""
         api = (binding.resource.api_version, binding.resource.kind)
-        alike = (binding.verbatim.placement, binding.observed_term, binding.is_fresh, api, waiting, for_room, plain)
+        alike = (binding.verbatim.placement, binding.observed_term, binding.is_fresh, api, waiting, plain)
         verdict = self._verdicts.get(alike)
         if verdict is None:
             matter = self._changed | (self._after.serving(*api) > self._before.serving(*api))
-            if for_room and self._roomier:
+            if self._roomier:
                 matter[:] = True
             if not plain:
                 matter |= self._relabelled

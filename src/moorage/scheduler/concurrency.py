@@ -16,7 +16,7 @@ class PluginBusy(Exception):
 
 
 class WriteSlots:
-    """A binding needs a turn to be decided or written, and gives it up while it waits for a plugin."""
+    """A binding needs a slot to be decided or written, and gives it up while it waits for a plugin."""
 
     def __init__(self, count: int) -> None:
         self._free = asyncio.Semaphore(count)
@@ -42,13 +42,13 @@ class PluginLimiter:
     def __init__(self, queue_again: Callable[[Key], None], count_clusters: Callable[[], int]) -> None:
         self._queue_again, self._count_clusters = queue_again, count_clusters
         self._admitted: collections.Counter[Hashable] = collections.Counter()
-        self._turned_away: dict[Hashable, collections.OrderedDict[Key, None]] = {}
+        self._deferred: dict[Hashable, collections.OrderedDict[Key, None]] = {}
 
-    def __len__(self) -> int:
-        return sum(map(len, self._turned_away.values()))
+    def deferred(self) -> set[Key]:
+        return set().union(*self._deferred.values())
 
     @contextlib.contextmanager
-    def visit(self, key: Key) -> Iterator[Callable[[Hashable], None]]:
+    def deciding(self, key: Key) -> Iterator[Callable[[Hashable], None]]:
         """Spans one decision, and gives it a way to be admitted to a plugin, which raises `PluginBusy`.
 
         It keeps its place until it ends, or newcomers could take it between a plugin's two hooks, again and again.
@@ -59,7 +59,7 @@ class PluginLimiter:
             if plugin in places:
                 return
             if self._admitted[plugin] >= self._limit():
-                self._turned_away.setdefault(plugin, collections.OrderedDict())[key] = None
+                self._deferred.setdefault(plugin, collections.OrderedDict())[key] = None
                 raise PluginBusy
             places.add(plugin)
             self._admitted[plugin] += 1
@@ -69,15 +69,15 @@ class PluginLimiter:
         finally:
             for plugin in places:
                 self._admitted[plugin] -= 1
-                self._call_in(plugin, 1)
+                self._requeue(plugin, 1)
 
     def fill_places(self) -> None:
-        """A binding that was called in may no longer need its place; call this now and then."""
-        for plugin in self._turned_away:
-            self._call_in(plugin, self._limit() - self._admitted[plugin])
+        """A binding that was queued again may no longer need its place; call this now and then."""
+        for plugin in self._deferred:
+            self._requeue(plugin, self._limit() - self._admitted[plugin])
 
-    def _call_in(self, plugin: Hashable, count: int) -> None:
-        keys = self._turned_away.get(plugin)
+    def _requeue(self, plugin: Hashable, count: int) -> None:
+        keys = self._deferred.get(plugin)
         while keys and count > 0:
             self._queue_again(keys.popitem(last=False)[0])
             count -= 1

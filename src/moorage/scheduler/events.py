@@ -1,15 +1,14 @@
-"""The scheduler's Events, in Karmada's words. Each is recorded on the binding and on its workload."""
+"""The scheduler's Events, in Karmada's words."""
 
 from collections.abc import Iterable, Mapping
 
-from moorage.api import binding as bindings
 from moorage.api.binding import Binding
 from moorage.decision import patches
 from moorage.decision.decide import Decision
-from moorage.framework.cycle import Notice
+from moorage.framework.failures import Failure
 from moorage.framework.outcomes import NoClusterFit
-from moorage.framework.pipeline import Failure
-from moorage.kube.events import Recorder, Reference
+from moorage.framework.run import Notice
+from moorage.writes.events import Recorder, tell
 
 _FAILED = "ScheduleBindingFailed"
 
@@ -39,7 +38,7 @@ class BindingEvents:
 
     def noticed(self, binding: Binding, notices: Iterable[Notice]) -> None:
         for notice in notices:
-            self._recorders[binding.scheduler_name].warning(_references(binding)[0], *notice)
+            tell(self._recorders[binding.scheduler_name], binding, *notice, warning=True, on_workload=False)
 
     def skipped(self, binding: Binding) -> None:
         kind = binding.key.kind
@@ -48,17 +47,7 @@ class BindingEvents:
     def _placed(self, binding: Binding, targets: Mapping[str, int]) -> None:
         result = ", ".join(f"{name}:{replicas}" for name, replicas in targets.items())
         message = f"{patches.SUCCESS} Result{':' if binding.namespace else ''} {{{result}}}"
-        for about in _references(binding):
-            self._recorders[binding.scheduler_name].normal(about, "ScheduleBindingSucceed", message)
+        tell(self._recorders[binding.scheduler_name], binding, "ScheduleBindingSucceed", message, warning=False)
 
     def _warn(self, binding: Binding, reason: str, message: str) -> None:
-        for about in _references(binding):
-            self._recorders[binding.scheduler_name].warning(about, reason, message)
-
-
-def _references(binding: Binding) -> list[Reference]:
-    workload = binding.resource
-    own = Reference(bindings.API_VERSION, binding.key.kind, binding.name, binding.namespace, binding.uid)
-    if not workload.name:
-        return [own]
-    return [own, Reference(workload.api_version, workload.kind, workload.name, workload.namespace, workload.uid)]
+        tell(self._recorders[binding.scheduler_name], binding, reason, message, warning=True)

@@ -2,12 +2,14 @@
 
 import asyncio
 import dataclasses
+import functools
 import time
 from typing import NoReturn
 
 import structlog
 
 from moorage.api.binding import Key
+from moorage.decision.commit import Superseded
 from moorage.decision.decider import Decider
 from moorage.decision.mirror import Mirror
 from moorage.framework.outcomes import Unschedulable
@@ -21,7 +23,9 @@ from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.placer import PassResult, Placer
 from moorage.scheduler.queue import Order, Queue
 from moorage.scheduler.triggers import Triggers
-from moorage.scheduler.writer import Superseded, Writer
+from moorage.scheduler.waiting import is_retry
+from moorage.writes.guarded import BindingWriter
+from moorage.writes.placement import PlacementWriter
 
 _LEAST_SLOTS, _MOST_SLOTS = 4, 32
 _MOST_PASSES = 1024
@@ -57,9 +61,15 @@ class Scheduler:
             name: Recorder(client, name, qps=limits.qps, burst=limits.burst, busy=lambda: len(queue) > 0)
             for name in decider.profiles
         }
+        writer = BindingWriter(
+            client.with_budget(-1, 0),
+            mirror,
+            pay=TokenBucket(limits.qps, limits.burst).take,
+            count=lambda part, result: metrics.writes(part, result).inc(),
+        )
         self._placer = Placer(
             decider,
-            Writer(client, TokenBucket(limits.qps, limits.burst), decider, mirror, metrics),
+            PlacementWriter(writer, decider),
             BindingEvents(self._recorders),
             slots=self._slots,
             limiter=self._limiter,
@@ -80,7 +90,9 @@ class Scheduler:
         triggers = self._triggers
         self._mirror.binding_listeners.append(triggers.binding_changed)
         self._mirror.cluster_listeners.append(triggers.cluster_changed)
-        self._decider.assumptions.on_release = triggers.room_freed
+        self._decider.ledger.on_release = triggers.room_freed
+        self._decider.ledger.on_revision = functools.partial(triggers.room_freed, lasting=False)
+        self._mirror.on_relisted = triggers.binding_relisted
         self._publish_gauges()
         _log.info("Scheduling", clusters=len(self._decider.clusters.clusters), bindings=len(self._decider.bindings))
         try:
@@ -168,20 +180,28 @@ class Scheduler:
     async def _tidy(self) -> NoReturn:
         while True:
             await asyncio.sleep(_TIDY_SECONDS)
-            self._decider.assumptions.expire(time.monotonic())
+            self._decider.ledger.expire(time.monotonic())
             self._limiter.fill_places()
+            self._placer.look_for_empty_fleet()
             if not len(self._queue):
                 self._progress_at = time.monotonic()
 
     def _order_of(self, key: Key) -> Order:
         binding = self._decider.bindings.stored.get(key)
         profile = binding and self._decider.profiles.get(binding.scheduler_name)
-        return profile.queue_order(binding) if binding and profile else ()
+        return (is_retry(self._triggers.waiting, binding), *profile.queue_order(binding)) if binding and profile else ()
+
+    def _count_pending(self, state: str) -> int:
+        deferred = {key for key in self._limiter.deferred() if key not in self._queue}
+        if state == "active":
+            return len(self._queue) + len(deferred)
+        failed = {key for key, wait in self._triggers.waiting.items() if wait.reason}
+        keys = failed if state == "unschedulable" else set(self._retries) - failed
+        return sum(key not in self._queue for key in keys - deferred)
 
     def _publish_gauges(self) -> None:
-        metrics, waiting = self._metrics, self._triggers.waiting
-        metrics.pending.labels("active").set_function(lambda: len(self._queue) + len(self._limiter))
-        metrics.pending.labels("backoff").set_function(lambda: sum(not waiting.get(key) for key in self._retries))
-        metrics.pending.labels("unschedulable").set_function(lambda: sum(map(bool, waiting.values())))
+        metrics = self._metrics
+        for state in ("active", "backoff", "unschedulable"):
+            metrics.pending.labels(state).set_function(functools.partial(self._count_pending, state))
         metrics.served.set_function(lambda: len(self._triggers.served))
-        metrics.assumed.set_function(lambda: len(self._decider.assumptions))
+        metrics.assumed.set_function(lambda: len(self._decider.ledger))

@@ -2,27 +2,30 @@
 
 import dataclasses
 import time
-from collections.abc import Mapping, MutableMapping
 from typing import NamedTuple
 
 import structlog
 
 from moorage.api.binding import Binding, Key
 from moorage.decision import patches
+from moorage.decision.commit import Superseded, commit
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
 from moorage.decision.need import Need
-from moorage.framework.answers import Question
-from moorage.framework.cycle import Notice
-from moorage.framework.outcomes import NoClusterFit, PluginFault, SchedulingError
-from moorage.framework.pipeline import Failure
+from moorage.framework.failures import Failure
+from moorage.framework.hooks import Question
+from moorage.framework.outcomes import Unschedulable
+from moorage.framework.run import Notice
 from moorage.scheduler.concurrency import PluginLimiter, WriteSlots
 from moorage.scheduler.events import BindingEvents
 from moorage.scheduler.metrics import SchedulerMetrics
-from moorage.scheduler.writer import Superseded, WriteFailed, Writer
+from moorage.scheduler.waiting import Wait, Waiting, fits_no_term, is_retry
+from moorage.writes.guarded import WriteFailed
+from moorage.writes.placement import PlacementWriter
 
 _REPEAT_FAILURE_SECONDS = 300.0
-_STATUS_OWED = "status"
+_STATUS_OWED, _CLUSTERS_AWAITED = "status", "clusters"
+_CLUSTERS_RETURN_SECONDS = 60.0
 
 _log = structlog.get_logger()
 
@@ -55,12 +58,12 @@ class Placer:
     def __init__(
         self,
         decider: Decider,
-        writer: Writer,
+        writer: PlacementWriter,
         events: BindingEvents,
         *,
         slots: WriteSlots,
         limiter: PluginLimiter,
-        waiting: MutableMapping[Key, str],
+        waiting: Waiting,
         metrics: SchedulerMetrics,
     ) -> None:
         self._decider, self._writer, self._events = decider, writer, events
@@ -71,14 +74,21 @@ class Placer:
         }
         self.writing: set[Key] = set()
         """The bindings whose pass has got so far that a shutdown should let it end."""
+        self._await_clusters_until = 0.0
+        self.look_for_empty_fleet()
+
+    def look_for_empty_fleet(self) -> None:
+        """Targets without any Cluster mean a restore. They come back one by one, so the first proves nothing."""
+        if not self._decider.clusters.clusters and any(each.targets for each in self._decider.bindings.stored.values()):
+            self._await_clusters_until = time.monotonic() + _CLUSTERS_RETURN_SECONDS
 
     def forget(self, key: Key) -> None:
         self._memories.pop(key, None)
         self._maybe_half_written.discard(key)
-        self._decider.assumptions.forget(key)
+        self._decider.ledger.forget(key)
 
     async def place(self, binding: Binding) -> PassResult:
-        """Raises `Superseded` when the binding has changed meanwhile, and `PluginBusy` when it has to wait its turn."""
+        """Raises `Superseded` if the binding has changed meanwhile, and `PluginBusy` if it must wait for a plugin."""
         key = binding.key
         memory = self._memories.get(key)
         if memory is None or memory.uid != binding.uid:
@@ -98,6 +108,9 @@ class Placer:
             raise Superseded
         need = self._decider.assess(binding)
         if need.decides:
+            clusters = self._decider.clusters.clusters
+            if time.monotonic() < self._await_clusters_until and clusters and binding.targets.keys() - clusters.keys():
+                return PassResult(binding.generation, _CLUSTERS_AWAITED)
             return await self._decide_and_write(binding, need, memory)
         self._waiting.pop(binding.key, None)
         if need is Need.DELETING:
@@ -112,24 +125,14 @@ class Placer:
     async def _decide_and_write(self, binding: Binding, need: Need, memory: _Memory) -> PassResult:
         started = time.perf_counter()
         decision = await self._decide(binding)
-        placed, report, targets = binding, patches.Report.of(decision), decision.targets
-        wrote_spec = False
-        if targets is not None and patches.changes_spec(binding, targets):
-            try:
-                placed, wrote_spec = await self._bind(decision, targets), True
-            except Superseded:
-                raise
-            except SchedulingError as error:
-                report = patches.Report(_failure_of_writing(decision, error))
-                self._maybe_half_written.add(binding.key)  # if neither its reply nor a later read got through
-            else:
+        self.writing.add(binding.key)
+        async with commit(self._decider, decision, self._writer, self._slots.released) as (placed, report, wrote_spec):
+            self._note_wait(decision, report.failure, placed.generation)
+            if wrote_spec:
                 self._announce(decision, report.failure, memory)
-        try:
+            elif report.failure is not decision.failure:
+                self._maybe_half_written.add(binding.key)  # if neither its reply nor a later read got through
             is_news = await self._report(placed, report, memory, wrote_spec=wrote_spec)
-        finally:
-            if wrote_spec and targets is not None and report.failure is None:
-                committer = self._decider.profiles[binding.scheduler_name].committer
-                await committer.post_bind(decision.attempts[-1].cycle, targets, self._slots.released)
         if is_news and not wrote_spec:
             self._announce(decision, report.failure, memory)
         retry = _STATUS_OWED if is_news is None else _reason_to_retry(decision, need, report.failure)
@@ -144,61 +147,25 @@ class Placer:
     async def _decide(self, binding: Binding) -> Decision:
         key = binding.key
         # From now on, so that a change of the clusters while a plugin is being asked is not lost.
-        self._waiting.setdefault(key, "")
-        with self._limiter.visit(key) as admit:
+        self._waiting.setdefault(key, Wait(binding.generation))
+        with self._limiter.deciding(key) as admit:
 
             async def ask(question: Question) -> None:
-                admit((binding.scheduler_name, question.plugin_name))
+                # Retries have places of their own, so that new work never waits for theirs.
+                admit((binding.scheduler_name, question.plugin_name, is_retry(self._waiting, binding)))
                 async with self._slots.released():
                     await question.ask()
 
-            decision = await self._decider.decide(binding, ask=ask)
-        if decision.failure and decision.attempts and key in self._waiting:
-            self._waiting[key] = decision.failure.reason
+            return await self._decider.decide_to_commit(binding, ask)
+
+    def _note_wait(self, decision: Decision, failure: Failure | None, generation: int) -> None:
+        """An invalid binding and a failed write wait for nothing that the clusters could bring."""
+        key, profile = decision.binding.key, self._decider.profiles[decision.binding.scheduler_name]
+        waits = failure and decision.attempts and (decision.failure or failure.reason == Unschedulable.reason)
+        if failure and waits and key in self._waiting:
+            self._waiting[key] = Wait.after(decision, failure, generation, as_karmada=profile.decides_as_karmada)
         else:
             self._waiting.pop(key, None)
-        return decision
-
-    async def _bind(self, decision: Decision, targets: Mapping[str, int]) -> Binding:
-        """Claim the targets, then store them through the profile's hooks. Returns the binding that has them."""
-        binding = decision.binding
-        self.writing.add(binding.key)
-        stored: Binding | None = None
-
-        async def write(annotations: Mapping[str, str]) -> None:
-            nonlocal stored
-            stored = await self._writer.spec(stored or binding, targets, annotations)
-
-        async def confirm(binder: str) -> None:
-            nonlocal stored
-            if stored is None:
-                latest = await self._writer.read(binding)
-                if latest.uid != binding.uid or latest.generation > binding.generation + (targets != binding.targets):
-                    raise Superseded
-                if latest.targets != targets:
-                    raise PluginFault(
-                        f"plugin {binder} failed: bind returned, but the binding does not have its targets"
-                    )
-                stored = await self._writer.spec(latest, targets, {})
-
-        roll_back = self._decider.assume(binding, targets, time.monotonic())
-        try:
-            if decision.failure:
-                await write({})
-            else:
-                await self._decider.profiles[binding.scheduler_name].committer.bind(
-                    decision.attempts[-1].cycle,
-                    targets,
-                    write=write,
-                    confirm=confirm,
-                    waiting=self._slots.released,
-                )
-        finally:
-            if stored is None:
-                roll_back()
-            self._decider.bindings.forget_intent(binding.key)
-        assert stored is not None
-        return stored
 
     async def _report(
         self, placed: Binding, report: patches.Report, memory: _Memory, *, wrote_spec: bool
@@ -216,7 +183,7 @@ class Placer:
         try:
             wrote = await self._writer.status(placed, report, wrote_spec=wrote_spec)
         except WriteFailed as error:
-            if error.namespace_is_terminating:
+            if error.refusal.has_cause("NamespaceTerminating"):
                 return False
             _log.warning("Cannot write the status; will retry", binding=str(placed.key), error=str(error))
             memory.owed = _Owed(placed, report) if wrote_spec else None
@@ -236,18 +203,10 @@ class Placer:
         memory.notices = frozenset(notices) if failure is None else memory.notices.union(notices)
 
 
-def _failure_of_writing(decision: Decision, error: SchedulingError) -> Failure:
-    if decision.failure:
-        return Failure(decision.failure.reason, f"[{decision.failure.message}, {error}]")
-    return Failure.of(error)
-
-
 def _reason_to_retry(decision: Decision, need: Need, failure: Failure | None) -> str:
     """Only a change to the binding or the clusters helps one that is invalid or fits nowhere, and that wakes it."""
     if failure is None or need is Need.FAULTY:
         return ""
-    if failure is decision.failure and all(
-        each.failure and each.failure.reason == NoClusterFit.reason for each in decision.attempts
-    ):
+    if failure is decision.failure and fits_no_term(decision):
         return ""
     return failure.reason

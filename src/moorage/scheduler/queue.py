@@ -28,6 +28,9 @@ class Queue:
     def __len__(self) -> int:
         return len(self._ready)
 
+    def __contains__(self, key: Key) -> bool:
+        return key in self._ready
+
     def is_handling(self, key: Key) -> bool:
         return key in self._handling
 

@@ -19,7 +19,7 @@ from moorage.api.placement import Strategy
 from moorage.decision import decide
 from moorage.decision.decider import Decider
 from moorage.decision.mirror import Mirror
-from moorage.framework import answers
+from moorage.framework.hooks import Pending
 from moorage.framework.outcomes import NoClusterFit
 
 _MOST_WAITING = 256
@@ -56,7 +56,7 @@ class Shadow:
             while not stop.is_set():
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), 1)
-                self._decider.assumptions.expire(time.monotonic())
+                self._decider.ledger.expire(time.monotonic())
         finally:
             for task in self._waiting:
                 task.cancel()
@@ -102,9 +102,8 @@ class Shadow:
         decider.bindings.intend(old.key, old.targets)
         try:
             # At once if possible: the watch may already hold the other scheduler's next writes.
-            profile = decider.profiles[old.scheduler_name]
-            self._conclude(old, new, theirs, decide.decide(old, decider.clusters.current(), profile, answers.Answers()))
-        except answers.Pending:
+            self._conclude(old, new, theirs, decider.decide_now(old, {}))
+        except Pending:
             if len(self._waiting) >= _MOST_WAITING:
                 self._miss(new, "too many comparisons wait for plugins")
                 self._follow(old, new)

@@ -5,7 +5,8 @@ A settled divided binding is woken only by its own changes and by a target that 
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator, Iterable
+import time
+from collections.abc import AsyncIterator, Callable, Iterable
 from typing import NoReturn, TypeVar
 
 from moorage.api.binding import Binding, Key
@@ -13,28 +14,28 @@ from moorage.api.cluster import Cluster
 from moorage.decision import need
 from moorage.decision.decider import Decider
 from moorage.fleet.store import is_heartbeat
-from moorage.framework.outcomes import NoClusterFit
 from moorage.scheduler import changes
 from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.queue import Queue
+from moorage.scheduler.waiting import FreedCapacity, Wait, Waiting
 
 T = TypeVar("T")
 
-_AT_A_STRETCH = 1000
-# Heartbeats free a little room all the time. The pause after waking bindings grows with their number, which keeps
-# deciding them again to a small share of a core.
-_LEAST_PAUSE, _PAUSE_PER_BINDING, _LONGEST_PAUSE = 0.1, 0.005, 30.0
+_STRETCH_SECONDS = 0.01
+# After looking for bindings that freed capacity could help, pause for long enough that looking, and deciding those that
+# were woken, take a small share of a core.
+_LEAST_PAUSE, _PAUSE_PER_CPU_SECOND, _PAUSE_PER_BINDING, _LONGEST_PAUSE = 0.1, 10, 0.005, 30.0
 
 
 class Triggers:
     def __init__(self, decider: Decider, queue: Queue, metrics: SchedulerMetrics) -> None:
         self._decider, self._queue, self._metrics = decider, queue, metrics
         self.served: set[Key] = set()
-        self.waiting: dict[Key, str] = {}
-        """The reason of each binding's failed decision; empty while a decision is under way."""
+        self.waiting: Waiting = {}
         self._following: set[Key] = set()
         self._before_change: dict[str, Cluster | None] = {}
-        self._roomier: set[str] = set()
+        self._roomier: dict[str, bool] = {}
+        """The clusters with more capacity, and whether any of it is more than a claim that was taken back."""
         self._changed, self._freed = asyncio.Event(), asyncio.Event()
 
     async def queue_everything(self) -> None:
@@ -44,6 +45,8 @@ class Triggers:
             binding = decider.bindings.stored.get(key)
             if binding and self._track(key, binding):
                 assessed = decider.assess(binding)
+                if binding.scheduled and not binding.is_scheduled:
+                    self.waiting.setdefault(key, Wait(binding.generation, binding.scheduled.reason))
                 is_current = binding.is_scheduled and binding.observed_generation == binding.generation
                 if assessed is need.Need.FOLLOWS_FLEET and is_current:
                     to_check.append(key)
@@ -74,12 +77,17 @@ class Triggers:
         if old is None or not is_heartbeat(old, new):
             self._before_change.setdefault(new.name, old)
             self._changed.set()
-        if old and self.waiting and new.name not in self._roomier and changes.has_more_room(old, new):
+        if old and self.waiting and not self._roomier.get(new.name) and changes.has_more_room(old, new):
             self.room_freed(new.name)
 
-    def room_freed(self, cluster: str) -> None:
+    def binding_relisted(self, key: Key) -> None:
+        """After a restore the same generation may stand for another spec, or have lost its status."""
+        if key in self.served:
+            self._queue.add(key)
+
+    def room_freed(self, cluster: str, *, lasting: bool = True) -> None:
         if self.waiting:
-            self._roomier.add(cluster)
+            self._roomier[cluster] = lasting or self._roomier.get(cluster, False)
             self._freed.set()
 
     async def follow_clusters(self) -> NoReturn:
@@ -97,11 +105,21 @@ class Triggers:
         while True:
             await self._freed.wait()
             self._freed.clear()
-            names, self._roomier = self._roomier, set()
-            clusters = self._decider.clusters.clusters
-            roomier = [(clusters[name], clusters[name]) for name in names if name in clusters]
-            woken = await self._wake_affected(changes.ClusterChanges(roomier, roomier=True), list(self.waiting))
-            await asyncio.sleep(min(_LEAST_PAUSE + woken * _PAUSE_PER_BINDING, _LONGEST_PAUSE))
+            freed, self._roomier = self._roomier, {}
+            began = time.thread_time()
+            woken = await self._wake_for_capacity(freed)
+            pause = (time.thread_time() - began) * _PAUSE_PER_CPU_SECOND + woken * _PAUSE_PER_BINDING
+            await asyncio.sleep(min(_LEAST_PAUSE + pause, _LONGEST_PAUSE))
+
+    async def _wake_for_capacity(self, freed: dict[str, bool]) -> int:
+        clusters, capacity = self._decider.clusters.clusters, FreedCapacity(self._decider, freed)
+        batch = changes.ClusterChanges(
+            [(clusters[name], clusters[name]) for name in freed if name in clusters], roomier=True
+        )
+        # A binding that is refused gives its claim back, which must not wake it, or others like it, again and again.
+        is_lasting = any(freed.values())
+        keys = [key for key, wait in self.waiting.items() if wait.for_capacity and (is_lasting or not wait.was_refused)]
+        return await self._wake_affected(batch, keys, capacity.could_help)
 
     def _track(self, key: Key, binding: Binding | None) -> bool:
         if binding is None or not self._decider.serves(binding):
@@ -113,15 +131,20 @@ class Triggers:
         (self._following.add if need.follows_fleet(binding) else self._following.discard)(key)
         return True
 
-    async def _wake_affected(self, batch: changes.ClusterChanges, keys: Iterable[Key]) -> int:
+    async def _wake_affected(
+        self,
+        batch: changes.ClusterChanges,
+        keys: Iterable[Key],
+        could_help: Callable[[Binding, Wait], bool] | None = None,
+    ) -> int:
         decider, woken = self._decider, 0
         async for key in _in_stretches(keys):
-            if key in self.served:
-                binding, reason = decider.bindings.stored[key], self.waiting.get(key)
+            if key in self.served and key not in self._queue:
+                binding, wait = decider.bindings.stored[key], self.waiting.get(key)
                 plain = decider.profiles[binding.scheduler_name].decides_as_karmada
-                # Karmada's own filters never look at capacity.
-                for_room = reason is not None and not (plain and reason == NoClusterFit.reason)
-                if batch.affect(binding, waiting=reason is not None, for_room=for_room, plain=plain):
+                if batch.affect(binding, waiting=wait is not None, plain=plain) and (
+                    could_help is None or (wait and (self._queue.is_handling(key) or could_help(binding, wait)))
+                ):
                     self._wake(key, "ClusterChanged")
                     woken += 1
         return woken
@@ -138,7 +161,7 @@ class Triggers:
             bindings.in_affinity_group(namespace, binding.affinity_group),
             bindings.in_anti_affinity_group(namespace, binding.anti_affinity_group),
         ):
-            if self.waiting.get(peer.key) and peer.key != binding.key:
+            if peer.key in self.waiting and peer.key != binding.key:
                 self._wake(peer.key, "BindingUpdate")
 
     def _wake(self, key: Key, event: str) -> None:
@@ -152,7 +175,9 @@ def _peer_view(binding: Binding) -> object:
 
 async def _in_stretches(items: Iterable[T]) -> AsyncIterator[T]:
     """Lets watches and the Lease run during a pass over very many bindings."""
-    for count, item in enumerate(items, 1):
+    began = time.monotonic()
+    for item in items:
         yield item
-        if count % _AT_A_STRETCH == 0:
+        if time.monotonic() - began > _STRETCH_SECONDS:
             await asyncio.sleep(0)
+            began = time.monotonic()

@@ -19,11 +19,15 @@ _DECIMAL = {"n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15,
 class Quantity:
     """An amount such as `500m` or `4Gi`. Two spellings of one amount are equal."""
 
-    __slots__ = ("_text", "nanos")
+    __slots__ = ("_nanos", "_text")
 
     def __init__(self, value: str | int | float) -> None:
         self._text = str(value).strip()
-        self.nanos: int = _parse_nanos(self._text)
+        self._nanos = _parse_nanos(self._text)
+
+    @property
+    def nanos(self) -> int:
+        return self._nanos
 
     @property
     def milli(self) -> int:

@@ -6,6 +6,8 @@ import uuid
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
+from moorage.api.merge import merge_patch
+
 Object = dict[str, Any]
 Amounts = Mapping[str, str | int | float]
 
@@ -128,14 +130,7 @@ def binding(
 
 def merged(target: Mapping[str, Any], patch: Mapping[str, Any]) -> Object:
     """A copy after a JSON merge patch."""
-    result = copy.deepcopy(dict(target))
-    for key, value in patch.items():
-        if value is None:
-            result.pop(key, None)
-        elif isinstance(value, Mapping):
-            result[key] = merged(result[key] if isinstance(result.get(key), dict) else {}, value)
-        else:
-            result[key] = copy.deepcopy(value)
+    result: Object = copy.deepcopy(merge_patch(target, patch))
     return result
 
 

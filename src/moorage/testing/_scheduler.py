@@ -15,12 +15,14 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from moorage.runtime import loops
 from moorage.testing._objects import Object, merged
 
 if TYPE_CHECKING:
     from moorage import Binding, Plugin
     from moorage.config.setup import Setup
     from moorage.decision.decide import Decision
+    from moorage.framework.failures import Failure
 
 T = TypeVar("T")
 
@@ -71,6 +73,7 @@ class Scheduler:
         config: "os.PathLike[str] | str | Mapping[str, Any] | None" = None,
     ) -> None:
         from moorage import errors
+        from moorage.decision.mirror import Mirror
 
         _log_plainly()
         if args is not None:
@@ -81,7 +84,9 @@ class Scheduler:
             self._decider = _setup(plugins, flags, config).decider()
         except errors.UsageError as error:
             raise ConfigurationError("\n".join(error.args)) from None
-        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._mirror = Mirror(self._decider)
+        self._closing = contextlib.ExitStack()
+        self._runner = self._closing.enter_context(loops.runner())
         self._closed = False
         self.apply(*objects)
 
@@ -93,20 +98,21 @@ class Scheduler:
 
     def apply(self, *objects: Mapping[str, Any]) -> None:
         """Add clusters and bindings, or replace those of the same names."""
+        from moorage.api import cluster
+
         for each in objects:
             if each.get("kind") == "Cluster":
-                from moorage.api import cluster
-
-                self._decider.clusters.put(cluster.decode(json.dumps(each).encode()))
+                self._mirror.set_cluster(each["metadata"]["name"], cluster.decode(json.dumps(each).encode()))
             else:
-                self._decider.bindings.put(_decoded(each))
+                binding = _decoded(each)
+                self._mirror.set_binding(binding.key, binding)
 
     def delete(self, *objects: Mapping[str, Any]) -> None:
         for each in objects:
             if each.get("kind") == "Cluster":
-                self._decider.clusters.remove(each["metadata"]["name"])
+                self._mirror.set_cluster(each["metadata"]["name"], None)
             else:
-                self._decider.bindings.remove(_decoded(each).key)
+                self._mirror.set_binding(_decoded(each).key, None)
 
     def plugin(self, name: str, scheduler_name: str | None = None) -> Any:
         """The instance that runs under this name, in the first profile unless one is named."""
@@ -116,56 +122,37 @@ class Scheduler:
     def decide(self, binding: Mapping[str, Any], *, explain: bool = False) -> Outcome:
         """Decide as `moorage plan` does, whether or not the binding needs it. Nothing is reserved, bound or kept."""
         decision = self._run(self._decider.decide(self._served(binding), tracing=explain))
-        return _outcome(binding, decision, {})
+        return _outcome(_as_written(binding, decision), decision, decision.failure)
 
     def place(self, binding: Mapping[str, Any], *, write_fails: bool = False) -> Outcome:
         """Decide, write, and keep the binding for later decisions to see.
 
         As in the scheduler, reserve, preBind, bind and postBind run only after a success that changes something.
         """
-        self.apply(binding)
-        outcome = self._run(self._place(binding, write_fails))
-        self.apply(outcome.binding)
-        return outcome
+        return self._run(self._place(binding, write_fails))
 
     def close(self) -> None:
         """Run the plugins' `close` hooks."""
         if not self._closed:
             self._run(self._decider.close())
-            _outside_any_loop(self._runner.close)
+            _outside_any_loop(self._closing.close)
             self._closed = True
 
     async def _place(self, written: Mapping[str, Any], write_fails: bool) -> Outcome:
-        from moorage.decision import patches
-        from moorage.framework import outcomes, pipeline
+        from moorage.decision.commit import commit
+        from moorage.testing._api import MemoryApi
+        from moorage.writes.guarded import BindingWriter
+        from moorage.writes.placement import PlacementWriter
 
-        binding = self._served(written)
-        decision = await self._decider.decide(binding)
-        if decision.failure or decision.targets is None or not patches.spec_patch(binding, decision.targets):
-            return _outcome(written, decision, {})
-        writes: list[Mapping[str, str]] = []
-
-        async def write(annotations: Mapping[str, str]) -> None:
-            if write_fails:
-                raise outcomes.PluginFault("the API server refused the write")
-            writes.append(annotations)
-
-        async def confirm(binder: str) -> None:
-            if not writes:
-                raise outcomes.PluginFault(f"plugin {binder} failed: bind returned without storing the targets")
-
-        committer, cycle = self._decider.profiles[binding.scheduler_name].committer, decision.attempts[-1].cycle
-        roll_back = self._decider.assume(binding, decision.targets)
-        try:
-            await committer.bind(cycle, decision.targets, write=write, confirm=confirm)
-        except outcomes.SchedulingError as error:
-            roll_back()
-            return _outcome(
-                written, dataclasses.replace(decision, targets=None, failure=pipeline.Failure.of(error)), {}
-            )
-        await committer.post_bind(cycle, decision.targets, contextlib.nullcontext)
-        self._decider.bindings.forget_intent(binding.key)
-        return _outcome(written, decision, writes[-1])
+        api = MemoryApi(merged(written, {"metadata": {"resourceVersion": "1"}}))
+        api.refuses_spec, binding = write_fails, self._served(api.binding)
+        self.apply(api.binding)
+        writer = PlacementWriter(BindingWriter(api, self._mirror), self._decider)
+        decision = await self._decider.decide_to_commit(binding)
+        async with commit(self._decider, decision, writer) as (placed, report, wrote_spec):
+            await writer.status(placed, report, wrote_spec=wrote_spec)
+        after = merged(api.binding, {"metadata": {"resourceVersion": written["metadata"].get("resourceVersion")}})
+        return _outcome(after, decision, report.failure)
 
     def _served(self, written: Mapping[str, Any]) -> "Binding":
         binding, names = _decoded(written), ", ".join(self._decider.profiles)
@@ -174,7 +161,7 @@ class Scheduler:
         return binding
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
-        return _outside_any_loop(lambda: self._runner.run(work))
+        return _outside_any_loop(lambda: loops.run(self._runner, work))
 
 
 def decide(
@@ -240,29 +227,32 @@ def _decoded(written: Mapping[str, Any]) -> "Binding":
     return binding.decode(json.dumps(written).encode())
 
 
-def _outcome(written: Mapping[str, Any], decision: "Decision", annotations: Mapping[str, str]) -> Outcome:
+def _as_written(written: Mapping[str, Any], decision: "Decision") -> Object:
     from moorage.decision import patches
-    from moorage.framework import pipeline
 
-    binding, failure = decision.binding, decision.failure
-    after = merged(written, {"metadata": {"annotations": annotations}} if annotations else {})
-    if decision.targets is not None:
-        after = merged(after, patches.spec_patch(binding, decision.targets) or {})
-    report, now = patches.Report.of(decision), datetime.datetime.now(datetime.UTC)
-    after = merged(after, patches.status_patch(binding, report, generation=binding.generation, now=now) or {})
+    binding, report, now = decision.binding, patches.Report.of(decision), datetime.datetime.now(datetime.UTC)
+    spec = None if decision.targets is None else patches.spec_patch(binding, decision.targets)
+    status = patches.status_patch(binding, report, generation=binding.generation, now=now)
+    return merged(written, (spec or {}) | (status or {}))
+
+
+def _outcome(after: Object, decision: "Decision", failure: "Failure | None") -> Outcome:
+    from moorage.decision import patches
+    from moorage.framework import refusals
+
     refused: dict[str, str] = {}
     scores, notes = {}, []
     for attempt in decision.attempts[-1:]:
         cycle, notes = attempt.cycle, attempt.trace.notes
-        for _, refusal, dropped in pipeline.first_refusals(cycle):
+        for _, refusal, dropped in refusals.first(attempt.run, cycle):
             refused |= {cluster.name: refusal.reason for cluster in cycle.fleet.at(dropped)}
         rows = cycle.feasible.nonzero()[0].tolist()
         scores = {
-            each.plugin: {cycle.fleet.names[row]: int(each.values[row]) for row in rows}
-            for each in attempt.trace.scores
+            hook.plugin_name: {cycle.fleet.names[row]: int(values[row]) for row in rows}
+            for hook, values in attempt.trace.scores
         }
     return Outcome(
-        targets=dict(binding.targets if decision.targets is None else decision.targets),
+        targets=dict(_decoded(after).targets),
         reason=failure.reason if failure else "Success",
         message=failure.message if failure else patches.SUCCESS,
         refused=refused,

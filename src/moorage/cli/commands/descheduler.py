@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from moorage.descheduler.metrics import Metrics
     from moorage.descheduler.rounds import Rounds
     from moorage.descheduler.strategies.unschedulable_replicas import StuckCounts
-    from moorage.descheduler.writer import Writer
+    from moorage.descheduler.writer import MoveWriter
     from moorage.kube.client import Client
     from moorage.runtime.process import Runtime
 
@@ -70,28 +70,25 @@ class Configured:
         self,
         decider: "Decider",
         estimators: "StuckCounts | None",
-        writer: "Writer | None",
+        writer: "MoveWriter | None",
         metrics: "Metrics",
         clock: Callable[[], float] = time.time,
     ) -> "Rounds":
         from moorage.descheduler import configuration
         from moorage.descheduler.limits import Limits
+        from moorage.descheduler.prediction import Predictor
         from moorage.descheduler.rounds import Rounds
 
         flags, file = self.settings, self.file
         strategies = configuration.strategies(
-            file,
-            self.setup,
-            decider,
-            estimators,
-            stuck_kinds=flags.additional_kinds,
-            threshold=flags.unschedulable_threshold,
+            file, estimators, stuck_kinds=flags.additional_kinds, threshold=flags.unschedulable_threshold
         )
         limits = Limits(
             decider, cool_down=flags.cool_down, max_per_round=flags.max_per_round, max_moving=file.limits.max_moving
         )
+        predictor = Predictor(decider, file.limits.max_shift_percent)
         return Rounds(
-            decider, strategies, limits=limits, exclusions=file.exclude, writer=writer, metrics=metrics, clock=clock
+            predictor, strategies, limits=limits, exclusions=file.exclude, writer=writer, metrics=metrics, clock=clock
         )
 
 
@@ -133,9 +130,10 @@ async def _serve(configured: Configured, runtime: "Runtime") -> None:
     from moorage.descheduler import loop
     from moorage.descheduler.handover_watcher import HandoverWatcher
     from moorage.descheduler.metrics import Metrics
-    from moorage.descheduler.writer import Writer
+    from moorage.descheduler.writer import MoveWriter
     from moorage.kube.events import Recorder
     from moorage.runtime import leading
+    from moorage.writes.guarded import BindingWriter
 
     settings, names = configured.settings, [each.name for each in configured.file.strategies]
     structlog.get_logger().info("Descheduling", strategies=",".join(names) or "none", dry_run=settings.dry_run)
@@ -158,7 +156,7 @@ async def _serve(configured: Configured, runtime: "Runtime") -> None:
 
         async def deschedule(fenced: "Client") -> None:
             recorder = Recorder(fenced, "karmada-descheduler", qps=api.kube_api_qps, burst=api.kube_api_burst)
-            writer = Writer(fenced, recorder)
+            writer = MoveWriter(BindingWriter(fenced, mirror), recorder)
             rounds, watcher = (
                 configured.rounds(decider, estimators, writer, metrics),
                 HandoverWatcher(decider, writer, metrics),

@@ -1,6 +1,5 @@
 """What `plan` and `explain` share: the flags that name the input and the what-if, and running a plan from them."""
 
-import asyncio
 import contextlib
 import datetime
 import gc
@@ -98,9 +97,11 @@ def make_plan(
     settings: Previewing, invocation: Invocation, *, explain: Callable[["State"], "Key | None"] | None = None
 ) -> tuple["Plan", dict["Key", "Explanation"]]:
     """`explain` picks the binding to explain, or None for as many as a page holds."""
+    from moorage.runtime import loops
+
     # Whatever a plugin prints must not end up in the report.
-    with contextlib.redirect_stdout(sys.stderr):
-        return asyncio.run(_make_plan(settings, invocation, explain))
+    with contextlib.redirect_stdout(sys.stderr), loops.runner() as runner:
+        return loops.run(runner, _make_plan(settings, invocation, explain))
 
 
 async def _make_plan(
@@ -125,7 +126,7 @@ async def _make_plan(
             estimators.set_clusters({name: cluster.sync_mode for name, cluster in loaded.clusters.items()})
         decider = setup.decider(estimators=estimators)
         cleanup.push_async_callback(decider.close)
-        explainer = Explainer(decider, scenario, explain(loaded)) if explain else None
+        explainer = Explainer(scenario, explain(loaded)) if explain else None
         planner = Planner(loaded, scenario, decider, explainer=explainer, progress=progress)
         plan = await planner.run(findings, datetime.datetime.now(datetime.UTC).replace(microsecond=0))
     return plan, explainer.explanations if explainer else {}

@@ -18,17 +18,17 @@ class Rebalance:
     name = "Rebalance"
     moves_running_replicas = True
 
-    def __init__(self, predictor: Predictor, *, kinds: Kinds, min_gain_percent: int) -> None:
-        self._predictor, self._kinds, self._min_gain_percent = predictor, kinds, min_gain_percent
+    def __init__(self, *, kinds: Kinds, min_gain_percent: int) -> None:
+        self._kinds, self._min_gain_percent = kinds, min_gain_percent
         self._unfinished: dict[Key, Mapping[str, int]] = {}
         """Where a partial step left each binding. The rest of the way needs no gain of its own."""
 
-    def concerns(self, binding: Binding) -> bool:
-        return binding.resource in self._kinds and self._predictor.can_predict(binding)
+    def concerns(self, binding: Binding, predictor: Predictor) -> bool:
+        return binding.resource in self._kinds and predictor.can_predict(binding)
 
-    async def propose(self, binding: Binding) -> Move | None:
-        self._predictor.require_movable(binding)
-        goal = await self._predictor.forecast(binding, fresh=True)
+    async def propose(self, binding: Binding, predictor: Predictor) -> Move | None:
+        predictor.require_movable(binding)
+        goal = await predictor.forecast(binding, fresh=True)
         misplaced, total = _misplaced(binding.targets, goal.targets), sum(binding.targets.values())
         if not misplaced:
             return None
@@ -48,7 +48,7 @@ class Rebalance:
                 raise Held(Reason.SMALL_GAIN, "it would only trade its clusters for roomier ones")
 
         leaving = prediction.emptied(binding, goal.targets)
-        move, outcome = await self._predictor.plan(binding, leaving, fresh=True, why=why)
+        move, outcome = await predictor.plan(binding, leaving, fresh=True, why=why)
         # The eviction tasks change the decision. A move that ends no nearer its goal would be made again and again.
         if outcome.term != goal.term or _misplaced(outcome.targets, goal.targets) >= misplaced:
             raise Held(Reason.NOWHERE_TO_GO, "with eviction tasks in place the scheduler would decide otherwise")
@@ -87,7 +87,7 @@ def _is_as_good_as(binding: Binding, goal: Forecast) -> bool:
     for cluster, count in goal.targets.items():
         change[fleet.rows[cluster]] += count
     merit = np.zeros(len(fleet), np.int64)
-    for scores in goal.attempt.trace.scores:
-        if scores.plugin != "ClusterLocality":
-            merit += scores.values * scores.weight
+    for hook, values in goal.attempt.trace.scores:
+        if not hook.plugin.scores_locality:
+            merit += values * hook.weight
     return bool(change @ cycle.tier >= 0 and change @ merit <= 0)

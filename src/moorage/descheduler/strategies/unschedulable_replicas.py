@@ -33,18 +33,18 @@ class UnschedulableReplicas:
     name = "UnschedulableReplicas"
     moves_running_replicas = False
 
-    def __init__(self, predictor: Predictor, estimators: StuckCounts, *, kinds: Kinds, threshold: float) -> None:
-        self._predictor, self._estimators, self._kinds, self._threshold = predictor, estimators, kinds, threshold
+    def __init__(self, estimators: StuckCounts, *, kinds: Kinds, threshold: float) -> None:
+        self._estimators, self._kinds, self._threshold = estimators, kinds, threshold
         self._reductions: dict[Key, dict[str, _Reduction]] = {}
 
-    def concerns(self, binding: Binding) -> bool:
+    def concerns(self, binding: Binding, predictor: Predictor) -> bool:
         if binding.resource not in self._kinds:
             return False
         in_force = applied.parse(binding.annotations.get(applied.ANNOTATION, ""))
         return in_force is not None and in_force.strategy in _DIVIDED_BY_CAPACITY and bool(_short(binding))
 
-    async def propose(self, binding: Binding) -> Move | None:
-        readiness.require_settled(binding, self._predictor.decider)
+    async def propose(self, binding: Binding, predictor: Predictor) -> Move | None:
+        readiness.require_settled(binding, predictor.decider)
         reports, earlier = readiness.members(binding), self._reductions.get(binding.key, {})
         for cluster, replicas in binding.targets.items():
             if cluster in reports and _is_behind(binding, reports[cluster], earlier.get(cluster)):
@@ -59,7 +59,7 @@ class UnschedulableReplicas:
             except Held as why:
                 held = why
         if targets != binding.targets:
-            return await self._predictor.shield(Move(binding=binding, targets=targets, expected=targets, stuck=answers))
+            return await predictor.shield(Move(binding=binding, targets=targets, expected=targets, stuck=answers))
         if held:
             raise held
         return None

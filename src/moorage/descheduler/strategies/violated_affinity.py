@@ -16,24 +16,27 @@ class ViolatedAffinity:
     name = "ViolatedAffinity"
     moves_running_replicas = True
 
-    def __init__(self, predictor: Predictor, *, kinds: Kinds) -> None:
-        self._predictor, self._kinds = predictor, kinds
+    def __init__(self, *, kinds: Kinds) -> None:
+        self._kinds = kinds
 
-    def concerns(self, binding: Binding) -> bool:
+    def concerns(self, binding: Binding, predictor: Predictor) -> bool:
         return (
             binding.resource in self._kinds
-            and self._predictor.can_predict(binding)
-            and "ClusterAffinity" in self._predictor.decider.profiles[binding.scheduler_name].plugins
-            and bool(self._violations(binding))
+            and predictor.can_predict(binding)
+            and bool(self._violations(binding, predictor))
         )
 
-    async def propose(self, binding: Binding) -> Move | None:
-        violations = self._violations(binding)
+    async def propose(self, binding: Binding, predictor: Predictor) -> Move | None:
+        violations = self._violations(binding, predictor)
         if not violations:
             return None
-        self._predictor.require_movable(binding)
+        predictor.require_movable(binding)
+        # A profile may have no filter on affinities, and then the scheduler sees nothing wrong.
+        cycles = [attempt.cycle for attempt in (await predictor.decider.decide(binding)).attempts]
+        if cycles and (cycles[0].feasible & cycles[0].fleet.named(violations)).any():
+            return None
         why = "; ".join(f"{cluster} {mismatch}" for cluster, mismatch in violations.items())
-        move, _ = await self._predictor.plan(binding, violations, fresh=False, why=why)
+        move, _ = await predictor.plan(binding, violations, fresh=False, why=why)
         return move
 
     def made(self, move: Move) -> None:
@@ -42,9 +45,9 @@ class ViolatedAffinity:
     def forget_all_but(self, bindings: Mapping[Key, Binding]) -> None:
         """Nothing is remembered."""
 
-    def _violations(self, binding: Binding) -> dict[str, str]:
+    def _violations(self, binding: Binding, predictor: Predictor) -> dict[str, str]:
         """What is wrong with each offending target. One that is gone or unreadable is not known to offend."""
-        affinities, clusters = _in_force(binding), self._predictor.decider.clusters.clusters
+        affinities, clusters = _in_force(binding), predictor.decider.clusters.clusters
         return {
             name: affinities[0].mismatch(cluster) or ""
             for name, replicas in binding.targets.items()

@@ -15,14 +15,13 @@ import structlog
 from google.protobuf.message import DecodeError
 
 from moorage.api.binding import Resource
-from moorage.api.resources import Component, ReplicaRequirements
+from moorage.api.resources import AssumedWorkload, Component, ReplicaRequirements
 from moorage.estimator import wire
 from moorage.estimator.client import addresses, requests
 from moorage.estimator.client.link import Call, Link, Result
 from moorage.estimator.client.metrics import Metrics
 from moorage.estimator.client.settings import Settings
 from moorage.estimator.wire import estimator_pb2 as pb
-from moorage.fleet.room import AssumedWorkload
 from moorage.kube.client import Client
 from moorage.kube.errors import ApiError, KubeError
 

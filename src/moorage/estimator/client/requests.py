@@ -8,9 +8,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from moorage.api.binding import Resource
-from moorage.api.resources import Component, ReplicaRequirements
+from moorage.api.resources import AssumedWorkload, Component, ReplicaRequirements
 from moorage.estimator.wire import estimator_pb2 as pb
-from moorage.fleet.room import AssumedWorkload
 
 CapacityRequest = type[pb.ReplicasRequest] | type[pb.SetsRequest]
 

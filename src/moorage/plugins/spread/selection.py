@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moorage import Candidates, Cycle, Ints, Mask, SchedulingError, Strategy, Unschedulable
-from moorage.plugins import _bounded, _words
+from moorage import Candidates, Cycle, Ints, Mask, SchedulingError, Strategy, Unschedulable, placing
 from moorage.plugins.spread import search
 from moorage.plugins.spread.groups import Groups
 
@@ -30,12 +29,12 @@ def select(
     spreads_replicas: bool,
 ) -> Selection:
     """`usual` gives Karmada's choice, which stands if it will do. Otherwise the best-ranked clusters that will."""
-    divided = _bounded.is_divided(cycle)
+    divided = placing.is_divided(cycle)
     steady = divided and cycle.is_steady
     if steady and _is_settled(cycle, candidates, constraints, spreads_replicas=spreads_replicas):
         cycle.note("the present targets meet every spread constraint, so they stay")
         return Selection(candidates.within(cycle.current), None)
-    most = _bounded.may_get(cycle, candidates) if divided else cycle.most
+    most = placing.may_get(cycle, candidates) if divided else cycle.most
     if spreads_replicas:
         # A cluster without a static weight is meant to get nothing, so it stands for no group.
         candidates = candidates.within((most > 0) | (cycle.most == 0))
@@ -97,7 +96,7 @@ def _one_way(problem: search.Problem, held: Ints) -> search.Problem:
 
 def _is_settled(cycle: Cycle, candidates: Candidates, constraints: Sequence[Groups], *, spreads_replicas: bool) -> bool:
     present, held = candidates.mask & cycle.current, cycle.held * candidates.mask
-    within_bounds = ((cycle.least * present <= held) & (held <= _bounded.may_get(cycle, candidates))).all()
+    within_bounds = ((cycle.least * present <= held) & (held <= placing.may_get(cycle, candidates))).all()
     if held.sum() != cycle.binding.replicas or not within_bounds:
         return False
     spanning = held > 0 if spreads_replicas else present
@@ -119,7 +118,7 @@ def _leaves_good_targets(
 
 def _room_and_need(cycle: Cycle, candidates: Candidates, most: Ints) -> tuple[Ints, int]:
     """Room beyond the need is cut off, which makes more candidates interchangeable in the search."""
-    if _bounded.is_divided(cycle):
+    if placing.is_divided(cycle):
         return np.minimum(np.minimum(cycle.room, most), cycle.binding.replicas), cycle.binding.replicas
     if cycle.counts_sets and cycle.placement.strategy is not Strategy.DUPLICATED:
         return ((cycle.free > 0) | cycle.current).astype(np.int64), 1
@@ -130,7 +129,7 @@ def _usual_choice(
     cycle: Cycle, usual: Callable[[], Candidates] | None, candidates: Candidates, staying: Mask
 ) -> Candidates | None:
     # Karmada's choice goes by capacity where a preference would go by score.
-    if usual is None or (_bounded.is_divided(cycle) and cycle.preference is not None):
+    if usual is None or (placing.is_divided(cycle) and cycle.preference is not None):
         return None
     try:
         chosen = usual().within(candidates.mask)
@@ -157,11 +156,11 @@ def _check_group_counts(cycle: Cycle, candidates: Candidates, constraints: Seque
         found = [each.values[group] for group in each.of(candidates.mask).nonzero()[0][: each.least].tolist()]
         if len(found) < each.least:
             which = "clusters with a static weight" if len(candidates) < cycle.feasible.sum() else "feasible clusters"
-            raise _words.too_few_clusters(
-                cycle,
+            error = SchedulingError(
                 f"the spread by {each.name} needs {each.least} group(s), "
-                f"and the {which} are in {len(found)}: {_words.some(found) or 'none'}",
+                f"and the {which} are in {len(found)}: {placing.some(found) or 'none'}"
             )
+            raise placing.too_few_clusters(cycle, error)
 
 
 def _failure(cycle: Cycle, candidates: Candidates, plain: search.Problem, most: Ints) -> SchedulingError:
@@ -169,20 +168,16 @@ def _failure(cycle: Cycle, candidates: Candidates, plain: search.Problem, most: 
     with contextlib.suppress(search.GaveUp):
         groups_only = dataclasses.replace(plain, need=0, room=plain.room * 0, least=plain.least * 0)
         if not search.Search(groups_only).best():
-            return _words.too_few_clusters(cycle, f"no set of the {len(candidates)} feasible clusters spans {wanted}")
-    if not _bounded.is_divided(cycle):
-        return Unschedulable(f"no clusters that span {wanted} can hold the components. {candidates.describe_room()}")
+            error = SchedulingError(f"no set of the {len(candidates)} feasible clusters spans {wanted}")
+            return placing.too_few_clusters(cycle, error)
+    if not placing.is_divided(cycle):
+        return Unschedulable(f"no clusters that span {wanted} can hold the components.", shortage=candidates.shortage())
     minimums = candidates.mask & (cycle.least > 0)
-    return Unschedulable(
-        f"no clusters that span {wanted} can share the {plain.need} replica(s). "
-        + (f"Minimums: {_words.by_cluster(cycle, cycle.least, minimums)}. " if minimums.any() else "")
-        + _describe_lack(cycle, candidates, most)
-    )
-
-
-def _describe_lack(cycle: Cycle, candidates: Candidates, most: Ints) -> str:
     full = candidates.within(cycle.room == 0).by_name().names
-    return (f"No room at all: {_words.some(full)}. " if full else "") + _words.shortage(cycle, candidates, most)
+    cause = f"no clusters that span {wanted} can share the {plain.need} replica(s)."
+    cause += f" Minimums: {placing.by_cluster(cycle, cycle.least, minimums)}." if minimums.any() else ""
+    cause += f" No room at all: {placing.some(full)}." if full else ""
+    return placing.too_little_room(cycle, cause, candidates, most)
 
 
 def _listed(constraints: Sequence[Groups]) -> str:

@@ -7,10 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from moorage import SKIP, Bounds, Candidates, Cycle, Ints, Mask, Plugin, Refusal, Skip
-from moorage.plugins import _bounded, _words
-from moorage.plugins.karmada.default_assigner import DefaultAssigner
-from moorage.plugins.spread import default_selector, groups, search, selection
+from moorage import SKIP, Bounds, Candidates, Cycle, Ints, Mask, Plugin, Refusal, SchedulingError, Skip, placing
+from moorage.plugins.spread import groups, search, selection
 from moorage.plugins.spread.groups import Groups
 
 
@@ -25,9 +23,10 @@ class TopologySpread(Plugin):
             left = left & ~outside
             if not left.any():
                 # Refusing them all would take a running workload out of its clusters over a missing label.
-                raise _words.too_few_clusters(cycle, f"no feasible cluster has the {each.name} to be spread by")
+                error = SchedulingError(f"no feasible cluster has the {each.name} to be spread by")
+                raise placing.too_few_clusters(cycle, error)
             found.append(Refusal(outside, f"cluster(s) did not have the {each.name} to be spread by"))
-        if found and (_bounded.is_divided(cycle) or cycle.counts_sets):
+        if found and (placing.is_divided(cycle) or cycle.counts_sets):
             # They limit nothing, but make replicas stay where they are, so no later decision undoes the spread.
             found.append(Bounds("cluster(s) had no room"))
         return found
@@ -37,26 +36,24 @@ class TopologySpread(Plugin):
         if not constraints:
             return SKIP
         karmada_can = all(each.name in (groups.CLUSTER, "region") for each in constraints)
-        usual = functools.partial(default_selector.as_karmada, cycle, candidates) if karmada_can else None
+        usual = functools.partial(placing.select, cycle, candidates) if karmada_can else None
         chosen = selection.select(cycle, candidates, constraints, usual=usual, spreads_replicas=True)
         cycle.state(self)["anchors"] = chosen.anchors
         for each in constraints if cycle.tracing else ():
             spanned = [each.values[group] for group in each.of(chosen.clusters.mask).nonzero()[0].tolist()]
-            cycle.note(f"TopologySpread: needs {each}, and selected {len(spanned)}: {_words.some(spanned)}")
+            cycle.note(f"TopologySpread: needs {each}, and selected {len(spanned)}: {placing.some(spanned)}")
         return chosen.clusters
 
     def assign(self, cycle: Cycle, selected: Candidates, targets: Mapping[str, int] | None) -> dict[str, int] | Skip:
-        if not (cycle.placement.spread_constraints and _bounded.is_divided(cycle)):
+        if not (cycle.placement.spread_constraints and placing.is_divided(cycle)):
             return SKIP
         # A configuration may put this hook before the one that divides.
-        divided = DefaultAssigner().assign(cycle, selected, None) if targets is None else targets
-        if divided is SKIP:
-            return SKIP
-        counts, constraints = _bounded.as_column(cycle, divided), _constraints(cycle)
+        divided = placing.divide(cycle, selected) if targets is None else targets
+        counts, constraints = placing.as_column(cycle, divided), _constraints(cycle)
         if any(each.count(counts > 0) < each.least for each in constraints):
             floors = _floors(cycle, selected, counts, constraints, cycle.state(self).get("anchors"))
             if floors is not None:
-                return _bounded.as_targets(cycle, _raised_to(cycle, counts, floors))
+                return placing.as_targets(cycle, _raised_to(cycle, counts, floors))
             cycle.note("TopologySpread: too few replicas to put one in minGroups groups of every constraint")
         return dict(divided) if targets is None else SKIP
 
@@ -86,10 +83,10 @@ def _floors(
 def _concessions(cycle: Cycle, selected: Candidates, counts: Ints) -> Iterator[tuple[Mask, Ints]]:
     """Which clusters may be given a replica and what each must keep, from the least upheaval to the most."""
     least, held = cycle.least * selected.mask, cycle.held * selected.mask
-    may_get = _bounded.may_get(cycle, selected) > 0
+    may_get = placing.may_get(cycle, selected) > 0
 
     def options() -> Iterator[tuple[Mask, Ints]]:
-        keeps = _bounded.keeps_replicas(cycle) and held.any()
+        keeps = placing.keeps_replicas(cycle) and held.any()
         if keeps and held.sum() >= cycle.binding.replicas:
             yield may_get & ((held > 0) | (counts > 0)), least
         with_room = may_get & (cycle.room > 0)
@@ -113,6 +110,8 @@ def _raised_to(cycle: Cycle, counts: Ints, floors: Ints) -> Ints:
         if raised[row] > floors[row]:
             heapq.heappush(donors, (-int(raised[row]), -row))
     if cycle.tracing:
-        givers, takers = (_words.by_cluster(cycle, change, change > 0) for change in (counts - raised, raised - counts))
+        givers, takers = (
+            placing.by_cluster(cycle, change, change > 0) for change in (counts - raised, raised - counts)
+        )
         cycle.note(f"TopologySpread: to reach minGroups, moved replicas from {givers} to {takers}")
     return raised

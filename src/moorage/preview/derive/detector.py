@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from moorage.api import binding as binding_api
+from moorage.api.merge import merge_patch
 from moorage.preview.derive import policies, workloads
 from moorage.preview.derive.policies import Candidate, Policy
 from moorage.preview.input import kinds
 from moorage.preview.input.inventory import Inventory
-from moorage.preview.input.manifests import Finding, Findings, Identity, Manifest, Object, mapping_at, merge_patch
+from moorage.preview.input.manifests import Finding, Findings, Identity, Manifest, Object, mapping_at
 
 _FROM_POLICY = (
     "placement",

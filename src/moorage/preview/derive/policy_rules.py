@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 
 from moorage.api import applied, selectors
-from moorage.preview.input.manifests import Findings, Manifest, Object, mapping_at, merge_patch
+from moorage.api.merge import merge_patch
+from moorage.preview.input.manifests import Findings, Manifest, Object, mapping_at
 from moorage.schema import decoding
 from moorage.schema.decoding import fields
 from moorage.schema.documents import FieldPath

@@ -22,8 +22,8 @@ _SEARCHES_TIMES_CLUSTERS = 4000
 class Explainer:
     """Explains one binding, or with `only` None as many as `QUOTAS` allows."""
 
-    def __init__(self, decider: Decider, scenario: Scenario, only: Key | None = None) -> None:
-        self._decider, self._scenario = decider, scenario
+    def __init__(self, scenario: Scenario, only: Key | None = None) -> None:
+        self._scenario = scenario
         self._explained: collections.Counter[Fate] = collections.Counter()
         self._searched: set[Key] = set()
         self.only = only
@@ -33,18 +33,18 @@ class Explainer:
         """Whether the binding's decision should be traced."""
         return self.only in (None, key)
 
-    async def look_at(self, outcome: Planned, decision: Decision | None) -> None:
+    async def look_at(self, outcome: Planned, decision: Decision | None, decider: Decider) -> None:
         key = outcome.binding.key
         if key not in self.explanations:
             if self._explained[outcome.fate] >= QUOTAS[outcome.fate]:
                 return
             self._explained[outcome.fate] += 1
-        self.explanations[key] = await self._explain(outcome, decision)
+        self.explanations[key] = await self._explain(outcome, decision, decider)
 
-    async def _explain(self, outcome: Planned, made: Decision | None) -> Explanation:
+    async def _explain(self, outcome: Planned, made: Decision | None, decider: Decider) -> Explanation:
         binding, failure, decision = outcome.binding, outcome.failure, made
-        if not made and binding.placement and binding.scheduler_name in self._decider.profiles:
-            decision = await self._decider.decide(binding, tracing=True)
+        if not made and binding.placement and binding.scheduler_name in decider.profiles:
+            decision = await decider.decide(binding, tracing=True)
         terms = list(self._terms(decision)) if decision else []
         resource, policy = binding.resource, policies.claimant(binding.annotations)
         return Explanation(
@@ -63,18 +63,18 @@ class Explainer:
             reason=failure.reason if failure else None,
             message=failure.message if failure else None,
             terms=terms,
-            remedies=await self._remedies(made) if made and made.failure else [],
+            remedies=await self._remedies(made, decider) if made and made.failure else [],
         )
 
-    async def _remedies(self, failed: Decision) -> list[Remedy] | None:
+    async def _remedies(self, failed: Decision, decider: Decider) -> list[Remedy] | None:
         key = failed.binding.key
         if (
             key not in self._searched
-            and len(self._searched) * len(self._decider.clusters.clusters) > _SEARCHES_TIMES_CLUSTERS
+            and len(self._searched) * len(decider.clusters.clusters) > _SEARCHES_TIMES_CLUSTERS
         ):
             return None
         self._searched.add(key)
-        return await remedies.search(self._decider, failed)
+        return await remedies.search(decider, failed)
 
     def _terms(self, decision: Decision) -> Iterator[Term]:
         tried = [traces.read(attempt, self._scenario.out) for attempt in decision.attempts]

@@ -38,6 +38,8 @@ class ClusterRow(_Part, kw_only=True):
     held: int | None = None
     replicas: int | None = None
     filter: str | None = None
+    rule: str | None = None
+    """Of a refused one: the reason without what is particular to this cluster."""
     rank: int | None = None
     score: int | None = None
     scores: list[Score] = []
@@ -66,6 +68,8 @@ class Term(_Part, kw_only=True):
     name: str | None
     outcome: Literal["placed", "failed", "not tried"]
     message: str
+    obstacle: str = ""
+    """A failure's message in plain words."""
     clusters: list[ClusterRow] = []
     selection: str = ""
     division: str = ""
@@ -116,8 +120,7 @@ def _groups(rows: list[ClusterRow]) -> list[Group]:
     """A few groups by reason, largest first, of clusters with one verdict from one filter."""
     reasons = [_group_reason(row) for row in rows]
     if len(set(reasons)) > _MOST_DETAILS:
-        # In "has label team=a; needs team=b", the last part is what they have in common.
-        reasons = [reason.rpartition("; ")[2] for reason in reasons]
+        reasons = [row.rule or _group_reason(row, briefly=True) for row in rows]
     members: dict[str, list[ClusterRow]] = {
         each: [] for each, _ in collections.Counter(reasons).most_common(_MOST_DETAILS)
     }
@@ -136,6 +139,9 @@ def _groups(rows: list[ClusterRow]) -> list[Group]:
     ]
 
 
-def _group_reason(row: ClusterRow) -> str:
+def _group_reason(row: ClusterRow, *, briefly: bool = False) -> str:
     limit = f"room limited by {row.room.resource}" if row.room else ""
-    return "; ".join(filter(None, ("" if row.verdict == "placed" else row.reason, limit))) or "placed"
+    return (
+        "; ".join(filter(None, ("" if row.verdict == "placed" or (briefly and limit) else row.reason, limit)))
+        or "placed"
+    )

@@ -1,20 +1,21 @@
 """Reads one attempt's trace into rows and sentences. It reports what the plugins answered, and decides nothing."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import TypeVar
+from collections.abc import Iterator, Mapping
 
+import numpy as np
+
+from moorage import placing
 from moorage.api.cluster import Cluster
 from moorage.api.placement import Placement, Strategy
-from moorage.fleet.capacity import Limit
-from moorage.framework import hooks, pipeline
+from moorage.fleet.arrays import Mask
+from moorage.framework import failures, hooks, refusals
 from moorage.framework.candidates import Candidates
+from moorage.framework.cycle import Cycle
 from moorage.framework.outcomes import NO_OPINION
 from moorage.framework.pipeline import Attempt
-from moorage.plugins import _weights
 from moorage.preview.explain.explanation import Assignment, ClusterRow, Room, Score, Term, Verdict
 from moorage.preview.plan import wording
 
-T = TypeVar("T")
 _VERDICTS = ("placed", "selected", "feasible", "refused")
 
 
@@ -26,22 +27,31 @@ def read(attempt: Attempt, out: Mapping[str, str]) -> Term:
         name=cycle.term.name if cycle.term else None,
         outcome="failed" if attempt.failure else "placed",
         message=attempt.failure.message if attempt.failure else wording.targets(attempt.targets or {}),
+        obstacle=attempt.failure.plain(with_best_cluster=False) if attempt.failure else "",
         clusters=sorted(rows, key=lambda row: _VERDICTS.index(row.verdict)),
         selection=_selection(attempt),
         division=_division(attempt),
-        assignments=[Assignment(plugin=plugin, targets=dict(targets)) for plugin, targets in trace.assignments],
+        assignments=[Assignment(plugin=hook.plugin_name, targets=dict(targets)) for hook, targets in trace.assignments],
         notes=[*trace.notes, *(f"warning {notice.reason}: {notice.message}" for notice in trace.notices)],
     )
 
 
 def _refused(attempt: Attempt, out: Mapping[str, str]) -> Iterator[ClusterRow]:
     fleet, held = attempt.cycle.fleet, attempt.cycle.binding.targets
-    for plugin, refusal, dropped in pipeline.first_refusals(attempt.cycle):
+    affinities = attempt.cycle.affinities
+    for plugin, refusal, dropped in refusals.first(attempt.run, attempt.cycle):
         general = refusal.reason.removeprefix("cluster(s) ")
+        is_by_affinity = bool(affinities) and np.array_equal(refusal.clusters, unmatched(attempt.cycle))
         for cluster in fleet.at(dropped):
-            reason = str(_asked(refusal.detail, cluster) or general)
+            reason = failures.text(hooks.description(refusal.detail, cluster) or general)
+            rule = affinities[-1].unmet(cluster)[-1] if is_by_affinity else general
             yield ClusterRow(
-                name=cluster.name, verdict="refused", filter=plugin, reason=reason, held=held.get(cluster.name)
+                name=cluster.name,
+                verdict="refused",
+                filter=plugin,
+                reason=reason,
+                rule=rule,
+                held=held.get(cluster.name),
             )
     for cluster in fleet:
         if cluster.terminating:
@@ -49,12 +59,12 @@ def _refused(attempt: Attempt, out: Mapping[str, str]) -> Iterator[ClusterRow]:
             yield ClusterRow(name=cluster.name, verdict="refused", reason=reason, held=held.get(cluster.name))
 
 
-def _asked(describe: Callable[[Cluster], T] | None, cluster: Cluster) -> T | None:
-    """A plugin's description of a cluster. One that breaks costs only that description."""
-    try:
-        return describe(cluster) if describe else None
-    except hooks.CAUGHT:
-        return None
+def unmatched(cycle: Cycle) -> Mask:
+    """The clusters that match none of the affinities in force."""
+    mask = np.full(len(cycle.fleet), bool(cycle.affinities))
+    for affinity in cycle.affinities:
+        mask &= ~cycle.fleet.matching(affinity)
+    return mask
 
 
 class _Survivors:
@@ -63,11 +73,11 @@ class _Survivors:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt, self._cycle, self._trace = attempt, attempt.cycle, attempt.trace
         self._targets = attempt.targets or {}
-        assigners = [plugin for plugin, _ in attempt.trace.assignments]
-        self._other_assigner = next((each for each in reversed(assigners) if each != "DefaultAssigner"), None)
+        assigners = (hook for hook, _ in reversed(attempt.trace.assignments))
+        self._other_assigner = next((hook.plugin_name for hook in assigners if not hook.is_karmadas), None)
         is_weighted = self._cycle.binding.is_counted and self._cycle.placement.strategy is Strategy.STATIC_WEIGHT
         selected = attempt.selected
-        self._weights = _weights.static(self._cycle, selected) if is_weighted and selected else None
+        self._weights = placing.static_weights(self._cycle, selected) if is_weighted and selected else None
         self._adds_nothing = not self._cycle.binding.is_fresh and all(
             replicas <= self._cycle.binding.targets.get(name, 0) for name, replicas in self._targets.items()
         )
@@ -90,8 +100,8 @@ class _Survivors:
                 rank=rank,
                 score=int(cycle.score[row]),
                 scores=[
-                    Score(plugin=each.plugin, score=int(each.values[row]), weight=each.weight)
-                    for each in self._trace.scores
+                    Score(plugin=hook.plugin_name, score=int(values[row]), weight=hook.weight)
+                    for hook, values in self._trace.scores
                 ],
                 room=self._room(cluster, row),
             )
@@ -101,12 +111,12 @@ class _Survivors:
         answers = {plugin: answer for plugin, answer in answers.items() if answer != NO_OPINION}
         if not answers:
             return None
-        limit = _asked(self._cycle.limit, cluster) or Limit("room", "")
+        limit = self._cycle.limit(cluster)
         return Room(
             replicas=int(self._cycle.free[row]),
             estimator=min(answers, key=answers.__getitem__),
-            resource=str(limit.resource),
-            detail=str(limit.detail),
+            resource=limit.resource,
+            detail=limit.detail,
             answers=answers,
         )
 
@@ -123,8 +133,8 @@ class _Survivors:
         return "selected", "" if self._attempt.failure else self._why_none(row)
 
     def _why_not_selected(self, cluster: Cluster, selected: Candidates) -> str:
-        if self._trace.selector != "DefaultSelector":
-            return f"by {self._trace.selector}"
+        if (selector := self._trace.selector) and not selector.is_karmadas:
+            return f"by {selector.plugin_name}"
         its_region = self._cycle.fleet.by_field("region").get(cluster.region)
         if self._cycle.placement.spread_by("region") and (its_region is None or not selected.mask[its_region].any()):
             return "region not chosen"
@@ -152,11 +162,11 @@ class _Survivors:
 
 
 def _selection(attempt: Attempt) -> str:
-    if attempt.selected is None:
+    if attempt.selected is None or attempt.trace.selector is None:
         return ""
     feasible, selected = int(attempt.cycle.feasible.sum()), len(attempt.selected)
     passed = wording.count(feasible, "cluster")
-    sentence = f"{passed} passed the filters, and {attempt.trace.selector} selected {selected:,}"
+    sentence = f"{passed} passed the filters, and {attempt.trace.selector.plugin_name} selected {selected:,}"
     constraints = _constraints(attempt.cycle.placement)
     return f"{sentence}; the policy spreads over {constraints}." if constraints else f"{sentence}."
 
@@ -174,7 +184,7 @@ def _division(attempt: Attempt) -> str:
     binding, strategy = attempt.cycle.binding, attempt.cycle.placement.strategy
     how = wording.STRATEGIES[strategy if binding.is_counted else Strategy.DUPLICATED]
     return " ".join(
-        f"{plugin} {'changed that to' if number else 'gave'} {wording.targets(targets)}"
-        + (f": {how}." if plugin == "DefaultAssigner" else ".")
-        for number, (plugin, targets) in enumerate(attempt.trace.assignments)
+        f"{hook.plugin_name} {'changed that to' if number else 'gave'} {wording.targets(targets)}"
+        + (f": {how}." if hook.is_karmadas else ".")
+        for number, (hook, targets) in enumerate(attempt.trace.assignments)
     )

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from moorage.api.merge import merge_patch
 from moorage.preview.input import kinds
 from moorage.preview.input.files import Found
-from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, mapping_at, merge_patch
+from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, mapping_at
 from moorage.schema import decoding, spelling
 
 _TEXTS = dict[str, str | None]

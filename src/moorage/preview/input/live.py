@@ -8,12 +8,13 @@ from urllib.parse import urlencode
 import msgspec
 import prometheus_client
 
+from moorage.api.merge import merge_patch
 from moorage.kube import client as kube
 from moorage.kube.credentials import Credentials
 from moorage.kube.errors import ApiError, KubeError
 from moorage.preview.input import kinds
 from moorage.preview.input.files import Found
-from moorage.preview.input.manifests import BadInput, Finding, Findings, Object, Origin, mapping_at, merge_patch
+from moorage.preview.input.manifests import BadInput, Finding, Findings, Object, Origin, mapping_at
 
 _PLURALS = {
     "Cluster": "clusters",

@@ -90,19 +90,6 @@ def mapping_at(value: Any, *path: str) -> Object:
     return value if isinstance(value, dict) else {}
 
 
-def merge_patch(target: Any, patch: Any) -> Any:
-    """RFC 7386, on a copy."""
-    if not isinstance(patch, dict):
-        return patch
-    merged = dict(target) if isinstance(target, dict) else {}
-    for key, value in patch.items():
-        if value is None:
-            merged.pop(key, None)
-        else:
-            merged[key] = merge_patch(merged.get(key), value)
-    return merged
-
-
 def describe(findings: Sequence[Finding]) -> list[str]:
     """Each finding as `file:line: Kind namespace/name: field: message`, file by file and in the order of lines."""
     lines = _lines(findings)

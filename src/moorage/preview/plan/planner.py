@@ -1,7 +1,8 @@
 """Runs the scheduler's own decisions over a state, one binding after another, as it would after a start.
 
 Nothing is reserved or bound. Without a what-if, capacity counts as it does for the scheduler: from the clusters'
-status, less assumptions under the overcommit gate. In a what-if each decision sees what the earlier ones moved.
+status, less assumptions under the overcommit gate. A what-if runs on an overlay, in which each decision sees what
+the earlier ones moved.
 """
 
 import asyncio
@@ -18,13 +19,13 @@ from moorage.api.placement import Strategy
 from moorage.decision import need, patches
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
-from moorage.fleet import division
-from moorage.framework.answers import Answers, Question
-from moorage.framework.pipeline import Failure
+from moorage.fleet import division, supposed
+from moorage.framework.answers import Answers
+from moorage.framework.failures import Failure
+from moorage.framework.hooks import Question
 from moorage.preview.input.manifests import Finding, Findings
-from moorage.preview.plan import failures, wording
+from moorage.preview.plan import loads, wording
 from moorage.preview.plan import state as states
-from moorage.preview.plan.loads import Ledger
 from moorage.preview.plan.results import Plan, Planned
 from moorage.preview.plan.scenario import Scenario
 from moorage.preview.plan.state import Entry, State
@@ -43,7 +44,7 @@ class Observer(Protocol):
 
     def follows(self, key: Key) -> bool: ...
 
-    async def look_at(self, outcome: Planned, decision: Decision | None) -> None: ...
+    async def look_at(self, outcome: Planned, decision: Decision | None, decider: Decider) -> None: ...
 
 
 class Planner:
@@ -59,9 +60,9 @@ class Planner:
         self._state, self._scenario, self._decider = state, scenario, decider
         self._explainer, self._progress = explainer, progress
         self._is_what_if = bool(scenario.summary)
-        # Estimators look at real nodes, so they learn of earlier moves only as assumptions.
-        self._assumes = any("SchedulerEstimator" in profile.plugins for profile in decider.profiles.values())
-        self._ledger = Ledger(decider.clusters if self._is_what_if and not self._assumes else None)
+        self._shifts: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+        self._releases = 0
+        """How often capacity has been given back on a cluster that can use it."""
         self._answers: dict[Key, Answers] = {}
         self._has_waited = False
         self._ties: dict[Key, Finding] = {}
@@ -72,7 +73,10 @@ class Planner:
             decider.clusters.put(cluster)
         for entry in entries.values():
             decider.bindings.put(entry.binding)
-        placed_first = await self._place_new(entries, now) if self._is_what_if else 0
+        placed_first = 0
+        if self._is_what_if:
+            self._decider = decider = decider.overlay()
+            placed_first = await self._place_new(entries, now)
         clusters = dict(decider.clusters.clusters)
         if self._is_what_if:
             for name in scenario.out:
@@ -86,12 +90,12 @@ class Planner:
         for outcome in in_order:
             before.update(outcome.before)
             after.update(outcome.after)
-        loads = [
-            self._ledger.load(cluster, scenario.out.get(name, ""), before[name], after[name])
-            for name, cluster in clusters.items()
-        ]
+        by_cluster = []
+        for name, cluster in clusters.items():
+            usage = loads.usage(cluster, self._shifts[name], is_out=name in scenario.out)
+            by_cluster.append(loads.Load(cluster, scenario.out.get(name, ""), before[name], after[name], usage))
         notices = [*findings.notices, *self._ties.values()]
-        return Plan(in_order, loads, scenario, placed_first, notices, now)
+        return Plan(in_order, by_cluster, scenario, placed_first, notices, now)
 
     async def _place_new(self, entries: dict[Key, Entry], now: datetime.datetime) -> int:
         """Give a what-if something to move, by first placing the bindings that have never been decided."""
@@ -100,7 +104,7 @@ class Planner:
         for outcome in placed:
             binding = states.decode_binding(body := outcome.written(now))
             entries[binding.key] = self._store(Entry(body, binding, binding, outcome.entry.is_derived))
-        self._ledger.restart()
+        self._shifts.clear()
         return len(placed)
 
     def _store(self, entry: Entry) -> Entry:
@@ -111,25 +115,25 @@ class Planner:
     async def _decide_all(self, entries: list[Entry], explainer: Observer | None) -> dict[Key, Planned]:
         entries.sort(key=self._queue_order)
         outcomes: dict[Key, Planned] = {}
-        releases = self._ledger.releases
+        releases = self._releases
         for done, entry in enumerate(entries):
             self._progress(done, len(entries))
             key = entry.binding.key
             if self._has_waited and not self._answers and not self._is_what_if and self._decides(entry):
                 await self._ask_ahead((entries[at] for at in range(done, len(entries))), explainer)
             outcomes[key] = outcome = await self._decide(entry, explainer)
-            self._commit(outcome, entry.running, entry.running.targets)
+            self._count(outcome, entry.running, entry.running.targets)
             if explainer and explainer.only == key and not self._is_what_if:
                 break
         # The scheduler wakes a waiting binding when a cluster reports more room.
         for _ in range(_MOST_RETRIES):
-            if releases == self._ledger.releases:
+            if releases == self._releases:
                 break
-            releases = self._ledger.releases
+            releases = self._releases
             for key, earlier in outcomes.items():
                 if earlier.report and earlier.failure and not earlier.failure.is_fault:
                     outcomes[key] = await self._decide(earlier.entry, explainer)
-                    self._commit(outcomes[key], earlier.binding, earlier.after)
+                    self._count(outcomes[key], earlier.binding, earlier.after)
         return outcomes
 
     def _queue_order(self, entry: Entry) -> tuple[float, ...]:
@@ -166,13 +170,11 @@ class Planner:
         elif not found.decides:
             outcome = Planned(entry, found.value, patches.Report.of_settled(binding, self._decider.clusters.current()))
         else:
-            given = self._answers.pop(binding.key, None) or Answers()
+            given = self._answers.pop(binding.key, Answers())
             decision = await self._run(binding, given, explainer)
-            outcome = Planned(
-                entry, found.value, patches.Report.of(decision), decision.targets, failures.by_term(decision)
-            )
+            outcome = Planned(entry, found.value, patches.Report.of(decision), decision.targets, _obstacles(decision))
         if explainer and explainer.follows(binding.key):
-            await explainer.look_at(outcome, decision)
+            await explainer.look_at(outcome, decision, self._decider)
         if decision and entry.is_derived and not binding.resource.uid:
             await self._check_for_tie(decision, given)
         return outcome
@@ -200,11 +202,28 @@ class Planner:
             message = "a tie depends on the workload's UID, which does not exist yet; it may instead start on"
             self._ties[binding.key] = Finding(f"{message} {wording.targets(other.targets)}", subject=str(binding.key))
 
-    def _commit(self, outcome: Planned, old: Binding, old_targets: Mapping[str, int]) -> None:
-        if outcome.decided is not None and self._is_what_if:
-            self._decider.bindings.intend(outcome.binding.key, outcome.decided)
-            if self._assumes:
-                self._decider.assumptions.record(outcome.binding, outcome.decided, now=0.0)
+    def _count(self, outcome: Planned, old: Binding, old_targets: Mapping[str, int]) -> None:
+        """Let the loads and the later decisions know of an outcome."""
+        decider, binding = self._decider, outcome.binding
+        # An assumption cannot give capacity back. But estimators see real nodes, and learn of moves in no other way.
+        moves_pods = self._is_what_if and not decider.has_estimators
+        if outcome.decided is not None and moves_pods:
+            decider.bindings.intend(binding.key, outcome.decided)
         elif outcome.decided is not None:
-            self._decider.assume(outcome.binding, outcome.decided)
-        self._ledger.move(old, old_targets, outcome.binding, outcome.after)
+            (decider.suppose if self._is_what_if else decider.assume)(binding, outcome.decided)
+        for name, leaving, coming in loads.pod_changes(old, old_targets, binding, outcome.after):
+            self._shifts[name].update(supposed.net_demand(leaving, coming))
+            if moves_pods and (cluster := decider.clusters.clusters.get(name)) and not cluster.terminating:
+                self._releases += bool(leaving)
+                decider.clusters.put(supposed.with_pods_moved(cluster, leaving, coming))
+
+
+def _obstacles(decision: Decision) -> list[str]:
+    """A sentence for each affinity term that failed; nothing for a success."""
+    if decision.failure is None:
+        return []
+    return [
+        (f"Term {each.cycle.term.name}: " if each.cycle.term else "") + each.failure.plain(with_best_cluster=True)
+        for each in decision.attempts
+        if each.failure
+    ] or [decision.failure.message]

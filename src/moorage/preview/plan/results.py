@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from moorage.api.binding import Binding
+from moorage.api.merge import merge_patch
 from moorage.decision import patches
-from moorage.framework.pipeline import Failure
-from moorage.preview.input.manifests import Finding, Object, describe, merge_patch
+from moorage.framework.failures import Failure
+from moorage.preview.input.manifests import Finding, Object, describe
 from moorage.preview.plan.loads import Load
 from moorage.preview.plan.scenario import Scenario
 from moorage.preview.plan.state import Entry
@@ -80,8 +81,7 @@ class Planned:
         return body
 
 
-# Without a repr, because asyncio.run in Python 3.11 makes one of its result, which takes seconds for a large plan.
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class Plan:
     outcomes: Sequence[Planned]
     """In the order of namespace and name."""

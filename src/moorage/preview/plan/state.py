@@ -11,10 +11,11 @@ from moorage.api import cluster as cluster_api
 from moorage.api import wire
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
+from moorage.api.merge import merge_patch
 from moorage.preview.derive import detector
 from moorage.preview.input import inventory, warnings
 from moorage.preview.input.files import Found
-from moorage.preview.input.manifests import BadInput, Findings, Identity, Manifest, Object, mapping_at, merge_patch
+from moorage.preview.input.manifests import BadInput, Findings, Identity, Manifest, Object, mapping_at
 from moorage.schema.faults import Fault
 
 _Decoded = TypeVar("_Decoded", Cluster, Binding)

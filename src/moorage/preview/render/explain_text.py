@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from moorage.preview.explain import explanation as model
 from moorage.preview.explain.explanation import ClusterRow, Explanation, Group, Term
-from moorage.preview.plan import failures, wording
+from moorage.preview.plan import wording
 from moorage.preview.plan.lookup import some
 from moorage.preview.render import terminal
 from moorage.preview.render.terminal import BLANK, Line, Span, Style, line
@@ -103,10 +103,6 @@ def limit(row: ClusterRow) -> str:
     return (row.room.detail or row.room.resource) + f" ({answers})" * (len(row.room.answers) > 1)
 
 
-def failure(term: Term) -> str:
-    return failures.plain(term.message, with_best_cluster=False)
-
-
 def group_text(group: Group) -> str:
     figures = [f"{group.replicas:,} replicas"] * bool(group.replicas) + [f"room for {group.room:,}"] * bool(group.room)
     return f"{group.reason}{'; together ' * bool(figures)}{', '.join(figures)} ({some(group.clusters, 3)})"
@@ -148,7 +144,7 @@ def _term(term: Term, heading: str, width: int | None, everything: bool) -> Iter
     for sentence in steps(term):
         yield from terminal.paragraph(sentence, width, first="  ", indent="    ")
     if term.outcome == "failed":
-        yield from terminal.paragraph(f"Failed. {failure(term)}", width, first="  ", indent="    ", style="red")
+        yield from terminal.paragraph(f"Failed. {term.obstacle}", width, first="  ", indent="    ", style="red")
 
 
 def _passed(row: ClusterRow, term: Term) -> list[Span]:

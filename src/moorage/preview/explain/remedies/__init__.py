@@ -1,8 +1,7 @@
 """Searches for the smallest changes that make a failed binding fit. Each is proved by running the real decision."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from moorage.api.cluster import Cluster
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
 from moorage.preview.explain.explanation import Remedy
@@ -16,18 +15,13 @@ _ENOUGH_SHOWN, _MOST_SHOWN = 3, 5
 
 async def search(decider: Decider, failed: Decision) -> list[Remedy]:
     """Single changes first, then two or three together while few are known. The smallest of each kind is kept."""
-    searching = _Search(decider)
-    try:
-        return await searching.run(failed)
-    finally:
-        searching.lay_out({})
+    return await _Search(decider).run(failed)
 
 
 class _Search:
     def __init__(self, decider: Decider) -> None:
         self._decider = decider
         self._decisions_left = _MOST_DECISIONS
-        self._originals: dict[str, Cluster] = {}
         self._tried: set[frozenset[str]] = set()
         self._found: dict[frozenset[str], tuple[Trial, Decision]] = {}
 
@@ -88,14 +82,7 @@ class _Search:
 
     async def _decide(self, trial: Trial) -> Decision:
         self._decisions_left -= 1
-        self.lay_out(trial.clusters)
-        return await self._decider.decide(trial.binding)
-
-    def lay_out(self, edited: Mapping[str, Cluster]) -> None:
-        """Make the fleet the real one but for these clusters, touching only what differs from the last trial."""
-        store = self._decider.clusters
-        for name in edited:
-            self._originals.setdefault(name, store.clusters[name])
-        for name, original in self._originals.items():
-            if store.clusters[name] is not (wanted := edited.get(name, original)):
-                store.put(wanted)
+        overlay = self._decider.overlay()
+        for cluster in trial.clusters.values():
+            overlay.clusters.put(cluster)
+        return await overlay.decide(trial.binding)

@@ -13,30 +13,33 @@ from moorage.api.cluster import Cluster
 from moorage.api.placement import SpreadConstraint
 from moorage.api.selectors import LabelSelector, Requirement
 from moorage.api.taints import Toleration
-from moorage.fleet.arrays import Mask
-from moorage.framework import pipeline
 from moorage.framework.cycle import Cycle
+from moorage.preview.explain import traces
 from moorage.preview.explain.remedies.edits import LARGE, MEDIUM, SMALL, Change, Edit, roomiest, with_placement
 
 _CLUSTERS_TRIED = 3
 
 
 def past_filters(cycle: Cycle, *, models: bool) -> Iterator[Change]:
-    """Ways to let the roomiest clusters that each filter refused through it."""
-    binding = cycle.binding
-    refused: dict[str, Mask] = {}
-    for plugin, _, dropped in pipeline.first_refusals(cycle):
-        refused[plugin] = refused.get(plugin, dropped) | dropped
-    for plugin, mend in (("TaintToleration", _tolerate), ("ClusterAffinity", _admit), ("APIEnablement", _install)):
-        for cluster in roomiest(cycle, refused[plugin], _CLUSTERS_TRIED, models=models) if plugin in refused else ():
+    """Ways to let the roomiest refused clusters in. It guesses the obstacle from the objects, whoever enforces it."""
+    binding, fleet, tolerations = cycle.binding, cycle.fleet, cycle.placement.cluster_tolerations
+    refused = fleet.where(lambda cluster: not cluster.terminating) & ~cycle.feasible & ~cycle.short_of_room
+    unserved = refused & ~cycle.current & ~fleet.serving(binding.resource.api_version, binding.resource.kind)
+    refused &= ~unserved
+    tainted = refused & ~cycle.current & fleet.where(lambda each: any(t.repels(tolerations) for t in each.taints))
+    refused &= ~tainted
+    outside = refused & traces.unmatched(cycle)
+    refused &= ~outside
+    for clusters, mend in ((tainted, _tolerate), (outside, _admit), (unserved, _install)):
+        for cluster in roomiest(cycle, clusters, _CLUSTERS_TRIED, models=models):
             yield from mend(cycle, cluster)
-    if "ClusterEviction" in refused:
+    if (refused & fleet.named(binding.evicting)).any():
         phrase = f"Wait for its eviction from {', '.join(binding.evicting)} to end"
         yield Change.whole("eviction", phrase, SMALL, replace(binding, evicting=()))
-    if "WorkloadAffinity" in refused:
+    if refused.any() and binding.affinity_group:
         phrase = f"Leave the affinity group {binding.affinity_group}"
         yield Change.whole("group", phrase, MEDIUM, replace(binding, affinity_group=""))
-    if "WorkloadAntiAffinity" in refused:
+    if refused.any() and binding.anti_affinity_group:
         phrase = f"Leave the anti-affinity group {binding.anti_affinity_group}"
         yield Change.whole("anti-group", phrase, MEDIUM, replace(binding, anti_affinity_group=""))
 

@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
-from moorage.api.resources import ReplicaRequirements
-from moorage.fleet import room
+from moorage.api.resources import ReplicaRequirements, demand
+from moorage.fleet import supposed
 from moorage.fleet.arrays import Mask
 from moorage.framework.cycle import Cycle
 from moorage.preview.derive import workloads
 from moorage.preview.explain.remedies.edits import LARGE, MEDIUM, MODELS_GATE, Change, Edit, roomiest
-from moorage.preview.plan import loads, wording
+from moorage.preview.plan import wording
 from moorage.schema.quantity import Quantity
 
 _CPU_UNITS = (10, 100)
@@ -37,7 +37,7 @@ def smaller_workload(binding: Binding) -> Iterator[Change]:
 
 def larger_cluster(cycle: Cycle, among: Mask, *, models: bool) -> Iterator[Change]:
     binding = cycle.binding
-    needs, steps = room.demand(loads.pods_of(binding, 1)), max(1, binding.replicas)
+    needs, steps = demand(binding.pods(1)), max(1, binding.replicas)
     for cluster in roomiest(cycle, among, 1, models=models) if needs else ():
         if not models or cluster.model_nodes is None:
             row, capacity = cycle.fleet.rows[cluster.name], cycle.fleet.capacity
@@ -94,21 +94,17 @@ def _lowered(binding: Binding, requirements: ReplicaRequirements, lower: Mapping
 
 
 def _larger_summary(binding: Binding, cluster: Cluster, left: Mapping[str, int], steps: int) -> Edit:
-    needs = room.demand(loads.pods_of(binding, 1))
+    needs = demand(binding.pods(1))
     wanted = steps + max(0, min(left[name] // need for name, need in needs.items()))
     short = {name: wanted * need - left[name] for name, need in sorted(needs.items())}
     lacking = {name: _rounded_up(name, amount) for name, amount in short.items() if amount > 0}
-    larger = replace(
-        cluster, summary=replace(cluster.summary, allocatable=loads.plus(cluster.summary.allocatable, lacking))
-    )
+    larger = supposed.with_more(cluster, lacking)
     what = " and ".join(f"{workloads.spelled(name, amount)} {name}" for name, amount in lacking.items())
     return Edit(f"Add or free {what} on {cluster.name}", MEDIUM * steps / max(1, binding.replicas), binding, [larger])
 
 
 def _more_nodes(binding: Binding, cluster: Cluster, steps: int) -> Edit:
-    pods = loads.pods_of(binding, steps)
-    summary = replace(cluster.summary, allocatable=loads.plus(cluster.summary.allocatable, room.demand(pods)))
-    larger = replace(cluster, summary=summary, model_nodes=(*loads.gaps(pods), *(cluster.model_nodes or ())))
+    larger = supposed.with_nodes_for(cluster, binding.pods(steps))
     what = wording.count(steps, "more replica") if binding.is_counted else "one set of its components"
     phrase = f"Add nodes to {cluster.name} that its resource models count as room for {what}"
     return Edit(phrase, MEDIUM * steps / max(1, binding.replicas), binding, [larger])

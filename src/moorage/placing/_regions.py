@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moorage import Candidates, Cycle, Fleet, Ints, SchedulingError, SpreadConstraint, Strategy
+from moorage.framework.failures import Unmet
 
 
 class Region(NamedTuple):
@@ -25,18 +26,12 @@ def select(
         raise SchedulingError("a spread by region needs minGroups, on it or on the spread by cluster")
     regions = _scored_regions(cycle, ranked, least_regions, least_clusters)
     if len(regions) < least_regions:
-        raise SchedulingError(
-            "the number of feasible region is less than spreadConstraint.MinGroups: "
-            f"{len(regions)} feasible, {least_regions} needed"
-        )
+        raise SchedulingError(Unmet("regions", len(regions), least_regions))
     most_regions = by_region.max_groups or len(regions)
     chosen = choose(regions, least_regions, most_regions, least_clusters)
     if not chosen:
         largest = sorted((len(region.positions) for region in regions), reverse=True)[: max(0, most_regions)]
-        raise SchedulingError(
-            "the number of clusters is less than the cluster spreadConstraint.MinGroups: "
-            f"the {len(largest)} largest region(s) have {sum(largest)} feasible, {least_clusters} needed"
-        )
+        raise SchedulingError(Unmet("clusters in regions", sum(largest), least_clusters, among=len(largest)))
     if cycle.tracing:
         scores = ", ".join(f"{region.name} {region.score}" for region in sorted(regions, key=_best_first)[:20])
         cycle.note(f"chose the region(s) {', '.join(region.name for region in chosen)}; region scores: {scores}")

@@ -10,10 +10,12 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from moorage import Candidates, Cycle, Ints, Mask, Strategy, Unschedulable
-from moorage.plugins import _weights, _words
+from moorage.framework.cycle import column
+from moorage.framework.failures import Unmet
+from moorage.placing import _weights, _words
 
 
-def applies(cycle: Cycle) -> bool:
+def is_steered(cycle: Cycle) -> bool:
     """Whether the binding's replicas are divided, and a plugin has a say in how."""
     strategy = cycle.placement.strategy
     if not (cycle.is_bounded or (strategy is not Strategy.STATIC_WEIGHT and cycle.preference is not None)):
@@ -32,20 +34,18 @@ def divide(cycle: Cycle, selected: Candidates) -> dict[str, int]:
 
 
 def as_column(cycle: Cycle, targets: Mapping[str, int]) -> Ints:
-    column = np.zeros(len(cycle.fleet), np.int64)
-    column[[cycle.fleet.rows[name] for name in targets]] = list(targets.values())
-    return column
+    return column(cycle.fleet, targets)
 
 
-def as_targets(cycle: Cycle, column: Ints) -> dict[str, int]:
-    rows, names = column.nonzero()[0], cycle.fleet.names
-    return {names[row]: count for row, count in zip(rows.tolist(), column[rows].tolist(), strict=True)}
+def as_targets(cycle: Cycle, counts: Ints) -> dict[str, int]:
+    rows, names = counts.nonzero()[0], cycle.fleet.names
+    return {names[row]: count for row, count in zip(rows.tolist(), counts[rows].tolist(), strict=True)}
 
 
 def may_get(cycle: Cycle, selected: Candidates) -> Ints:
     """`cycle.most` of the selected clusters. One without a static weight gets no more than its minimum."""
     if cycle.placement.strategy is Strategy.STATIC_WEIGHT:
-        return np.where(_weights.static(cycle, selected) > 0, cycle.most, cycle.least) * selected.mask
+        return np.where(_weights.static_weights(cycle, selected) > 0, cycle.most, cycle.least) * selected.mask
     return cycle.most * selected.mask
 
 
@@ -119,7 +119,7 @@ class _Division:
         cycle, start, clusters = self._cycle, self._start, self._selected.within(level)
         replicas, room = int(start[level].sum()) + added, start + slack
         if self._strategy is Strategy.STATIC_WEIGHT:
-            return self._divide(clusters, replicas, _weights.static(cycle, self._selected), start, room)
+            return self._divide(clusters, replicas, _weights.static_weights(cycle, self._selected), start, room)
         if self._strategy is Strategy.AGGREGATED:
             run = _weights.fewest(clusters, added, slack, first=start > 0)
             return start + self._divide(run, added, slack, np.zeros_like(slack), slack)
@@ -134,7 +134,7 @@ class _Division:
         clusters = self._selected.named(cycle.binding.targets).within(level)
         replicas = int(start[level].sum()) - removed
         if self._strategy is Strategy.STATIC_WEIGHT:
-            return self._divide(clusters, replicas, _weights.static(cycle, self._selected), least, start)
+            return self._divide(clusters, replicas, _weights.static_weights(cycle, self._selected), least, start)
         if self._strategy is Strategy.DYNAMIC_WEIGHT:
             return self._divide(clusters, replicas, start, least, start)
         spare, staying = (start - least) * level, replicas - int(least[level].sum())
@@ -151,10 +151,8 @@ class _Division:
         cycle = self._cycle
         room = np.maximum(np.minimum(cycle.room, self._most), self._least)
         if room.sum() < cycle.binding.replicas:
-            raise Unschedulable(
-                f"Clusters available replicas {room.sum()} are not enough to schedule. "
-                f"Needs {cycle.binding.replicas}. {_words.shortage(cycle, self._selected, self._most)}"
-            )
+            unmet = Unmet("replicas", int(room.sum()), cycle.binding.replicas)
+            raise _words.too_little_room(cycle, unmet, self._selected, self._most)
         return room
 
     def _explain(self, counts: Ints) -> None:

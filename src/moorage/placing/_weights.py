@@ -5,7 +5,7 @@ import numpy as np
 from moorage import Candidates, Cycle, Ints, Mask
 
 
-def static(cycle: Cycle, selected: Candidates) -> Ints:
+def static_weights(cycle: Cycle, selected: Candidates) -> Ints:
     """The greatest matching weight of each cluster of the fleet; 1 for all when no selected cluster has one."""
     weights = np.zeros(len(cycle.fleet), np.int64)
     for rule in cycle.placement.static_weights:

@@ -1,0 +1,177 @@
+"""What the clusters' summaries do not show yet: the replicas that decisions have added, by binding and by cluster.
+
+They are assumed only until the member reports them, so that none is counted twice.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from moorage.api.binding import Binding, Key, MemberStatus
+from moorage.api.cluster import Cluster
+from moorage.api.resources import AssumedWorkload, Component
+from moorage.fleet.account import Account
+
+LIFETIME_SECONDS = 300.0
+
+
+class _Entry(NamedTuple):
+    made_at: float
+    by_cluster: Mapping[str, AssumedWorkload]
+
+
+_NOTHING = _Entry(0, {})
+
+
+class Ledger:
+    """With a `base` it starts with that ledger's entries, and from then on neither changes the other."""
+
+    def __init__(self, clusters: Mapping[str, Cluster], base: "Ledger | None" = None) -> None:
+        self._clusters = clusters
+        self._entries: dict[Key, _Entry] = dict(base._entries) if base is not None else {}
+        self._by_cluster: dict[str, dict[Key, AssumedWorkload]] = dict(base._by_cluster) if base is not None else {}
+        self._accounts: dict[str, Account] = dict(base._accounts) if base is not None else {}
+        self._unshared: set[str] = set()
+        """The clusters whose workloads and account no other ledger refers to."""
+        self._serials: dict[tuple[str, Key], int] = {}
+        self.serial = 0
+        """Counts the assumptions made so far."""
+        self.changed: set[str] = set()
+        """Clusters whose columns are out of date."""
+        self.on_release: Callable[[str], None] = lambda _cluster: None
+        """Told of each cluster that gets capacity back because an assumption has ended."""
+        self.on_revision: Callable[[str], None] = lambda _cluster: None
+        """The same, because a decision has replaced an assumption or was taken back."""
+        if base is not None:
+            base._unshared.clear()
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def account(self, cluster: Cluster) -> Account:
+        account = self._accounts.get(cluster.name)
+        if account is None or account.cluster is not cluster:
+            account = Account(cluster, self._by_cluster.get(cluster.name, {}))
+            # A plugin that was waiting may still look at an earlier copy of the cluster.
+            if self._clusters.get(cluster.name) is cluster:
+                self._accounts[cluster.name] = account
+        return account
+
+    def assumed(self, cluster: str) -> Sequence[AssumedWorkload]:
+        return list(self._by_cluster.get(cluster, {}).values())
+
+    def assumed_since(self, serial: int) -> Iterator[tuple[str, AssumedWorkload]]:
+        for (cluster, key), made in reversed(self._serials.items()):
+            if made <= serial:
+                return
+            yield cluster, self._by_cluster[cluster][key]
+
+    def record(self, binding: Binding, targets: Mapping[str, int], now: float) -> Callable[[], None]:
+        """Assume what going from the binding's targets to these adds. Returns the way to take that back."""
+        key = binding.key
+        before = self._entries.get(key, _NOTHING)
+        assumed = {
+            cluster: workload
+            for cluster, replicas in targets.items()
+            if (workload := _in_flight(binding, cluster, replicas, before.by_cluster.get(cluster)))
+        }
+        self._set(key, _Entry(now, assumed), self.on_revision)
+        return lambda: self._set(key, before, self.on_revision)
+
+    def observe(self, old: Binding, new: Binding) -> None:
+        """End or shrink assumptions as members report the workload, or as others take targets away."""
+        entry = self._entries.get(new.key)
+        if entry is None:
+            return
+        was, now = ({member.cluster: member for member in each.members} for each in (old, new))
+        remaining = {}
+        for cluster, workload in entry.by_cluster.items():
+            if cluster not in new.targets:
+                # Unless it was taken away, its write is still on the way.
+                if cluster not in old.targets:
+                    remaining[cluster] = workload
+            elif left := _not_yet_reported(new, workload, was.get(cluster), now.get(cluster)):
+                remaining[cluster] = left
+        if remaining != entry.by_cluster:
+            self._set(new.key, _Entry(entry.made_at, remaining), self.on_release)
+
+    def forget(self, key: Key) -> None:
+        self._set(key, _NOTHING, self.on_release)
+
+    def expire(self, now: float) -> None:
+        for key in [key for key, entry in self._entries.items() if now - entry.made_at >= LIFETIME_SECONDS]:
+            self.forget(key)
+
+    def follow(self, name: str) -> None:
+        """Follow a cluster that has changed or gone. Its nodes are packed again only if their counts differ."""
+        self._edit(name)
+        account, cluster = self._accounts.get(name), self._clusters.get(name)
+        if account and cluster and account.cluster.model_nodes == cluster.model_nodes:
+            account.cluster = cluster
+        else:
+            self._accounts.pop(name, None)
+
+    def _set(self, key: Key, entry: _Entry, tell: Callable[[str], None]) -> None:
+        old = self._entries.pop(key, _NOTHING).by_cluster
+        if entry.by_cluster:
+            self._entries[key] = entry
+        for cluster in {**old, **entry.by_cluster}:
+            workload = entry.by_cluster.get(cluster)
+            if old.get(cluster) != workload:
+                self._replace(cluster, key, workload)
+                if cluster in old:
+                    tell(cluster)
+
+    def _replace(self, cluster: str, key: Key, workload: AssumedWorkload | None) -> None:
+        self._edit(cluster)
+        workloads = self._by_cluster.setdefault(cluster, {})
+        self._serials.pop((cluster, key), None)
+        if earlier := workloads.pop(key, None):
+            if not workloads:
+                self._accounts.pop(cluster, None)  # A new account has its nodes in as few runs as the cluster has.
+            elif account := self._accounts.get(cluster):
+                account.give_back(key, earlier)
+        if workload:
+            self.serial += 1
+            self._serials[cluster, key], workloads[key] = self.serial, workload
+            if account := self._accounts.get(cluster):
+                account.take(key, workload)
+        elif not workloads:
+            del self._by_cluster[cluster]
+
+    def _edit(self, cluster: str) -> None:
+        """Call before changing anything of a cluster."""
+        self.changed.add(cluster)
+        if cluster not in self._unshared:
+            self._unshared.add(cluster)
+            if cluster in self._by_cluster:
+                self._by_cluster[cluster] = dict(self._by_cluster[cluster])
+            if cluster in self._accounts:
+                self._accounts[cluster] = self._accounts[cluster].copy()
+
+
+def _in_flight(
+    binding: Binding, cluster: str, replicas: int, earlier: AssumedWorkload | None
+) -> AssumedWorkload | None:
+    namespace = binding.resource.namespace
+    if not binding.is_counted:
+        is_new = binding.components and cluster not in binding.targets
+        return AssumedWorkload(namespace, binding.components) if is_new else earlier
+    count = replicas - binding.targets.get(cluster, 0) + (earlier.components[0].replicas if earlier else 0)
+    component = Component(binding.resource.name, min(count, replicas), binding.requirements)
+    return AssumedWorkload(namespace, (component,)) if component.replicas > 0 else None
+
+
+def _not_yet_reported(
+    binding: Binding, workload: AssumedWorkload, was: MemberStatus | None, now: MemberStatus | None
+) -> AssumedWorkload | None:
+    if now is None:
+        return workload
+    was = was or MemberStatus(now.cluster)
+    if now.health == "Healthy" and was.health != "Healthy":
+        return None
+    became_ready = (now.ready_replicas or 0) - (was.ready_replicas or 0)
+    if not binding.is_counted or became_ready <= 0:
+        return workload
+    first = workload.components[0]
+    rest = Component(first.name, first.replicas - became_ready, first.requirements)
+    return AssumedWorkload(workload.namespace, (rest,)) if rest.replicas > 0 else None

@@ -1,0 +1,89 @@
+"""What the filters' results do to a run, and the failure when they leave no cluster."""
+
+import collections
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from moorage.api.cluster import Cluster
+from moorage.api.placement import Strategy
+from moorage.fleet import arrays
+from moorage.fleet.arrays import Mask
+from moorage.framework import failures, outcomes
+from moorage.framework.bounds import CheckedBounds
+from moorage.framework.candidates import Candidates
+from moorage.framework.cycle import Cycle, not_terminating
+from moorage.framework.outcomes import Refusal
+from moorage.framework.run import Run
+
+
+def apply(run: Run, cycle: Cycle, plugin: str, result: Refusal | CheckedBounds) -> None:
+    if isinstance(result, CheckedBounds):
+        run.bounds = result.and_also(run.bounds)
+        # Only explain reads a detail, and this one would tie the run and its cycle into a circle.
+        detail = functools.partial(_why_no_count_suits, cycle) if cycle.tracing else None
+        result = Refusal(_without_a_count(cycle), result.reason, detail, for_lack_of_room=True)
+    run.trace.refusals.append((plugin, result))
+    # For booleans, a > b is "a and not b" in one pass.
+    run.feasible = arrays.read_only(run.feasible > result.clusters)
+
+
+def of_unreadable_clusters(cycle: Cycle) -> Refusal | None:
+    fleet = cycle.fleet
+    names = fleet.cached("unreadable", lambda: [cluster.name for cluster in fleet if cluster.faults])
+    if not names:
+        return None
+    mask = fleet.named(names) & ~cycle.current
+    return Refusal(mask, "cluster(s) had unreadable fields", lambda cluster: "; ".join(cluster.faults))
+
+
+def first(run: Run, cycle: Cycle) -> Iterator[tuple[str, Refusal, Mask]]:
+    """Each refusal with its plugin and the clusters that no earlier one had dropped."""
+    left = not_terminating(cycle.fleet) & ~run.feasible
+    for plugin, refusal in run.trace.refusals:
+        dropped = left & refusal.clusters
+        if dropped.any():
+            left = left & ~dropped
+            yield plugin, refusal._replace(reason=failures.text(refusal.reason)), dropped
+
+
+def nothing_fits(run: Run, cycle: Cycle) -> outcomes.SchedulingError:
+    counts: collections.Counter[str] = collections.Counter()
+    short_of_room = np.zeros(len(cycle.fleet), bool)
+    for _, refusal, dropped in first(run, cycle):
+        counts[refusal.reason] += int(np.count_nonzero(dropped))
+        if refusal.for_lack_of_room:
+            short_of_room |= dropped
+    faults = tuple(each.fault for each in cycle.affinities if each.fault)
+    cause = failures.Refused(len(cycle.fleet), tuple(counts.most_common()), faults)
+    if not short_of_room.any():
+        return outcomes.NoClusterFit(cause)
+    shortage = None if run.free is None else Candidates(cycle, ranked=short_of_room).shortage()
+    return outcomes.Unschedulable(cause, shortage=shortage)
+
+
+def _without_a_count(cycle: Cycle) -> Mask:
+    """The clusters that the bounds so far leave no count for."""
+    replicas, need, most = cycle.binding.replicas, cycle.least, cycle.most
+    if not (cycle.binding.is_counted and replicas):
+        return np.zeros(len(cycle.fleet), bool)
+    if cycle.placement.strategy is Strategy.DUPLICATED:
+        need, most = np.maximum(need, replicas), np.minimum(most, replicas)
+    refused = need > most
+    if (cycle.feasible & ~refused & (need > cycle.held)).any():
+        refused |= need > cycle.room
+    return refused
+
+
+def _why_no_count_suits(cycle: Cycle, cluster: Cluster) -> str:
+    row, replicas = cycle.fleet.rows[cluster.name], cycle.binding.replicas
+    least, most = int(cycle.least[row]), int(cycle.most[row])
+    if least > most:
+        return f"must get at least {least} replica(s) and at most {most}"
+    need = least
+    if cycle.placement.strategy is Strategy.DUPLICATED:
+        if not least <= replicas <= most:
+            return f"may get {f'at least {least}' if replicas < least else f'at most {most}'}, not {replicas}"
+        need = replicas
+    return f"can hold {cycle.room[row]} of the {need} replica(s) it must get: {cycle.limit(cluster).detail}"

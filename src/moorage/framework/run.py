@@ -1,0 +1,62 @@
+"""The state of one try at placing a binding. The framework changes it, and plugins read it through their `Cycle`."""
+
+import dataclasses
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, NamedTuple
+
+from moorage.fleet.arrays import Ints, Mask
+from moorage.framework import outcomes
+from moorage.framework.bounds import CheckedBounds
+from moorage.framework.hooks import Hook
+
+
+class Scores(NamedTuple):
+    hook: Hook
+    values: Ints
+    """From 0 to 100, for the whole fleet."""
+
+
+class Notice(NamedTuple):
+    """Becomes a Warning Event."""
+
+    reason: str
+    message: str
+
+
+@dataclasses.dataclass(slots=True)
+class Trace:
+    """What each plugin answered. These are the decision's own working values, so keeping them costs nothing."""
+
+    refusals: list[tuple[str, outcomes.Refusal]] = dataclasses.field(default_factory=list)
+    """In the order the filters ran. A cluster's reason is the first refusal that has it."""
+    scores: list[Scores] = dataclasses.field(default_factory=list)
+    estimates: list[tuple[str, outcomes.Estimate]] = dataclasses.field(default_factory=list)
+    selector: Hook | None = None
+    assignments: list[tuple[Hook, Mapping[str, int]]] = dataclasses.field(default_factory=list)
+    notes: list[str] = dataclasses.field(default_factory=list)
+    notices: list[Notice] = dataclasses.field(default_factory=list)
+
+
+@dataclasses.dataclass(slots=True, eq=False)
+class Run:
+    """It does not refer to its cycle, so both are freed without the garbage collector."""
+
+    feasible: Mask
+    gates: frozenset[str]
+    estimate: Callable[["Run", Any], Ints]
+    """Runs the estimate hooks for this run and its cycle."""
+    answers: dict[Any, Any]
+    """What async hooks have answered, in this run and in the earlier ones of the same decision."""
+    is_timed: bool
+    may_skip_estimates: bool
+    skipped_estimates: bool = False
+    trace: Trace = dataclasses.field(default_factory=Trace)
+    states: dict[int, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    bounds: CheckedBounds | None = None
+    """The tightest of all that were declared."""
+    score: Ints | None = None
+    steers: Callable[[Hook], bool] | None = None
+    """Which scores count in the division."""
+    free: Ints | None = None
+    is_estimating: bool = False
+    write: Callable[[Mapping[str, str]], Awaitable[None]] | None = None

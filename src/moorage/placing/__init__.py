@@ -1,0 +1,24 @@
+"""Karmada's selection and division, and their parts, for select and assign plugins to build on. It is public."""
+
+from moorage.placing._bounded import as_column, as_targets, is_divided, is_steered, keeps_replicas, may_get
+from moorage.placing._division import divide
+from moorage.placing._selection import ignores_spread, select
+from moorage.placing._weights import static_weights
+from moorage.placing._words import by_cluster, some, too_few_clusters, too_little_room
+
+__all__ = [
+    "as_column",
+    "as_targets",
+    "by_cluster",
+    "divide",
+    "ignores_spread",
+    "is_divided",
+    "is_steered",
+    "keeps_replicas",
+    "may_get",
+    "select",
+    "some",
+    "static_weights",
+    "too_few_clusters",
+    "too_little_room",
+]

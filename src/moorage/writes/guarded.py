@@ -1,0 +1,110 @@
+"""The one way that a binding is patched. Each patch names the resourceVersion it was made from, so none undoes another.
+
+Other controllers write a binding's status all through a rollout. So after a conflict the patch is made again from the
+new copy, and it is for the patch's maker to say whether what has changed speaks against it.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Literal, Protocol
+
+import msgspec
+
+from moorage.api import binding as bindings
+from moorage.api.binding import Binding
+from moorage.decision.commit import Superseded
+from moorage.decision.mirror import Mirror
+from moorage.decision.patches import Patch
+from moorage.framework.outcomes import SchedulingError
+from moorage.kube.errors import ApiError, KubeError, TransportError
+
+Part = Literal["spec", "status"]
+
+_MOST_CONFLICTS = 10
+
+
+class Api(Protocol):
+    async def get(self, path: str) -> bytes: ...
+
+    async def patch(self, path: str, body: bytes) -> bytes: ...
+
+
+class WriteFailed(SchedulingError):
+    attributed = True
+
+    def __init__(self, cause: KubeError) -> None:
+        super().__init__(str(cause))
+        self.refusal = cause if isinstance(cause, ApiError) else ApiError(0)
+        self.maybe_applied = cause.maybe_applied if isinstance(cause, TransportError) else self.refusal.status >= 500
+        if (self.refusal.status, self.refusal.reason) == (403, "QuotaExceeded"):
+            self.reason = "QuotaExceeded"
+
+
+class BindingWriter:
+    def __init__(
+        self,
+        api: Api,
+        mirror: Mirror,
+        *,
+        pay: Callable[[], Awaitable[object]] = lambda: asyncio.sleep(0),
+        count: Callable[[Part, str], None] = lambda _part, _result: None,
+    ) -> None:
+        """`pay` waits for the budget of one request. It comes before the patch is made, so conflicts are rare."""
+        self._api, self._mirror, self._pay, self._count = api, mirror, pay, count
+
+    async def read(self, binding: Binding) -> Binding:
+        await self._pay()
+        try:
+            return self._take_in(await self._api.get(binding.key.path))
+        except KubeError as error:
+            raise WriteFailed(error) from None
+
+    async def write(self, part: Part, binding: Binding, make_patch: Callable[[Binding], Patch | None]) -> Binding:
+        """Patch the latest copy, and return the stored one. Raises `WriteFailed`, or `Superseded` if it is gone."""
+        try:
+            return await self._write(part, binding, make_patch)
+        except KubeError as error:
+            raise WriteFailed(error) from None
+
+    async def _write(self, part: Part, binding: Binding, make_patch: Callable[[Binding], Patch | None]) -> Binding:
+        path = binding.key.path if part == "spec" else f"{binding.key.path}/status"
+        made_from = latest = self._cached(binding)
+        if (patch := make_patch(latest)) is not None:
+            await self._pay()
+            latest = self._cached(binding)
+        for _ in range(_MOST_CONFLICTS):
+            if latest is not made_from:
+                made_from, patch = latest, make_patch(latest)
+            if patch is None:
+                return latest
+            patch.setdefault("metadata", {})["resourceVersion"] = latest.resource_version
+            try:
+                stored = self._take_in(await self._api.patch(path, msgspec.json.encode(patch)))
+            except KubeError as error:
+                is_conflict = isinstance(error, ApiError) and error.status == 409
+                self._count(part, "conflict" if is_conflict else "failed")
+                if not is_conflict:
+                    raise
+            else:
+                self._count(part, "written")
+                return stored
+            # The next write is paid for now: a wait between the read and the write would invite another conflict.
+            await self._pay()
+            if (latest := await self.read(binding)).uid != binding.uid:
+                raise Superseded
+        raise ApiError(409, "Conflict", f"the binding changed before each of {_MOST_CONFLICTS} writes")
+
+    def _cached(self, binding: Binding) -> Binding:
+        cached = self._mirror.decider.bindings.stored.get(binding.key)
+        if cached is None or cached.uid != binding.uid:
+            raise Superseded
+        # A list that began before our write can put an older copy in the cache for a moment.
+        return binding if cached.generation < binding.generation else cached
+
+    def _take_in(self, reply: bytes) -> Binding:
+        try:
+            binding = bindings.decode(reply)
+        except ValueError as error:
+            raise TransportError(f"the API server's reply is not a binding: {error}", maybe_applied=True) from None
+        self._mirror.seen(binding)
+        return binding
