@@ -132,3 +132,13 @@ def test_a_binding_for_another_scheduler_is_a_mistake_of_the_test():
 def test_importing_it_loads_neither_pytest_nor_the_scheduler():
     script = "import sys, moorage.testing; sys.exit(bool({'pytest', 'numpy', 'msgspec'} & sys.modules.keys()))"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_deleting_a_binding_gives_its_capacity_back():
+    first, second = (testing.binding(name, replicas=8, requests={"cpu": 1}) for name in ("one", "two"))
+    flags = ["--feature-gates=SchedulingOvercommitProtection=true"]
+    with testing.Scheduler([testing.cluster("a", allocatable={"cpu": 10})], flags=flags) as scheduler:
+        scheduler.place(first)
+        assert scheduler.place(second).reason == "Unschedulable"
+        scheduler.delete(first)
+        assert scheduler.place(second).targets == {"a": 8}

@@ -3,6 +3,7 @@ import pytest
 from moorage import testing
 from tests.plugins import placements
 from tests.plugins.placements import SETS, binding, component_set, fleet, fresh, on, scaled
+from tests.support.objects import terms
 
 ON = [on("CapacityFit")]
 
@@ -93,3 +94,12 @@ def test_a_component_set_needs_room_unless_it_is_there_already(strategy):
 def test_capacity_is_not_read_when_no_cluster_would_get_more(workload):
     outcome = decide(workload, fleet(a=0, b=0), plugins=[placements.NoEstimates], explain=False)
     assert outcome.reason == "Success", outcome.message
+
+
+def test_an_edit_of_an_unused_term_does_not_make_a_scale_up_divide_anew():
+    status = {"status": {"schedulerObservingAffinityName": "first"}}
+    options = {"strategy": "StaticWeight", "targets": {"a": 9, "b": 1}, "replicas": 11, "patch": status}
+    placed = testing.binding(placement=terms(first=["a", "b"], spare=["c"]), **options)
+    placed["spec"]["placement"]["clusterAffinities"][1]["clusterNames"] = ["d"]
+    outcome = testing.decide(placed, map(testing.cluster, "ab"), flags=["--plugins=*,CapacityFit"])
+    assert outcome.targets == {"a": 9, "b": 2}

@@ -1,15 +1,25 @@
 """The scheduler's real parts over an API in memory."""
 
+import asyncio
+import contextlib
+import json
 import time
 
 from prometheus_client import CollectorRegistry
 
+from moorage.decision.mirror import Mirror
+from moorage.kube.errors import ApiError
+from moorage.kube.metrics import Metrics
 from moorage.scheduler.concurrency import PluginLimiter, WriteSlots
 from moorage.scheduler.events import BindingEvents
+from moorage.scheduler.loop import Limits, Scheduler
 from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.placer import Placer
+from moorage.scheduler.retries import RateLimited
+from moorage.testing._objects import merged
 from moorage.writes.guarded import BindingWriter
 from moorage.writes.placement import PlacementWriter
+from tests.support.objects import a_decider, decoded
 
 
 class Recorder(list):
@@ -30,3 +40,93 @@ def a_placer(mirror, api, clock=time.time):
         waiting={},
         metrics=SchedulerMetrics(CollectorRegistry()),
     )
+
+
+class Plane:
+    """Bindings in memory, in place of a `kube.Client`. Like a watch, it tells the mirror of each change."""
+
+    def __init__(self, *objects, **options):
+        self.decider = a_decider(**options)
+        self.mirror, self.registry = Mirror(self.decider), CollectorRegistry()
+        self.metrics = Metrics(self.registry)
+        self.writes, self.events = [], []
+        self.before_write = self.after_write = lambda: None
+        self._stored = {}
+        for each in objects:
+            self.add(each)
+
+    def add(self, obj):
+        if obj["kind"] == "Cluster":
+            self.mirror.clusters.changed(obj["metadata"]["name"], decoded(obj))
+            return
+        name = obj["spec"]["resource"]["name"]
+        self._stored[name] = merged(obj, {"metadata": {"uid": name, "generation": 1, "resourceVersion": "0"}})
+        self.change(name, {})
+
+    def change(self, name, patch, *, watched=True):
+        old = self._stored[name]
+        new = self._stored[name] = merged(old, patch)
+        new["metadata"]["generation"] += new["spec"] != old["spec"]
+        new["metadata"]["resourceVersion"] = str(int(old["metadata"]["resourceVersion"]) + 1)
+        if watched:
+            self.mirror.resource_bindings.changed(name, decoded(new))
+
+    def binding(self, name="web"):
+        return decoded(self._stored[name])
+
+    def reason(self, name="web"):
+        return (condition := self.binding(name).scheduled) and condition.reason
+
+    def metric(self, name, **labels):
+        return self.registry.get_sample_value(name, labels)
+
+    @contextlib.asynccontextmanager
+    async def scheduling(self):
+        """The real loop. Its timers never retry, so only a change can wake a binding."""
+        limits = Limits(-1, 0, RateLimited(base_delay=1000, max_delay=1000, qps=10, bucket_size=100))
+        stop = asyncio.Event()
+        scheduler = Scheduler(self, self.decider, self.mirror, limits, SchedulerMetrics(self.registry))
+        async with asyncio.TaskGroup() as group:
+            group.create_task(scheduler.run(stop))
+            yield
+            stop.set()
+
+    def with_budget(self, qps, burst):
+        return self
+
+    async def get(self, path):
+        return json.dumps(self._stored[self._name_at(path)]).encode()
+
+    async def patch(self, path, body):
+        if "/events" in path:
+            return b"{}"
+        name, patch = self._name_at(path), json.loads(body)
+        self.before_write()
+        stored_version = self._stored[name]["metadata"]["resourceVersion"]
+        # As on a real server, a patch without a resourceVersion is unconditional.
+        if patch.get("metadata", {}).get("resourceVersion", stored_version) != stored_version:
+            raise ApiError(409, "Conflict")
+        self.writes.append((name, "status" if path.endswith("/status") else "spec"))
+        self.change(name, patch)
+        reply = await self.get(path)
+        self.after_write()
+        return reply
+
+    async def create(self, collection, body):
+        self.events.append(json.loads(body))
+        return body
+
+    def _name_at(self, path):
+        return path.removesuffix("/status").rpartition("/")[2].rpartition("-")[0]
+
+
+async def until(condition):
+    async with asyncio.timeout(20):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.002)
+
+
+def once(action):
+    """For `before_write` and `after_write`."""
+    actions = [action]
+    return lambda: actions and actions.pop()()

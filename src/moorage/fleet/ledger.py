@@ -35,8 +35,7 @@ class Ledger:
         self._serials: dict[tuple[str, Key], int] = {}
         self.serial = 0
         """Counts the assumptions made so far."""
-        self.changed: set[str] = set()
-        """Clusters whose columns are out of date."""
+        self._changed: set[str] = set()
         self.on_release: Callable[[str], None] = lambda _cluster: None
         """Told of each cluster that gets capacity back because an assumption has ended."""
         self.on_revision: Callable[[str], None] = lambda _cluster: None
@@ -46,6 +45,11 @@ class Ledger:
 
     def __len__(self) -> int:
         return len(self._entries)
+
+    def take_changed(self) -> set[str]:
+        """The clusters whose columns have gone out of date since the last call."""
+        changed, self._changed = self._changed, set()
+        return changed
 
     def account(self, cluster: Cluster) -> Account:
         account = self._accounts.get(cluster.name)
@@ -140,7 +144,7 @@ class Ledger:
 
     def _edit(self, cluster: str) -> None:
         """Call before changing anything of a cluster."""
-        self.changed.add(cluster)
+        self._changed.add(cluster)
         if cluster not in self._unshared:
             self._unshared.add(cluster)
             if cluster in self._by_cluster:

@@ -24,14 +24,13 @@ class FleetStore:
         return self._clusters
 
     def current(self) -> Fleet:
-        changed = self.ledger.changed
+        changed = self.ledger.take_changed()
         if self._fleet is None:
             self._rows = sorted(self._clusters.values(), key=lambda cluster: cluster.name)
             self._fleet = Fleet(self._rows, Capacity(self._rows, self.ledger))
         elif changed:
             rows = self._fleet.rows
             self._fleet.capacity.refresh(rows[name] for name in changed if name in rows)
-        changed.clear()
         return self._fleet
 
     def overlay(self) -> "FleetStore":

@@ -37,7 +37,9 @@ class Candidates:
     __slots__ = ("_cycle", "_mask", "_rows")
 
     def __init__(self, cycle: Cycle, *, ranked: Mask | None = None, rows: Ints | None = None) -> None:
-        self._cycle, self._mask, self._rows = cycle, ranked, rows
+        self._cycle = cycle
+        self._mask = None if ranked is None else arrays.read_only(ranked)
+        self._rows = None if rows is None else arrays.read_only(rows)
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.mask)) if self._rows is None else len(self._rows)

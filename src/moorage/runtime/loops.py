@@ -29,15 +29,21 @@ def runner(loop_factory: Callable[[], asyncio.AbstractEventLoop] = asyncio.new_e
 
 def run(running: asyncio.Runner, work: Coroutine[Any, Any, T]) -> T:
     """`sys.exit` in any task stops the loop. It is resumed, so that whoever awaits that task gets the exception."""
-    task = running.get_loop().create_task(work)
+    task: asyncio.Task[T] | None = None
 
-    async def wait() -> None:
-        await task
+    async def start_or_resume() -> T:
+        nonlocal task
+        if task:
+            return await task
+        task = asyncio.current_task()  # The runner's own, which Ctrl-C cancels.
+        return await work
 
-    while not task.done():
-        with contextlib.suppress(SystemExit):
-            running.run(wait())
-    return task.result()
+    while True:
+        try:
+            return running.run(start_or_resume())
+        except (SystemExit, KeyboardInterrupt) as error:
+            if not task or task.done() or (isinstance(error, KeyboardInterrupt) and task.cancelling()):
+                raise
 
 
 def exit_despite(threads: Collection[threading.Thread], status: int) -> None:
