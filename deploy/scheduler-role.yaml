@@ -13,7 +13,7 @@ metadata:
 rules:
   - apiGroups: [cluster.karmada.io]
     resources: [clusters]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   - apiGroups: [work.karmada.io]
     resources: [resourcebindings, clusterresourcebindings]
     verbs: [get, list, watch, patch]

@@ -13,10 +13,10 @@ metadata:
 rules:
   - apiGroups: [cluster.karmada.io]
     resources: [clusters]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   - apiGroups: [work.karmada.io]
     resources: [resourcebindings, clusterresourcebindings]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [services]
     verbs: [get]

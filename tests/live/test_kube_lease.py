@@ -201,6 +201,16 @@ async def test_a_standby_does_not_take_a_lease_that_was_deleted_under_its_holder
         assert not standby.leads()
 
 
+async def test_a_standby_does_not_take_a_lease_that_a_restore_shows_as_free(plane, proxy):
+    plane.create(lease(holderIdentity="rival", leaseDurationSeconds=60, leaseTransitions=3))
+    async with candidate(proxy, PATIENT) as standby:
+        await soon(lambda: len(proxy.requests) >= 2)
+        plane.patch(LEASE, {"spec": {"holderIdentity": "", "leaseTransitions": 2}})
+        reads = len(proxy.requests)
+        await soon(lambda: len(proxy.requests) >= reads + 3)
+        assert not standby.leads()
+
+
 async def test_a_candidate_outlasts_refusals_and_a_lost_reply_to_its_claim(proxy):
     proxy.refuse(403, "Forbidden", times=2)
     proxy.lose_reply(method="POST", times=1)

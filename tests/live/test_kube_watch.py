@@ -260,6 +260,28 @@ async def test_list_items_need_no_kind_and_may_be_nested_deeper_than_python_recu
         await soon(lambda: set(mirror.objects) == {"flat", "deep"})
 
 
+async def test_a_resource_version_that_returns_with_other_content_is_another_history(plane, proxy):
+    stored = plane.create(config_map("a", n="1"))
+    async with mirrored(proxy) as mirror:
+        await soon(proxy.open_watches)
+        other = {"type": "MODIFIED", "object": stored | {"data": {"n": "2"}}}
+        proxy.answer(200, json.dumps(other) + "\n", watch=True, times=1)
+        proxy.cut_watches()
+        await soon(lambda: len(mirror.lists) == 2)
+    assert (mirror.calls, mirror.objects) == ([], {"default/a": 1})
+
+
+async def test_an_optional_collection_is_empty_until_it_may_be_read(plane, proxy, monkeypatch):
+    monkeypatch.setattr(watching, "WATCH_SECONDS", (1, 1))
+    store(plane, a=1)
+    refusal = proxy.refuse(403, "Forbidden")
+    async with mirrored(proxy, optional=True) as mirror:
+        await mirror.watch.synced.wait()
+        assert mirror.objects == {}
+        refusal.remove()
+        await mirror.holds(a=1)
+
+
 async def test_a_watch_outlives_a_restart_of_the_api_server(plane):
     store(plane, a=1)
     async with mirrored(plane) as mirror:

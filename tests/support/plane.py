@@ -268,6 +268,23 @@ class Plane:
         self.stop_apiserver()
         self.start_apiserver()
 
+    def back_up(self):
+        """Copy etcd's files, as they would be after a power cut."""
+        self._etcd.freeze()
+        try:
+            shutil.copytree(self.home / "etcd", self.home / "backup")
+        finally:
+            self._etcd.thaw()
+
+    def restore(self):
+        """Put etcd back to the last `back_up`, with its revision. The API server is left as it is."""
+        self._etcd.end()
+        shutil.rmtree(self.home / "etcd")
+        shutil.move(self.home / "backup", self.home / "etcd")
+        self._etcd = Process(self._etcd.args, self.home / "etcd.log")
+        eventually(self._keys, timeout=60)
+        self._namespaces.clear()
+
     def _demoted(self, kubeconfig, role):
         text = kubeconfig.read_text()
         if self.token not in text:

@@ -13,7 +13,7 @@ LONGEST_LINE = 32 << 20  # etcd stores at most 1.5 MiB an object by default, and
 DEEPEST_NESTING = 200
 
 _log = structlog.get_logger()
-_Shape = TypeVar("_Shape")
+_T = TypeVar("_T")
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
 
 
@@ -90,7 +90,7 @@ class Lines:
             raise Malformed(f"a watch message is longer than {self._longest} bytes")
 
 
-def _read(decoder: msgspec.json.Decoder[_Shape], body: bytes, what: str) -> _Shape:
+def _read(decoder: msgspec.json.Decoder[_T], body: bytes, what: str) -> _T:
     try:
         try:
             return decoder.decode(body)

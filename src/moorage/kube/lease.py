@@ -145,20 +145,25 @@ class Elector:
 
     async def _try_to_acquire(self) -> None:
         lease = await self._read()
-        if lease is not None:
-            if _holder(lease) in ("", self.identity):
-                self._rival, self._rival_until = {}, -math.inf
-            elif lease["spec"] != self._rival:
+        spec = lease["spec"] if lease else {}
+        if lease and _holder(lease) not in ("", self.identity):
+            if spec != self._rival:
                 if _holder(lease) != self._rival.get("holderIdentity"):
                     self._log.info("Standing by", leader=_holder(lease))
-                self._rival = lease["spec"]
-                self._rival_until = _now() + (self._rival.get("leaseDurationSeconds") or self._timing.lease_duration)
+                self._rival = spec
+                self._wait_for_rival()
         elif self._rival:
-            # Deleted under its holder, who may have renewed since we looked and still believes in it.
-            self._rival_until = _now() + (self._rival.get("leaseDurationSeconds") or self._timing.lease_duration)
+            if lease and (spec.get("leaseTransitions") or 0) >= (self._rival.get("leaseTransitions") or 0):
+                self._rival_until = -math.inf  # released
+            else:
+                # Deleted, or restored from a backup, under its holder, who may still believe in it.
+                self._wait_for_rival()
             self._rival = {}
         if _now() >= self._rival_until:
             self._certain_until = await self._claim(lease)
+
+    def _wait_for_rival(self) -> None:
+        self._rival_until = _now() + (self._rival.get("leaseDurationSeconds") or self._timing.lease_duration)
 
     async def _renew(self) -> None:
         lease, self._ours = self._ours, None

@@ -1,14 +1,14 @@
 """Keeps a sink in step with one collection: a paged list, then watches that resume where the last one ended.
 
-The objects live in the sink, not here, so that each caller can store them in the shape it needs, once.
+The objects live in the sink, not here, so that each caller can store them in the form it needs, once.
 """
 
 import asyncio
 import contextlib
 import random
 import time
-from collections.abc import Awaitable, Callable
-from typing import Generic, NoReturn, Protocol, TypeVar
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, Generic, NoReturn, Protocol, TypeVar
 from urllib.parse import urlencode
 
 import structlog
@@ -16,13 +16,17 @@ import structlog
 from moorage.kube import framing
 from moorage.kube.client import Client
 from moorage.kube.errors import ApiError, CredentialsError, KubeError, TransportError
+from moorage.kube.history import Change, History, HistoryLost, revision
 from moorage.kube.pacing import Backoff
 
 PAGE_SIZE = 500
 # A quiet watch and a dead one look alike. So the server is asked to end each watch soon, and one that stays silent
-# for longer than that is dead. Resuming costs one request.
+# for longer than that is dead. Resuming costs three small requests.
 WATCH_SECONDS = (20, 30)
 GRACE_SECONDS = 5.0
+# The first watch after an interruption is short, because only its end shows that the server had nothing to repeat.
+REPLAY_SECONDS = 3
+STALE_AFTER = 60.0
 BACKOFF_SECONDS = (0.2, 8.0)
 _LONGEST_RETRY_AFTER = 60.0
 _FROM_THE_FUTURE = "ResourceVersionTooLarge"  # as after etcd was restored from a backup
@@ -48,17 +52,31 @@ class Sink(Protocol[_T]):
 
 
 class Watch(Generic[_T]):
-    """`decode` gets one object's JSON, which in a list may lack `kind`. If it raises, that version is skipped."""
+    """`decode` gets one object's JSON, which in a list may lack `kind`. If it raises, that version is skipped.
+
+    An `optional` collection counts as empty for as long as the server forbids reading it.
+    """
 
     def __init__(
-        self, client: Client, collection: str, decode: Callable[[bytes], _T], sink: Sink[_T], field_selector: str = ""
+        self,
+        client: Client,
+        collection: str,
+        decode: Callable[[bytes], _T],
+        sink: Sink[_T],
+        field_selector: str = "",
+        *,
+        optional: bool = False,
     ) -> None:
         self.synced = asyncio.Event()
-        """Set once the sink has had its first complete list."""
+        """Set once the sink has had a complete list. A restore of etcd clears it until the next."""
         self._client, self._collection = client, collection
         self._decode, self._sink = decode, sink
         self._selector = {"fieldSelector": field_selector} if field_selector else {}
+        self._optional, self._forbidden = optional, False
+        self._history = History(client, collection, self._selector)
         self._version = ""  # where the next watch resumes; empty when a list is needed
+        self._last: Change | None = None  # the newest that the sink has had
+        self._interrupted = False  # whether etcd could have been restored since then without our seeing it
         self._current_at = time.monotonic()
         self._backoff = Backoff(*BACKOFF_SECONDS)
         resource = collection.rpartition("/")[2]
@@ -79,38 +97,56 @@ class Watch(Generic[_T]):
         try:
             while True:
                 try:
+                    await self._check_history()
                     if not self._version:
                         await self._list()
                     await self._watch()
                 except Exception as error:
+                    self._interrupted = True
                     if not _is_passing(error):
                         self._version = ""
-                    await self._recover(error)
+                    if isinstance(error, HistoryLost):
+                        self.synced.clear()
+                    await (self._do_without(error) if self._can_do_without(error) else self._recover(error))
         finally:
             self._staleness.set_function(lambda: 0)
+
+    async def _check_history(self) -> None:
+        if self._last:
+            await self._history.check_server_cache(self._last)
+        if self._version:
+            await self._history.check_revision(self._version, was_empty=self._interrupted and not self._last)
+            if not self._interrupted:
+                self._current_at = time.monotonic()
 
     async def _list(self) -> None:
         objects: dict[str, _T] = {}
         unreadable: set[str] = set()
-        next_page = ""
+        next_page, newest, last = "", 0, None
         while True:
             page = await self._page(next_page)
             for item in page.items or ():
                 raw = bytes(item)  # a copy, so that nothing the caller keeps holds on to the page
-                key = framing.read_metadata(raw).key
+                metadata = framing.read_metadata(raw)
+                if (changed_at := revision(metadata.resource_version)) > newest:
+                    newest, last = changed_at, Change(metadata, raw)
                 try:
-                    objects[key] = self._decode(raw)
+                    objects[metadata.key] = self._decode(raw)
                 except Exception as error:
-                    unreadable.add(key)
-                    self._skip(key, error)
+                    unreadable.add(metadata.key)
+                    self._skip(metadata.key, error)
             next_page = page.metadata.next_page
             if not next_page:
                 break
+        await self._replace(objects, unreadable)
+        self._version, self._last = page.metadata.resource_version, last
+        self._interrupted = self._forbidden = False
+        self._lists.inc()
+
+    async def _replace(self, objects: dict[str, _T], unreadable: set[str]) -> None:
         if (pending := self._sink.replace(objects, unreadable)) is not None:
             await pending
-        self._version = page.metadata.resource_version
         self._current_at = time.monotonic()
-        self._lists.inc()
         if not self.synced.is_set():
             self._backoff.reset()
             self.synced.set()
@@ -122,29 +158,42 @@ class Watch(Generic[_T]):
             try:
                 return framing.read_page(await self._client.get(url, timeout=60))
             except KubeError as error:
-                if not _is_passing(error):
+                if not _is_passing(error) or self._can_do_without(error):
                     raise
                 await self._recover(error)  # the pages so far stay good until the server says 410
 
     async def _watch(self) -> None:
-        seconds = random.randint(*WATCH_SECONDS)
-        url = self._url(watch="true", resourceVersion=self._version, allowWatchBookmarks="true", timeoutSeconds=seconds)
-        lines, began_at, began_from = framing.Lines(), time.monotonic(), self._version
+        """After an interruption, it starts just before the last change, which the server must then repeat."""
+        seconds = min(REPLAY_SECONDS, *WATCH_SECONDS) if self._interrupted else random.randint(*WATCH_SECONDS)
+        began_at, began_from = time.monotonic(), self._version
+        to_repeat = self._last if self._interrupted else None
+        start = revision(to_repeat.metadata.resource_version) - 1 if to_repeat else self._version
+        url = self._url(watch="true", resourceVersion=start, allowWatchBookmarks="true", timeoutSeconds=seconds)
+        lines = framing.Lines()
         try:
             async with contextlib.aclosing(self._client.stream(url, silence=seconds + GRACE_SECONDS)) as chunks:
                 async for chunk in chunks:
                     for line in lines.feed(chunk):
-                        self._deliver(framing.read_message(line))
+                        kind, change = self._read(line)
+                        if to_repeat is None:
+                            self._deliver(kind, change)
+                        elif change.is_same_as(to_repeat):
+                            to_repeat = None
+                        else:
+                            raise HistoryLost(f"the server has another history at revision {start}")
                     await asyncio.sleep(0)  # reading from a full buffer would not yield
         finally:
-            if time.monotonic() - began_at >= BACKOFF_SECONDS[1]:  # however it ended, this is no tight loop
+            lasted = time.monotonic() - began_at
+            if lasted >= BACKOFF_SECONDS[1]:  # however it ended, this is no tight loop
                 self._backoff.reset()
-        if time.monotonic() - began_at >= seconds * 0.9:
-            self._current_at = time.monotonic()
-        elif self._version == began_from:
+        if lasted < seconds * 0.9 and self._version == began_from:
             raise TransportError("the watch ended early, with nothing new")
+        if to_repeat:
+            raise HistoryLost(f"the server has no change after revision {start}")
+        self._interrupted = not seconds * 0.9 <= lasted <= seconds + GRACE_SECONDS
 
-    def _deliver(self, message: framing.Message) -> None:
+    def _read(self, line: bytes) -> tuple[str, Change]:
+        message = framing.read_message(line)
         raw = bytes(message.object)
         if message.type == "ERROR":
             error = ApiError.parse(0, raw)
@@ -154,21 +203,45 @@ class Watch(Generic[_T]):
         metadata = framing.read_metadata(raw)
         if not metadata.resource_version:
             raise framing.Malformed(f"malformed {message.type} message: no resourceVersion")
+        return message.type, Change(metadata, raw, message.type == "DELETED")
+
+    def _deliver(self, kind: str, change: Change) -> None:
+        key, version = change.metadata.key, change.metadata.resource_version
+        changed_at = revision(version)
+        if kind == "BOOKMARK":
+            # It comes from the API server's cache, even while etcd is down, so it does not show us to be current.
+            if not self._last or changed_at >= revision(self._version):
+                self._version = version
+            return
+        if changed_at < revision(self._version):
+            raise HistoryLost(f"the server has a change at revision {version} that we have not seen")
         try:
-            if message.type == "DELETED":
-                self._sink.deleted(metadata.key)
-            elif message.type != "BOOKMARK":
-                self._sink.changed(metadata.key, self._decode(raw))
+            if change.deleted:
+                self._sink.deleted(key)
+            else:
+                self._sink.changed(key, self._decode(change.raw))
         except Exception as error:
-            self._skip(metadata.key, error)
-        self._version = metadata.resource_version
+            self._skip(key, error)
+        self._version, self._last = version, change if changed_at else None
         self._current_at = time.monotonic()
         self._backoff.reset()
+
+    def _can_do_without(self, error: Exception) -> bool:
+        return self._optional and isinstance(error, ApiError) and error.status == 403
+
+    async def _do_without(self, error: Exception) -> None:
+        if not self._forbidden:
+            self._log.warning("Carrying on without these objects until the role allows reading them", error=str(error))
+        self._forbidden, self._version, self._last = True, "", None
+        await self._replace({}, set())
+        await asyncio.sleep(WATCH_SECONDS[0])
 
     async def _recover(self, error: Exception) -> None:
         status, retry_after = (error.status, error.retry_after) if isinstance(error, ApiError) else (None, None)
         if status == 410:
             self._log.info("The server no longer has the history to resume from; listing again")
+        elif isinstance(error, HistoryLost):
+            self._log.warning("etcd may have been restored; a new list is needed", reason=str(error))
         else:
             self._failures.inc()
             unexpected = None if isinstance(error, KubeError) else error
@@ -181,6 +254,16 @@ class Watch(Generic[_T]):
 
     def _url(self, **query: str | int) -> str:
         return f"{self._collection}?{urlencode({**self._selector, **query})}"
+
+
+def why_not_current(watches: Mapping[str, Watch[Any]]) -> str | None:
+    """What keeps the sinks of these named watches from being trusted, if anything."""
+    if listing := [name for name, watch in watches.items() if not watch.synced.is_set()]:
+        return f"still listing {', '.join(listing)}"
+    if stale := [name for name, watch in watches.items() if watch.staleness() > STALE_AFTER]:
+        silence = min(watches[name].staleness() for name in stale)
+        return f"the API server has not been heard from about {', '.join(stale)} for {silence:.0f}s"
+    return None
 
 
 def _is_passing(error: Exception) -> bool:

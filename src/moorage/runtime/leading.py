@@ -13,7 +13,7 @@ from moorage.decision.mirror import Mirror
 from moorage.kube import lease
 from moorage.kube.client import Client
 from moorage.kube.errors import NotLeader
-from moorage.kube.watch import Watch
+from moorage.kube.watch import Watch, why_not_current
 from moorage.runtime.process import Runtime, first_to_end
 
 Work = Callable[[Client], Coroutine[Any, Any, None]]
@@ -36,13 +36,14 @@ async def run(client: Client, mirror: Mirror, election: Election | None, runtime
         ),
     }
 
-    def unready() -> str | None:
-        listing = [name for name, watch in watches.items() if not watch.synced.is_set()]
-        return f"still listing {', '.join(listing)}" if listing else None
-
     async def loaded() -> None:
         for watch in watches.values():
             await watch.synced.wait()
+
+    async def work_when_loaded(writer: Client) -> None:
+        # A standby may get the Lease while it is still listing again after a restore of etcd.
+        if await runtime.unless_stopped(loaded()):
+            await work(writer)
 
     async def lead() -> None:
         # A process that cannot see the bindings must not keep one that can from leading.
@@ -50,11 +51,11 @@ async def run(client: Client, mirror: Mirror, election: Election | None, runtime
             return
         gc.freeze()  # Otherwise each full collection walks every module and every cached object.
         if election:
-            await _as_leader(client, election, runtime, work)
+            await _as_leader(client, election, runtime, work_when_loaded)
         else:
             await work(client)
 
-    runtime.health.add_readiness("caches", unready)
+    runtime.health.add_readiness("caches", lambda: why_not_current(watches))
     await first_to_end([lead(), *(watch.run() for watch in watches.values())])
 
 
