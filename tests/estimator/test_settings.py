@@ -3,12 +3,14 @@ import sys
 
 import pytest
 from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
 from moorage import errors
 from moorage.cli import main
 from moorage.cli.flags import parser
 from moorage.cli.groups.estimator_client import EstimatorClient, OptionalEstimatorClient
 from moorage.estimator import tls
+from moorage.estimator.server import listener
 from tests.support.estimators import Certificates
 
 
@@ -70,6 +72,23 @@ def test_each_unusable_file_is_named(tmp_path):
     }.items():
         with pytest.raises(tls.UnusableFiles, match=fault):
             files.load()
+
+
+@pytest.mark.parametrize("kind", ["Ed25519", "P-521"])
+def test_keys_that_grpc_cannot_use_are_refused_on_both_sides(tmp_path, kind):
+    ca = Certificates(tmp_path)
+    private = ed25519.Ed25519PrivateKey.generate() if kind == "Ed25519" else ec.generate_private_key(ec.SECP521R1())
+    certificate, key = ca.issue_for(private)
+    fault = f"{certificate} has a key of type {kind}, which gRPC cannot use"
+
+    with pytest.raises(tls.UnusableFiles, match=fault):
+        listener.Certificates(tls.Files("", certificate, key))
+    files = {"ca": ca.ca_file, "cert": certificate, "key": key}
+    client = parser.parse(
+        EstimatorClient, [f"--scheduler-estimator-{name}-file={path}" for name, path in files.items()]
+    )
+    with pytest.raises(errors.UsageError, match=fault):
+        client.client(None, None)
 
 
 def test_declaring_the_flags_does_not_import_grpc():

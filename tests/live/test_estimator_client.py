@@ -3,12 +3,14 @@
 import asyncio
 import contextlib
 import shutil
+import ssl
 
 import grpc
 import prometheus_client
 import pytest
 import structlog.testing
 import trustme
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
 from moorage.api.binding import Resource
 from moorage.api.resources import AssumedWorkload, Component
@@ -242,6 +244,19 @@ async def test_skipping_verification_accepts_any_certificate_and_still_offers_ou
     client = await world.client(["mutual", "one-way", "plain"], SKIP_VERIFY, *ours.client_flags())
 
     assert await ask(client, "mutual", "one-way", "plain") == {"mutual": 7, "one-way": 7}
+
+
+async def test_p384_keys_work_and_an_estimator_with_a_key_that_does_not_is_named(world, tmp_path):
+    ca = Certificates(tmp_path)
+    await world.serve("p384", files=tls.Files(ca.ca_file, *ca.issue_for(ec.generate_private_key(ec.SECP384R1()))))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*ca.issue_for(ed25519.Ed25519PrivateKey.generate()))
+    async with await asyncio.start_server(lambda _, writer: writer.close(), "127.0.0.1", 0, ssl=context) as foreign:
+        world.plane.create(service("foreign", foreign.sockets[0].getsockname()[1]))
+        client = await world.client(["p384", "foreign"], *ca.client_flags())
+
+        assert await ask(client, "p384", "foreign") == {"p384": 7}
+        assert "has a key of type Ed25519, which gRPC cannot use" in world.reasons("foreign")
 
 
 async def test_an_intermediate_ca_can_be_the_only_one_trusted(world, tmp_path):

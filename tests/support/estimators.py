@@ -16,6 +16,9 @@ from pathlib import Path
 
 import grpc
 import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
 
 from moorage.estimator import wire
 from moorage.estimator.client.requests import addressed_to
@@ -44,6 +47,18 @@ class Certificates:
         stem.with_suffix(".crt").write_bytes(b"".join(pem.bytes() for pem in leaf.cert_chain_pems))
         stem.with_suffix(".key").write_bytes(leaf.private_key_pem.bytes())
         return f"{stem}.crt", f"{stem}.key"
+
+    def issue_for(self, key):
+        """As `issue`, for a private key of a kind that trustme does not make."""
+        certificate, key_file = map(Path, self.issue())
+        model = x509.load_pem_x509_certificate(certificate.read_bytes())
+        validity = (model.not_valid_before_utc, model.not_valid_after_utc)
+        extensions = [each for each in model.extensions if each.oid != x509.SubjectKeyIdentifier.oid]
+        builder = x509.CertificateBuilder(model.issuer, model.subject, key.public_key(), 1, *validity, extensions)
+        signed = builder.sign(load_pem_private_key(self.ca.private_key_pem.bytes(), None), hashes.SHA256())
+        certificate.write_bytes(signed.public_bytes(Encoding.PEM))
+        key_file.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+        return str(certificate), str(key_file)
 
     def server_flags(self, **options):
         """For an estimator that requires client certificates."""
@@ -129,10 +144,12 @@ def channel_to(estimator, credentials=None):
     return grpc.secure_channel(target, credentials, options) if credentials else grpc.insecure_channel(target, options)
 
 
-def call(estimator, method, request, cluster="east", credentials=None):
+def call(estimator, method, request, cluster="east", credentials=None, metadata=None):
     """Send a request written by `moorage.estimator.client.requests`, and return the number in the answer."""
     with channel_to(estimator, credentials) as channel:
-        reply = channel.unary_unary(wire.path_of(method))(addressed_to(cluster) + request, timeout=20)
+        reply = channel.unary_unary(wire.path_of(method))(
+            addressed_to(cluster) + request, timeout=20, metadata=metadata
+        )
     return pb.Answer.FromString(reply).count
 
 
@@ -148,6 +165,15 @@ def node(name, *, labels=None, taints=(), unschedulable=False, allocatable=None,
             "unschedulable": unschedulable,
         },
         "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
+    }
+
+
+def limit_range(namespace, name="limits", **limit):
+    return {
+        "apiVersion": "v1",
+        "kind": "LimitRange",
+        "metadata": {"namespace": namespace, "name": name},
+        "spec": {"limits": [{"type": "Container", **limit}]},
     }
 
 

@@ -4,6 +4,12 @@ import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric import ec
+
+_CURVES = {"secp256r1": "P-256", "secp384r1": "P-384", "secp521r1": "P-521"}
+
 
 class UnusableFiles(ValueError):
     """A certificate, key or CA file is missing or wrong."""
@@ -28,12 +34,14 @@ class Files:
         """The files as they are now, unchecked."""
         return Pems(_read(self.ca), _read(self.certificate), _read(self.key))
 
-    def load(self) -> Pems:
+    def load(self, *, for_grpc: bool = True) -> Pems:
         """The files as they are now, checked to be what they should be and to belong together."""
         pems = self.read()
         self.client_context()
         if self.read() != pems:
             raise UnusableFiles("the certificate files changed while they were being read")
+        if for_grpc and pems.certificate and (fault := key_fault(pems.certificate)):
+            raise UnusableFiles(f"{self.certificate} {fault}")
         return pems
 
     def client_context(self) -> ssl.SSLContext:
@@ -61,6 +69,21 @@ class Files:
 
     def _refuse_password(self) -> bytes:
         raise UnusableFiles(f"{self.key} is encrypted; give a key without a password")
+
+
+def key_fault(pem: bytes) -> str | None:
+    """Why gRPC cannot shake hands with the holder of this certificate, if its key is the reason."""
+    try:
+        key = x509.load_pem_x509_certificate(pem).public_key()
+    except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion):
+        return None  # This parser is stricter than gRPC's, so its refusal proves nothing.
+    if isinstance(key, ec.EllipticCurvePublicKey):
+        kind = _CURVES.get(key.curve.name, key.curve.name)
+    else:
+        kind = type(key).__name__.removesuffix("PublicKey")
+    if kind in ("RSA", "P-256", "P-384"):
+        return None
+    return f"has a key of type {kind}, which gRPC cannot use; issue it again with an RSA, P-256 or P-384 key"
 
 
 def _read(path: str) -> bytes | None:

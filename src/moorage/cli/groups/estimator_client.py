@@ -58,7 +58,7 @@ class EstimatorClient(Flags):
             ca = ""
         files = tls.Files(ca, self.scheduler_estimator_cert_file, self.scheduler_estimator_key_file)
         try:
-            files.load()
+            files.load(for_grpc=not self.insecure_skip_estimator_verify)
         except tls.UnusableFiles as error:
             raise errors.UsageError(f"TLS to estimators: {error}") from error
         settings = Settings(
