@@ -11,14 +11,14 @@ metadata:
   name: moorage-estimator
 rules:
   - apiGroups: [""]
-    resources: [nodes, pods, resourcequotas]
-    verbs: [list, watch]
+    resources: [nodes, pods, limitranges, resourcequotas]
+    verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [deployments, replicasets]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   # To follow a stuck pod's owners up to a custom workload. Add any other kind that stands between the two.
   - apiGroups: [apps]
-    resources: [deployments, replicasets, statefulsets]
+    resources: [statefulsets]
     verbs: [get]
   - apiGroups: [batch]
     resources: [jobs]

@@ -29,6 +29,7 @@ class Fed(Member):
     def fit(self, *components, namespace="", assumed=()):
         """The answer for one set of components. `assumed` holds pairs of a namespace and components."""
         workload, others = _sent(namespace, components), [_sent(*each) for each in assumed]
+        workload, *others = (self.limit_ranges.admit(each, each.namespace) for each in (workload, *others))
         return self.sets_on_nodes(workload, others, self.quotas.limit(workload, others))
 
     def _route(self, obj):

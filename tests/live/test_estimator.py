@@ -17,10 +17,21 @@ from moorage.estimator.server import listener, service
 from moorage.estimator.server.member_cache import MemberCache
 from moorage.estimator.server.metrics import Metrics
 from moorage.estimator.wire import estimator_pb2 as pb
+from moorage.kube import watch
 from moorage.kube.client import connect
 from moorage.kube.credentials import Credentials
 from tests.estimator.members import pods
-from tests.support.estimators import Certificates, await_ready, call, channel_to, node, pod, start_estimator, workload
+from tests.support.estimators import (
+    Certificates,
+    await_ready,
+    call,
+    channel_to,
+    limit_range,
+    node,
+    pod,
+    start_estimator,
+    workload,
+)
 from tests.support.plane import eventually
 
 WATCHED = [("", ["nodes", "pods"]), ("apps", ["deployments", "replicasets"])]
@@ -118,13 +129,14 @@ def test_it_is_not_ready_until_it_may_list_and_then_needs_no_other_right(member)
 
     assert [stuck_in(estimator, each) for each in (web, stateful, operated)] == [1, 2, 0]
     assert "Cannot read the owner of unschedulable pods" in estimator.log()
+    assert any("Carrying on without" in line and "limitranges" in line for line in estimator.log().splitlines())
 
     grant(member, "estimator", ["get"], [("apps", ["statefulsets"])])
     entitled = start_estimator(member, "east", kubeconfig=member.kubeconfig(user="estimator"))
     assert stuck_in(entitled, operated) == 2
 
 
-async def test_nothing_is_called_stuck_on_old_news(member, monkeypatch):
+async def test_a_silent_member_gets_no_answers(member, monkeypatch):
     db = member.create(workload("StatefulSet", "db"))
     member.create(node("a"), pod("db-0", owner=db, stuck_for=600))
     registry = prometheus_client.CollectorRegistry()
@@ -136,10 +148,26 @@ async def test_nothing_is_called_stuck_on_old_news(member, monkeypatch):
             estimator = types.SimpleNamespace(port=port)
             assert await asyncio.to_thread(stuck_in, estimator, db) == 1
 
-            monkeypatch.setattr(service, "STALE_AFTER", 0)
-            with pytest.raises(grpc.RpcError, match=r"(?s)FAILED_PRECONDITION.*has not been heard from"):
-                await asyncio.to_thread(stuck_in, estimator, db)
-            assert await asyncio.to_thread(one_cpu_replicas, estimator) == 4
+            assert mirror.why_not_current() is None
+
+            monkeypatch.setattr(watch, "STALE_AFTER", 0)
+            assert "has not been heard from" in mirror.why_not_current()
+            for question in (lambda: stuck_in(estimator, db), lambda: one_cpu_replicas(estimator)):
+                with pytest.raises(grpc.RpcError, match=r"(?s)FAILED_PRECONDITION.*has not been heard from"):
+                    await asyncio.to_thread(question)
+
+
+def test_limit_range_defaults_count_in_the_namespace_that_the_call_names(member):
+    member.create(node("a", cpu="4"), limit_range("shop", default={"cpu": "1"}))
+    estimator = start_estimator(member, "east")
+
+    def without_requests(namespace):
+        metadata = requests.metadata(Resource("apps/v1", "Deployment", namespace, "web"))
+        return call(estimator, wire.REPLICAS, requests.replicas(None), metadata=metadata)
+
+    assert (without_requests("shop"), without_requests("other")) == (4, 110)
+    member.delete(limit_range("shop"))
+    eventually(lambda: without_requests("shop") == 110)
 
 
 @pytest.mark.parametrize("skip", [False, True])

@@ -87,9 +87,7 @@ async def _serve(settings: Settings, certificates: "Certificates | None", runtim
         serving = False
 
         def unready() -> str | None:
-            if waiting := cache.still_listing():
-                return f"still listing {', '.join(waiting)}"
-            return None if serving else "the gRPC port is not open"
+            return cache.why_not_current() or (None if serving else "the gRPC port is not open")
 
         runtime.health.add_readiness("estimates", unready)
         async with cache:

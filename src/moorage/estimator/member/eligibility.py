@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from moorage.api.selectors import Requirement
-from moorage.estimator.member.objects import Taint
-from moorage.estimator.member.question import Claim, Term, Toleration
+from moorage.api.taints import Taint
+from moorage.estimator.member.question import Claim, Term
 
 _Key = TypeVar("_Key")
 
@@ -52,7 +52,7 @@ class NodeIndex:
                 in_some_term |= self._matching(term)
             nodes &= in_some_term
         for taint, tainted in self._tainted.items():
-            if not any(_tolerates(toleration, taint) for toleration in claim.tolerations):
+            if taint.repels(claim.tolerations):
                 nodes &= ~tainted
         return nodes
 
@@ -85,12 +85,6 @@ class NodeIndex:
         row = self._rows.get(requirement.values[0]) if requirement.key == "metadata.name" else None
         named = 0 if row is None else 1 << row
         return named if requirement.operator == "In" else ~named
-
-
-def _tolerates(toleration: Toleration, taint: Taint) -> bool:
-    if toleration.effect not in ("", taint.effect) or toleration.key not in ("", taint.key):
-        return False
-    return toleration.operator == "Exists" or (toleration.operator in ("", "Equal") and toleration.value == taint.value)
 
 
 def _clear(sets: dict[_Key, int], key: _Key, bit: int) -> None:

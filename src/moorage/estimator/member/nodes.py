@@ -1,4 +1,4 @@
-"""Free room on every node: one column per resource, one row per node, each event rewriting a single row."""
+"""Free capacity on every node: one column per resource, one row per node, each event rewriting a single row."""
 
 import itertools
 import sys
@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from moorage.api.taints import Taint
 from moorage.estimator.member.demand import SLOTS, UNLIMITED, Demand, nanos_of
 from moorage.estimator.member.eligibility import NodeIndex
-from moorage.estimator.member.objects import Node, Taint
+from moorage.estimator.member.objects import Node
 from moorage.estimator.member.question import Claim
 from moorage.schema.quantity import amount
 
@@ -50,7 +51,7 @@ class NodeTable:
 
     def put(self, name: str, node: Node) -> None:
         allocatable = {key: amount(key, nanos_of(text)) for key, text in node.status.allocatable.items()}
-        taints = frozenset(taint for taint in node.spec.taints if taint.effect in ("NoSchedule", "NoExecute"))
+        taints = frozenset(taint for taint in node.spec.taints if taint.repels(()))
         if node.spec.unschedulable:
             taints |= {_CORDON}
         listed = self._nodes.get(name)

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from moorage.api.taints import Taint
 from moorage.api.wire import Wire
 
 Resources = dict[str, str]
@@ -29,12 +30,6 @@ class Metadata(Wire, frozen=True):
 
 class AnyObject(Wire, frozen=True):
     metadata: Metadata
-
-
-class Taint(Wire, frozen=True):
-    key: str = ""
-    value: str = ""
-    effect: str = ""
 
 
 class NodeMetadata(Wire, frozen=True):
@@ -135,3 +130,16 @@ class QuotaStatus(Wire, frozen=True):
 class ResourceQuota(Wire, frozen=True):
     spec: QuotaSpec = QuotaSpec()
     status: QuotaStatus = QuotaStatus()
+
+
+class Limit(Wire, frozen=True):
+    type: str = ""
+    default_request: Resources = {}
+
+
+class LimitRangeSpec(Wire, frozen=True):
+    limits: tuple[Limit, ...] = ()
+
+
+class LimitRange(Wire, frozen=True):
+    spec: LimitRangeSpec = LimitRangeSpec()

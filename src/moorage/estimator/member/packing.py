@@ -29,16 +29,16 @@ class _Group(NamedTuple):
     rows: Rows
 
 
-class Room:
-    """Free room for the length of one question. It shares the table's columns until it takes from them."""
+class FreeCapacity:
+    """Free capacity for the length of one question. It shares the table's columns until it takes from them."""
 
     def __init__(self, free: dict[str, Column]) -> None:
         self._free = dict(free)
         self._owned: set[str] = set()
 
-    def copy(self) -> "Room":
+    def copy(self) -> "FreeCapacity":
         self._owned.clear()
-        return Room(self._free)
+        return FreeCapacity(self._free)
 
     def on(self, resource: str, rows: Rows) -> Column:
         return self._free[resource][rows]
@@ -62,7 +62,7 @@ class Room:
             self._free[resource][rows] -= counts * size
 
     def fill(self, demand: Demand, rows: Rows, pods: int) -> bool:
-        """Put pods on the earliest nodes that have room. Those that fit stay, even if not all do."""
+        """Put pods on the earliest nodes that can take them. Those that fit stay, even if not all do."""
         # A few pods rarely need more than the first nodes.
         for window in (rows[:_FIRST_WINDOW], rows[_FIRST_WINDOW:]) if pods < _FIRST_WINDOW else (rows,):
             if pods and len(window):
@@ -77,14 +77,14 @@ class Room:
 
 
 def count_sets(nodes: NodeTable, groups: Sequence[PodGroup], assumed: Sequence[Sequence[PodGroup]], limit: int) -> int:
-    """How many sets of `groups` fit once each of `assumed` has taken its room, up to `limit`."""
-    room = Room(nodes.free)
+    """How many sets of `groups` fit once each of `assumed` has been placed, up to `limit`."""
+    free = FreeCapacity(nodes.free)
     for workload in assumed:
-        _place(room, _locate(nodes, workload))
+        _place(free, _locate(nodes, workload))
 
     located = _locate(nodes, groups)
     usable = []
-    for pods, group in (_with_room(room, group) for group in located):
+    for pods, group in (_on_usable_nodes(free, group) for group in located):
         limit = min(limit, pods // group.replicas)
         usable.append(group)
     if limit == 0 or len(usable) < 2:
@@ -93,35 +93,35 @@ def count_sets(nodes: NodeTable, groups: Sequence[PodGroup], assumed: Sequence[S
     if claims_on_node.max() == 1:
         return limit
     if min(claims_on_node.sum(), limit * sum(group.replicas for group in usable)) <= _FIRST_FIT_STEPS:
-        return _first_fit(room, usable, limit)
-    return _in_bulk(room, located, limit)
+        return _first_fit(free, usable, limit)
+    return _in_bulk(free, located, limit)
 
 
 def _locate(nodes: NodeTable, groups: Sequence[PodGroup]) -> list[_Group]:
     return [_Group(group.demand, group.replicas, nodes.allowed(group.claim)) for group in groups if group.replicas]
 
 
-def _with_room(room: Room, group: _Group) -> tuple[int, _Group]:
+def _on_usable_nodes(free: FreeCapacity, group: _Group) -> tuple[int, _Group]:
     """How many of a group's pods would fit by themselves, and the group with only the nodes that could take one."""
-    counts = room.fits(group.demand, group.rows)
+    counts = free.fits(group.demand, group.rows)
     return int(counts.sum()), group._replace(rows=group.rows[counts > 0])
 
 
-def _place(room: Room, groups: Sequence[_Group], sets: int = 1) -> bool:
-    return all(room.fill(group.demand, group.rows, sets * group.replicas) for group in groups)
+def _place(free: FreeCapacity, groups: Sequence[_Group], sets: int = 1) -> bool:
+    return all(free.fill(group.demand, group.rows, sets * group.replicas) for group in groups)
 
 
-def _first_fit(room: Room, groups: Sequence[_Group], limit: int) -> int:
+def _first_fit(free: FreeCapacity, groups: Sequence[_Group], limit: int) -> int:
     # Each pod spoils at most one node, so no group gets further down its list than there are pods.
     reach = limit * sum(group.replicas for group in groups)
-    free: dict[tuple[int, str], int] = {}
-    queues = []  # per group, the nodes that may still have room, the earliest last
+    left: dict[tuple[int, str], int] = {}
+    queues = []  # per group, the nodes that may still take a pod, the earliest last
     for group in groups:
         rows = group.rows[:reach]
         queues.append(rows[::-1].tolist())
         for resource, _ in group.demand:
             cells = zip(rows.tolist(), itertools.repeat(resource))
-            free.update(zip(cells, room.on(resource, rows).tolist(), strict=True))
+            left.update(zip(cells, free.on(resource, rows).tolist(), strict=True))
 
     sets = 0
     while sets < limit:
@@ -129,9 +129,9 @@ def _first_fit(room: Room, groups: Sequence[_Group], limit: int) -> int:
             while waiting:
                 if not queue:
                     return sets
-                placed = min(waiting, *(free[queue[-1], resource] // size for resource, size in demand))
+                placed = min(waiting, *(left[queue[-1], resource] // size for resource, size in demand))
                 for resource, size in demand:
-                    free[queue[-1], resource] -= placed * size
+                    left[queue[-1], resource] -= placed * size
                 waiting -= placed
                 if waiting:
                     queue.pop()
@@ -141,16 +141,16 @@ def _first_fit(room: Room, groups: Sequence[_Group], limit: int) -> int:
         for group, queue in zip(groups, queues, strict=True):
             for resource, size in group.demand:
                 per_set[queue[-1], resource] = per_set.get((queue[-1], resource), 0) + size * group.replicas
-        repeats = min(limit - sets, *(free[cell] // size for cell, size in per_set.items()))
+        repeats = min(limit - sets, *(left[cell] // size for cell, size in per_set.items()))
         for cell, size in per_set.items():
-            free[cell] -= repeats * size
+            left[cell] -= repeats * size
         sets += repeats
     return sets
 
 
-def _in_bulk(room: Room, groups: Sequence[_Group], limit: int) -> int:
+def _in_bulk(free: FreeCapacity, groups: Sequence[_Group], limit: int) -> int:
     # Whether any set fits is what decides a placement, so that much is first fit at every size.
-    if not _place(room, groups):
+    if not _place(free, groups):
         return 0
     sets = 1
     # Whole sets on single nodes, unless that would give scarce nodes to pods that could run elsewhere.
@@ -159,26 +159,28 @@ def _in_bulk(room: Room, groups: Sequence[_Group], limit: int) -> int:
         for group in groups:
             whole_set.update({resource: size * group.replicas for resource, size in group.demand})
         demand, rows = tuple(whole_set.items()), groups[0].rows
-        on_one_node = room.fits(demand, rows)
-        room.take(demand, rows, on_one_node)
+        on_one_node = free.fits(demand, rows)
+        free.take(demand, rows, on_one_node)
         sets += int(on_one_node.sum())
-    return min(limit, sets + _across_nodes(room, groups, limit - sets, found=sets))
+    return min(limit, sets + _across_nodes(free, groups, limit - sets, found=sets))
 
 
-def _across_nodes(room: Room, groups: Sequence[_Group], limit: int, *, found: int) -> int:
+def _across_nodes(free: FreeCapacity, groups: Sequence[_Group], limit: int, *, found: int) -> int:
     """Search, to within one percent, for the most sets that fit when each group places all its pods in turn."""
-    least_choice_first = sorted(((len(group.rows), *_with_room(room, group)) for group in groups), key=lambda g: g[:2])
-    with_room = [(pods, group) for _, pods, group in least_choice_first]
-    *earlier, last = (group for _, group in with_room)
-    alone = with_room[-1][0] // last.replicas
-    low, high = 0, min(limit, *(pods // group.replicas for pods, group in with_room))
+    least_choice_first = sorted(
+        ((len(group.rows), *_on_usable_nodes(free, group)) for group in groups), key=lambda g: g[:2]
+    )
+    in_turn = [(pods, group) for _, pods, group in least_choice_first]
+    *earlier, last = (group for _, group in in_turn)
+    alone = in_turn[-1][0] // last.replicas
+    low, high = 0, min(limit, *(pods // group.replicas for pods, group in in_turn))
     guess, guesses = high, _GUESSES
     while high - low > (found + low) // 100:
         sets = guess if guesses > 0 and low < guess <= high else (low + high + 1) // 2
-        trial = room.copy()
+        trial = free.copy()
         served = int(trial.fits(last.demand, last.rows).sum()) // last.replicas if _place(trial, earlier, sets) else 0
-        # More sets leave the last group less room, so the answer lies between the two figures.
+        # More sets leave the last group less capacity, so the answer lies between the two figures.
         low, high = max(low, min(sets, served)), min(high, served if served >= sets else sets - 1)
-        # Where they would meet if that room shrank at an even rate, as it nearly does.
+        # Where they would meet if that capacity shrank at an even rate, as it nearly does.
         guess, guesses = alone * sets // (alone - served + sets), guesses - 1
     return low

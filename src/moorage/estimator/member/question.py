@@ -3,19 +3,13 @@
 from typing import NamedTuple
 
 from moorage.api.selectors import Requirement
+from moorage.api.taints import Toleration
 from moorage.estimator.member.demand import SLOTS, Demand
 
 
 class Term(NamedTuple):
     labels: tuple[Requirement, ...] = ()
     fields: tuple[Requirement, ...] = ()
-
-
-class Toleration(NamedTuple):
-    key: str = ""
-    operator: str = ""
-    value: str = ""
-    effect: str = ""
 
 
 class Claim(NamedTuple):
@@ -33,6 +27,8 @@ class PodGroup(NamedTuple):
     claim: Claim = Claim()
     priority_class: str = ""
     replicas: int = 1
+    requested: frozenset[str] = frozenset()
+    """The resources that the request names, even with an amount of zero."""
 
 
 class Workload(NamedTuple):

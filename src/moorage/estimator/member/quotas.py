@@ -14,7 +14,7 @@ from moorage.schema.quantity import amount
 
 class Quota(NamedTuple):
     scopes: tuple[Scope, ...]
-    room: dict[str, int]
+    left: dict[str, int]
 
     def charge_for(self, groups: Iterable[PodGroup]) -> Counter[str]:
         charge: Counter[str] = Counter()
@@ -25,13 +25,13 @@ class Quota(NamedTuple):
 
 
 def reduce_quota(quota: ResourceQuota) -> Quota:
-    room: dict[str, int] = {}
+    left: dict[str, int] = {}
     for entry in quota.status.hard.keys() & quota.status.used.keys():
         resource = entry.removeprefix("requests.")
         if is_node_resource(resource):
-            left = amount(resource, nanos_of(quota.status.hard[entry]) - nanos_of(quota.status.used[entry]))
-            room[resource] = min(left, room.get(resource, left))
-    return Quota((*map(Scope, quota.spec.scopes), *quota.spec.scope_selector.match_expressions), room)
+            amount_left = amount(resource, nanos_of(quota.status.hard[entry]) - nanos_of(quota.status.used[entry]))
+            left[resource] = min(amount_left, left.get(resource, amount_left))
+    return Quota((*map(Scope, quota.spec.scopes), *quota.spec.scope_selector.match_expressions), left)
 
 
 class Quotas(Namespaced[Quota]):
@@ -41,8 +41,8 @@ class Quotas(Namespaced[Quota]):
         for quota in self.within(workload.namespace).values():
             promised = quota.charge_for(neighbours)
             for resource, size in quota.charge_for(workload.groups).items():
-                if resource in quota.room:
-                    limit = min(limit, (quota.room[resource] - promised[resource]) // size)
+                if resource in quota.left:
+                    limit = min(limit, (quota.left[resource] - promised[resource]) // size)
         return max(0, limit)
 
 

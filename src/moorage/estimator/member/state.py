@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from moorage.estimator.member import packing
 from moorage.estimator.member.demand import Demand, pod_demand
+from moorage.estimator.member.limit_ranges import LimitRanges
 from moorage.estimator.member.nodes import NodeTable
 from moorage.estimator.member.objects import Pod
 from moorage.estimator.member.question import Workload
@@ -19,7 +20,7 @@ class Placed(NamedTuple):
 
 
 def reduce_pod(pod: Pod) -> Placed | Stuck | None:
-    """All that is kept of a pod: the room it holds, or since when it has found none."""
+    """All that is kept of a pod: what it holds of its node, or since when it has found no node."""
     if pod.status.phase in ("Succeeded", "Failed"):
         return None
     return Placed(sys.intern(pod.spec.node_name), pod_demand(pod)) if pod.spec.node_name else stuck_of(pod)
@@ -58,6 +59,7 @@ class Member:
     def __init__(self) -> None:
         self.nodes = NodeTable()
         self.quotas = Quotas()
+        self.limit_ranges = LimitRanges()
         self.stuck = StuckPods()
         self.pods = Pods(self.nodes, self.stuck)
 

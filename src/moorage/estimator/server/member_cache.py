@@ -8,12 +8,13 @@ from typing import Any, Generic, Protocol, TypeVar
 import msgspec
 
 from moorage.estimator.member import objects
+from moorage.estimator.member.limit_ranges import reduce_limit_range
 from moorage.estimator.member.quotas import reduce_quota
 from moorage.estimator.member.state import Member, reduce_pod
 from moorage.estimator.member.stuck import revision_of
 from moorage.estimator.server.owners import Owners
 from moorage.kube.client import Client, path
-from moorage.kube.watch import Watch
+from moorage.kube.watch import Watch, why_not_current
 
 _Object = TypeVar("_Object")
 _Kept = TypeVar("_Kept")
@@ -38,7 +39,7 @@ class Feed(Generic[_Kept]):
         self._store = store
 
     async def replace(self, listed: dict[str, _Kept], unreadable: set[str]) -> None:
-        # Calls are answered meanwhile. Adding before removing makes those answers err on the side of less room.
+        # Calls are answered meanwhile. Adding before removing makes those answers too low rather than too high.
         steps = itertools.count(1)
         for key, kept in listed.items():
             self._store.put(key, kept)
@@ -47,6 +48,8 @@ class Feed(Generic[_Kept]):
         for key in self._store.keys():  # noqa: SIM118
             if key not in listed and key not in unreadable:
                 self._store.remove(key)
+            if next(steps) % _OBJECTS_BETWEEN_CALLS == 0:
+                await asyncio.sleep(0)
 
     def changed(self, key: str, kept: _Kept) -> None:
         self._store.put(key, kept)
@@ -61,6 +64,7 @@ def feeds_of(member: Member) -> dict[str, Feed[Any]]:
         path("v1", "nodes"): Feed(objects.Node, lambda node: node, member.nodes),
         path("v1", "pods"): Feed(objects.Pod, reduce_pod, member.pods),
         path("v1", "resourcequotas"): Feed(objects.ResourceQuota, reduce_quota, member.quotas),
+        path("v1", "limitranges"): Feed(objects.LimitRange, reduce_limit_range, member.limit_ranges),
         path("apps/v1", "deployments"): Feed(objects.Templated, revision_of, member.stuck.deployments),
         path("apps/v1", "replicasets"): Feed(objects.Templated, revision_of, member.stuck.replica_sets),
     }
@@ -72,11 +76,14 @@ class MemberCache:
     def __init__(self, api: Client, *, quotas: bool) -> None:
         self.member = Member()
         self.owners = Owners(api)
-        self._watches = {
-            collection: Watch(api, collection, feed.decode, feed, _UNFINISHED if collection.endswith("/pods") else "")
-            for collection, feed in feeds_of(self.member).items()
-            if quotas or not collection.endswith("/resourcequotas")
-        }
+        self._watches: dict[str, Watch[Any]] = {}
+        for collection, feed in feeds_of(self.member).items():
+            resource = collection.rpartition("/")[2]
+            if quotas or resource != "resourcequotas":
+                selector = _UNFINISHED if resource == "pods" else ""
+                # The role of Moorage 0.1.0 does not cover LimitRanges.
+                optional = resource == "limitranges"
+                self._watches[resource] = Watch(api, collection, feed.decode, feed, selector, optional=optional)
 
     async def __aenter__(self) -> None:
         self._tasks = [asyncio.create_task(watch.run()) for watch in self._watches.values()]
@@ -90,8 +97,5 @@ class MemberCache:
         for watch in self._watches.values():
             await watch.synced.wait()
 
-    def still_listing(self) -> list[str]:
-        return [name.rpartition("/")[2] for name, watch in self._watches.items() if not watch.synced.is_set()]
-
-    def staleness(self) -> float:
-        return max(watch.staleness() for watch in self._watches.values())
+    def why_not_current(self) -> str | None:
+        return why_not_current(self._watches)

@@ -1,18 +1,21 @@
 """Reading capacity requests: wire messages to the member's own values."""
 
 import functools
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 
 from google.protobuf.message import DecodeError
 
 from moorage.api.selectors import Requirement
+from moorage.api.taints import Toleration
 from moorage.estimator.member.demand import demand_of
-from moorage.estimator.member.question import Claim, PodGroup, Term, Toleration, Workload
+from moorage.estimator.member.question import Claim, PodGroup, Term, Workload
 from moorage.estimator.wire import estimator_pb2 as pb
 from moorage.schema.quantity import Quantity
 
 # Far more than any workload has, and few enough that no one request holds up the others for long.
 MOST_COMPONENTS = 256
+_OBJECT = re.compile(r"kind=[^,]*, name=([^/]*)/")
 
 
 class Undecodable(ValueError):
@@ -26,6 +29,12 @@ class OutOfRange(ValueError):
 def replica(request: pb.ReplicasRequest) -> Workload:
     requirements = request.replica_requirements
     return Workload(requirements.namespace, (_group(requirements, 1),))
+
+
+def namespace_in(metadata: Mapping[str, str | bytes]) -> str:
+    """The namespace of the workload that a call is about, which a request for replicas usually leaves out."""
+    named = _OBJECT.match(str(metadata.get("object", "")))
+    return named[1] if named else ""
 
 
 def component_set(message: pb.SetsRequest | pb.AssumedWorkload) -> Workload:
@@ -60,7 +69,7 @@ def _group(requirements: pb.ReplicaRequirements | pb.ComponentRequirements, repl
             requests[name] = Quantity(quantity.text).nanos if quantity.HasField("text") else 0
         except ValueError as error:
             raise Undecodable(f"the request for {name!r}: {error}") from None
-    return PodGroup(demand_of(requests), claim, requirements.priority_class_name, replicas)
+    return PodGroup(demand_of(requests), claim, requirements.priority_class_name, replicas, frozenset(requests))
 
 
 def _claim(claim: pb.NodeClaim) -> Claim:

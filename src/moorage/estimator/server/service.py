@@ -24,7 +24,6 @@ _Request = TypeVar("_Request", pb.ReplicasRequest, pb.SetsRequest, pb.Unschedula
 _Metadata = Mapping[str, str | bytes]
 # A status message travels in a header, and gRPC drops headers of more than a few kilobytes.
 _LONGEST_REASON = 600
-STALE_AFTER = 60.0
 
 log = structlog.get_logger()
 
@@ -53,19 +52,19 @@ class Service:
         }
         return grpc.method_handlers_generic_handler(wire.SERVICE, methods)
 
-    async def _replicas(self, request: pb.ReplicasRequest, _: _Metadata) -> int:
+    async def _replicas(self, request: pb.ReplicasRequest, metadata: _Metadata) -> int:
         try:
             workload, assumed = requests.replica(request), self._assumed(request)
         except requests.Undecodable as error:
             raise Refusal(f"failed to estimate replicas: {error}") from error
-        return self._capacity("estimate_replicas", workload, assumed)
+        return self._capacity("estimate_replicas", workload, assumed, metadata)
 
-    async def _sets(self, request: pb.SetsRequest, _: _Metadata) -> int:
+    async def _sets(self, request: pb.SetsRequest, metadata: _Metadata) -> int:
         try:
             workload, assumed = requests.component_set(request), self._assumed(request)
         except requests.Undecodable as error:
             raise Refusal(f"failed to estimate component sets: {error}") from error
-        return self._capacity("estimate_components", workload, assumed)
+        return self._capacity("estimate_components", workload, assumed, metadata)
 
     async def _unschedulable(self, request: pb.UnschedulableRequest, metadata: _Metadata) -> int:
         if not request.HasField("resource"):
@@ -73,10 +72,6 @@ class Service:
         named = request.resource
         if not (named.api_version and named.kind and named.name):
             raise Refusal("resource needs an apiVersion, a kind and a name", grpc.StatusCode.INVALID_ARGUMENT)
-        # Pods seen waiting before the API server went silent would seem to go on waiting, and lose their replicas.
-        if (silence := self._cache.staleness()) > STALE_AFTER:
-            reason = f"the member's API server has not been heard from for {silence:.0f}s"
-            raise Refusal(reason, grpc.StatusCode.FAILED_PRECONDITION)
         workload, stuck = OwnerReference(named.api_version, named.kind, named.name), self._member.stuck
         with self._metrics.step(wire.UNSCHEDULABLE, "GetObjectFromCache"):
             if stuck.is_missing(named.namespace, workload):
@@ -89,8 +84,11 @@ class Service:
     def _assumed(self, request: pb.ReplicasRequest | pb.SetsRequest) -> list[Workload]:
         return requests.assumed(request) if self._reads_assumed else []
 
-    def _capacity(self, point: str, workload: Workload, assumed: list[Workload]) -> int:
+    def _capacity(self, point: str, workload: Workload, assumed: list[Workload], metadata: _Metadata) -> int:
         with self._metrics.points.labels(point).time():
+            admit = self._member.limit_ranges.admit
+            workload = admit(workload, workload.namespace or requests.namespace_in(metadata))
+            assumed = [admit(other, other.namespace) for other in assumed]
             with self._metrics.limits.labels("ResourceQuotaEstimator", point).time():
                 limit = self._member.quotas.limit(workload, assumed)
             with self._metrics.limits.labels("NodeResourceEstimator", point).time():
@@ -107,6 +105,9 @@ class Service:
                     request = kind.FromString(data)
                     if request.cluster != self._cluster:
                         raise Refusal(f"cluster name does not match, got: {request.cluster}, desire: {self._cluster}")
+                    # Old news would offer nodes that have filled up, and call pods stuck that have been bound.
+                    if fault := self._cache.why_not_current():
+                        raise Refusal(f"the member's state is not known: {fault}", grpc.StatusCode.FAILED_PRECONDITION)
                     count = await answer(request, metadata)
             except Refusal as refusal:
                 code, reason = refusal.code, str(refusal)
