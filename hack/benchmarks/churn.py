@@ -8,7 +8,7 @@ import time
 
 from hack.benchmarks import generate, usage
 from tests.support import scheduling
-from tests.support.plane import ApiFailure, Plane
+from tests.support.plane import ApiFailure, Plane, eventually
 
 CLUSTERS, BINDINGS, CHANGES_A_SECOND, SAMPLES = 50, 500, 40, 10
 MOST_GROWTH_MIB, MOST_QUEUED = 5, BINDINGS // 2
@@ -22,6 +22,7 @@ def measure(options):
     with Plane() as plane:
         world = _World(plane)
         scheduler = plane.moorage("scheduler", "--feature-gates=AllAlpha=true", "--kube-api-qps=200")
+        eventually(lambda: scheduler.probe("/readyz") == 200, 60)
         samples, began, changes = [], time.monotonic(), 0
         for sample in range(1, SAMPLES + 1):
             while (elapsed := time.monotonic() - began) < options.minutes * 60 * sample / SAMPLES:
