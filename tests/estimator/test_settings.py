@@ -1,9 +1,10 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519
 
 from moorage import errors
 from moorage.cli import main
@@ -74,11 +75,17 @@ def test_each_unusable_file_is_named(tmp_path):
             files.load()
 
 
-@pytest.mark.parametrize("kind", ["Ed25519", "P-521"])
-def test_keys_that_grpc_cannot_use_are_refused_on_both_sides(tmp_path, kind):
+@pytest.mark.parametrize(
+    ("kind", "generate"),
+    [
+        ("Ed25519", ed25519.Ed25519PrivateKey.generate),
+        ("Ed448", ed448.Ed448PrivateKey.generate),
+        ("P-521", lambda: ec.generate_private_key(ec.SECP521R1())),
+    ],
+)
+def test_keys_that_grpc_cannot_use_are_refused_on_both_sides(tmp_path, kind, generate):
     ca = Certificates(tmp_path)
-    private = ed25519.Ed25519PrivateKey.generate() if kind == "Ed25519" else ec.generate_private_key(ec.SECP521R1())
-    certificate, key = ca.issue_for(private)
+    certificate, key = ca.issue_for(generate())
     fault = f"{certificate} has a key of type {kind}, which gRPC cannot use"
 
     with pytest.raises(tls.UnusableFiles, match=fault):
@@ -89,6 +96,15 @@ def test_keys_that_grpc_cannot_use_are_refused_on_both_sides(tmp_path, kind):
     )
     with pytest.raises(errors.UsageError, match=fault):
         client.client(None, None)
+
+
+def test_only_the_first_certificate_of_a_chain_needs_a_key_that_grpc_can_use(tmp_path):
+    ca = Certificates(tmp_path)
+    certificate, key = ca.issue()
+    issuer, _ = ca.issue_for(ec.generate_private_key(ec.SECP521R1()))
+    chain = Path(certificate).read_bytes() + Path(issuer).read_bytes()
+    Path(certificate).write_bytes(chain)
+    assert tls.Files("", certificate, key).load().certificate == chain
 
 
 def test_declaring_the_flags_does_not_import_grpc():

@@ -1,14 +1,17 @@
 """Reading certificate files, for both sides. gRPC takes PEM bytes unchecked and fails later without naming a file."""
 
+import base64
+import re
 import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
-from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.asymmetric import ec
-
-_CURVES = {"secp256r1": "P-256", "secp384r1": "P-384", "secp521r1": "P-521"}
+# How such a public key begins in a certificate (RFC 8410, RFC 5480). The ssl module cannot tell a key's type.
+_UNUSABLE_KEYS = {
+    "Ed25519": bytes.fromhex("302a 3005 06032b6570 032100"),
+    "Ed448": bytes.fromhex("3043 3005 06032b6571 033a00"),
+    "P-521": bytes.fromhex("3010 06072a8648ce3d0201 06052b81040023"),
+}
 
 
 class UnusableFiles(ValueError):
@@ -40,7 +43,8 @@ class Files:
         self.client_context()
         if self.read() != pems:
             raise UnusableFiles("the certificate files changed while they were being read")
-        if for_grpc and pems.certificate and (fault := key_fault(pems.certificate)):
+        leaf = re.search(rb"-BEGIN CERTIFICATE-+([^-]*)", pems.certificate or b"")
+        if for_grpc and leaf and (fault := key_fault(base64.b64decode(leaf[1]))):
             raise UnusableFiles(f"{self.certificate} {fault}")
         return pems
 
@@ -71,19 +75,10 @@ class Files:
         raise UnusableFiles(f"{self.key} is encrypted; give a key without a password")
 
 
-def key_fault(pem: bytes) -> str | None:
+def key_fault(der: bytes) -> str | None:
     """Why gRPC cannot shake hands with the holder of this certificate, if its key is the reason."""
-    try:
-        key = x509.load_pem_x509_certificate(pem).public_key()
-    except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion):
-        return None  # This parser is stricter than gRPC's, so its refusal proves nothing.
-    if isinstance(key, ec.EllipticCurvePublicKey):
-        kind = _CURVES.get(key.curve.name, key.curve.name)
-    else:
-        kind = type(key).__name__.removesuffix("PublicKey")
-    if kind in ("RSA", "P-256", "P-384"):
-        return None
-    return f"has a key of type {kind}, which gRPC cannot use; issue it again with an RSA, P-256 or P-384 key"
+    kind = next((kind for kind, start in _UNUSABLE_KEYS.items() if start in der), None)
+    return kind and f"has a key of type {kind}, which gRPC cannot use; issue it again with an RSA, P-256 or P-384 key"
 
 
 def _read(path: str) -> bytes | None:

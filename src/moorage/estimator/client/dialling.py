@@ -93,8 +93,7 @@ async def _handshake_fault(address: Address, files: tls.Files) -> str | None:
     except OSError as error:
         return str(error)
     try:
-        offered = ssl.DER_cert_to_PEM_cert(writer.get_extra_info("ssl_object").getpeercert(binary_form=True))
-        if fault := tls.key_fault(offered.encode()):
+        if fault := tls.key_fault(writer.get_extra_info("ssl_object").getpeercert(binary_form=True)):
             return f"the estimator's certificate {fault}"
         # In TLS 1.3 a server judges the client's certificate after the client has finished its handshake.
         with contextlib.suppress(OSError):
