@@ -44,7 +44,7 @@ class History:
     def __init__(self, client: Client, collection: str, selector: Mapping[str, str]) -> None:
         self._client = client.with_budget(-1, 0)  # No watch is open during a check, so it must not queue.
         self._collection, self._selector = collection, selector
-        self._may_get = True
+        self._has_warned = False
 
     async def check_revision(self, version: str, *, was_empty: bool) -> None:
         """Raise HistoryLost if etcd is behind `version`, or has objects where there was no change to compare."""
@@ -60,8 +60,6 @@ class History:
         That is an API server that ran on through a restore. It answers watches and most lists from that cache, and
         only a read by name is sure to reach etcd.
         """
-        if not self._may_get:
-            return
         known, collection = last.metadata, self._collection
         if known.namespace and "/namespaces/" not in collection:
             prefix, _, plural = collection.rpartition("/")
@@ -71,10 +69,12 @@ class History:
             stored = framing.read_metadata(reply).resource_version
         except ApiError as error:
             if error.status == 403:
-                self._may_get = False
-                structlog.get_logger(resource=collection.rpartition("/")[2]).warning(
-                    "Without the right to get, an API server that runs on through a restore of etcd may go unnoticed"
-                )
+                # The roles of Moorage 0.1.0 lack this right. An API server that is still starting may deny it too.
+                if not self._has_warned:
+                    structlog.get_logger(resource=collection.rpartition("/")[2]).warning(
+                        "Without the right to get, a restore of etcd under a running API server may go unnoticed"
+                    )
+                self._has_warned = True
                 return
             if error.status != 404:
                 raise
