@@ -143,6 +143,15 @@ estimator: {enabled: true, timeout: 500ms}
     assert (estimators.enable_scheduler_estimator, estimators.scheduler_estimator_timeout) == (True, 0.5)
 
 
+@pytest.mark.parametrize(
+    "form",
+    ["{%s,}", "{%s # mine\n}", "{%s}\n# mine\n", "{%s, profiles: []}", "--- {%s}", "--- !!map\n{%s}", "\t{\n\t%s\n}"],
+)
+def test_a_file_that_starts_like_json_may_be_json_or_any_yaml(written, form):
+    fields = '"apiVersion":"moorage/v1alpha1","kind":"SchedulerConfiguration","clientConnection":{"qps":7}'
+    assert configured(written((form % fields).encode()))[0].api.kube_api_qps == 7
+
+
 def test_flags_that_are_valid_only_together_with_the_file_are_accepted(written):
     file = written("leaderElection: {leaseDuration: 1m}\nestimator: {enabled: true, caFile: ca, keyFile: key}\n")
     settings, _ = configured(file, "--leader-elect-renew-deadline=40s", "--scheduler-estimator-cert-file=crt")

@@ -60,7 +60,7 @@ def test_sound_input_is_decoded():
         ({"rules": [{"Name": "a"}]}, "rules[0].Name: unknown field; did you mean name?"),
         ({"rules": [{"name": True}]}, "rules[0].name: must be text, not true; put it in quotes"),
         ({"rules": ["a"]}, "rules[0]: must be a mapping, not 'a'; write {name: 'a'}"),
-        ({"rules": {"name": "a"}}, "rules: must be a list, not {'name': 'a'}"),
+        ({"rules": {"name": "a"}}, "rules: must be a list, not a mapping"),
         ({"rules": [{"name": "a", "share": 101}]}, "rules[0].share: must be a whole number <= 100, not 101"),
         ({"byTeam": {"a.b/c": [1, 1.5]}}, "byTeam[a.b/c][1]: must be a whole number, not 1.5"),
         ({"mode": "tight"}, "mode: must be pack or spread, not 'tight'"),
@@ -68,7 +68,7 @@ def test_sound_input_is_decoded():
         ({"selector": {"matchLabel": {}}}, "selector.matchLabel: unknown field; did you mean matchLabels?"),
         ({"size": {"type": "fixed", "cont": 1}}, "size.cont: unknown field; did you mean count?"),
         ({"zones": ["a", 1]}, "zones[1]: must be text, not 1; put it in quotes"),
-        ([], "must be a mapping, not []"),
+        ([], "must be a mapping, not a list"),
     ],
 )
 def test_a_fault_has_its_path_and_says_what_is_wanted(written, fault):

@@ -117,6 +117,10 @@ def test_master_alone_is_anonymous():
     "save",
     [
         lambda c: json.dumps(c, indent="\t").encode("utf-8-sig"),
+        lambda c: json.dumps(c | {"preferences": {"note": "🚢"}}).encode(),
+        lambda c: f"{json.dumps(c)[:-1]}, # a trailing comma\n}}\n# mine\n".encode(),
+        lambda c: f"--- {json.dumps(c)}".encode(),
+        lambda c: f"{yaml.safe_dump(c)}---\n[".encode(),
         lambda c: yaml.safe_dump(c).encode("utf-16"),
         lambda c: f"# mine\n---\n{yaml.safe_dump(c)}---\n".replace("\n", "\r\n").encode("utf-8-sig"),
     ],

@@ -81,8 +81,9 @@ def read(file: Path, source: str, *, may_be_empty: bool = False) -> bytes:
 
 
 def parse(file: Path) -> dict[str, Any]:
-    found, faults = documents.read_documents(read(file, "kubeconfig", may_be_empty=True))
-    if faults:
+    found, faults = documents.read_documents(read(file, "kubeconfig", may_be_empty=True), any_yaml=True)
+    # Only the first document counts, as for kubectl.
+    if faults and not (found and found[0].line < faults[0].line):
         raise CredentialsError(f"{file}: line {faults[0].line}: {faults[0].message}")
     document = found[0].value if found else {}
     if not isinstance(document, dict) or document.get("kind", "Config") != "Config":

@@ -60,7 +60,7 @@ def parse(data: bytes, name: str, kind: type[T]) -> ConfigFile[T]:
     """`read`, for a file's content. The struct's `apiVersion` and `kind` are fields of `Literal` types."""
     if len(data) > _LARGEST:
         raise InvalidConfiguration([f"{name}: is larger than the limit of 1 MiB"])
-    found, unreadable = documents.read_documents(data)
+    found, unreadable = documents.read_documents(data, any_yaml=True)
     if unreadable:
         raise InvalidConfiguration(f"{name}:{each.line}: {each.message}" for each in unreadable)
     header = {

@@ -27,8 +27,11 @@ def format_path(path: FieldPath) -> str:
     return "".join(steps).removeprefix(".")
 
 
-def read_documents(data: bytes) -> tuple[list[Document], list[Fault]]:
-    """The documents of a file that are not empty, and a fault for each that is broken. It raises nothing."""
+def read_documents(data: bytes, *, any_yaml: bool = False) -> tuple[list[Document], list[Fault]]:
+    """The documents of a file that are not empty, and a fault for each that is broken. It raises nothing.
+
+    `any_yaml` also takes YAML that starts like JSON, or on the line of its `---`.
+    """
     try:
         data = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read().encode()
     except UnicodeDecodeError as error:
@@ -38,8 +41,10 @@ def read_documents(data: bytes) -> tuple[list[Document], list[Fault]]:
     documents: list[Document] = []
     faults: list[Fault] = []
     yaml_reader = yaml_text.Reader(len(data))
-    for part, line in _split(data, faults):
-        parse = json_text.parse if _JSON_START.match(part) else yaml_reader.parse
+    for part, line in _split(data, faults, any_yaml):
+        # The YAML parser refuses some JSON, such as an escaped emoji.
+        is_json = _JSON_START.match(part) and (not any_yaml or json_text.is_valid(part))
+        parse = json_text.parse if is_json else yaml_reader.parse
         try:
             documents += [each for each in parse(part, line) if each.value is not None]
         except Fault as fault:
@@ -49,13 +54,16 @@ def read_documents(data: bytes) -> tuple[list[Document], list[Fault]]:
     return documents, faults
 
 
-def _split(text: bytes, faults: list[Fault]) -> Iterator[tuple[bytes, int]]:
+def _split(text: bytes, faults: list[Fault], any_yaml: bool) -> Iterator[tuple[bytes, int]]:
     """Cut at each `---` before parsing, as kubectl does, so that one broken document does not hide the next."""
     start, line = 0, 1
     for separator in _SEPARATOR.finditer(text):
         yield text[start : separator.start()], line
-        if separator[1].strip()[:1] not in (b"", b"#"):
+        end, has_content = separator.end(), separator[1].strip()[:1] not in (b"", b"#")
+        if has_content and any_yaml and separator[1][:1].isspace():
+            end = separator.start(1)
+        elif has_content:
             at = line + text.count(b"\n", start, separator.start(1))
             faults.append(Fault(at, "only a comment may follow the document separator ---; start a new line after it"))
-        start, line = separator.end(), line + text.count(b"\n", start, separator.end())
+        start, line = end, line + text.count(b"\n", start, end)
     yield text[start:], line

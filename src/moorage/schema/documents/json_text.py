@@ -14,6 +14,13 @@ _decode = msgspec.json.Decoder(float_hook=rules.number).decode
 _MALFORMED = re.compile(r"JSON is malformed: (?P<what>.*) \(byte (?P<at>\d+)\)")
 
 
+def is_valid(text: bytes) -> bool:
+    try:
+        return bool(_split(text))
+    except (msgspec.DecodeError, RecursionError):
+        return False
+
+
 def parse(text: bytes, line: int) -> Iterator[Document]:
     """`line` is the number of the text's first line. Raises Fault."""
     start = 0
