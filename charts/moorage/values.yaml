@@ -9,6 +9,9 @@ karmada:
   # The name of Karmada's Helm release, or of the operator's `Karmada` object.
   # @schema name
   name: karmada
+  # `--karmada-version`: 1.15 to 1.19. Decisions follow it, so a wrong one can move workloads at a takeover.
+  # @schema version
+  version: "1.18"
 
 # The namespace of the Leases in the Karmada API server. Empty means `karmada-system`, or with `karmadactl` the
 # release's namespace.

@@ -9,7 +9,9 @@ import yaml
 from moorage.cli import main
 from moorage.cli.commands import descheduler
 from moorage.cli.flags.command import Invocation
-from moorage.cli.groups import decision_flags, gates, service
+from moorage.cli.groups import decision_flags
+from moorage.cli.groups.features import Features
+from moorage.config import gates, service
 from tests.chart.tools import ROOT, all_values, of_kind, render, rendered
 
 POD_IP = "fd00::7"
@@ -31,9 +33,7 @@ class Program:
         args = [arg.replace("$(POD_IP)", POD_IP).replace("=/", f"={root}/") for arg in self.container["args"]]
         self.settings = main.load(self.component).parse(args)
         if self.component == "scheduler":
-            self.settings, self.setup = decision_flags.configure(
-                self.settings, Invocation(), self.settings.feature_gates
-            )
+            self.settings, self.setup = decision_flags.configure(self.settings, Invocation())
         elif self.component == "descheduler":
             configured = descheduler.configure(self.settings, Invocation())
             self.settings, self.setup, self.file = configured.settings, configured.setup, configured.file
@@ -83,8 +83,9 @@ ASKING = STOCK | {
     "estimators.enable_scheduler_estimator": True,
     "estimators.scheduler_estimator_service_namespace": "fleet",
 }
+DEFAULT = Features().feature_gates
 ALPHA = {name for name, gate in gates.KNOWN.items() if gate.stage == "Alpha"}
-PROTECTED = {"feature_gates": gates.DEFAULT | {"SchedulingOvercommitProtection"}}
+PROTECTED = {"feature_gates": DEFAULT | {"SchedulingOvercommitProtection"}}
 
 EXPECTED = {
     "default-values": {"scheduler": STOCK},
@@ -95,7 +96,7 @@ EXPECTED = {
         "scheduler": {
             "decisions.scheduler_name": "moorage",
             "election.leader_elect_resource_name": "moorage-scheduler-moorage",
-            "feature_gates": gates.DEFAULT | {"PriorityBasedScheduling"},
+            "feature_gates": DEFAULT | {"PriorityBasedScheduling"},
             "logging.v": 4,
         }
     },
@@ -138,12 +139,12 @@ EXPECTED = {
             "endpoints.metrics_bind_address": f"[{POD_IP}]:8080",
             "estimators.disable_scheduler_estimator_in_pull_mode": True,
             "estimators.scheduler_estimator_timeout": 0.5,
-            "feature_gates": gates.DEFAULT | ALPHA - {"WorkloadAffinity"},
+            "feature_gates": DEFAULT | ALPHA - {"WorkloadAffinity"},
             "retries.rate_limiter_max_delay": 60,
         },
         "descheduler": {"additional_kinds": ("StatefulSet",), "cool_down": 600, "max_per_round": 7},
         "estimator-eu-1": {"server_port": 9443, "bind_address": POD_IP, "api.kube_api_qps": 5},
-        "estimator-host": {"api.kubeconfig": "", "feature_gates": gates.DEFAULT | {"ResourceQuotaEstimate"}},
+        "estimator-host": {"api.kubeconfig": "", "feature_gates": DEFAULT | {"ResourceQuotaEstimate"}},
     },
 }
 

@@ -48,7 +48,7 @@ def written(tmp_path, monkeypatch):
 
 def configured(*argv, plugins=()):
     settings = main.load("scheduler").parse(argv)
-    return decision_flags.configure(settings, Invocation(plugins=plugins), settings.feature_gates)
+    return decision_flags.configure(settings, Invocation(plugins=plugins))
 
 
 def faults(*argv, plugins=()):
@@ -184,7 +184,7 @@ def test_the_flag_decides_whether_estimators_are_used(written):
 def test_a_preview_takes_a_file_with_estimators_and_says_that_it_does_not_ask_them(written, content):
     settings = main.load("plan").parse(["-f=fleet", written(content)])
     with structlog.testing.capture_logs() as logged:
-        setup = settings.deciding.setup(Invocation(), settings.feature_gates)
+        setup = settings.deciding.setup(Invocation(), settings)
     assert names(setup.profiles[0], "estimate") == ["ClusterCapacity"]
     assert "does not ask them" in logged[0]["event"]
 

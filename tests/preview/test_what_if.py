@@ -4,10 +4,10 @@ import datetime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from moorage.cli.groups.gates import DEFAULT
 
 from moorage.cli.flags.command import Invocation
 from moorage.cli.groups.decision_flags import DecisionFlags
-from moorage.cli.groups.gates import DEFAULT
 from moorage.preview.input.files import Found
 from moorage.preview.input.manifests import Findings, Origin
 from moorage.preview.plan import scenario, state

@@ -5,8 +5,8 @@ import json
 from moorage import testing
 from moorage.api import binding, cluster
 from moorage.cli.flags.command import Invocation
-from moorage.cli.groups import gates
 from moorage.cli.groups.decision_flags import DecisionFlags
+from moorage.cli.groups.features import Features
 
 SCHEDULED = {
     "type": "Scheduled",
@@ -33,7 +33,8 @@ def a_binding(name="web", **options):
 
 def a_decider(*clusters, plugins=(), on=(), timings=None):
     """`on` names the feature gates to turn on."""
-    decider = DecisionFlags().setup(Invocation(plugins=plugins), gates.DEFAULT | set(on)).decider(timings=timings)
+    features = Features(named_gates=tuple((name, True) for name in on))
+    decider = DecisionFlags().setup(Invocation(plugins=plugins), features).decider(timings=timings)
     for each in clusters:
         decider.clusters.put(each)
     return decider

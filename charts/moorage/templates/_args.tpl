@@ -98,6 +98,9 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 - --plugin-dir=/plugins/{{ .name }}
 {{- end }}
 {{- include "moorage.args.gates" $values.featureGates }}
+{{- with include "moorage.karmadaVersion" (first .) }}
+- --karmada-version={{ . }}
+{{- end }}
 {{- if $values.enableEmptyWorkloadPropagation }}
 - --enable-empty-workload-propagation=true
 {{- end }}
@@ -140,6 +143,17 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 {{- if $root.Values.estimatorTLS.insecureSkipVerify }}
 - --insecure-skip-estimator-verify=true
 {{- end }}
+{{- end }}
+
+{{/* Empty for the programs' default, which images without the flag follow too. YAML reads 1.20 as the number 1.2. */}}
+{{- define "moorage.karmadaVersion" -}}
+{{- $given := .Values.karmada.version | default "1.18" }}
+{{- $version := semver (kindIs "string" $given | ternary $given (printf "%.2f" (float64 $given))) }}
+{{- $minor := printf "%d.%d" $version.Major $version.Minor }}
+{{- if semverCompare "<1.15" $minor }}
+{{- fail (printf "karmada.version is %v, but Moorage needs Karmada 1.15 or later." $given) }}
+{{- end }}
+{{- if ne $minor "1.18" }}{{ $minor }}{{ end }}
 {{- end }}
 
 {{/* Takes a map of feature gates. */}}

@@ -149,3 +149,18 @@ tests:
     set: {scheduler.enabled: false}
     asserts:
       - hasDocuments: {count: 0}
+
+  - it: follows a version of Karmada, however it is written
+    set: {karmada.version: v1.16.8}
+    asserts:
+      - contains: {path: *args, content: --karmada-version=1.16}
+
+  - it: does not take the number 1.20 for version 1.2
+    set: {karmada.version: 1.20}
+    asserts:
+      - contains: {path: *args, content: --karmada-version=1.20}
+
+  - it: refuses a Karmada that is too old
+    set: {karmada.version: "1.14"}
+    asserts:
+      - failedTemplate: {errorPattern: needs Karmada 1.15 or later}

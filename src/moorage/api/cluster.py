@@ -63,6 +63,7 @@ class Cluster(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     summary: ResourceSummary = ResourceSummary()
     model_nodes: tuple[ModelNodes, ...] | None = None
     """In rising grade order; None when the cluster has no usable resource model."""
+    modelled_resources: frozenset[str] = frozenset()
     faults: tuple[str, ...] = ()
     """Fields that could not be read. Such a cluster keeps its workloads and gets no new ones."""
 
@@ -143,14 +144,15 @@ def _served_kinds(apis: tuple[_Api, ...] | None, _: bytes) -> frozenset[tuple[st
     return frozenset((api.group_version, each.kind) for api in apis or () for each in api.resources)
 
 
-def _capacity_by_grade(models: tuple[_Model, ...] | None, _: bytes) -> dict[int, dict[str, int]]:
+def _capacity_by_grade(models: tuple[_Model, ...] | None, _: bytes) -> tuple[dict[int, dict[str, int]], frozenset[str]]:
     in_order = sorted(models or (), key=lambda model: model.grade)
-    return {
+    grades: dict[int, dict[str, int]] = {
         model.grade: frozen.FrozenDict(
             resources.amounts({each.name: each.min for each in model.ranges}), pods=_PODS_PER_NODE
         )
         for model in in_order
     }
+    return grades, frozenset(each.name for model in in_order for each in model.ranges)
 
 
 _READY = _Condition("Ready", "True")
@@ -171,6 +173,7 @@ def _model_nodes(grades: dict[int, dict[str, int]], counts: tuple[_GradeCount, .
 def _decode_strictly(data: bytes | msgspec.Raw) -> Cluster:
     stored = _decode_object(data)
     metadata, spec, summary = stored.metadata, stored.spec, stored.status.resource_summary
+    grades, modelled = _decode_grades(spec.resource_models)
     return Cluster(
         name=metadata.name,
         uid=metadata.uid,
@@ -186,5 +189,6 @@ def _decode_strictly(data: bytes | msgspec.Raw) -> Cluster:
         ready=_READY in stored.status.conditions,
         apis=_decode_apis(stored.status.api_enablements),
         summary=ResourceSummary(summary.allocatable, summary.allocated, summary.allocating),
-        model_nodes=_model_nodes(_decode_grades(spec.resource_models), summary.allocatable_modelings),
+        model_nodes=_model_nodes(grades, summary.allocatable_modelings),
+        modelled_resources=modelled,
     )

@@ -1,11 +1,15 @@
 """Every feature gate that Karmada knows, so that one list can be passed to any of its programs or ours."""
 
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
+
+from moorage.api import versions
 
 
 class Gate(NamedTuple):
     stage: Literal["Alpha", "Beta"]
     default: bool
+    since: versions.Version = versions.OLDEST
 
 
 KNOWN = {
@@ -23,7 +27,18 @@ KNOWN = {
     "PropagateDeps": Gate("Beta", True),
     "PropagationPolicyPreemption": Gate("Alpha", False),
     "ResourceQuotaEstimate": Gate("Alpha", False),
-    "SchedulingOvercommitProtection": Gate("Alpha", False),
+    "SchedulingOvercommitProtection": Gate("Alpha", False, versions.OVERCOMMIT_PROTECTION),
     "StatefulFailoverInjection": Gate("Alpha", False),
-    "WorkloadAffinity": Gate("Alpha", False),
+    "WorkloadAffinity": Gate("Alpha", False, versions.WORKLOAD_AFFINITY),
 }
+_PROMOTED = KNOWN | {"PriorityBasedScheduling": Gate("Beta", True)}
+
+
+def enabled(named: Mapping[str, bool], karmada: versions.Version) -> frozenset[str]:
+    """`AllAlpha` and `AllBeta` set the gates that this version has and that are not named."""
+    known = _PROMOTED if karmada >= versions.PRIORITIES_BY_DEFAULT else KNOWN
+    return frozenset(
+        name
+        for name, gate in known.items()
+        if named.get(name, karmada >= gate.since and named.get(f"All{gate.stage}", gate.default))
+    )

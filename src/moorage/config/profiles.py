@@ -10,6 +10,7 @@ import structlog
 
 from moorage import errors
 from moorage import plugins as built_in
+from moorage.api.versions import Version
 from moorage.config import discovery, profile_config
 from moorage.config.registry import BUILT_IN, Registration, Registry
 from moorage.config.resolve import resolve_profiles
@@ -32,6 +33,7 @@ class Choices:
     classes: Sequence[type]
     """Plugins that were passed in code."""
     gates: frozenset[str]
+    karmada: Version
     estimators: bool
     propagate_empty_workloads: bool
 
@@ -63,7 +65,7 @@ def resolve(choices: Choices, file: ConfigFile[SchedulerConfiguration] | None, f
     if file:
         for remark in [*remarks, *_enabled_despite_the_flag(choices, file.value)]:
             warn(file.locate(remark))
-    return Setup(registry, profiles, choices.gates, choices.propagate_empty_workloads)
+    return Setup(registry, profiles, choices.gates, choices.karmada, choices.propagate_empty_workloads)
 
 
 def warn(text: str) -> None:

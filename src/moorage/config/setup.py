@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
+from moorage.api.versions import Version
 from moorage.config.registry import Registry
 from moorage.decision.decider import Decider
 from moorage.framework.handle import Estimators
@@ -15,6 +16,7 @@ class Setup:
     registry: Registry
     profiles: Sequence[ResolvedProfile]
     gates: frozenset[str]
+    karmada: Version
     propagate_empty_workloads: bool
 
     def without_estimators(self) -> "Setup":
@@ -26,6 +28,7 @@ class Setup:
         return Decider(
             self.profiles,
             gates=self.gates,
+            karmada=self.karmada,
             propagate_empty_workloads=self.propagate_empty_workloads,
             estimators=estimators,
             timings=timings,

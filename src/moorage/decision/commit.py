@@ -46,7 +46,7 @@ async def commit(
     `waiting` surrounds each wait for a plugin. Raises `Superseded`; any other failure is in the report.
     """
     binding, targets, report = decision.binding, decision.targets, patches.Report.of(decision)
-    if targets is None or not patches.changes_spec(binding, targets):
+    if targets is None or not patches.changes_spec(decision):
         yield Committed(binding, report, wrote_spec=False)
         return
     steps = _Steps(decider, decision, targets, store, waiting)
@@ -122,7 +122,8 @@ class _Steps:
             return
         binding, targets = self._decision.binding, self._targets
         latest = await self._store.read(binding)
-        if latest.uid != binding.uid or latest.generation > binding.generation + (targets != binding.targets):
+        changes = "spec" in (patches.spec_patch(binding, targets, self._decision.components) or ())
+        if latest.uid != binding.uid or latest.generation > binding.generation + changes:
             raise Superseded
         if latest.targets != targets:
             raise binder.fault(outcomes.InvalidHookResult("returned, but the binding does not have its targets"))

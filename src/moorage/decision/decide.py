@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from moorage.api.binding import Binding
 from moorage.api.placement import AffinityTerm, Placement
+from moorage.api.resources import Component
 from moorage.decision import need
 from moorage.fleet.fleet import Fleet
 from moorage.framework import outcomes
@@ -25,6 +26,8 @@ class Decision:
     failure: Failure | None = None
     term: str | None = None
     """The name of the affinity term that worked."""
+    components: Sequence[Component] | None = None
+    """What each target should list. None for a Karmada whose targets list none."""
 
     @property
     def notices(self) -> list[Notice]:

@@ -2,9 +2,14 @@
 
 import contextvars
 import copy
+import dataclasses
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
+import msgspec
+
+from moorage.api import sets, versions
 from moorage.api.binding import Binding
+from moorage.api.resources import Component
 from moorage.decision import decide, need, patches
 from moorage.decision.bindings import BindingStore
 from moorage.decision.decide import Decision
@@ -30,13 +35,14 @@ class Decider:
         profiles: Sequence[ResolvedProfile],
         *,
         gates: frozenset[str],
+        karmada: versions.Version,
         propagate_empty_workloads: bool = False,
         estimators: Estimators | None = None,
         timings: FrameworkMetrics | None = None,
     ) -> None:
         """Builds the plugins, so it raises `InvalidConfiguration` when one refuses its arguments."""
-        self.gates = gates
-        self.clusters = FleetStore()
+        self.gates, self.karmada = gates, karmada
+        self.clusters = FleetStore((), karmada)
         self.ledger = self.clusters.ledger
         self.bindings = BindingStore()
         self.has_estimators = estimators is not None
@@ -64,7 +70,22 @@ class Decider:
         return binding.scheduler_name in self.profiles and not binding.suspended and binding.is_claimed
 
     def assess(self, binding: Binding) -> need.Need:
-        return need.assess(binding, self.clusters.clusters, self.gates)
+        return need.assess(self.as_seen(binding), self.clusters.clusters, self.gates, self.karmada)
+
+    def as_seen(self, binding: Binding) -> Binding:
+        """Karmada 1.15 ignores components, and takes whatever has no replicas for a plain object."""
+        if self.karmada >= versions.WORKLOADS_WITHOUT_REPLICAS:
+            return binding
+        return msgspec.structs.replace(
+            binding, components=(), requirements=binding.requirements if binding.replicas else None
+        )
+
+    def target_components(self, binding: Binding) -> Sequence[Component] | None:
+        """What each of the binding's targets should list. None for a Karmada whose targets list none."""
+        if self.karmada < versions.COMPONENTS_IN_TARGETS:
+            return None
+        is_set = len(binding.components) > 1 and sets.has_sets(binding, self.gates, self.karmada)
+        return binding.components if is_set and binding.placement and sets.is_one_cluster(binding.placement) else ()
 
     async def decide(
         self,
@@ -103,8 +124,10 @@ class Decider:
         """One run. Raises `Pending` when it needs an async hook's answer that is not among those `given`."""
         token, profile = self._deciding.set(self), self.profiles[binding.scheduler_name]
         try:
-            decision = decide.decide(binding, self.clusters.current(), profile, given, tracing=tracing)
-            if with_capacity and not decision.failure and patches.changes_spec(binding, decision.targets or {}):
+            decision = decide.decide(self.as_seen(binding), self.clusters.current(), profile, given, tracing=tracing)
+            if (components := self.target_components(binding)) is not None:
+                decision = dataclasses.replace(decision, components=components)
+            if with_capacity and not decision.failure and patches.changes_spec(decision):
                 decision.attempts[-1].estimate()
             return decision
         finally:

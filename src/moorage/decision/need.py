@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Mapping
 
-from moorage.api import applied
+from moorage.api import applied, sets, versions
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.placement import Placement, Strategy
@@ -29,7 +29,7 @@ class Need(enum.Enum):
         return self not in (Need.SETTLED, Need.DELETING, Need.NO_PLACEMENT)
 
 
-def assess(binding: Binding, clusters: Mapping[str, Cluster], gates: frozenset[str]) -> Need:
+def assess(binding: Binding, clusters: Mapping[str, Cluster], gates: frozenset[str], karmada: versions.Version) -> Need:
     placement = binding.placement
     if binding.deleting:
         return Need.DELETING
@@ -39,7 +39,7 @@ def assess(binding: Binding, clusters: Mapping[str, Cluster], gates: frozenset[s
         return Need.NO_PLACEMENT
     if applied.differs(binding):
         return Need.PLACEMENT_CHANGED
-    if _replicas_changed(binding, placement, gates):
+    if _replicas_changed(binding, placement, sets.has_sets(binding, gates, karmada)):
         return Need.REPLICAS_CHANGED
     if binding.is_fresh:
         return Need.FRESH
@@ -77,11 +77,11 @@ def fault(binding: Binding) -> str | None:
     return None
 
 
-def _replicas_changed(binding: Binding, placement: Placement, gates: frozenset[str]) -> bool:
+def _replicas_changed(binding: Binding, placement: Placement, has_sets: bool) -> bool:
     scheduling = placement.replica_scheduling
     if scheduling is None:
         return False
-    if binding.components and not binding.targets and "MultiplePodTemplatesScheduling" in gates:
+    if has_sets and not binding.targets:
         return True
     if scheduling.type == "Duplicated":
         return any(replicas != binding.replicas for replicas in binding.targets.values())

@@ -2,13 +2,14 @@
 
 import dataclasses
 import datetime
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 
 from moorage.api import applied
 from moorage.api.binding import Binding
+from moorage.api.resources import Component
 from moorage.decision import decide
 from moorage.fleet.fleet import Fleet
 from moorage.framework.failures import Failure
@@ -16,6 +17,7 @@ from moorage.framework.failures import Failure
 Patch = dict[str, Any]
 
 SUCCESS = "Binding has been scheduled successfully."
+_OMITTED_IF_EMPTY = ("replicas", "components")
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -29,9 +31,7 @@ class Report:
 
     @classmethod
     def of(cls, decision: decide.Decision) -> "Report":
-        binding = decision.binding
-        changed = decision.targets is not None and changes_spec(binding, decision.targets)
-        return cls(decision.failure, decision.term, stamp=changed or binding.is_fresh)
+        return cls(decision.failure, decision.term, stamp=changes_spec(decision) or decision.binding.is_fresh)
 
     @classmethod
     def of_settled(cls, binding: Binding, fleet: Fleet, *, inherited: bool = True) -> "Report":
@@ -47,12 +47,25 @@ class Report:
         return cls(term=_term_of_targets(binding, fleet) if is_in_doubt else None)
 
 
-def changes_spec(binding: Binding, targets: Mapping[str, int]) -> bool:
-    return targets != binding.targets or spec_patch(binding, targets) is not None
+def changes_spec(decision: decide.Decision) -> bool:
+    binding, targets = decision.binding, decision.targets
+    return targets is not None and (
+        targets != binding.targets or bool(spec_patch(binding, targets, decision.components))
+    )
+
+
+def lists_other_components(binding: Binding, components: Sequence[Component] | None) -> bool:
+    """Whether its targets list components, but no longer those that the workload has."""
+    if components is None or b'"components"' not in binding.verbatim.targets:
+        return False
+    return clusters(binding, binding.targets, components) != clusters(binding, binding.targets)
 
 
 def spec_patch(
-    binding: Binding, targets: Mapping[str, int], annotations: Mapping[str, str] | None = None
+    binding: Binding,
+    targets: Mapping[str, int],
+    components: Sequence[Component] | None = None,
+    annotations: Mapping[str, str] | None = None,
 ) -> Patch | None:
     patch: Patch = {}
     wanted = {key: value for key, value in (annotations or {}).items() if binding.annotations.get(key) != value}
@@ -61,15 +74,23 @@ def spec_patch(
         wanted[applied.ANNOTATION] = annotation
     if wanted:
         patch["metadata"] = {"annotations": wanted}
-    if targets != binding.targets:
-        patch["spec"] = {"clusters": clusters(binding, targets)}
+    if targets != binding.targets or (
+        components is not None and clusters(binding, targets, components) != clusters(binding, targets)
+    ):
+        patch["spec"] = {"clusters": clusters(binding, targets, components)}
     return patch or None
 
 
-def clusters(binding: Binding, targets: Mapping[str, int]) -> list[Patch] | None:
+def clusters(
+    binding: Binding, targets: Mapping[str, int], components: Sequence[Component] | None = None
+) -> list[Patch] | None:
     """`spec.clusters` for these targets. A merge patch replaces a list whole, so it keeps the fields we do not know."""
     entries = {entry["name"]: entry for entry in msgspec.json.decode(binding.verbatim.targets) or ()}
-    return [_target(entries.get(name, {}), name, replicas) for name, replicas in targets.items()] or None
+    ours = {} if components is None else {"components": [{"name": c.name, "replicas": c.replicas} for c in components]}
+    wanted = ({**entries.get(name, {}), "name": name, "replicas": count, **ours} for name, count in targets.items())
+    return [
+        {key: value for key, value in each.items() if value or key not in _OMITTED_IF_EMPTY} for each in wanted
+    ] or None
 
 
 def status_patch(binding: Binding, report: Report, *, generation: int, now: datetime.datetime) -> Patch | None:
@@ -94,11 +115,6 @@ def status_patch(binding: Binding, report: Report, *, generation: int, now: date
 def differs_only_in_figures(binding: Binding, failure: Failure) -> bool:
     old = binding.scheduled
     return old is not None and (old.status, old.reason) == ("False", failure.reason) and failure.is_told_by(old.message)
-
-
-def _target(stored: Patch, name: str, replicas: int) -> Patch:
-    entry = {key: value for key, value in stored.items() if key != "replicas"} | {"name": name}
-    return entry | {"replicas": replicas} if replicas else entry
 
 
 def _with_condition(binding: Binding, status: str, reason: str, message: str, *, since: str) -> list[Patch]:

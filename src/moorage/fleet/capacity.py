@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import msgspec
 import numpy as np
 
+from moorage.api import versions
 from moorage.api.cluster import Cluster, ModelNodes
 from moorage.api.resources import Component, ReplicaRequirements, demand
 from moorage.fleet import arrays, nodes, packing
@@ -25,14 +26,15 @@ class Limit(msgspec.Struct, frozen=True):
 class Capacity:
     """Free capacity in the fleet's row order. Columns are built when first read and then kept up to date."""
 
-    def __init__(self, clusters: Sequence[Cluster], ledger: Ledger) -> None:
-        self._clusters, self.ledger = clusters, ledger
+    def __init__(self, clusters: Sequence[Cluster], ledger: Ledger, karmada: versions.Version) -> None:
+        self._clusters, self.ledger, self.karmada = clusters, ledger, karmada
+        self._in_models: dict[str, Mask] = {}
         self._left: dict[str, Ints] = {}
         self._nodes: nodes.NodeTable | None = None
 
     def copy(self, clusters: Sequence[Cluster], ledger: Ledger) -> "Capacity":
         """For equal clusters and an equal ledger, which may then change."""
-        other = Capacity(clusters, ledger)
+        other = Capacity(clusters, ledger, self.karmada)
         other._left = {resource: column.copy() for resource, column in self._left.items()}
         other._nodes = self._nodes and self._nodes.copy()
         other._modelled = self._modelled.copy()
@@ -47,13 +49,12 @@ class Capacity:
         pods = self._column("pods")
         if requirements is None:
             return pods.copy()
-        modelled = np.count_nonzero(self._modelled) if models else 0
-        if not modelled:
-            return self._by_summary(pods.copy(), requirements.amounts)
-        by_model = np.minimum(pods, self._node_table().pods_that_fit(packing.node_needs(requirements.amounts)))
-        if modelled == len(pods):
-            return by_model
-        return np.where(self._modelled, by_model, self._by_summary(pods, requirements.amounts))
+        amounts = requirements.amounts
+        usable = self._usable_models(amounts) if models else None
+        if usable is None or not (modelled := np.count_nonzero(usable)):
+            return self._by_summary(pods.copy(), amounts)
+        by_model = np.minimum(pods, self._node_table().pods_that_fit(self._node_needs(amounts)))
+        return by_model if modelled == len(pods) else np.where(usable, by_model, self._by_summary(pods, amounts))
 
     def sets(self, components: Sequence[Component], among: Mask, *, models: bool) -> Ints:
         """How many more whole sets of the components each cluster in `among` can take."""
@@ -61,10 +62,10 @@ class Capacity:
         if models and any(component.replicas > 0 for component in components):
             packed: dict[bytes, int] = {}
             for row in np.flatnonzero(among & self._modelled).tolist():
-                runs, at_most = self._runs(row), int(fit[row])
-                alike = msgspec.json.encode((runs, at_most))
+                (runs, ordered), at_most = self._to_pack(self._clusters[row], components), int(fit[row])
+                alike = msgspec.json.encode((runs, at_most, [id(each) for each in ordered]))
                 if alike not in packed:
-                    packed[alike] = packing.count_sets(runs, components, at_most)
+                    packed[alike] = packing.count_sets(runs, ordered, at_most)
                 fit[row] = packed[alike]
         return fit
 
@@ -72,8 +73,9 @@ class Capacity:
         """What bounds `replicas` for one cluster."""
         free = self.ledger.account(cluster)
         amounts = requirements.amounts if requirements else {}
-        if models and requirements and free.nodes is not None:
-            needs = packing.node_needs(amounts)
+        is_covered = self.karmada >= versions.REPLICAS_PACKED or amounts.keys() <= cluster.modelled_resources
+        if models and requirements and free.nodes is not None and is_covered:
+            needs = self._node_needs(amounts)
             if _pods_on(free.nodes, needs) < free.left("pods"):
                 return _model_limit(free.nodes, needs)
             amounts = {}
@@ -83,10 +85,10 @@ class Capacity:
         """What bounds `sets` for one cluster."""
         free, needs = self.ledger.account(cluster), demand(components) or {"pods": 1}
         by_summary = min(free.left(name) // amount for name, amount in needs.items())
-        if models and free.nodes is not None and packing.count_sets(free.nodes, components, by_summary) < by_summary:
-            runs = free.nodes
+        runs, ordered = self._to_pack(cluster, components)
+        if models and free.nodes is not None and packing.count_sets(runs, ordered, by_summary) < by_summary:
             tightest = min(
-                (each for each in components if each.replicas > 0),
+                (each for each in ordered if each.replicas > 0),
                 key=lambda each: _pods_on(runs, packing.node_needs(each.amounts)) / each.replicas,
             )
             limit = _model_limit(runs, packing.node_needs(tightest.amounts))
@@ -106,6 +108,27 @@ class Capacity:
     def _modelled(self) -> Mask:
         return np.array([cluster.model_nodes is not None for cluster in self._clusters], bool)
 
+    def _usable_models(self, amounts: Mapping[str, int]) -> Mask:
+        """An older Karmada takes the summary where the models lack one of the resources."""
+        usable = self._modelled
+        for name in amounts if self.karmada < versions.REPLICAS_PACKED else ():
+            if name not in self._in_models:
+                self._in_models[name] = np.array([name in each.modelled_resources for each in self._clusters], bool)
+            usable = usable & self._in_models[name]
+        return usable
+
+    def _node_needs(self, amounts: Mapping[str, int]) -> Mapping[str, int]:
+        """An older Karmada knows no limit of pods on a node."""
+        return amounts if self.karmada < versions.REPLICAS_PACKED else packing.node_needs(amounts)
+
+    def _to_pack(
+        self, cluster: Cluster, components: Sequence[Component]
+    ) -> tuple[Sequence[ModelNodes], Sequence[Component]]:
+        free = self.ledger.account(cluster)
+        if self.karmada < versions.SETS_PACKED_IN_ORDER:
+            return packing.largest_first(free.nodes or (), components, free.left)
+        return free.nodes or (), components
+
     def _column(self, resource: str) -> Ints:
         column = self._left.get(resource)
         if column is None:
@@ -118,12 +141,9 @@ class Capacity:
             fit = np.minimum(fit, arrays.how_many_fit(self._column(resource), amount))
         return fit
 
-    def _runs(self, row: int) -> Sequence[ModelNodes]:
-        return self.ledger.account(self._clusters[row]).nodes or ()
-
     def _node_table(self) -> nodes.NodeTable:
         if self._nodes is None:
-            self._nodes = nodes.NodeTable([self._runs(row) for row in range(len(self._clusters))])
+            self._nodes = nodes.NodeTable([self.ledger.account(each).nodes or () for each in self._clusters])
         return self._nodes
 
 

@@ -46,6 +46,15 @@ def webster(replicas: int, weights: npt.NDArray[Any]) -> dict[int, int]:
     return {position: given for _, given, position, _ in heap if given}
 
 
+def by_floors(replicas: int, weights: npt.NDArray[Any], held: npt.NDArray[np.int64]) -> dict[int, int]:
+    """Karmada 1.15's method: exact shares rounded down, then one more each by weight, by `held`, and by position."""
+    order = np.lexsort((-held, -weights))[: min(max(0, replicas), np.count_nonzero(weights > 0))].tolist()
+    total = sum(weights[weights > 0].tolist())
+    floors = [int(weight * replicas // total) for weight in weights[order].tolist()]
+    spare = replicas - sum(floors)
+    return {at: count for rank, at in enumerate(order) if (count := floors[rank] + (rank < spare))}
+
+
 def bounded_webster(
     replicas: int, weights: npt.NDArray[Any], least: npt.NDArray[np.int64], most: npt.NDArray[np.int64]
 ) -> dict[int, int]:

@@ -15,6 +15,7 @@ from moorage.api.cluster import Cluster
 from moorage.api.frozen import FrozenDict
 from moorage.api.resources import AssumedWorkload
 from moorage.api.selectors import Requirement
+from moorage.api.versions import Version
 from moorage.fleet import arrays
 from moorage.fleet.arrays import Ints, Mask
 from moorage.fleet.capacity import Capacity
@@ -48,6 +49,10 @@ class Fleet:
     @property
     def capacity(self) -> Capacity:
         return self._capacity
+
+    @property
+    def karmada(self) -> Version:
+        return self._capacity.karmada
 
     def __len__(self) -> int:
         return len(self._clusters)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from moorage.api.cluster import ModelNodes
-from moorage.fleet import arrays
+from moorage.fleet import arrays, packing
 from moorage.fleet.arrays import Ints
 
 _UNUSED = ModelNodes(0, {})
@@ -32,11 +32,11 @@ class NodeTable:
 
     def pods_that_fit(self, needs: Mapping[str, int]) -> Ints:
         """For each cluster, how many pods with these needs its nodes can take."""
-        fit = self._column("pods")
+        fit = self._column("pods") if "pods" in needs else np.full(len(self._runs), packing.MOST_PODS)
         for name, amount in needs.items():
             if name != "pods":
                 fit = np.minimum(fit, arrays.how_many_fit(self._column(name), amount))
-        # Summed as floats, which are exact far beyond 110 pods on each of 2**31 nodes.
+        # Summed as floats, which are exact far beyond any count of replicas.
         return np.bincount(self._rows, fit * self._counts, len(self._entries)).astype(np.int64)
 
     def replace(self, row: int, runs: Sequence[ModelNodes]) -> None:

@@ -2,11 +2,14 @@
 
 import heapq
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from moorage.api import resources
 from moorage.api.cluster import ModelNodes
+
+MOST_PODS = 2**31
 
 
 class Taken(NamedTuple):
@@ -30,7 +33,7 @@ def pods_per_node(run: ModelNodes, needs: Mapping[str, int]) -> int:
 
 
 def _fit(capacity: Mapping[str, int], needs: Mapping[str, int]) -> int:
-    fit = capacity["pods"]
+    fit = capacity["pods"] if "pods" in needs else MOST_PODS
     for name, amount in needs.items():
         free = capacity.get(name, 0)
         if free < amount:
@@ -96,6 +99,19 @@ def count_sets(nodes: Iterable[ModelNodes], components: Sequence[resources.Compo
     for run in nodes:
         placed = _fill_run(run, needs, replicas, placed, at_most)
     return min(at_most, *(pods // size for pods, size in zip(placed, replicas, strict=True)))
+
+
+def largest_first(
+    nodes: Iterable[ModelNodes], components: Sequence[resources.Component], free: Callable[[str], int]
+) -> tuple[list[ModelNodes], list[resources.Component]]:
+    """For counting sets as Karmada 1.16 does: no limit of pods on a node, and the greatest share of `free` first."""
+
+    def size(component: resources.Component) -> tuple[float, int]:
+        shares = (amount / free(name) if free(name) else math.inf for name, amount in component.amounts.items())
+        return max(shares, default=0), sum(component.amounts.values())
+
+    unlimited = [ModelNodes(run.count, {**run.capacity, "pods": MOST_PODS}) for run in nodes]
+    return unlimited, sorted((each for each in components if each.amounts), key=size, reverse=True)
 
 
 def _fill_run(

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
+from moorage.api import versions
 from moorage.api.cluster import Cluster
 from moorage.fleet.capacity import Capacity
 from moorage.fleet.fleet import Fleet
@@ -13,7 +14,8 @@ from moorage.fleet.ledger import Ledger
 class FleetStore:
     """Changes are only noted; the fleet catches up when it is next read, so a burst of them costs one update."""
 
-    def __init__(self, clusters: Iterable[Cluster] = ()) -> None:
+    def __init__(self, clusters: Iterable[Cluster] = (), karmada: versions.Version = versions.DEFAULT) -> None:
+        self._karmada = karmada
         self._clusters = {cluster.name: cluster for cluster in clusters}
         self._fleet: Fleet | None = None
         self._rows: list[Cluster] = []
@@ -27,7 +29,7 @@ class FleetStore:
         changed = self.ledger.take_changed()
         if self._fleet is None:
             self._rows = sorted(self._clusters.values(), key=lambda cluster: cluster.name)
-            self._fleet = Fleet(self._rows, Capacity(self._rows, self.ledger))
+            self._fleet = Fleet(self._rows, Capacity(self._rows, self.ledger, self._karmada))
         elif changed:
             rows = self._fleet.rows
             self._fleet.capacity.refresh(rows[name] for name in changed if name in rows)
@@ -35,7 +37,7 @@ class FleetStore:
 
     def overlay(self) -> "FleetStore":
         """A store that starts as this one is now. It copies the columns and shares the indexes."""
-        fleet, other = self.current(), FleetStore()
+        fleet, other = self.current(), FleetStore((), self._karmada)
         other._clusters, other._rows = dict(self._clusters), list(self._rows)
         other.ledger = Ledger(other._clusters, self.ledger)
         other._fleet = Fleet(other._rows, fleet.capacity.copy(other._rows, other.ledger), like=fleet)

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
+from moorage.api import versions
 from moorage.api.cluster import Cluster
 from moorage.fleet import arrays, division
 from moorage.fleet.arrays import Ints, Mask
-from moorage.framework.cycle import Cycle, zeros
+from moorage.framework.cycle import Cycle, note_weights, zeros
 from moorage.framework.failures import Shortage
 from moorage.framework.outcomes import Unschedulable
 
@@ -120,6 +121,7 @@ class Candidates:
     ) -> dict[str, int]:
         """Divide replicas by Webster's method with Karmada's tie rules. `weights` is a column over the whole fleet.
 
+        With `--karmada-version=1.15` the method is that version's.
         The result is in name order and has no zeros. It is empty when no candidate has a weight above zero.
 
         Under `Bounds` each gets from `cycle.least` to `cycle.room`; `between` gives two other columns. What one cannot
@@ -129,7 +131,11 @@ class Candidates:
         if division.ties_favour_greater_name(cycle.binding.resource.uid):
             rows = rows[::-1]
         if between is None and not cycle.is_bounded:
-            shares = division.webster(replicas, weights[rows])
+            if cycle.fleet.karmada >= versions.WEBSTER_DIVISION:
+                shares = division.webster(replicas, weights[rows])
+            else:
+                shares = division.by_floors(replicas, weights[rows], cycle.held[rows])
+                note_weights(cycle, weights * self.mask)
         else:
             least, most = (column[rows] for column in between or (cycle.least, cycle.room))
             most = np.where(weights[rows] > 0, np.maximum(least, most), least)

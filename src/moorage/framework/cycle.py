@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from moorage.api import applied
+from moorage.api import applied, sets
 from moorage.api.affinity import Affinity
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
@@ -82,10 +82,7 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
     @property
     def counts_sets(self) -> bool:
         """Whether capacity is counted in whole sets of the binding's components, not in replicas."""
-        if not self.binding.components or "MultiplePodTemplatesScheduling" not in self._run.gates:
-            return False
-        constraints = self.placement.spread_constraints
-        return any(each.field == "cluster" and each.min_groups == each.max_groups == 1 for each in constraints)
+        return sets.has_sets(self.binding, self._run.gates, self.fleet.karmada) and sets.is_one_cluster(self.placement)
 
     @property
     def is_steady(self) -> bool:
@@ -180,6 +177,10 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
                     return Limit("room", f"according to {plugin}")
                 return Limit(failures.text(limit.resource), failures.text(limit.detail))
         return Limit("room", "no estimate bounds it")
+
+
+def note_weights(cycle: Cycle, weights: Ints) -> None:
+    cycle._run.trace.rounded_weights = weights
 
 
 def column(fleet: Fleet, counts: Mapping[str, int]) -> Ints:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from moorage.api import versions
 from moorage.api.placement import Strategy
 from moorage.fleet import arrays
 from moorage.fleet.arrays import Ints
@@ -118,8 +119,9 @@ def assignment(cycle: Cycle, result: object, selected: Candidates) -> dict[str, 
     if not isinstance(result, Mapping):
         raise _invalid(result, "replicas by cluster name, or SKIP")
     rows, mask, targets = cycle.fleet.rows, selected.mask, {}
+    may_stay = cycle.binding.targets if cycle.fleet.karmada < versions.SCALE_DOWN_OVER_SELECTED else ()
     for name, replicas in result.items():
-        if name not in rows or not mask[rows[name]]:
+        if (name not in rows or not mask[rows[name]]) and name not in may_stay:
             raise InvalidHookResult(f"gave replicas to {reprlib.repr(name)}, which was not selected")
         if not (type(replicas) is int or isinstance(replicas, np.integer)) or not 0 <= replicas <= UNLIMITED:
             raise InvalidHookResult(f"gave {name} {reprlib.repr(replicas)} replicas")

@@ -33,6 +33,8 @@ class Trace:
     estimates: list[tuple[str, outcomes.Estimate]] = dataclasses.field(default_factory=list)
     selector: Hook | None = None
     assignments: list[tuple[Hook, Mapping[str, int]]] = dataclasses.field(default_factory=list)
+    rounded_weights: Ints | None = None
+    """Those of a division in which Karmada 1.15 leaves ties to chance."""
     notes: list[str] = dataclasses.field(default_factory=list)
     notices: list[Notice] = dataclasses.field(default_factory=list)
 

@@ -3,6 +3,8 @@
 import numpy as np
 
 from moorage import Candidates, Cycle, Ints, SchedulingError, Strategy, Unschedulable
+from moorage.api import versions
+from moorage.fleet import division
 from moorage.framework.failures import Unmet
 from moorage.placing import _bounded, _weights
 
@@ -60,10 +62,25 @@ def _assign(cycle: Cycle, selected: Candidates, replicas: int) -> dict[str, int]
         return held
     if missing < 0:
         cycle.note(f"{-missing} replica(s) go; the rest are divided by what each cluster holds")
+        if cycle.fleet.karmada < versions.SCALE_DOWN_OVER_SELECTED and len(held) < len(cycle.binding.targets):
+            return _scale_down_all(cycle, replicas)
         return _divide(cycle, holders, replicas, cycle.held, "scale down")
     cycle.note(f"{replicas - missing} replica(s) stay, and {missing} more are divided by free capacity")
     added = _divide(cycle, selected, missing, cycle.free, "scale up", holders_first=True)
     return held | {name: count + held.get(name, 0) for name, count in added.items()}
+
+
+def _scale_down_all(cycle: Cycle, replicas: int) -> dict[str, int]:
+    """Until Karmada 1.16, targets that are no longer selected keep their share, even those that no longer exist."""
+    held = cycle.binding.targets
+    names = sorted(held, key=lambda name: -held[name])
+    if cycle.placement.strategy is Strategy.AGGREGATED:
+        names = names[: int(np.cumsum([held[name] for name in names]).searchsorted(replicas)) + 1]
+    names.sort(reverse=division.ties_favour_greater_name(cycle.binding.resource.uid))
+    weights = np.array([held[name] for name in names])
+    is_webster = cycle.fleet.karmada >= versions.WEBSTER_DIVISION
+    shares = division.webster(replicas, weights) if is_webster else division.by_floors(replicas, weights, weights)
+    return dict(sorted((names[at], count) for at, count in shares.items()))
 
 
 def _divide(

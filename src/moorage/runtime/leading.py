@@ -7,10 +7,12 @@ import gc
 from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple
 
+import structlog
+
 from moorage import errors
 from moorage.api import binding, cluster
 from moorage.decision.mirror import Mirror
-from moorage.kube import lease
+from moorage.kube import karmada_version, lease
 from moorage.kube.client import Client
 from moorage.kube.errors import NotLeader
 from moorage.kube.watch import Watch, why_not_current
@@ -49,6 +51,8 @@ async def run(client: Client, mirror: Mirror, election: Election | None, runtime
         # A process that cannot see the bindings must not keep one that can from leading.
         if not await runtime.unless_stopped(loaded()):
             return
+        if mismatch := await karmada_version.mismatch(client, mirror.decider.karmada):
+            structlog.get_logger().warning(mismatch)
         gc.freeze()  # Otherwise each full collection walks every module and every cached object.
         if election:
             await _as_leader(client, election, runtime, work_when_loaded)

@@ -116,6 +116,12 @@ class Placer:
         if need is Need.DELETING:
             self._events.skipped(binding)
         elif need is Need.SETTLED:
+            if patches.lists_other_components(binding, self._decider.target_components(binding)):
+                try:
+                    binding = await self._writer.spec(binding, binding.targets, {})
+                except WriteFailed as error:
+                    _log.warning("Cannot update the components; will retry", binding=str(binding.key), error=str(error))
+                    return PassResult(binding.generation, error.reason)
             inherited = binding.key in self._maybe_half_written
             report = patches.Report.of_settled(binding, self._decider.clusters.current(), inherited=inherited)
             if await self._report(binding, report, memory, wrote_spec=False) is None:

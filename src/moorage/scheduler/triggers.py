@@ -128,7 +128,7 @@ class Triggers:
             self.waiting.pop(key, None)
             return False
         self.served.add(key)
-        (self._following.add if need.follows_fleet(binding) else self._following.discard)(key)
+        (self._following.add if need.follows_fleet(self._decider.as_seen(binding)) else self._following.discard)(key)
         return True
 
     async def _wake_affected(

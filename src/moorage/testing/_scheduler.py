@@ -194,16 +194,13 @@ def _outside_any_loop(call: Callable[[], T]) -> T:
 
 
 def _setup(plugins: Sequence[type["Plugin"]], flags: Sequence[str], config: object) -> "Setup":
-    from moorage import errors
     from moorage.cli.flags import command, parser
-    from moorage.cli.flags.declare import flag
-    from moorage.cli.groups import decision_flags, gates
+    from moorage.cli.groups import decision_flags, features
     from moorage.config.scheduler_config import SchedulerConfiguration
     from moorage.schema import config_file
-    from moorage.schema.faults import InvalidConfiguration
 
-    class Settings(decision_flags.DecisionFlags):
-        feature_gates: gates.Gates = flag(gates.DEFAULT, gates.HELP)
+    class Settings(decision_flags.DecisionFlags, features.Features):
+        pass
 
     if isinstance(flags, str):
         raise TypeError(f"flags is a list, such as [{flags!r}]")
@@ -212,11 +209,8 @@ def _setup(plugins: Sequence[type["Plugin"]], flags: Sequence[str], config: obje
     settings = parser.parse(Settings, flags)
     if config is not None:
         text = json.dumps(_HEADER | dict(config)) if isinstance(config, Mapping) else textwrap.dedent(str(config))
-        try:
-            vars(settings)["file"] = config_file.parse(text.encode(), "config", SchedulerConfiguration)
-        except InvalidConfiguration as error:
-            raise errors.UsageError(*error.faults) from None
-    return settings.setup(command.Invocation(plugins=tuple(plugins)), settings.feature_gates)
+        vars(settings)["file"] = config_file.parse(text.encode(), "config", SchedulerConfiguration)
+    return settings.setup(command.Invocation(plugins=tuple(plugins)), settings)
 
 
 def _decoded(written: Mapping[str, Any]) -> "Binding":
@@ -231,7 +225,7 @@ def _as_written(written: Mapping[str, Any], decision: "Decision") -> Object:
     from moorage.decision import patches
 
     binding, report, now = decision.binding, patches.Report.of(decision), datetime.datetime.now(datetime.UTC)
-    spec = None if decision.targets is None else patches.spec_patch(binding, decision.targets)
+    spec = None if decision.targets is None else patches.spec_patch(binding, decision.targets, decision.components)
     status = patches.status_patch(binding, report, generation=binding.generation, now=now)
     return merged(written, (spec or {}) | (status or {}))
 

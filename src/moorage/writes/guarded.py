@@ -5,6 +5,7 @@ new copy, and it is for the patch's maker to say whether what has changed speaks
 """
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from typing import Literal, Protocol
 
@@ -21,6 +22,7 @@ from moorage.kube.errors import ApiError, KubeError, TransportError
 Part = Literal["spec", "status"]
 
 _MOST_CONFLICTS = 10
+_OVER_QUOTA = re.compile(r"FederatedResourceQuota\(\S+\) exceeded")
 
 
 class Api(Protocol):
@@ -36,7 +38,8 @@ class WriteFailed(SchedulingError):
         super().__init__(str(cause))
         self.refusal = cause if isinstance(cause, ApiError) else ApiError(0)
         self.maybe_applied = cause.maybe_applied if isinstance(cause, TransportError) else self.refusal.status >= 500
-        if (self.refusal.status, self.refusal.reason) == (403, "QuotaExceeded"):
+        # Before Karmada 1.15.5 and 1.16.2, only the message tells.
+        if self.refusal.status == 403 and (self.refusal.reason == "QuotaExceeded" or _OVER_QUOTA.search(str(cause))):
             self.reason = "QuotaExceeded"
 
 

@@ -17,7 +17,8 @@ _PAUSES_BEFORE_READING_BACK = (0.0, 0.5, 2.0)
 
 class PlacementWriter:
     def __init__(self, writer: BindingWriter, decider: Decider, clock: Callable[[], float] = time.time) -> None:
-        self._writer, self._serves, self._clock = writer, decider.serves, clock
+        self._writer, self._clock = writer, clock
+        self._serves, self._components = decider.serves, decider.target_components
 
     async def read(self, binding: Binding) -> Binding:
         return await self._writer.read(binding)
@@ -29,7 +30,7 @@ class PlacementWriter:
             is_same = (latest.generation, latest.deleting) == (decided.generation, decided.deleting)
             if not is_same or self._serves(latest) != self._serves(decided):
                 raise Superseded
-            return patches.spec_patch(latest, targets, annotations)
+            return patches.spec_patch(latest, targets, self._components(latest), annotations)
 
         try:
             return await self._writer.write("spec", decided, make_patch)
@@ -72,7 +73,8 @@ class PlacementWriter:
                 stored = await self.read(decided)
             except WriteFailed:
                 continue
-            generation = decided.generation + (targets != decided.targets)
+            components = self._components(decided)
+            generation = decided.generation + ("spec" in (patches.spec_patch(decided, targets, components) or ()))
             is_ours = (stored.uid, stored.generation) == (decided.uid, generation)
-            return stored if is_ours and patches.spec_patch(stored, targets, annotations) is None else None
+            return stored if is_ours and patches.spec_patch(stored, targets, components, annotations) is None else None
         return None

@@ -111,7 +111,7 @@ def configure(settings: Settings, invocation: Invocation) -> Configured:
     of_scheduler = settings.decisions.file
     hints = (file.predict_with_estimators, of_scheduler.value.estimator.enabled if of_scheduler else None, bool(stuck))
     predicts_with_estimators = next(hint for hint in hints if hint is not None)
-    setup = settings.decisions.setup(invocation, settings.feature_gates, estimators=predicts_with_estimators)
+    setup = settings.decisions.setup(invocation, settings, estimators=predicts_with_estimators)
     return Configured(settings, file, setup, uses_estimators=bool(stuck) or predicts_with_estimators)
 
 

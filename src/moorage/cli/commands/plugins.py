@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from moorage.cli import console
 from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import flag, group
-from moorage.cli.groups import decision_flags, gates, service
+from moorage.cli.groups import decision_flags, service
 from moorage.cli.groups.estimator_client import OptionalEstimatorClient
 
 if TYPE_CHECKING:
@@ -33,7 +33,6 @@ class Settings(decision_flags.FileBackedFlags):
     start_plugins: bool = flag(
         True, "Also start the enabled plugins. Turn this off where files that they open, such as keys, are absent."
     )
-    feature_gates: gates.Gates = flag(gates.DEFAULT, gates.HELP)
     decisions: decision_flags.DecisionFlags = group()
     estimators: OptionalEstimatorClient = group()
     election: service.LeaderElection = group()
@@ -44,7 +43,7 @@ def run(settings: Settings, invocation: Invocation) -> int:
 
     # Whatever a plugin prints must not end up in the report.
     with contextlib.redirect_stdout(sys.stderr):
-        settings, setup = decision_flags.configure(settings, invocation, settings.feature_gates)
+        settings, setup = decision_flags.configure(settings, invocation)
         if settings.start_plugins:
             asyncio.run(setup.without_estimators().decider().close())
     report = _report(setup)

@@ -60,7 +60,7 @@ class Settings(service.Service, decision_flags.FileBackedFlags):
 def run(settings: Settings, invocation: Invocation) -> int:
     from moorage.runtime import process
 
-    settings, setup = decision_flags.configure(settings, invocation, settings.feature_gates)
+    settings, setup = decision_flags.configure(settings, invocation)
     return process.run(settings.endpoints.addresses(), lambda runtime: _serve(settings, setup, runtime))
 
 

@@ -12,6 +12,7 @@ from moorage import plugins as built_in
 from moorage.cli.flags.command import Invocation
 from moorage.cli.flags.declare import F, Flags, flag
 from moorage.cli.groups.estimator_client import OptionalEstimatorClient
+from moorage.cli.groups.features import Features
 from moorage.cli.groups.service import LeaderElection
 
 if TYPE_CHECKING:
@@ -52,22 +53,25 @@ class DecisionFlags(Flags):
 
         return config_file.read(self.config, SchedulerConfiguration)
 
-    def choices(self, invocation: Invocation, gates: frozenset[str], *, estimators: bool) -> "Choices":
-        from moorage.config.profiles import Choices
+    def choices(self, invocation: Invocation, features: Features, *, estimators: bool) -> "Choices":
+        from moorage.config import profiles
 
-        return Choices(
+        for warning in features.warnings():
+            profiles.warn(warning)
+        return profiles.Choices(
             scheduler_name=self.scheduler_name,
             names_scheduler=self.given("scheduler_name"),
             plugins=self.plugins,
             disable_plugins=self.disable_plugins,
             plugin_dirs=self.plugin_dir,
             classes=invocation.plugins,
-            gates=gates,
+            gates=features.feature_gates,
+            karmada=features.karmada_version,
             estimators=estimators,
             propagate_empty_workloads=self.enable_empty_workload_propagation,
         )
 
-    def setup(self, invocation: Invocation, gates: frozenset[str], *, estimators: bool = False) -> "Setup":
+    def setup(self, invocation: Invocation, features: Features, *, estimators: bool = False) -> "Setup":
         """Find the plugins and resolve the profiles, without building a plugin. Raises UsageError with every fault.
 
         Without `estimators` the file is still read as a scheduler that has them would read it, and a warning says
@@ -77,7 +81,7 @@ class DecisionFlags(Flags):
 
         file = self.file
         wanted = not estimators and file is not None and _wants_estimators(file.value)
-        setup = profiles.resolve(self.choices(invocation, gates, estimators=estimators or wanted), file)
+        setup = profiles.resolve(self.choices(invocation, features, estimators=estimators or wanted), file)
         if file and wanted:
             profiles.warn(f"{file.name} enables estimators, but this command does not ask them, so results may differ")
         return setup.without_estimators() if wanted else setup
@@ -91,7 +95,7 @@ class SchedulerDecisionFlags(DecisionFlags):
     )
 
 
-class FileBackedFlags(Flags):
+class FileBackedFlags(Features):
     """A base for settings that `configure` or `effective` completes from the file.
 
     Flags that depend on each other are checked only then, since the file may set one of them.
@@ -112,13 +116,14 @@ def effective(settings: F) -> F:
     return settings
 
 
-def configure(settings: F, invocation: Invocation, gates: frozenset[str]) -> tuple[F, "Setup"]:
+def configure(settings: F, invocation: Invocation) -> tuple[F, "Setup"]:
     """`effective` and `DecisionFlags.setup` for the scheduler, in one step, so that one UsageError has every fault."""
     from moorage.config import profiles
 
     settings, faults = _with_file_values(settings)
     deciding, estimators = _part(settings, DecisionFlags), _part(settings, OptionalEstimatorClient).in_use()
-    return settings, profiles.resolve(deciding.choices(invocation, gates, estimators=estimators), deciding.file, faults)
+    choices = deciding.choices(invocation, _part(settings, Features), estimators=estimators)
+    return settings, profiles.resolve(choices, deciding.file, faults)
 
 
 def plugin_names(invocation: Invocation) -> str:

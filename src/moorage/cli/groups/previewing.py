@@ -12,9 +12,9 @@ from moorage.cli import console
 from moorage.cli.flags.command import Invocation
 from moorage.cli.flags.declare import Flags, flag, group
 from moorage.cli.flags.values import Repeated
-from moorage.cli.groups import gates
 from moorage.cli.groups.decision_flags import DecisionFlags
 from moorage.cli.groups.estimator_client import OptionalEstimatorClient
+from moorage.cli.groups.features import Features
 from moorage.cli.groups.service import Logging
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class WhatIf(Flags):
         )
 
 
-class Previewing(Flags):
+class Previewing(Features):
     """The settings that `plan` and `explain` start from."""
 
     files: Repeated = flag(
@@ -71,7 +71,6 @@ class Previewing(Flags):
         "", "The namespace of objects that name none, and of workloads named here.", short="n", placeholder="NAME"
     )
     everything: bool = flag(False, "List every binding and cluster, however many there are.", name="all")
-    feature_gates: gates.Gates = flag(gates.DEFAULT, gates.HELP)
     control_plane: ControlPlane = group()
     what_if: WhatIf = group()
     deciding: DecisionFlags = group()
@@ -112,7 +111,7 @@ async def _make_plan(
     from moorage.preview.plan import state
     from moorage.preview.plan.planner import Planner
 
-    setup = settings.deciding.setup(invocation, settings.feature_gates, estimators=settings.estimators.in_use())
+    setup = settings.deciding.setup(invocation, settings, estimators=settings.estimators.in_use())
     findings = manifests.Findings()
     async with contextlib.AsyncExitStack() as cleanup:
         cleanup.enter_context(_rare_garbage_collection())
@@ -120,7 +119,7 @@ async def _make_plan(
         stored, estimators = await _connect(settings, findings, cleanup) if settings.is_live else ([], None)
         progress = cleanup.enter_context(console.progress())
         found = itertools.chain(stored, files.read(settings.files, findings))
-        loaded = state.load(found, namespace=settings.namespace or "default", gates=setup.gates, findings=findings)
+        loaded = state.load(found, namespace=settings.namespace or "default", setup=setup, findings=findings)
         scenario = settings.what_if.scenario(loaded, settings.namespace)
         if estimators:
             estimators.set_clusters({name: cluster.sync_mode for name, cluster in loaded.clusters.items()})
@@ -137,11 +136,14 @@ async def _connect(
 ) -> tuple[list["Found"], "Estimators | None"]:
     import prometheus_client
 
-    from moorage.preview.input import live
+    from moorage.kube import karmada_version
+    from moorage.preview.input import live, manifests
 
     source = settings.control_plane
     client = await cleanup.enter_async_context(live.connected(source.kubeconfig, source.context))
     stored = await live.read(client, findings)
+    if mismatch := await karmada_version.mismatch(client, settings.karmada_version):
+        findings.notices.append(manifests.Finding(mismatch, live.ORIGIN))
     if not settings.estimators.in_use():
         return stored, None
     estimators = settings.estimators.client(client, prometheus_client.CollectorRegistry())

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 from moorage.cli.flags.declare import Flags, Problem, flag, group, inert
 from moorage.cli.flags.values import Duration
-from moorage.cli.groups import gates
+from moorage.cli.groups.features import Features
 
 if TYPE_CHECKING:
     from contextlib import AbstractAsyncContextManager
@@ -127,6 +127,8 @@ class Logging(Flags):
     logtostderr: bool = inert(True, _ONLY_STDERR)
     alsologtostderr: bool = inert(False, _ONLY_STDERR)
     stderrthreshold: str = inert("2", _ONLY_STDERR)
+    legacy_stderr_threshold_behavior: bool = inert(True, _ONLY_STDERR)
+    alsologtostderrthreshold: str = inert("0", _ONLY_STDERR)
     one_output: bool = inert(False, _ONLY_STDERR)
     log_dir: str = inert("", _ONLY_STDERR)
     log_file: str = inert("", _ONLY_STDERR)
@@ -148,10 +150,9 @@ class Logging(Flags):
             yield "--vmodule works only with --logging-format=text"
 
 
-class Service(Flags):
+class Service(Features):
     """What every long-lived program's settings start from."""
 
-    feature_gates: gates.Gates = flag(gates.DEFAULT, gates.HELP)
     api: ApiConnection = group()
     endpoints: Endpoints = group()
     logging: Logging = group()

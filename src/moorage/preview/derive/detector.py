@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from moorage.api import binding as binding_api
 from moorage.api.merge import merge_patch
+from moorage.api.versions import Version
 from moorage.preview.derive import policies, workloads
 from moorage.preview.derive.policies import Candidate, Policy
 from moorage.preview.input import kinds
@@ -37,9 +38,9 @@ class Derivation:
     """Why an object has no binding."""
 
 
-def derive(inventory: Inventory, gates: frozenset[str], findings: Findings) -> Derivation:
+def derive(inventory: Inventory, gates: frozenset[str], karmada: Version, findings: Findings) -> Derivation:
     """`gates` stand for those of Karmada's controller manager, which has the same names for them."""
-    return _Detector(inventory, gates, findings).run()
+    return _Detector(inventory, gates, karmada, findings).run()
 
 
 class _Unbound(Exception):
@@ -47,11 +48,11 @@ class _Unbound(Exception):
 
 
 class _Detector:
-    def __init__(self, inventory: Inventory, gates: frozenset[str], findings: Findings) -> None:
-        self._gates, self._findings = gates, findings
+    def __init__(self, inventory: Inventory, gates: frozenset[str], karmada: Version, findings: Findings) -> None:
+        self._gates, self._karmada, self._findings = gates, karmada, findings
         self._templates = {each.identity: each for each in inventory.templates}
         self._bindings = {each.identity: each for each in inventory.bindings}
-        self._policies = policies.Policies(inventory.policies, findings)
+        self._policies = policies.Policies(inventory.policies, karmada, findings)
         self._owners: dict[Identity, Identity] = {}
         self._matched: set[Policy] = set()
         self._uncounted: dict[str, list[Manifest]] = collections.defaultdict(list)
@@ -59,7 +60,7 @@ class _Detector:
     def run(self) -> Derivation:
         unbound = {}
         for template in self._templates.values():
-            if workloads.is_counted(template) and not workloads.is_valid(template, self._findings):
+            if workloads.is_counted(template, self._karmada) and not workloads.is_valid(template, self._findings):
                 continue
             try:
                 self._bind(template)
@@ -92,7 +93,7 @@ class _Detector:
             policy = None
         if policy:
             spec |= self._from_policy(policy, existing) | self._gated(policy, labels, namespace, existing)
-        if not workloads.is_counted(template) and not existing:
+        if not workloads.is_counted(template, self._karmada) and not existing:
             self._uncounted[f"{template.body['apiVersion']} {kind}"].append(template)
         self._owners[identity] = template.identity
         self._bindings[identity] = _updated(existing or _blank(identity, template), spec, policy)
@@ -150,7 +151,7 @@ class _Detector:
         known |= {key: template.metadata.get(key) for key in ("uid", "resourceVersion")}
         stored = mapping_at(existing.body, "spec", "resource") if existing else {}
         spec: Object = {"resource": stored | {key: value for key, value in known.items() if value}}
-        if workloads.is_counted(template):
+        if workloads.is_counted(template, self._karmada):
             for_quota = "ResourceQuotaEstimate" in self._gates
             spec["replicaRequirements"] = workloads.requirements(template, for_quota=for_quota)
             if not existing or workloads.states_replicas(template):

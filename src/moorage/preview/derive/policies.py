@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from moorage.api import selectors
+from moorage.api.versions import Version
 from moorage.preview.derive import policy_rules
 from moorage.preview.input import kinds
 from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, mapping_at
@@ -76,17 +77,19 @@ def claimant(annotations: Mapping[str, str]) -> Identity | None:
 class Policies:
     """The policies that Karmada would accept, indexed so that matching an object does not visit them all."""
 
-    def __init__(self, manifests: Iterable[Manifest], findings: Findings) -> None:
+    def __init__(self, manifests: Iterable[Manifest], karmada: Version, findings: Findings) -> None:
         self.by_identity: dict[Identity, Policy] = {}
         # By apiVersion, kind and namespace; then by a name, one required label, or None for the rest.
         self._selectors: dict[tuple[str, str, str], dict[object, list[_Selector]]] = collections.defaultdict(dict)
         self._by_labels: set[tuple[Identity, str, str, str]] = set()
         for manifest in manifests:
-            spec = policy_rules.admit(manifest, findings)
+            spec = policy_rules.admit(manifest, karmada, findings)
             if spec is not None and not manifest.metadata.get("deletionTimestamp"):
                 self.by_identity[manifest.identity] = policy = Policy(manifest, spec)
                 for index, selector in enumerate(spec["resourceSelectors"]):
-                    self._add(policy, selector, index, findings)
+                    # A PropagationPolicy is never asked about the objects of another namespace.
+                    if manifest.identity.namespace in ("", selector["namespace"]):
+                        self._add(policy, selector, index, findings)
 
     def matching(self, candidate: Candidate) -> list[Policy]:
         """The policies that select the object, the winner first."""

@@ -6,12 +6,13 @@ from typing import Any
 
 import msgspec
 
-from moorage.api import applied, selectors
+from moorage.api import applied, selectors, versions
 from moorage.api.merge import merge_patch
 from moorage.preview.input.manifests import Findings, Manifest, Object, mapping_at
 from moorage.schema import decoding
 from moorage.schema.decoding import fields
 from moorage.schema.documents import FieldPath
+from moorage.schema.faults import Fault
 
 _EXPRESSIONS = [fields({"key": str, "operator": str, "values": [str]}, ("key", "operator"))]
 _LABEL_SELECTOR = fields({"matchLabels": dict[str, str | None], "matchExpressions": _EXPRESSIONS})
@@ -84,25 +85,51 @@ _SPEC_DEFAULTS = {
     "placement": {},
 }
 _GRACEFUL = ("Gracefully", "Graciously")
+_RENAMED_PURGE_MODES = {"Immediately": "Directly", "Graciously": "Gracefully"}
 _LONGEST_TERM_NAME = 32
 
 Refusals = Iterator[tuple[FieldPath, str]]
 
 
-def admit(policy: Manifest, findings: Findings) -> Object | None:
+def admit(policy: Manifest, karmada: versions.Version, findings: Findings) -> Object | None:
     """The spec as Karmada would store it, or None when it would refuse the policy."""
     faults, unknown = decoding.check(policy.body, _POLICY)
-    findings.notices += (policy.finding("unknown to Karmada v1.18, so it plays no part here", path) for path in unknown)
+    spec: Object = {}
+    if not faults:
+        spec = _with_defaults(policy.body["spec"], policy.identity.namespace)
+        unknown = [*unknown, *_prune(spec["placement"], karmada)]
+        refusals = [*_refusals(spec), *_version_refusals(spec, policy, karmada)]
+        faults = [Fault(("spec", *path), message) for path, message in refusals]
+    pruned = f"unknown to Karmada v{min(karmada, versions.NEWEST)}, so it plays no part here"
+    findings.notices += (policy.finding(pruned, path) for path in unknown)
     for path, message in faults:
         findings.refuse(policy.finding(message, path))
-    if faults:
-        return None
-    refused = False
-    spec = _with_defaults(policy.body["spec"], policy.identity.namespace)
-    for path, message in _refusals(spec, policy.identity.namespace):
-        findings.refuse(policy.finding(message, ("spec", *path)))
-        refused = True
-    return None if refused else spec
+    return None if faults else spec
+
+
+def _prune(placement: Object, karmada: versions.Version) -> Iterator[FieldPath]:
+    """Drop the fields that are newer than this version, as its API server would."""
+    if karmada < versions.WORKLOAD_AFFINITY and placement.pop("workloadAffinity", None) is not None:
+        yield "spec", "placement", "workloadAffinity"
+    for index, term in enumerate(placement.get("clusterAffinities", ())):
+        if karmada < versions.OVERFLOW and term.pop("overflowAffinities", None):
+            yield "spec", "placement", "clusterAffinities", index, "overflowAffinities"
+
+
+def _version_refusals(spec: Object, policy: Manifest, karmada: versions.Version) -> Refusals:
+    """The rules that came with some version. A policy that was stored before it stays in force."""
+    if policy.is_stored and not policy.is_edited:
+        return
+    namespace = policy.identity.namespace
+    for index, selector in enumerate(spec["resourceSelectors"]):
+        if namespace and selector["namespace"] != namespace and karmada >= versions.SELECTORS_IN_OWN_NAMESPACE:
+            yield ("resourceSelectors", index, "namespace"), f"must be the policy's own namespace, {namespace}"
+    for index, toleration in enumerate(spec["placement"].get("clusterTolerations", ())):
+        if toleration.get("operator") in ("Lt", "Gt") and karmada >= versions.NO_NUMERIC_TOLERATIONS:
+            yield ("placement", "clusterTolerations", index, "operator"), "must be Exists or Equal"
+    mode = mapping_at(spec, "failover", "application").get("purgeMode")
+    if mode in _RENAMED_PURGE_MODES and karmada >= versions.NO_OLD_PURGE_MODES:
+        yield ("failover", "application", "purgeMode"), f"{mode} is gone; write {_RENAMED_PURGE_MODES[mode]}"
 
 
 def _with_defaults(written: Object, namespace: str) -> Object:
@@ -131,10 +158,8 @@ def _with_defaults(written: Object, namespace: str) -> Object:
     return spec
 
 
-def _refusals(spec: Object, namespace: str) -> Refusals:
+def _refusals(spec: Object) -> Refusals:
     for index, selector in enumerate(spec["resourceSelectors"]):
-        if namespace and selector["namespace"] != namespace:
-            yield ("resourceSelectors", index, "namespace"), f"must be the policy's own namespace, {namespace}"
         if spec["preemption"] == "Always" and not selector.get("name"):
             yield ("resourceSelectors", index, "name"), "is required when preemption is Always"
     suspension = mapping_at(spec, "suspension")
@@ -230,9 +255,6 @@ def _spread_refusals(placement: Object) -> Refusals:
 
 
 def _other_placement_refusals(placement: Object) -> Refusals:
-    for index, toleration in enumerate(placement.get("clusterTolerations", ())):
-        if toleration.get("operator") in ("Lt", "Gt"):
-            yield ("clusterTolerations", index, "operator"), "must be Exists or Equal"
     weights = ("replicaScheduling", "weightPreference")
     for index, rule in enumerate(mapping_at(placement, *weights).get("staticWeightList", ())):
         if rule["weight"] < 1:

@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Iterable
 
-from moorage.api import resources
+from moorage.api import resources, versions
 from moorage.preview.input import kinds
 from moorage.preview.input.manifests import Findings, Manifest, Object, mapping_at
 from moorage.schema import decoding, quantity
@@ -49,8 +49,10 @@ _OBJECTS = {kind: fields({"spec": spec}, ("spec",), complete=False) for kind, sp
 _NODE_FAILURES = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
-def is_counted(template: Manifest) -> bool:
+def is_counted(template: Manifest, karmada: versions.Version = versions.NEWEST) -> bool:
     """Whether we know how many replicas an object of this kind has."""
+    if template.identity.kind == "ReplicaSet" and karmada < versions.REPLICA_SET_COUNTS:
+        return False
     return (template.body["apiVersion"], template.identity.kind) in _SPECS
 
 

@@ -109,4 +109,4 @@ def _combine(earlier: Manifest, later: Manifest, findings: Findings) -> Manifest
     if later.identity.group == kinds.POLICY_GROUP:
         # People keep whole policies in Git, so a part that the file leaves out has been removed.
         body["spec"] = later.body.get("spec")
-    return Manifest(body, later.identity, later.origin)
+    return Manifest(body, later.identity, later.origin, is_edited=True)

@@ -23,6 +23,7 @@ _PLURALS = {
     "ClusterResourceBinding": "clusterresourcebindings",
     "ResourceBinding": "resourcebindings",
 }
+ORIGIN = Origin("control plane", is_live=True)
 _PAGE_SIZE = 500
 # An aggregated API server that is restarting answers 403 and 503 for a moment; 410 ends a list that took too long.
 _RETRIED = (403, 410, 500, 502, 503, 504)
@@ -53,16 +54,15 @@ async def connected(kubeconfig: str, context: str) -> AsyncIterator[kube.Client]
 
 async def read(client: kube.Client, findings: Findings) -> list[Found]:
     """The Clusters, policies and bindings, in that order. Policies are skipped if listing them is forbidden."""
-    origin = Origin("control plane", is_live=True)
     found: list[Found] = []
     listings = await asyncio.gather(*(_list(client, kind) for kind in _PLURALS), return_exceptions=True)
     for (kind, plural), listing in zip(_PLURALS.items(), listings, strict=True):
         if not isinstance(listing, BaseException):
-            found += (Found(body, origin) for body in listing)
+            found += (Found(body, ORIGIN) for body in listing)
         elif not isinstance(listing, KubeError):
             raise listing
         elif kind.endswith("Policy") and isinstance(listing, ApiError) and listing.status in (403, 404):
-            findings.notices.append(Finding(f"going on without {plural}: {listing}", origin))
+            findings.notices.append(Finding(f"going on without {plural}: {listing}", ORIGIN))
         elif isinstance(listing, ApiError) and listing.status == 404:
             raise BadInput(f"the API server has no {plural}, so it is not that of Karmada; try another --context")
         else:

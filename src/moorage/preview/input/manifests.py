@@ -49,6 +49,8 @@ class Manifest:
     body: Object
     identity: Identity
     origin: Origin
+    is_edited: bool = False
+    """Whether a written object was applied over the stored one."""
 
     @property
     def metadata(self) -> Object:

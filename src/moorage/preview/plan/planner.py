@@ -172,7 +172,8 @@ class Planner:
         else:
             given = self._answers.pop(binding.key, Answers())
             decision = await self._run(binding, given, explainer)
-            outcome = Planned(entry, found.value, patches.Report.of(decision), decision.targets, _obstacles(decision))
+            report, obstacles = patches.Report.of(decision), _obstacles(decision)
+            outcome = Planned(entry, found.value, report, decision.targets, obstacles, components=decision.components)
         if explainer and explainer.follows(binding.key):
             await explainer.look_at(outcome, decision, self._decider)
         if decision and entry.is_derived and not binding.resource.uid:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from moorage.api.binding import Binding
 from moorage.api.merge import merge_patch
+from moorage.api.resources import Component
 from moorage.decision import patches
 from moorage.framework.failures import Failure
 from moorage.preview.input.manifests import Finding, Object, describe
@@ -40,6 +41,7 @@ class Planned:
     """Why it is not placed, in plain words."""
     stranded: Failure | None = None
     """Set when a what-if takes clusters from a binding that this scheduler will not place again."""
+    components: Sequence[Component] | None = None
 
     @property
     def binding(self) -> Binding:
@@ -73,7 +75,7 @@ class Planned:
     def written(self, now: datetime.datetime) -> Object:
         """The binding after the scheduler's two patches."""
         binding, body, generation = self.binding, self.entry.body, self.binding.generation
-        if self.decided is not None and (patch := patches.spec_patch(binding, self.decided)):
+        if self.decided is not None and (patch := patches.spec_patch(binding, self.decided, self.components)):
             generation += "spec" in patch
             body = merge_patch(merge_patch(body, patch), {"metadata": {"generation": generation or None}})
         if self.report and (patch := patches.status_patch(binding, self.report, generation=generation, now=now)):

@@ -1,0 +1,39 @@
+"""Which version of Karmada an API server belongs to, told from the schema of its ResourceBindings.
+
+Its /version is that of Kubernetes. The schema comes from OpenAPI, which unlike the CRD needs no role to read.
+"""
+
+import msgspec
+
+from moorage.api import binding, versions
+from moorage.kube.client import Client
+from moorage.kube.errors import KubeError
+
+_SCHEMA = "io.karmada.work.v1alpha2.ResourceBinding"
+# The schemas of 1.15 and 1.16 differ only in this description.
+_WORDS_OF_1_15 = "the requirements required by each replica"
+
+
+async def mismatch(client: Client, configured: versions.Version) -> str | None:
+    """A warning, if the server shows that it has another version."""
+    try:
+        document = msgspec.json.decode(await client.get(f"/openapi/v3/apis/{binding.API_VERSION}", timeout=10))
+        spec = document["components"]["schemas"][_SCHEMA]["properties"]["spec"]["properties"]
+        term = spec["placement"]["properties"]["clusterAffinities"]["items"]["properties"]
+        target, words = spec["clusters"]["items"]["properties"], spec["replicaRequirements"]["description"]
+    except (KubeError, msgspec.DecodeError, KeyError, TypeError):
+        return None
+    if "components" not in spec:
+        return f"The API server belongs to a Karmada older than {versions.OLDEST}, which Moorage does not support"
+    if "overflowAffinities" in term:
+        found = versions.COMPONENTS_IN_TARGETS if "components" in target else versions.OVERFLOW
+    elif "workloadAffinityGroups" in spec:
+        found = versions.WORKLOAD_AFFINITY
+    else:
+        found = versions.OLDEST if _WORDS_OF_1_15 in words else versions.Version(1, 16)
+    if found == min(configured, versions.NEWEST):
+        return None
+    return (
+        f"The API server looks like that of Karmada {found}, but decisions follow {configured} and may move workloads. "
+        f"Set --karmada-version={found} (karmada.version in the chart)"
+    )
