@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from moorage.api import selectors
+from moorage.api import selectors, versions
 from moorage.api.cluster import Cluster
 
 
@@ -47,14 +47,14 @@ class Affinity(msgspec.Struct, frozen=True, rename="camel", dict=True):
                 return f"fieldSelector is invalid: {fault}"
         return None
 
-    def matches(self, cluster: Cluster) -> bool:
-        return not self.unmet(cluster)
+    def matches(self, cluster: Cluster, karmada: versions.Version = versions.DEFAULT) -> bool:
+        return not self.unmet(cluster, karmada)
 
-    def mismatch(self, cluster: Cluster) -> str | None:
+    def mismatch(self, cluster: Cluster, karmada: versions.Version = versions.DEFAULT) -> str | None:
         """The first part that the cluster fails, in words."""
-        return "; ".join(self.unmet(cluster)) or None
+        return "; ".join(self.unmet(cluster, karmada)) or None
 
-    def unmet(self, cluster: Cluster) -> tuple[str, ...]:
+    def unmet(self, cluster: Cluster, karmada: versions.Version = versions.DEFAULT) -> tuple[str, ...]:
         """What the cluster has, if that is worth saying, and last the rule that it fails. Empty if it matches."""
         if self.fault:
             return (self.fault,)
@@ -69,7 +69,7 @@ class Affinity(msgspec.Struct, frozen=True, rename="camel", dict=True):
                 return f"has {has}", f"needs {requirement}"
         for requirement in self.field_requirements:
             values = field_values(cluster, requirement.key)
-            if not field_holds(requirement, values):
+            if not field_holds(requirement, values, karmada):
                 has = f"{requirement.key} {', '.join(values)}" if values else f"no {requirement.key}"
                 return f"has {has}", f"needs {requirement}"
         return ()
@@ -83,9 +83,15 @@ def field_values(cluster: Cluster, field: str) -> tuple[str, ...]:
     return (value,) if value else ()
 
 
-def field_holds(requirement: selectors.Requirement, values: Sequence[str]) -> bool:
+def field_holds(requirement: selectors.Requirement, values: Sequence[str], karmada: versions.Version) -> bool:
     if requirement.key != "zone":
         return requirement.holds_for(values[0] if values else None)
+    if needs_every_zone(requirement, karmada):
+        return bool(values) and all(zone in requirement.values for zone in values)
     listed = any(zone in requirement.values for zone in values)
     verdicts = {"In": listed, "NotIn": not listed, "Exists": bool(values), "DoesNotExist": not values}
     return verdicts.get(requirement.operator, False)
+
+
+def needs_every_zone(requirement: selectors.Requirement, karmada: versions.Version) -> bool:
+    return karmada < versions.ONE_ZONE_SUFFICES and (requirement.key, requirement.operator) == ("zone", "In")

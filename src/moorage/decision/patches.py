@@ -134,6 +134,6 @@ def _term_of_targets(binding: Binding, fleet: Fleet) -> str | None:
     terms = decide.terms_to_try(binding, binding.placement) if binding.placement else ()
     clusters = [cluster for cluster in map(fleet.get, binding.targets) if cluster]
     for term in terms:
-        if all(any(each.matches(cluster) for each in (term, *term.overflow)) for cluster in clusters):
+        if all(any(each.matches(cluster, fleet.karmada) for each in (term, *term.overflow)) for cluster in clusters):
             return term.name
     return terms[0].name if terms else None

@@ -131,6 +131,9 @@ class Fleet:
             if requirement.key == "zone" and requirement.operator not in ("In", "NotIn", "Exists", "DoesNotExist"):
                 return np.zeros(len(self), bool)
             mask &= self._meeting(requirement, self.by_field(requirement.key))
+            if affinity.needs_every_zone(requirement, self.karmada):
+                for zone, rows in self.by_field("zone").items():
+                    mask[rows] &= zone in requirement.values
         return mask
 
     def _meeting(self, requirement: Requirement, index: Mapping[str, Ints]) -> Mask:

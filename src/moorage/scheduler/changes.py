@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from moorage.api.affinity import Affinity
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
+from moorage.api.versions import Version
 from moorage.decision import decide
 from moorage.fleet.arrays import Mask
 from moorage.fleet.store import FleetStore
@@ -18,11 +19,13 @@ def has_more_room(old: Cluster, new: Cluster) -> bool:
 class ClusterChanges:
     """The changed clusters as two small fleets, before and after, so that an affinity is matched once for them all."""
 
-    def __init__(self, changed: Sequence[tuple[Cluster | None, Cluster]], *, roomier: bool = False) -> None:
+    def __init__(
+        self, changed: Sequence[tuple[Cluster | None, Cluster]], karmada: Version, *, roomier: bool = False
+    ) -> None:
         """`changed` holds each cluster before and after. With `roomier`, all of them have gained capacity."""
         earlier: Mapping[str, Cluster | None] = {new.name: old for old, new in changed}
-        self._before = FleetStore(old or new for old, new in changed).current()
-        self._after = after = FleetStore(new for _, new in changed).current()
+        self._before = FleetStore((old or new for old, new in changed), karmada).current()
+        self._after = after = FleetStore((new for _, new in changed), karmada).current()
         self._changed = after.where(lambda new: _filtered_fields(earlier[new.name]) != _filtered_fields(new))
         self._relabelled = after.where(lambda new: _other_fields(earlier[new.name]) != _other_fields(new))
         self._roomier = roomier

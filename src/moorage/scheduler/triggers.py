@@ -11,7 +11,7 @@ from typing import NoReturn, TypeVar
 
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
-from moorage.decision import need
+from moorage.decision import need, patches
 from moorage.decision.decider import Decider
 from moorage.fleet.store import is_heartbeat
 from moorage.scheduler import changes
@@ -48,6 +48,7 @@ class Triggers:
                 if binding.scheduled and not binding.is_scheduled:
                     self.waiting.setdefault(key, Wait(binding.generation, binding.scheduled.reason))
                 is_current = binding.is_scheduled and binding.observed_generation == binding.generation
+                is_current &= not patches.lists_other_components(binding, decider.target_components(binding))
                 if assessed is need.Need.FOLLOWS_FLEET and is_current:
                     to_check.append(key)
                 elif assessed is not need.Need.SETTLED or not is_current or binding.last_scheduled_time is None:
@@ -96,7 +97,8 @@ class Triggers:
             self._changed.clear()
             before, self._before_change = self._before_change, {}
             clusters = self._decider.clusters.clusters
-            batch = changes.ClusterChanges([(old, clusters[name]) for name, old in before.items() if name in clusters])
+            changed = [(old, clusters[name]) for name, old in before.items() if name in clusters]
+            batch = changes.ClusterChanges(changed, self._decider.karmada)
             await self._wake_affected(batch, self._following | self.waiting.keys())
             if batch.leaving:
                 await self._wake_targeting(batch.leaving)
@@ -113,9 +115,8 @@ class Triggers:
 
     async def _wake_for_capacity(self, freed: dict[str, bool]) -> int:
         clusters, capacity = self._decider.clusters.clusters, FreedCapacity(self._decider, freed)
-        batch = changes.ClusterChanges(
-            [(clusters[name], clusters[name]) for name in freed if name in clusters], roomier=True
-        )
+        changed = [(clusters[name], clusters[name]) for name in freed if name in clusters]
+        batch = changes.ClusterChanges(changed, self._decider.karmada, roomier=True)
         # A binding that is refused gives its claim back, which must not wake it, or others like it, again and again.
         is_lasting = any(freed.values())
         keys = [key for key, wait in self.waiting.items() if wait.for_capacity and (is_lasting or not wait.was_refused)]

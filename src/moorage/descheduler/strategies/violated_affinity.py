@@ -48,11 +48,12 @@ class ViolatedAffinity:
     def _violations(self, binding: Binding, predictor: Predictor) -> dict[str, str]:
         """What is wrong with each offending target. One that is gone or unreadable is not known to offend."""
         affinities, clusters = _in_force(binding), predictor.decider.clusters.clusters
+        karmada = predictor.decider.karmada
         return {
-            name: affinities[0].mismatch(cluster) or ""
+            name: affinities[0].mismatch(cluster, karmada) or ""
             for name, replicas in binding.targets.items()
             if replicas and affinities and (cluster := clusters.get(name)) and not cluster.faults
-            if not any(affinity.matches(cluster) for affinity in affinities)
+            if not any(affinity.matches(cluster, karmada) for affinity in affinities)
         }
 
 

@@ -7,7 +7,7 @@ class ClusterAffinity(Plugin):
     """Refuses clusters that match none of the affinities in force."""
 
     def filter_fleet(self, cycle: Cycle) -> Refusal | None:
-        affinities = cycle.affinities
+        affinities, karmada = cycle.affinities, cycle.fleet.karmada
         if not affinities:
             return None
         matching = cycle.fleet.matching(affinities[0])
@@ -16,5 +16,5 @@ class ClusterAffinity(Plugin):
         return Refusal(
             ~matching,
             "cluster(s) did not match the placement cluster affinity constraint",
-            lambda cluster: "; ".join(dict.fromkeys(each.mismatch(cluster) or "" for each in affinities)),
+            lambda cluster: "; ".join(dict.fromkeys(each.mismatch(cluster, karmada) or "" for each in affinities)),
         )

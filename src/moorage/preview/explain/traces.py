@@ -44,7 +44,7 @@ def _refused(attempt: Attempt, out: Mapping[str, str]) -> Iterator[ClusterRow]:
         is_by_affinity = bool(affinities) and np.array_equal(refusal.clusters, unmatched(attempt.cycle))
         for cluster in fleet.at(dropped):
             reason = failures.text(hooks.description(refusal.detail, cluster) or general)
-            rule = affinities[-1].unmet(cluster)[-1] if is_by_affinity else general
+            rule = affinities[-1].unmet(cluster, fleet.karmada)[-1] if is_by_affinity else general
             yield ClusterRow(
                 name=cluster.name,
                 verdict="refused",

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from moorage.api.affinity import Affinity, FieldSelector, field_values
+from moorage.api.affinity import Affinity, FieldSelector, field_values, needs_every_zone
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.placement import SpreadConstraint
-from moorage.api.selectors import LabelSelector, Requirement
+from moorage.api.selectors import LabelSelector
 from moorage.api.taints import Toleration
 from moorage.framework.cycle import Cycle
 from moorage.preview.explain import traces
@@ -99,7 +99,8 @@ def _admit(cycle: Cycle, cluster: Cluster) -> Iterator[Change]:
 
     labels, fields = wanted.label_requirements, wanted.field_requirements
     label = next((each for each in labels if each.fault() or not each.holds_for(cluster.labels.get(each.key))), None)
-    field = next((each for each in fields if not _field_holds(each, cluster)), None)
+    alone = ((each, Affinity(field_selector=FieldSelector((each,)))) for each in fields)
+    field = next((each for each, affinity in alone if not affinity.matches(cluster, cycle.fleet.karmada)), None)
     if name in wanted.exclude:
         yield change("widen", f"Stop excluding {name} in", exclude=tuple(set(wanted.exclude) - {name}))
     elif wanted.cluster_names and name not in wanted.cluster_names:
@@ -114,13 +115,11 @@ def _admit(cycle: Cycle, cluster: Cluster) -> Iterator[Change]:
     elif field:
         others = tuple(each for each in fields if each != field)
         if field.operator == "In" and (values := field_values(cluster, field.key)):
-            wider = FieldSelector((*others, replace(field, values=(*field.values, values[0]))))
-            yield change("widen", f"Also allow {field.key} {values[0]} in", field_selector=wider)
+            needs_all = needs_every_zone(field, cycle.fleet.karmada)
+            more = [each for each in values if each not in field.values] if needs_all else values[:1]
+            wider = FieldSelector((*others, replace(field, values=(*field.values, *more))))
+            yield change("widen", f"Also allow {field.key} {', '.join(more)} in", field_selector=wider)
         yield change("drop", f"Drop the requirement {field} from", field_selector=FieldSelector(others))
-
-
-def _field_holds(requirement: Requirement, cluster: Cluster) -> bool:
-    return Affinity(field_selector=FieldSelector((requirement,))).matches(cluster)
 
 
 def _with_affinity(cycle: Cycle, edited: Affinity) -> Binding:
