@@ -74,6 +74,9 @@ class Plane:
     def binding(self, name="web"):
         return decoded(self._stored[name])
 
+    def stored(self, name="web"):
+        return self._stored[name]
+
     def reason(self, name="web"):
         return (condition := self.binding(name).scheduled) and condition.reason
 

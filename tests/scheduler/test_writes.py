@@ -100,6 +100,7 @@ class Steps(moorage.Plugin):
     [
         (None, "Success", "post_bind", 1),
         (ApiError(403, "QuotaExceeded", "over"), "QuotaExceeded", "unreserve", 0),
+        (ApiError(403, "Forbidden", "FederatedResourceQuota(a/b) exceeded for cpu"), "QuotaExceeded", "unreserve", 0),
         (ApiError(422, "Invalid", "no"), "SchedulerError", "unreserve", 0),
     ],
 )

@@ -3,7 +3,7 @@
 import json
 
 from moorage import testing
-from moorage.api import binding, cluster
+from moorage.api import binding, cluster, versions
 from moorage.cli.flags.command import Invocation
 from moorage.cli.groups.decision_flags import DecisionFlags
 from moorage.cli.groups.features import Features
@@ -31,9 +31,9 @@ def a_binding(name="web", **options):
     return decoded(testing.binding(name, **options))
 
 
-def a_decider(*clusters, plugins=(), on=(), timings=None):
+def a_decider(*clusters, plugins=(), on=(), karmada="1.18", timings=None):
     """`on` names the feature gates to turn on."""
-    features = Features(named_gates=tuple((name, True) for name in on))
+    features = Features(karmada_version=versions.parse(karmada), named_gates=tuple((name, True) for name in on))
     decider = DecisionFlags().setup(Invocation(plugins=plugins), features).decider(timings=timings)
     for each in clusters:
         decider.clusters.put(each)

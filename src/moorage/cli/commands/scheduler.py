@@ -68,7 +68,8 @@ async def _serve(settings: Settings, setup: "Setup", runtime: "Runtime") -> None
     from moorage.decision.mirror import Mirror
     from moorage.framework.metrics import FrameworkMetrics
     from moorage.runtime import leading
-    from moorage.scheduler import loop, metrics, shadow
+    from moorage.scheduler import loop, metrics
+    from moorage.scheduler.shadow.comparing import Shadow
 
     async with contextlib.AsyncExitStack() as stack:
         client = await stack.enter_async_context(settings.api.connected(runtime))
@@ -82,7 +83,7 @@ async def _serve(settings: Settings, setup: "Setup", runtime: "Runtime") -> None
             connect_to_estimators(mirror, estimators)
 
         if settings.dry_run:
-            comparing = shadow.Shadow(decider, mirror, runtime.registry)
+            comparing = Shadow(decider, mirror, runtime.registry)
             await leading.run(client, mirror, None, runtime, lambda _: comparing.run(runtime.stop))
             return
 

@@ -1,0 +1,1 @@
+"""Shadow mode: watch another scheduler work, and say where Moorage would have done otherwise. Writes nothing."""
