@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from moorage.api import versions
 from moorage.cli.main import main
 from moorage.preview.input import files, manifests
 from moorage.preview.plan import state
@@ -26,11 +27,13 @@ def write(objects):
 def load():
     """Load objects, one a line of input.json, or paths. Gives the bindings by name, the notices and the faults."""
 
-    def load(*objects, paths=(), gates=(), namespace="default"):
+    def load(*objects, paths=(), gates=(), namespace="default", karmada="1.18"):
         findings = manifests.Findings()
         try:
             found = files.read(paths or [write([*objects, cluster("spare")])], findings)
-            loaded = state.load(found, namespace=namespace, gates=frozenset(gates), findings=findings)
+            loaded = state.load(
+                found, namespace=namespace, gates=frozenset(gates), karmada=versions.parse(karmada), findings=findings
+            )
         except manifests.BadInput as error:
             return SimpleNamespace(faults=list(error.args))
         bindings = {key.name: entry.body for key, entry in loaded.entries.items()}

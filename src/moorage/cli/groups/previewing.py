@@ -112,14 +112,14 @@ async def _make_plan(
     from moorage.preview.plan.planner import Planner
 
     setup = settings.deciding.setup(invocation, settings, estimators=settings.estimators.in_use())
-    findings = manifests.Findings()
+    findings, namespace = manifests.Findings(), settings.namespace or "default"
     async with contextlib.AsyncExitStack() as cleanup:
         cleanup.enter_context(_rare_garbage_collection())
         # Before any progress is drawn, since a credential plugin may have to ask something.
         stored, estimators = await _connect(settings, findings, cleanup) if settings.is_live else ([], None)
         progress = cleanup.enter_context(console.progress())
         found = itertools.chain(stored, files.read(settings.files, findings))
-        loaded = state.load(found, namespace=settings.namespace or "default", setup=setup, findings=findings)
+        loaded = state.load(found, namespace=namespace, gates=setup.gates, karmada=setup.karmada, findings=findings)
         scenario = settings.what_if.scenario(loaded, settings.namespace)
         if estimators:
             estimators.set_clusters({name: cluster.sync_mode for name, cluster in loaded.clusters.items()})

@@ -81,8 +81,7 @@ class _Survivors:
         self._adds_nothing = not self._cycle.binding.is_fresh and all(
             replicas <= self._cycle.binding.targets.get(name, 0) for name, replicas in self._targets.items()
         )
-        placed_tiers = (self._cycle.tier[self._cycle.fleet.rows[name]] for name in self._targets)
-        self._last_tier = max(placed_tiers, default=0)
+        self._last_tier = self._cycle.tier[self._cycle.fleet.named(self._targets)].max(initial=0)
 
     def rows(self) -> Iterator[ClusterRow]:
         cycle = self._cycle

@@ -12,7 +12,7 @@ from moorage.api import wire
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.api.merge import merge_patch
-from moorage.config.setup import Setup
+from moorage.api.versions import Version
 from moorage.preview.derive import detector
 from moorage.preview.input import inventory, warnings
 from moorage.preview.input.files import Found
@@ -49,11 +49,13 @@ class State:
     """Why an object of the input has no binding."""
 
 
-def load(found: Iterable[Found], *, namespace: str, setup: Setup, findings: Findings) -> State:
+def load(
+    found: Iterable[Found], *, namespace: str, gates: frozenset[str], karmada: Version, findings: Findings
+) -> State:
     """Raises BadInput with every fault. `namespace` is for objects that name none."""
     objects = inventory.take(found, namespace, findings)
     clusters = _decode(objects.clusters, _stored_cluster, cluster_api.decode, cluster_api.faults_in, findings)
-    derivation = detector.derive(objects, setup.gates, setup.karmada, findings)
+    derivation = detector.derive(objects, gates, karmada, findings)
     bindings = _decode(derivation.bindings, _stored_binding, binding_api.decode, binding_api.faults_in, findings)
     findings.raise_faults()
     if not clusters and not bindings and not derivation.unbound:
