@@ -10,7 +10,6 @@ import msgspec
 
 from moorage.api import frozen, resources, wire
 from moorage.api.placement import Placement
-from moorage.schema.faults import Fault
 
 API_VERSION = "work.karmada.io/v1alpha2"
 DEFAULT_SCHEDULER = "default-scheduler"
@@ -176,15 +175,7 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 
 
 def decode(data: bytes | msgspec.Raw) -> Binding:
-    binding, faults = wire.salvage(data, _decode_strictly)
-    if not binding.name:
-        raise wire.UnreadableObject(str(faults[0]) if faults else "metadata.name: is missing")
-    return msgspec.structs.replace(binding, faults=tuple(map(str, faults))) if faults else binding
-
-
-def faults_in(data: bytes) -> tuple[Fault, ...]:
-    """The `faults` of what `decode` returns, each with its path."""
-    return wire.salvage(data, _decode_strictly)[1]
+    return wire.named_object(data, decode_strictly)
 
 
 _Time = Annotated[datetime.datetime, msgspec.Meta(tz=True)]
@@ -293,7 +284,7 @@ def _member_status(member: _Member) -> MemberStatus:
     return MemberStatus(sys.intern(member.cluster_name), member.applied, sys.intern(member.health), *numbers)
 
 
-def _decode_strictly(data: bytes | msgspec.Raw) -> Binding:
+def decode_strictly(data: bytes | msgspec.Raw) -> Binding:
     stored = _decode_object(data)
     metadata, spec, status, resource = stored.metadata, stored.spec, stored.status, stored.spec.resource
     placement, placement_json = _decode_placement(spec.placement)

@@ -8,7 +8,6 @@ import msgspec
 from moorage.api import frozen, resources, wire
 from moorage.api.taints import Taint
 from moorage.schema import quantity
-from moorage.schema.faults import Fault
 
 API_VERSION = "cluster.karmada.io/v1alpha1"
 PATH = f"/apis/{API_VERSION}/clusters"
@@ -72,15 +71,7 @@ class Cluster(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 
 
 def decode(data: bytes | msgspec.Raw) -> Cluster:
-    cluster, faults = wire.salvage(data, _decode_strictly)
-    if not cluster.name:
-        raise wire.UnreadableObject(str(faults[0]) if faults else "metadata.name: is missing")
-    return msgspec.structs.replace(cluster, faults=tuple(map(str, faults))) if faults else cluster
-
-
-def faults_in(data: bytes) -> tuple[Fault, ...]:
-    """The `faults` of what `decode` returns, each with its path."""
-    return wire.salvage(data, _decode_strictly)[1]
+    return wire.named_object(data, decode_strictly)
 
 
 class _Range(wire.Wire, frozen=True):
@@ -170,7 +161,7 @@ def _model_nodes(grades: dict[int, dict[str, int]], counts: tuple[_GradeCount, .
     return tuple(ModelNodes(totals[grade], capacity) for grade, capacity in grades.items() if totals[grade])
 
 
-def _decode_strictly(data: bytes | msgspec.Raw) -> Cluster:
+def decode_strictly(data: bytes | msgspec.Raw) -> Cluster:
     stored = _decode_object(data)
     metadata, spec, summary = stored.metadata, stored.spec, stored.status.resource_summary
     grades, modelled = _decode_grades(spec.resource_models)

@@ -4,7 +4,7 @@ import functools
 import re
 import sys
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 import msgspec
 
@@ -85,6 +85,15 @@ def salvage(data: bytes | msgspec.Raw, decode: Callable[[bytes | msgspec.Raw], T
                     del document[section]
                 case _:
                     raise UnreadableObject(str(error)) from None
+
+
+def named_object(data: bytes | msgspec.Raw, decode: Callable[[bytes | msgspec.Raw], T]) -> T:
+    """`salvage`, for a struct with a `name` and a field for its `faults`."""
+    found: Any
+    found, faults = salvage(data, decode)
+    if not found.name:
+        raise UnreadableObject(str(faults[0]) if faults else "metadata.name: is missing")
+    return cast(T, msgspec.structs.replace(found, faults=tuple(map(str, faults))) if faults else found)
 
 
 def _fault(error: msgspec.ValidationError) -> Fault:

@@ -4,12 +4,12 @@ A repeat raises the count of the Event it repeats. Many different messages for o
 Event. And each object may send only so many Events of a type.
 """
 
+import functools
 import re
 import uuid
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 import msgspec
 
@@ -21,7 +21,6 @@ REFILL_SECONDS = 300
 REMEMBERED = 4096
 
 EventType = Literal["Normal", "Warning"]
-_V = TypeVar("_V")
 _DNS_SUBDOMAIN = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 
 
@@ -48,8 +47,8 @@ class Occurrence(msgspec.Struct, frozen=True, gc=False):
 class Series:
     """One Event object, and how often it has happened."""
 
-    name: str
-    first_ns: int
+    name: str = ""
+    first_ns: int = 0
     count: int = 0
     merged: bool = False
     stored: bool = False  # whether the server is known to have it
@@ -57,51 +56,37 @@ class Series:
 
 @dataclass(slots=True)
 class _Similar:
-    last_at: float
+    last_at: float = 0
     messages: list[int] = field(default_factory=list)
 
 
 @dataclass(slots=True)
 class _Allowance:
-    counted_at: float
+    counted_at: float = 0
     tokens: float = BURST
-
-
-class _Recent(Generic[_V]):
-    """Forgets the key that was used longest ago."""
-
-    def __init__(self) -> None:
-        self._values: OrderedDict[Hashable, _V] = OrderedDict()
-
-    def get(self, key: Hashable, make: Callable[[], _V]) -> _V:
-        if key in self._values:
-            self._values.move_to_end(key)
-        else:
-            self._values[key] = make()
-            if len(self._values) > REMEMBERED:
-                self._values.popitem(last=False)
-        return self._values[key]
 
 
 class Correlator:
     def __init__(self) -> None:
-        self._series: _Recent[Series] = _Recent()
-        self._similar: _Recent[_Similar] = _Recent()
-        self._allowances: _Recent[_Allowance] = _Recent()
+        # Each makes a value for a key that it has not seen, and forgets the key that was used longest ago.
+        recent = functools.lru_cache(REMEMBERED)
+        self._series = recent(lambda _key: Series())
+        self._similar = recent(lambda _key: _Similar())
+        self._allowances = recent(lambda _key: _Allowance())
         self._last_ns = 0
 
     def observe(self, event: Occurrence) -> Series | None:
         """Count an occurrence. Returns the Event to write, or None when its object has sent too many."""
         topic, message = (event.about, event.type, event.reason), hash(event.message)  # messages can be long
         merged = self._is_one_of_many(topic, message, event.monotonic)
-        series = self._series.get(
-            (topic, None if merged else message), lambda: Series(self._name(event), event.wall_ns, merged=merged)
-        )
+        series = self._series((topic, None if merged else message))
+        if not series.count:
+            series.name, series.first_ns, series.merged = self._name(event), event.wall_ns, merged
         series.count += 1
         return series if self._is_allowed(event) else None
 
     def _is_one_of_many(self, topic: Hashable, message: int, now: float) -> bool:
-        similar = self._similar.get(topic, lambda: _Similar(now))
+        similar = self._similar(topic)
         if now - similar.last_at > MERGE_WITHIN_SECONDS:
             similar.messages.clear()
         similar.last_at = now
@@ -114,7 +99,7 @@ class Correlator:
 
     def _is_allowed(self, event: Occurrence) -> bool:
         now = event.monotonic
-        allowance = self._allowances.get((event.about, event.type), lambda: _Allowance(now))
+        allowance = self._allowances((event.about, event.type))
         allowance.tokens = min(BURST, allowance.tokens + (now - allowance.counted_at) / REFILL_SECONDS)
         allowance.counted_at = now
         if allowance.tokens < 1:

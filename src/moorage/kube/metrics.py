@@ -2,17 +2,14 @@
 
 from weakref import WeakKeyDictionary
 
-from prometheus_client import CollectorRegistry, Counter, Gauge
+from prometheus_client import CollectorRegistry
+
+from moorage.meters import Meters
 
 
 class Metrics:
     def __init__(self, registry: CollectorRegistry) -> None:
-        def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(name, meaning, labels, registry=registry)
-
-        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
-            return Gauge(name, meaning, labels, registry=registry)
-
+        counter, gauge = Meters(registry).counter, Meters(registry).gauge
         self.requests = counter("rest_client_requests_total", "Requests to the API server.", "code", "method", "host")
         self.leading = gauge("leader_election_master_status", "1 while this process holds the Lease.", "name")
         self.watch_staleness = gauge(

@@ -3,38 +3,27 @@
 import time
 from collections.abc import Hashable
 
-import prometheus_client as prometheus
+from prometheus_client import CollectorRegistry
 
-# As Go's repeated multiplication rounds them.
-_BUCKETS = [1e-8, 1e-7, 1e-6, 9.999999999999999e-06, 9.999999999999999e-05, 0.001, 0.01, 0.1, 1, 10, 100, 1000]
+from moorage.meters import Meters
+
+_BUCKETS = (1e-8, 10, 12)
 
 
 class QueueMetrics:
-    def __init__(self, registry: prometheus.CollectorRegistry, queue: str) -> None:
-        labels = {"name": queue, "controller": queue}
-
-        def counter(name: str, text: str) -> prometheus.Counter:
-            return prometheus.Counter(f"workqueue_{name}", text, labels, registry=registry).labels(**labels)
-
-        def gauge(name: str, text: str, **more: str) -> prometheus.Gauge:
-            return prometheus.Gauge(f"workqueue_{name}", text, labels | more, registry=registry).labels(
-                **labels, **more
-            )
-
-        def histogram(name: str, text: str) -> prometheus.Histogram:
-            made = prometheus.Histogram(f"workqueue_{name}", text, labels, buckets=_BUCKETS, registry=registry)
-            return made.labels(**labels)
-
-        self.adds = counter("adds_total", "Bindings that became ready to be handled.")
-        self.retries = counter("retries_total", "Failures that will be tried again.")
-        self.depth = gauge("depth", "Bindings that are ready to be handled.", priority="")
-        self._waited = histogram("queue_duration_seconds", "Time from being ready to being handled.")
-        self._worked = histogram("work_duration_seconds", "Time that handling a binding takes.")
+    def __init__(self, registry: CollectorRegistry, queue: str) -> None:
+        meters, by = Meters(registry, "workqueue_"), {"name": queue, "controller": queue}
+        self.adds = meters.counter("adds_total", "Bindings that became ready to be handled.", *by).labels(**by)
+        self.retries = meters.counter("retries_total", "Failures that will be tried again.", *by).labels(**by)
+        depth = meters.gauge("depth", "Bindings that are ready to be handled.", *by, "priority")
+        self.depth = depth.labels(**by, priority="")
+        self._waited = meters.seconds("queue", "Time from being ready to being handled.", _BUCKETS, *by).labels(**by)
+        self._worked = meters.seconds("work", "Time that handling a binding takes.", _BUCKETS, *by).labels(**by)
         self._handled_since: dict[Hashable, float] = {}
-        unfinished = gauge("unfinished_work_seconds", "Time spent so far on the bindings being handled.")
-        unfinished.set_function(lambda: sum(self._ages()))
-        longest = gauge("longest_running_processor_seconds", "Time spent so far on the slowest of them.")
-        longest.set_function(lambda: max(self._ages(), default=0))
+        unfinished = meters.gauge("unfinished_work_seconds", "Time spent so far on the bindings being handled.", *by)
+        unfinished.labels(**by).set_function(lambda: sum(self._ages()))
+        longest = meters.gauge("longest_running_processor_seconds", "Time spent so far on the slowest of them.", *by)
+        longest.labels(**by).set_function(lambda: max(self._ages(), default=0))
 
     def began(self, key: Hashable, *, ready_since: float) -> None:
         self._handled_since[key] = now = time.monotonic()

@@ -2,67 +2,30 @@
 
 import functools
 
-import prometheus_client as prometheus
+from prometheus_client import CollectorRegistry
 
-from moorage.framework.metrics import buckets
 from moorage.kube.workqueue import QueueMetrics
+from moorage.meters import Meters, start_at_zero
 
-_EVENTS = ("BindingAdd", "BindingUpdate", "ClusterChanged", "ScheduleAttemptFailure")
+_ATTEMPTS = "Decisions, by whether they will be retried (error) or not (scheduled)."
+_DURATIONS = "Time that a decision and its writes take, without the wait in the queue."
+_WRITES = "Patches of bindings, by part (spec, status) and result (written, conflict, failed)."
+_PENDING = "Bindings that are ready (active), or wait for a retry (backoff) or for clusters (unschedulable)."
 
 
 class SchedulerMetrics:
-    def __init__(self, registry: prometheus.CollectorRegistry) -> None:
-        labels = ["result", "schedule_type"]
-        attempts = prometheus.Counter(
-            "karmada_scheduler_schedule_attempts_total",
-            "Decisions, by whether they will be retried (error) or not (scheduled).",
-            labels,
-            registry=registry,
-        )
-        durations = prometheus.Histogram(
-            "karmada_scheduler_e2e_scheduling_duration_seconds",
-            "Time that a decision and its writes take, without the wait in the queue.",
-            labels,
-            buckets=buckets(0.001, 2, 15),
-            registry=registry,
-        )
-        incoming = prometheus.Counter(
-            "karmada_scheduler_queue_incoming_bindings_total",
-            "Bindings queued, by cause.",
-            ["event"],
-            registry=registry,
-        )
-        writes = prometheus.Counter(
-            "moorage_binding_writes_total",
-            "Patches of bindings, by part (spec, status) and result (written, conflict, failed).",
-            ["part", "result"],
-            registry=registry,
-        )
-        self.pending = prometheus.Gauge(
-            "scheduler_pending_bindings",
-            "Bindings that are ready (active), or wait for a retry (backoff) or for clusters (unschedulable).",
-            ["queue"],
-            registry=registry,
-        )
-        self.served = prometheus.Gauge(
-            "moorage_bindings_served", "Bindings that name one of this scheduler's profiles.", registry=registry
-        )
-        self.assumed = prometheus.Gauge(
-            "moorage_bindings_assumed",
-            "Bindings with replicas that count before members report them.",
-            registry=registry,
-        )
-        self.attempts = functools.cache(attempts.labels)
-        self.durations = functools.cache(durations.labels)
-        self.incoming = functools.cache(incoming.labels)
-        self.writes = functools.cache(writes.labels)
+    def __init__(self, registry: CollectorRegistry) -> None:
+        karmadas, ours = Meters(registry, "karmada_scheduler_"), Meters(registry, "moorage_")
+        attempts = karmadas.counter("schedule_attempts_total", _ATTEMPTS, "result", "schedule_type")
+        durations = karmadas.seconds("e2e_scheduling", _DURATIONS, (0.001, 2, 15), "result", "schedule_type")
+        incoming = karmadas.counter("queue_incoming_bindings_total", "Bindings queued, by cause.", "event")
+        writes = ours.counter("binding_writes_total", _WRITES, "part", "result")
+        self.pending = Meters(registry).gauge("scheduler_pending_bindings", _PENDING, "queue")
+        self.served = ours.gauge("bindings_served", "Bindings that name one of this scheduler's profiles.")
+        self.assumed = ours.gauge("bindings_assumed", "Bindings with replicas that count before members report them.")
+        self.attempts, self.durations = functools.cache(attempts.labels), functools.cache(durations.labels)
+        self.incoming, self.writes = functools.cache(incoming.labels), functools.cache(writes.labels)
         self.queue = QueueMetrics(registry, "scheduler-queue")
-        # Counters start at zero, so that the first increase shows in a rate.
-        for event in _EVENTS:
-            self.incoming(event)
-        for result in ("scheduled", "error"):
-            for schedule_type in ("ReconcileSchedule", "ScaleSchedule"):
-                self.attempts(result, schedule_type)
-        for part in ("spec", "status"):
-            for result in ("written", "conflict", "failed"):
-                self.writes(part, result)
+        start_at_zero(incoming, ("BindingAdd", "BindingUpdate", "ClusterChanged", "ScheduleAttemptFailure"))
+        start_at_zero(attempts, ("scheduled", "error"), ("ReconcileSchedule", "ScaleSchedule"))
+        start_at_zero(writes, ("spec", "status"), ("written", "conflict", "failed"))

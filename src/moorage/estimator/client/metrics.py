@@ -2,30 +2,22 @@
 
 from collections.abc import Callable
 
-import prometheus_client
+from prometheus_client import CollectorRegistry
+
+from moorage.meters import Meters
+
+_REQUESTS = "Questions for a cluster's estimator, by result: success, error, timeout, unavailable or skipped."
+_DURATION = "Time spent waiting for all the estimators that one question went to."
 
 
 class Metrics:
-    def __init__(self, registry: prometheus_client.CollectorRegistry) -> None:
-        self._up = prometheus_client.Gauge(
-            "moorage_estimator_client_up",
-            "Whether a cluster's estimator is connected and answering in time.",
-            ["cluster"],
-            registry=registry,
+    def __init__(self, registry: CollectorRegistry) -> None:
+        meters = Meters(registry, "moorage_estimator_")
+        self._up = meters.gauge(
+            "client_up", "Whether a cluster's estimator is connected and answering in time.", "cluster"
         )
-        self._requests = prometheus_client.Counter(
-            "moorage_estimator_client_requests",
-            "Questions for a cluster's estimator, by result: success, error, timeout, unavailable or skipped.",
-            ["cluster", "method", "result"],
-            registry=registry,
-        )
-        self.duration = prometheus_client.Histogram(
-            "moorage_estimator_client_duration_seconds",
-            "Time spent waiting for all the estimators that one question went to.",
-            ["method"],
-            buckets=[0.001 * 2**step for step in range(14)],
-            registry=registry,
-        )
+        self._requests = meters.counter("client_requests", _REQUESTS, "cluster", "method", "result")
+        self.duration = meters.seconds("client", _DURATION, (0.001, 2, 14), "method")
 
     def watch(self, cluster: str, is_up: Callable[[], bool]) -> None:
         self._up.labels(cluster).set_function(is_up)

@@ -4,43 +4,24 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-import prometheus_client
+from prometheus_client import CollectorRegistry
 
 from moorage.estimator import wire
+from moorage.meters import Meters, start_at_zero
 
-_PREFIX = "karmada_scheduler_estimator_estimating"
 _POINT = "estimating_plugin_extension_point"
+_LIMITS = "Time to work out the node or quota limit."
 
 
 class Metrics:
-    def __init__(self, registry: prometheus_client.CollectorRegistry) -> None:
-        def histogram(
-            name: str, text: str, labels: list[str], first: float, factor: float, count: int
-        ) -> prometheus_client.Histogram:
-            buckets = [first]
-            while len(buckets) < count:  # Not `factor**n`, which rounds differently and so changes the `le` labels.
-                buckets.append(buckets[-1] * factor)
-            name = f"{_PREFIX}_{name}_duration_seconds"
-            return prometheus_client.Histogram(name, text, labels, buckets=buckets, registry=registry)
-
-        self._requests = prometheus_client.Counter(
-            f"{_PREFIX}_request", "Requests, by result and method.", ["result", "type"], registry=registry
-        )
-        self._steps = histogram(
-            "algorithm", "Time in each step of a request.", ["result", "type", "step"], 0.001, 2, 10
-        )
-        self.points = histogram("plugin_extension_point", "Time to work out a capacity.", [_POINT], 0.0001, 2, 12)
-        self.limits = histogram(
-            "plugin_execution",
-            "Time to work out the node or quota limit.",
-            ["estimating_plugin", _POINT],
-            1e-5,
-            1.5,
-            20,
-        )
-        for method in (wire.REPLICAS, wire.SETS, wire.UNSCHEDULABLE):
-            for result in ("success", "error"):
-                self._requests.labels(result, method)
+    def __init__(self, registry: CollectorRegistry) -> None:
+        meters = Meters(registry, "karmada_scheduler_estimator_estimating_")
+        seconds = meters.seconds
+        self._requests = meters.counter("request", "Requests, by result and method.", "result", "type")
+        self._steps = seconds("algorithm", "Time in each step of a request.", (0.001, 2, 10), "result", "type", "step")
+        self.points = seconds("plugin_extension_point", "Time to work out a capacity.", (0.0001, 2, 12), _POINT)
+        self.limits = seconds("plugin_execution", _LIMITS, (1e-5, 1.5, 20), "estimating_plugin", _POINT)
+        start_at_zero(self._requests, ("success", "error"), (wire.REPLICAS, wire.SETS, wire.UNSCHEDULABLE))
 
     @contextlib.contextmanager
     def step(self, method: str, step: str) -> Iterator[None]:

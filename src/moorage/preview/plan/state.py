@@ -17,7 +17,6 @@ from moorage.preview.derive import detector
 from moorage.preview.input import inventory, warnings
 from moorage.preview.input.files import Found
 from moorage.preview.input.manifests import BadInput, Findings, Identity, Manifest, Object, mapping_at
-from moorage.schema.faults import Fault
 
 _Decoded = TypeVar("_Decoded", Cluster, Binding)
 _DIVIDED = {"replicaSchedulingType": "Divided"}
@@ -54,9 +53,9 @@ def load(
 ) -> State:
     """Raises BadInput with every fault. `namespace` is for objects that name none."""
     objects = inventory.take(found, namespace, findings)
-    clusters = _decode(objects.clusters, _stored_cluster, cluster_api.decode, cluster_api.faults_in, findings)
+    clusters = _decode(objects.clusters, _stored_cluster, cluster_api.decode_strictly, findings)
     derivation = detector.derive(objects, gates, karmada, findings)
-    bindings = _decode(derivation.bindings, _stored_binding, binding_api.decode, binding_api.faults_in, findings)
+    bindings = _decode(derivation.bindings, _stored_binding, binding_api.decode_strictly, findings)
     findings.raise_faults()
     if not clusters and not bindings and not derivation.unbound:
         raise BadInput("the input holds no Clusters, bindings or workloads")
@@ -100,8 +99,7 @@ def _stored_binding(body: Object) -> Object:
 def _decode(
     manifests: Iterable[Manifest],
     as_stored: Callable[[Object], Object],
-    decode: Callable[[bytes], _Decoded],
-    faults_in: Callable[[bytes], Iterable[Fault]],
+    decode: Callable[[bytes | msgspec.Raw], _Decoded],
     findings: Findings,
 ) -> list[tuple[Object, _Decoded]]:
     decoded = []
@@ -109,11 +107,11 @@ def _decode(
         body = as_stored(manifest.body)
         data = msgspec.json.encode(body)
         try:
-            typed = decode(data)
+            typed = wire.named_object(data, decode)
         except wire.UnreadableObject as error:
             findings.refuse(manifest.finding(str(error)))
             continue
-        for path, message in faults_in(data) if typed.faults else ():
+        for path, message in wire.salvage(data, decode)[1] if typed.faults else ():
             findings.refuse(manifest.finding(message, path))
         decoded.append((body, typed))
     return decoded

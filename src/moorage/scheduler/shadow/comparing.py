@@ -16,11 +16,13 @@ from moorage.decision.decider import Decider
 from moorage.decision.mirror import Mirror
 from moorage.framework.answers import Answers
 from moorage.framework.hooks import Pending
+from moorage.meters import Meters
 from moorage.scheduler.shadow import verdicts
 from moorage.scheduler.shadow.statuses import RecentStatuses
 from moorage.scheduler.shadow.verdicts import Verdict
 
 _MOST_WAITING = 256
+_MEANING = "The other scheduler's decisions: agreed, differed, explained by timing, or missed."
 
 _log = structlog.get_logger()
 
@@ -28,13 +30,7 @@ _log = structlog.get_logger()
 class Shadow:
     def __init__(self, decider: Decider, mirror: Mirror, registry: prometheus.CollectorRegistry) -> None:
         self._decider, self._mirror = decider, mirror
-        comparisons = prometheus.Counter(
-            "moorage_shadow_comparisons_total",
-            "The other scheduler's decisions: agreed, differed, timing (a cluster status from a moment earlier or "
-            "later gives the same), or missed because the copy before it was not seen.",
-            ["result"],
-            registry=registry,
-        )
+        comparisons = Meters(registry).counter("moorage_shadow_comparisons_total", _MEANING, "result")
         self._counts = {result: comparisons.labels(result) for result in ("agreed", "differed", "timing", "missed")}
         self._compared: dict[Key, int] = {}
         """The generation that the other's last spec write made. The status writes that follow are the same decision."""
