@@ -4,10 +4,10 @@ import datetime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from moorage.cli.groups.gates import DEFAULT
 
 from moorage.cli.flags.command import Invocation
 from moorage.cli.groups.decision_flags import DecisionFlags
+from moorage.cli.groups.features import Features
 from moorage.preview.input.files import Found
 from moorage.preview.input.manifests import Findings, Origin
 from moorage.preview.plan import scenario, state
@@ -142,11 +142,16 @@ def test_strategies_that_heed_capacity_never_overload_a_cluster_in_a_what_if(run
         used = sum(cpu * on.get(name, 0) for _, cpu, on in running)
         bodies.append(cluster(name, cpu=used + free, used=used))
     findings = Findings()
+    features = Features()
     loaded = state.load(
-        (Found(body, Origin("test")) for body in bodies), namespace="shop", gates=DEFAULT, findings=findings
+        (Found(body, Origin("test")) for body in bodies),
+        namespace="shop",
+        gates=features.feature_gates,
+        karmada=features.karmada_version,
+        findings=findings,
     )
     drained = scenario.resolve(loaded, drain=("a",), fail=(), scale=(), rebalance=rebalance, namespace="")
-    decider = DecisionFlags().setup(Invocation(), DEFAULT).decider()
+    decider = DecisionFlags().setup(Invocation(), features).decider()
     plan = asyncio.run(Planner(loaded, drained, decider).run(findings, datetime.datetime.now(datetime.UTC)))
     assert plan.overloaded == []
     for outcome in plan.outcomes:

@@ -1,19 +1,32 @@
-"""The decision: a function of one binding, one fleet and one profile. It writes nothing and reads no clock."""
+"""The decision: a function of one binding, one fleet and one profile. It writes nothing."""
 
+import asyncio
 import dataclasses
+import time
 from collections.abc import Mapping, Sequence
 
 from moorage.api.binding import Binding
 from moorage.api.placement import AffinityTerm, Placement
 from moorage.api.resources import Component
 from moorage.decision import need
+from moorage.fleet import pausing
 from moorage.fleet.fleet import Fleet
 from moorage.framework import outcomes
 from moorage.framework.answers import Answers
 from moorage.framework.failures import Failure
+from moorage.framework.hooks import Pending
 from moorage.framework.pipeline import Attempt
 from moorage.framework.profile import Profile
 from moorage.framework.run import Notice
+
+
+class _Pause:
+    """See `moorage.fleet.pausing`."""
+
+    plugin_name = ""
+
+    async def ask(self) -> None:
+        await asyncio.sleep(0)
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -35,22 +48,35 @@ class Decision:
 
 
 def decide(binding: Binding, fleet: Fleet, profile: Profile, answers: Answers, *, tracing: bool = False) -> Decision:
-    """Raises `Pending` when an async hook has to be asked first; ask it, then call again with the same `answers`."""
+    """Raises `Pending` when an async hook has to be asked first, or to pause. Ask, and call again with `answers`."""
     placement, fault = binding.placement, need.fault(binding)
     if fault or placement is None:
         message = f"the binding is invalid: {fault or 'spec.placement: is missing'}"
         return Decision(binding, (), None, Failure(outcomes.SchedulingError.reason, message, is_fault=True))
-    attempts: list[Attempt] = []
-    failures: list[Failure] = []
-    for term in terms_to_try(binding, placement) or (None,):
-        attempt = profile.pipeline.attempt(binding, placement, term, fleet, answers, tracing=tracing)
-        attempts.append(attempt)
-        if attempt.failure is None:
-            return Decision(binding, attempts, attempt.targets, term=term.name if term else None)
-        if attempt.failure.is_fault:
-            return Decision(binding, attempts, None, attempt.failure)
-        failures.append(dataclasses.replace(attempt.failure, term=term.name) if term else attempt.failure)
-    failure = _combined(failures, binding.observed_term)
+    attempts = list(answers.failed)
+
+    def pause() -> Pending:
+        answers.failed = attempts
+        return Pending(_Pause())
+
+    allowance = pausing.Allowance(time.perf_counter(), answers.worked_out, pause)
+    token = pausing.current.set(allowance)
+    try:
+        for tried, term in enumerate((terms_to_try(binding, placement) or (None,))[len(attempts) :]):
+            if tried:
+                allowance.check()
+            attempt = profile.pipeline.attempt(binding, placement, term, fleet, answers, tracing=tracing)
+            attempts.append(attempt)
+            if attempt.failure is None or attempt.failure.is_fault:
+                break
+    finally:
+        pausing.current.reset(token)
+    answers.failed, last = (), attempts[-1]
+    if last.failure is None:
+        return Decision(binding, attempts, last.targets, term=last.cycle.term.name if last.cycle.term else None)
+    if last.failure.is_fault:
+        return Decision(binding, attempts, None, last.failure)
+    failure = _combined(attempts, binding.observed_term)
     # A control plane without a single Cluster is being restored. It has not lost its members.
     empties = failure.reason == outcomes.NoClusterFit.reason and (len(fleet) or not binding.targets)
     return Decision(binding, attempts, {} if empties else None, failure)
@@ -64,10 +90,15 @@ def terms_to_try(binding: Binding, placement: Placement) -> Sequence[AffinityTer
     return terms[next((at for at, term in enumerate(terms) if term.name == binding.observed_term), 0) :]
 
 
-def _combined(failures: Sequence[Failure], in_use: str) -> Failure:
+def _combined(attempts: Sequence[Attempt], in_use: str) -> Failure:
     """It tells of every term, but its reason is that of the term in use, or else of the first.
 
     A reschedule tries earlier terms too, and their having no cluster must not take running replicas away.
     """
+    failures = [
+        dataclasses.replace(each.failure, term=each.cycle.term.name) if each.cycle.term else each.failure
+        for each in attempts
+        if each.failure
+    ]
     first, *others = sorted(failures, key=lambda failure: failure.term != in_use)
     return dataclasses.replace(first, others=tuple(others))

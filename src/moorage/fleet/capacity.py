@@ -9,7 +9,7 @@ import numpy as np
 from moorage.api import versions
 from moorage.api.cluster import Cluster, ModelNodes
 from moorage.api.resources import Component, ReplicaRequirements, demand
-from moorage.fleet import arrays, nodes, packing
+from moorage.fleet import arrays, nodes, packing, pausing
 from moorage.fleet.account import Account
 from moorage.fleet.arrays import Ints, Mask
 from moorage.fleet.ledger import Ledger
@@ -60,13 +60,12 @@ class Capacity:
         """How many more whole sets of the components each cluster in `among` can take."""
         fit = self._by_summary(self._column("pods").copy(), demand(components))
         if models and any(component.replicas > 0 for component in components):
-            packed: dict[bytes, int] = {}
-            for row in np.flatnonzero(among & self._modelled).tolist():
+            sizes = {id(each): msgspec.json.encode((each.replicas, each.amounts)) for each in components}
+            for row in np.flatnonzero(among & self._modelled & (fit > 0)).tolist():
                 (runs, ordered), at_most = self._to_pack(self._clusters[row], components), int(fit[row])
-                alike = msgspec.json.encode((runs, at_most, [id(each) for each in ordered]))
-                if alike not in packed:
-                    packed[alike] = packing.count_sets(runs, ordered, at_most)
-                fit[row] = packed[alike]
+                # Clusters that are alike are packed once.
+                alike = msgspec.json.encode((runs, at_most)), *map(sizes.__getitem__, map(id, ordered))
+                fit[row] = pausing.once(alike, functools.partial(packing.count_sets, runs, ordered, at_most))
         return fit
 
     def replica_limit(self, cluster: Cluster, requirements: ReplicaRequirements | None, *, models: bool) -> Limit:
@@ -113,6 +112,8 @@ class Capacity:
         usable = self._modelled
         for name in amounts if self.karmada < versions.REPLICAS_PACKED else ():
             if name not in self._in_models:
+                if not usable.any():
+                    break
                 self._in_models[name] = np.array([name in each.modelled_resources for each in self._clusters], bool)
             usable = usable & self._in_models[name]
         return usable
@@ -138,6 +139,8 @@ class Capacity:
 
     def _by_summary(self, fit: Ints, amounts: Mapping[str, int]) -> Ints:
         for resource, amount in amounts.items():
+            if resource not in self._left and not fit.any():
+                break  # Each new column costs a pass over the fleet.
             fit = np.minimum(fit, arrays.how_many_fit(self._column(resource), amount))
         return fit
 

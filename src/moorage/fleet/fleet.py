@@ -23,6 +23,7 @@ from moorage.fleet.capacity import Capacity
 T = TypeVar("T")
 
 _CACHE_ENTRIES = 4096
+_NO_ROWS: Mapping[str, Ints] = FrozenDict()
 
 
 class Fleet:
@@ -104,18 +105,19 @@ class Fleet:
 
     def by_label(self, key: str) -> Mapping[str, Ints]:
         """The rows of the clusters with each value of a label, in order of value."""
-        return self.cached(
-            ("label", key), lambda: self._index(lambda cluster: (cluster.labels[key],) if key in cluster.labels else ())
-        )
+        rows = self.cached("label keys", lambda: self._index(lambda cluster: cluster.labels)).get(key)
+        if rows is None:
+            return _NO_ROWS
+        return self.cached(("label", key), lambda: self._index(lambda cluster: (cluster.labels[key],), rows.tolist()))
 
     def by_field(self, field: str) -> Mapping[str, Ints]:
         """The rows of the clusters in each `provider`, `region` or `zone`, in order of name."""
         return self.cached(("field", field), lambda: self._index(lambda cluster: affinity.field_values(cluster, field)))
 
-    def _index(self, values_of: Callable[[Cluster], Iterable[str]]) -> dict[str, Ints]:
+    def _index(self, values_of: Callable[[Cluster], Iterable[str]], among: Sequence[int] = ()) -> dict[str, Ints]:
         rows: dict[str, list[int]] = collections.defaultdict(list)
-        for row, cluster in enumerate(self._clusters):
-            for value in set(values_of(cluster)):
+        for row in among or range(len(self)):
+            for value in set(values_of(self._clusters[row])):
                 rows[value].append(row)
         return FrozenDict((value, arrays.read_only(np.array(rows[value], np.int64))) for value in sorted(rows))
 
@@ -126,17 +128,20 @@ class Fleet:
         if wanted.cluster_names:
             mask &= self.named(wanted.cluster_names)
         for requirement in wanted.label_requirements:
-            mask &= self._meeting(requirement, self.by_label(requirement.key))
+            mask &= self._meeting(requirement, self.by_label)
         for requirement in wanted.field_requirements:
             if requirement.key == "zone" and requirement.operator not in ("In", "NotIn", "Exists", "DoesNotExist"):
                 return np.zeros(len(self), bool)
-            mask &= self._meeting(requirement, self.by_field(requirement.key))
+            mask &= self._meeting(requirement, self.by_field)
             if affinity.needs_every_zone(requirement, self.karmada):
-                for zone, rows in self.by_field("zone").items():
-                    mask[rows] &= zone in requirement.values
+                others = tuple(self.by_field("zone").keys() - set(requirement.values))
+                mask &= ~self._meeting_anew(Requirement("zone", "In", others), self.by_field("zone"))
         return mask
 
-    def _meeting(self, requirement: Requirement, index: Mapping[str, Ints]) -> Mask:
+    def _meeting(self, requirement: Requirement, by: Callable[[str], Mapping[str, Ints]]) -> Mask:
+        return self.cached((by.__name__, requirement), lambda: self._meeting_anew(requirement, by(requirement.key)))
+
+    def _meeting_anew(self, requirement: Requirement, index: Mapping[str, Ints]) -> Mask:
         values: Iterable[str] = index
         if requirement.operator in ("In", "NotIn"):
             values = (value for value in requirement.values if value in index)

@@ -34,6 +34,8 @@ class NodeTable:
         """For each cluster, how many pods with these needs its nodes can take."""
         fit = self._column("pods") if "pods" in needs else np.full(len(self._runs), packing.MOST_PODS)
         for name, amount in needs.items():
+            if name not in self._capacity and not fit.any():
+                break  # Each new column costs a pass over all nodes.
             if name != "pods":
                 fit = np.minimum(fit, arrays.how_many_fit(self._column(name), amount))
         # Summed as floats, which are exact far beyond any count of replicas.

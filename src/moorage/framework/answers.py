@@ -8,7 +8,7 @@ that counts has no await in it: nothing can change between reading capacity and 
 import contextlib
 import dataclasses
 import pickle
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,8 +45,14 @@ class _Answer:
     notices: list[Notice] = dataclasses.field(default_factory=list)
 
 
-Answers = dict[tuple[int, Hook], _Answer]
-"""What async hooks have answered for one decision, by affinity term."""
+class Answers(dict[tuple[int, Hook], _Answer]):
+    """What async hooks have answered for one decision, by affinity term."""
+
+    failed: Sequence[Any] = ()
+    """The attempts at the terms that failed before a pause, which are not tried again."""
+
+    def __init__(self) -> None:
+        self.worked_out: dict[Hashable, Any] = {}
 
 
 class _Outdated(Exception):

@@ -9,6 +9,9 @@ import numpy as np
 from moorage import Candidates, Cycle, Fleet, Ints, SchedulingError, SpreadConstraint, Strategy
 from moorage.framework.failures import Unmet
 
+# Karmada's search would not end on fleets that need this many.
+_MOST_STEPS = 100_000
+
 
 class Region(NamedTuple):
     name: str
@@ -47,8 +50,10 @@ def choose(regions: Sequence[Region], least_regions: int, most_regions: int, lea
     # A set is (-score, -clusters, members), so the least is the best. Of the sets that are still too small, only the
     # best needs keeping for each number of regions and of clusters that count.
     growing: dict[tuple[int, int], tuple[int, int, tuple[int, ...]]] = {(0, 0): (0, 0, ())}
-    winner = None
+    winner, steps = None, 0
     for number, region in enumerate(by_size if most_regions > 0 else ()):
+        if (steps := steps + len(growing) * (1 + min(number, most_regions) // 100)) > _MOST_STEPS:
+            return _choose_greedily(regions, least_regions, most_regions, least_clusters)
         for score, clusters, members in list(growing.values()):
             grown = (score - region.score, clusters - len(region.positions), (*members, number))
             size = (len(members) + 1, min(-grown[1], least_clusters))
@@ -62,6 +67,22 @@ def choose(regions: Sequence[Region], least_regions: int, most_regions: int, lea
         if len(chosen) >= least_regions and sum(len(each.positions) for each in chosen) >= least_clusters:
             break
     return chosen
+
+
+def _choose_greedily(
+    regions: Sequence[Region], least_regions: int, most_regions: int, least_clusters: int
+) -> list[Region]:
+    """Take the best regions in turn, but for those after which the largest of the rest would have too few clusters."""
+    chosen: list[Region] = []
+    sizes = sorted((len(region.positions) for region in regions), reverse=True)
+    for region in sorted(regions, key=_best_first) if least_regions <= most_regions else ():
+        sizes.remove(size := len(region.positions))
+        if len(chosen) < most_regions and size + sum(sizes[: most_regions - len(chosen) - 1]) >= least_clusters:
+            chosen.append(region)
+            least_clusters -= size
+        if len(chosen) >= least_regions and least_clusters <= 0:
+            return chosen
+    return []
 
 
 def _best_first(region: Region) -> tuple[int, str]:

@@ -22,6 +22,7 @@ class BindingEvents:
         """`failure` is the decision's own, or that of writing it."""
         binding = decision.binding
         terms = (binding.placement and binding.placement.cluster_affinities) or ()
+        positions = {id(term): at for at, term in enumerate(terms)}
         failed_terms = [each for each in decision.attempts if each.failure and each.cycle.term]
         for attempt in failed_terms:
             if attempt.failure and attempt.cycle.term:
@@ -29,7 +30,7 @@ class BindingEvents:
                     binding,
                     _FAILED,
                     f"failed to schedule {binding.key.kind}({binding.key}) "
-                    f"with clusterAffiliates index({terms.index(attempt.cycle.term)}): {attempt.failure.message}",
+                    f"with clusterAffiliates index({positions[id(attempt.cycle.term)]}): {attempt.failure.message}",
                 )
         if failure is None:
             self._placed(binding, decision.targets or {})

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from moorage.api.binding import Binding, Key
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
+from moorage.framework.answers import Answers
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Pending
 from moorage.framework.outcomes import NoClusterFit
@@ -56,7 +57,7 @@ class FreedCapacity:
         if self._decider.profiles[binding.scheduler_name].decides_as_karmada and not self._fits_a_replica(binding):
             return False
         try:
-            failure = self._decider.decide_now(binding, {}).failure
+            failure = self._decider.decide_now(binding, Answers()).failure
         except Pending:
             return True
         return failure is None or failure.reason != wait.reason

@@ -1,6 +1,7 @@
 """The filter on cluster taints."""
 
 import collections
+import functools
 
 from moorage import Cycle, Plugin, Refusal
 
@@ -19,8 +20,12 @@ class TaintToleration(Plugin):
 def _by_taint(cycle: Cycle) -> list[Refusal]:
     fleet, tolerations = cycle.fleet, cycle.placement.cluster_tolerations
     repelled: dict[str, list[str]] = collections.defaultdict(list)
+    by_key = collections.defaultdict(list)
+    for each in dict.fromkeys(tolerations):
+        by_key[each.key].append(each)
+    repels = functools.cache(lambda taint: taint.repels([*by_key[taint.key], *by_key[""]]))
     for cluster in fleet.cached(TaintToleration, lambda: [each for each in fleet if each.taints]):
-        if first := next((taint for taint in cluster.taints if taint.repels(tolerations)), None):
+        if first := next(filter(repels, cluster.taints), None):
             repelled[str(first)].append(cluster.name)
     return [_refusal(cycle, taint, names) for taint, names in repelled.items()]
 

@@ -78,7 +78,7 @@ class Shadow:
         decider, decides = self._decider, self._decider.assess(old).decides
         decider.bindings.intend(old.key, old.targets)
         try:
-            agrees = verdicts.agree(old, decider.decide_now(old, {}) if decides else None, theirs)
+            agrees = verdicts.agree(old, decider.decide_now(old, Answers()) if decides else None, theirs)
         except Pending:
             agrees = False
         if agrees:
