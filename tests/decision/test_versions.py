@@ -119,3 +119,8 @@ async def test_before_1_19_targets_list_no_components():
     async with plane.scheduling():
         await until(plane.reason)
     assert listed(plane) is None
+
+
+def test_on_1_16_a_scale_down_leaves_nothing_on_a_cluster_that_is_being_deleted():
+    leaving = cluster("b", patch={"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}})
+    assert decide("1.16", binding(replicas=4, targets={"a": 6, "b": 2}), cluster("a"), leaving).targets == {"a": 4}

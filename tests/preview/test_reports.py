@@ -15,6 +15,7 @@ from moorage.preview.explain import explainer
 from moorage.preview.plan.results import Fate
 from tests.preview.browser import Browser
 from tests.preview.objects import DUPLICATED, binding, cluster
+from tests.support.plane import eventually
 
 MARKUP = '<img src=x onerror="document.title=1"> | [a](http://example.com) `b` *c* @d \x1b[31m\n# e'
 ODDLY_NAMED = (
@@ -131,4 +132,4 @@ def test_a_long_run_shows_progress_on_a_terminal(monkeypatch):
                 drawn += os.read(screen, 4096)
     os.close(screen)
     assert b"Deciding" in drawn
-    assert threading.active_count() <= threads
+    eventually(lambda: threading.active_count() <= threads)

@@ -56,14 +56,19 @@ def _assign(cycle: Cycle, selected: Candidates, replicas: int) -> dict[str, int]
         return _divide(cycle, selected, replicas, cycle.free, "scale up") if replicas else {}
     holders = selected.named(cycle.binding.targets)
     held = {name: cycle.binding.targets[name] for name in holders.names}
+    is_old = cycle.fleet.karmada < versions.SCALE_DOWN_OVER_SELECTED
+    if is_old and sum(held.values()) > replicas and len(held) < len(cycle.binding.targets):
+        shrunk = _scale_down_all(cycle, replicas)
+        if not any(cluster.terminating for cluster in cycle.fleet.at(cycle.fleet.named(shrunk))):
+            return shrunk
+        # Karmada decides again at once, to get those replicas off the cluster that is leaving.
+        held = {name: count for name, count in shrunk.items() if name in held}
     missing = replicas - sum(held.values())
     if missing == 0:
         cycle.note(f"the {replicas} replica(s) that these clusters hold stay where they are")
         return held
     if missing < 0:
         cycle.note(f"{-missing} replica(s) go; the rest are divided by what each cluster holds")
-        if cycle.fleet.karmada < versions.SCALE_DOWN_OVER_SELECTED and len(held) < len(cycle.binding.targets):
-            return _scale_down_all(cycle, replicas)
         return _divide(cycle, holders, replicas, cycle.held, "scale down")
     cycle.note(f"{replicas - missing} replica(s) stay, and {missing} more are divided by free capacity")
     added = _divide(cycle, selected, missing, cycle.free, "scale up", holders_first=True)
