@@ -109,6 +109,16 @@ async def test_a_status_from_long_ago_explains_nothing(monkeypatch):
         assert await results(plane) == {"differed": 1}
 
 
+async def test_an_assumption_that_ended_between_a_decision_and_its_write_explains_a_difference():
+    bindings = (web(name, strategy="Aggregated") for name in ("one", "two"))
+    async with shadowing(free("a", 10), free("b", 9), *bindings, on=["SchedulingOvercommitProtection"]) as plane:
+        place(plane, "one", a=4)
+        plane.change("one", {"status": {"aggregatedStatus": [{"clusterName": "a", "health": "Healthy"}]}})
+        place(plane, "two", b=4)
+        assert await results(plane, 2) == {"agreed": 1, "timing": 1}
+        assert not plane.decider.ledger.assumed("a")
+
+
 class Waits(moorage.Plugin):
     async def estimate(self, cycle, cluster):
         await asyncio.sleep(0)

@@ -14,12 +14,12 @@ from moorage.fleet.account import Account
 LIFETIME_SECONDS = 300.0
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     made_at: float
     by_cluster: Mapping[str, AssumedWorkload]
 
 
-_NOTHING = _Entry(0, {})
+_NOTHING = Entry(0, {})
 
 
 class Ledger:
@@ -27,7 +27,7 @@ class Ledger:
 
     def __init__(self, clusters: Mapping[str, Cluster], base: "Ledger | None" = None) -> None:
         self._clusters = clusters
-        self._entries: dict[Key, _Entry] = dict(base._entries) if base is not None else {}
+        self._entries: dict[Key, Entry] = dict(base._entries) if base is not None else {}
         self._by_cluster: dict[str, dict[Key, AssumedWorkload]] = dict(base._by_cluster) if base is not None else {}
         self._accounts: dict[str, Account] = dict(base._accounts) if base is not None else {}
         self._unshared: set[str] = set()
@@ -40,6 +40,8 @@ class Ledger:
         """Told of each cluster that gets capacity back because an assumption has ended."""
         self.on_revision: Callable[[str], None] = lambda _cluster: None
         """The same, because a decision has replaced an assumption or was taken back."""
+        self.on_report: Callable[[Key, Entry], None] = lambda _key, _before: None
+        """Told of each entry as it was before a member's report ended or shrank it."""
         if base is not None:
             base._unshared.clear()
 
@@ -78,7 +80,7 @@ class Ledger:
             for cluster, replicas in targets.items()
             if (workload := _in_flight(binding, cluster, replicas, before.by_cluster.get(cluster)))
         }
-        self._set(key, _Entry(now, assumed), self.on_revision)
+        self._set(key, Entry(now, assumed), self.on_revision)
         return lambda: self._set(key, before, self.on_revision)
 
     def observe(self, old: Binding, new: Binding) -> None:
@@ -96,7 +98,11 @@ class Ledger:
             elif left := _not_yet_reported(new, workload, was.get(cluster), now.get(cluster)):
                 remaining[cluster] = left
         if remaining != entry.by_cluster:
-            self._set(new.key, _Entry(entry.made_at, remaining), self.on_release)
+            self._set(new.key, Entry(entry.made_at, remaining), self.on_release)
+            self.on_report(new.key, entry)
+
+    def restore(self, key: Key, entry: Entry) -> None:
+        self._set(key, entry, self.on_revision)
 
     def forget(self, key: Key) -> None:
         self._set(key, _NOTHING, self.on_release)
@@ -114,7 +120,7 @@ class Ledger:
         else:
             self._accounts.pop(name, None)
 
-    def _set(self, key: Key, entry: _Entry, tell: Callable[[str], None]) -> None:
+    def _set(self, key: Key, entry: Entry, tell: Callable[[str], None]) -> None:
         old = self._entries.pop(key, _NOTHING).by_cluster
         if entry.by_cluster:
             self._entries[key] = entry

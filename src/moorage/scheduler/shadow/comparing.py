@@ -40,6 +40,7 @@ class Shadow:
     async def run(self, stop: asyncio.Event) -> None:
         self._mirror.binding_listeners.append(self._binding_changed)
         self._mirror.cluster_listeners.append(self._statuses.cluster_changed)
+        self._decider.ledger.on_report = self._statuses.workload_reported
         _log.info("Shadowing; nothing will be written", bindings=len(self._decider.bindings))
         try:
             while not stop.is_set():

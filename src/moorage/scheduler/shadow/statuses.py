@@ -1,27 +1,32 @@
 """The fleet as it was a moment before or after a decision.
 
-Clusters and bindings come by separate watches, and a write takes time. So the other scheduler may have decided before a
-cluster's status that we already have, or after one that we have yet to get. Among equal clusters that moves a replica.
+We decide when the other scheduler's write arrives, which is some time after it decided. Meanwhile a cluster's status
+may have changed, or a member may have reported a workload and so ended its assumption. Clusters come by a watch of
+their own, so the other may also have had a status that we have yet to get. Either can settle a tie otherwise.
 """
 
 import asyncio
 import collections
 import itertools
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import NamedTuple
 
+from moorage.api.binding import Key
 from moorage.api.cluster import Cluster
 from moorage.decision.decider import Decider
+from moorage.fleet.ledger import Entry
 
 EARLIER_SECONDS, LATER_SECONDS = 5.0, 2.0
 _MOST_TRIED = 256
 
+_Step = Callable[[Decider], None]
+
 
 class _Change(NamedTuple):
     at: float
-    old: Cluster
-    new: Cluster
+    undo: _Step
+    redo: _Step | None = None
 
 
 class RecentStatuses:
@@ -29,21 +34,28 @@ class RecentStatuses:
         self._changes = collections.deque[_Change]()
 
     def cluster_changed(self, old: Cluster | None, new: Cluster | None) -> None:
-        now = time.monotonic()
-        while self._changes and self._changes[0].at < now - EARLIER_SECONDS - LATER_SECONDS:
-            self._changes.popleft()
         if old and new and old != new:
-            self._changes.append(_Change(now, old, new))
+            self._note(lambda then: then.clusters.put(old), lambda then: then.clusters.put(new))
+
+    def workload_reported(self, key: Key, assumed: Entry) -> None:
+        """It comes in one watch with the other's write, so the other cannot have seen a later one."""
+        self._note(lambda then: then.ledger.restore(key, assumed))
 
     async def around(self, decider: Decider, moment: float) -> AsyncIterator[Decider]:
         """Overlays of a decider that shows the fleet at `moment`: one change at a time back, and then forward."""
-        earlier = [each.old for each in reversed(self._changes) if moment - EARLIER_SECONDS <= each.at <= moment]
+        steps = [each.undo for each in reversed(self._changes) if moment - EARLIER_SECONDS <= each.at <= moment]
         for is_later in (False, True):
             if is_later:
                 await asyncio.sleep(moment + LATER_SECONDS - time.monotonic())
-            clusters = [each.new for each in self._changes if each.at > moment] if is_later else earlier
+                steps = [each.redo for each in self._changes if each.at > moment and each.redo]
             overlay = decider.overlay()
-            for cluster in itertools.islice(clusters, _MOST_TRIED):
-                overlay.clusters.put(cluster)
+            for step in itertools.islice(steps, _MOST_TRIED):
+                step(overlay)
                 yield overlay
                 await asyncio.sleep(0)
+
+    def _note(self, undo: _Step, redo: _Step | None = None) -> None:
+        now = time.monotonic()
+        while self._changes and self._changes[0].at < now - EARLIER_SECONDS - LATER_SECONDS:
+            self._changes.popleft()
+        self._changes.append(_Change(now, undo, redo))
