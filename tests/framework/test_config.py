@@ -133,9 +133,7 @@ leaderElection: {leaderElect: false, leaseDuration: 1m, resourceName: mine}
 clientConnection: {qps: 200, burst: 300}
 estimator: {enabled: true, timeout: 500ms}
 """)
-    settings = decision_flags.effective(
-        main.load("scheduler").parse([file, "--leader-elect=true", "--kube-api-qps=40"])
-    )
+    settings, _ = configured(file, "--leader-elect=true", "--kube-api-qps=40")
     election, api, estimators = settings.election, settings.api, settings.estimators
     assert (election.leader_elect, election.leader_elect_lease_duration) == (True, 60)
     assert (election.leader_elect_resource_name, election.leader_elect_renew_deadline) == ("mine", 10)

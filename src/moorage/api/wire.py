@@ -1,5 +1,6 @@
 """What every object's decoder shares: metadata, and keeping the readable part of a faulty object."""
 
+import datetime
 import functools
 import re
 import sys
@@ -102,6 +103,10 @@ def _fault(error: msgspec.ValidationError) -> Fault:
     if not (placed := _PLACED.fullmatch(str(error))):
         return Fault((), str(error))
     return Fault(tuple(name or int(index) for index, name in _STEP.findall(placed["path"])), placed["text"])
+
+
+def timestamp(moment: datetime.datetime) -> str:
+    return moment.astimezone(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def compact(strings: Mapping[str, str]) -> dict[str, str]:

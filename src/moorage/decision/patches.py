@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from moorage.api import applied
+from moorage.api import applied, wire
 from moorage.api.binding import Binding
 from moorage.api.resources import Component
 from moorage.decision import decide
@@ -100,7 +100,7 @@ def status_patch(binding: Binding, report: Report, *, generation: int, now: date
     wanted = ("False", failure.reason, failure.message) if failure else ("True", "Success", SUCCESS)
     if old is None or (old.status, old.reason, old.message) != wanted:
         since = old.last_transition_time if old and old.status == wanted[0] else ""
-        status["conditions"] = _with_condition(binding, *wanted, since=since or _timestamp(now))
+        status["conditions"] = _with_condition(binding, *wanted, since=since or wire.timestamp(now))
     # Karmada ends a graceful eviction once the generations match, so a failure must never advance them.
     if failure is None:
         if binding.observed_generation != generation:
@@ -108,7 +108,7 @@ def status_patch(binding: Binding, report: Report, *, generation: int, now: date
         if report.term is not None and report.term != binding.observed_term:
             status["schedulerObservingAffinityName"] = report.term
         if report.stamp or not binding.is_scheduled or binding.last_scheduled_time is None:
-            status["lastScheduledTime"] = _timestamp(now)
+            status["lastScheduledTime"] = wire.timestamp(now)
     return {"status": status} if status else None
 
 
@@ -123,10 +123,6 @@ def _with_condition(binding: Binding, status: str, reason: str, message: str, *,
     if binding.scheduled is None:
         return [*conditions, ours]
     return [each | ours if each.get("type") == "Scheduled" else each for each in conditions]
-
-
-def _timestamp(moment: datetime.datetime) -> str:
-    return moment.astimezone(datetime.UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def _term_of_targets(binding: Binding, fleet: Fleet) -> str | None:

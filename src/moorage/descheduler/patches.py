@@ -3,11 +3,11 @@
 A merge patch replaces a list whole, so each starts from the stored one and keeps the fields that we do not know.
 """
 
-import datetime
 from collections.abc import Mapping
 
 import msgspec
 
+from moorage.api import wire
 from moorage.api.binding import Binding
 from moorage.decision.patches import Patch, clusters
 from moorage.descheduler import handover, prediction
@@ -24,8 +24,7 @@ def begin(move: Move, strategy: str, stored: Binding) -> Patch:
     if move.evicted:
         patch[_TASKS] = [*_tasks(stored), *(_task(move, strategy, cluster) for cluster in move.evicted)]
     if move.fresh:
-        moment = prediction.trigger_time(binding).astimezone(datetime.UTC)
-        patch["rescheduleTriggeredAt"] = moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+        patch["rescheduleTriggeredAt"] = wire.timestamp(prediction.trigger_time(binding))
     return patch
 
 

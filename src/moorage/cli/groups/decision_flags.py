@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from moorage import errors
 from moorage import plugins as built_in
 from moorage.cli.flags.command import Invocation
 from moorage.cli.flags.declare import F, Flags, flag
@@ -96,7 +95,7 @@ class SchedulerDecisionFlags(DecisionFlags):
 
 
 class FileBackedFlags(Features):
-    """A base for settings that `configure` or `effective` completes from the file.
+    """A base for settings that `configure` completes from the file.
 
     Flags that depend on each other are checked only then, since the file may set one of them.
     """
@@ -107,23 +106,17 @@ class FileBackedFlags(Features):
         Flags.validate(dataclasses.replace(self, **defaults))
 
 
-def effective(settings: F) -> F:
-    """The settings, with the values of `--config` where no flag was given. Loads no plugin. Raises UsageError."""
-    settings, faults = _with_file_values(settings)
-    file = _part(settings, DecisionFlags).file
-    if file and (report := file.report(faults)):
-        raise errors.UsageError(*report)
-    return settings
-
-
 def configure(settings: F, invocation: Invocation) -> tuple[F, "Setup"]:
-    """`effective` and `DecisionFlags.setup` for the scheduler, in one step, so that one UsageError has every fault."""
+    """The settings with the values of `--config` where no flag was given, and their setup. Raises UsageError."""
+    from moorage.cli.groups import config_overrides
     from moorage.config import profiles
 
-    settings, faults = _with_file_values(settings)
-    deciding, estimators = _part(settings, DecisionFlags), _part(settings, OptionalEstimatorClient).in_use()
-    choices = deciding.choices(invocation, _part(settings, Features), estimators=estimators)
-    return settings, profiles.resolve(choices, deciding.file, faults)
+    faults: list[Fault] = []
+    if file := _part(settings, DecisionFlags).file:
+        settings = config_overrides.underlay(settings, file.value, faults)
+    estimators = _part(settings, OptionalEstimatorClient).in_use()
+    choices = _part(settings, DecisionFlags).choices(invocation, _part(settings, Features), estimators=estimators)
+    return settings, profiles.resolve(choices, file, faults)
 
 
 def plugin_names(invocation: Invocation) -> str:
@@ -140,15 +133,6 @@ def plugin_names(invocation: Invocation) -> str:
         for title, names in groups.items()
         if names
     )
-
-
-def _with_file_values(settings: F) -> tuple[F, list["Fault"]]:
-    faults: list[Fault] = []
-    if file := _part(settings, DecisionFlags).file:
-        from moorage.cli.groups import config_overrides
-
-        settings = config_overrides.underlay(settings, file.value, faults)
-    return settings, faults
 
 
 def _part(settings: Flags, kind: type[F]) -> F:

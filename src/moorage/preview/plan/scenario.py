@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from moorage.api import affinity
+from moorage.api import affinity, wire
 from moorage.api.binding import Key
 from moorage.api.cluster import Cluster
 from moorage.preview.input.manifests import BadInput, Object
@@ -36,8 +36,8 @@ class Scenario:
         if self.rebalance and binding.placement is not None:
             # A reschedule counts only if it was asked for after the last decision.
             earlier = now - datetime.timedelta(seconds=1)
-            spec["rescheduleTriggeredAt"] = _timestamp(now)
-            status["lastScheduledTime"] = _timestamp(min(binding.last_scheduled_time or earlier, earlier))
+            spec["rescheduleTriggeredAt"] = wire.timestamp(now)
+            status["lastScheduledTime"] = wire.timestamp(min(binding.last_scheduled_time or earlier, earlier))
         return entry.patched({"spec": spec} | ({"status": status} if status else {})) if spec else entry
 
     def evicts(self, entry: Entry) -> bool:
@@ -124,7 +124,3 @@ def _scaling(text: str, state: State, namespace: str) -> tuple[Key, int]:
     if not has_replicas:
         raise BadInput(f"{key} has no replica count")
     return key, int(count)
-
-
-def _timestamp(moment: datetime.datetime) -> str:
-    return moment.astimezone(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
