@@ -107,8 +107,13 @@ class Plane:
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": content_type}
         try:
-            connection = self._idle.pop()
+            connection, used_at = self._idle.pop()
         except IndexError:
+            connection, used_at = None, 0
+        # The server closes a connection that has been idle for 90 seconds.
+        if connection is None or time.monotonic() - used_at > 30:
+            if connection:
+                connection.close()
             connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls, timeout=60)
         try:
             connection.request(method, path, None if body is None else json.dumps(body).encode(), headers)
@@ -117,7 +122,7 @@ class Plane:
         except BaseException:
             connection.close()
             raise
-        self._idle.append(connection)
+        self._idle.append((connection, time.monotonic()))
         if reply.status >= 300:
             raise ApiFailure(f"{method} {path}", reply.status, text)
         return json.loads(text) if reply.getheader("Content-Type", "").startswith("application/json") else text
@@ -357,7 +362,7 @@ class Plane:
 
     def _hang_up(self):
         while self._idle:
-            self._idle.pop().close()
+            self._idle.pop()[0].close()
 
     def _keys(self):
         found = self._etcd_call("range", b"/registry/", b"/registry0", keys_only=True)
