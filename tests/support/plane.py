@@ -18,6 +18,7 @@ import shutil
 import ssl
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import trustme

@@ -16,7 +16,7 @@ LARGEST_AMOUNT = 2**63 - 2
 
 def read_only(array: _Array) -> _Array:
     """Guards an array that decisions share against a plugin's stray `&=`."""
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 

@@ -65,15 +65,13 @@ class Hook:
     weight: int = 1
     is_karmadas: bool = False
     """Its plugin is a built-in one that does what Karmada's scheduler does."""
+    takes_one_cluster: bool = False
 
     @classmethod
     def of(cls, name: str, point: str, plugin: Plugin, method: str, weight: int = 1, karmadas: bool = False) -> "Hook":
         call = getattr(plugin, method)
-        return cls(name, point, plugin, method, call, inspect.iscoroutinefunction(call), weight, karmadas)
-
-    @property
-    def takes_one_cluster(self) -> bool:
-        return self.method in _ONE_CLUSTER
+        is_async = inspect.iscoroutinefunction(call)
+        return cls(name, point, plugin, method, call, is_async, weight, karmadas, method in _ONE_CLUSTER)
 
     def companion(self) -> "Hook | None":
         method, _ = POINTS[self.point].companion or ("", ())

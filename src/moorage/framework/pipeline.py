@@ -107,19 +107,20 @@ class Pipeline:
 
     def _skipped(self, point: str, run: Run, cycle: Cycle) -> set[str]:
         """Run the hooks that precede a point; the names of the plugins that want to skip it."""
-        return {hook.plugin_name for hook in self._hooks[point] if self._caller.call(hook, run, cycle, results.skip)}
+        hooks, call = self._hooks[point], self._caller.call
+        return {hook.plugin_name for hook in hooks if call(hook, run, cycle, results.skip)} if hooks else set()
 
     def _filter(self, run: Run, cycle: Cycle) -> None:
         skipped, call = self._skipped("preFilter", run, cycle), self._caller.call
         if (unreadable := refusals.of_unreadable_clusters(cycle)) is not None:
             refusals.apply(run, cycle, "Moorage", unreadable)
+        left = np.count_nonzero(run.feasible)
         for hook in self._hooks["filter"]:
-            if not np.count_nonzero(run.feasible):
-                break
-            if hook.plugin_name not in skipped:
+            if left and hook.plugin_name not in skipped:
                 for result in call(hook, run, cycle, results.refusals):
                     refusals.apply(run, cycle, hook.plugin_name, result)
-        if not np.count_nonzero(run.feasible):
+                    left = np.count_nonzero(run.feasible)
+        if not left:
             raise refusals.nothing_fits(run, cycle)
 
     def _score(self, run: Run, cycle: Cycle) -> None:

@@ -50,9 +50,10 @@ def choose(regions: Sequence[Region], least_regions: int, most_regions: int, lea
     # A set is (-score, -clusters, members), so the least is the best. Of the sets that are still too small, only the
     # best needs keeping for each number of regions and of clusters that count.
     growing: dict[tuple[int, int], tuple[int, int, tuple[int, ...]]] = {(0, 0): (0, 0, ())}
-    winner, steps = None, 0
+    # A step copies the members of a set.
+    winner, steps_left = None, _MOST_STEPS // (1 + min(len(regions), max(0, most_regions)) // 100)
     for number, region in enumerate(by_size if most_regions > 0 else ()):
-        if (steps := steps + len(growing) * (1 + min(number, most_regions) // 100)) > _MOST_STEPS:
+        if (steps_left := steps_left - len(growing)) < 0:
             return _choose_greedily(regions, least_regions, most_regions, least_clusters)
         for score, clusters, members in list(growing.values()):
             grown = (score - region.score, clusters - len(region.positions), (*members, number))
