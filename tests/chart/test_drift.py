@@ -9,9 +9,9 @@ import yaml
 from moorage.cli import main
 from moorage.cli.commands import descheduler
 from moorage.cli.flags.command import Invocation
-from moorage.cli.groups import decision_flags
+from moorage.cli.groups import decision_flags, service
 from moorage.cli.groups.features import Features
-from moorage.config import gates, service
+from moorage.config import gates
 from tests.chart.tools import ROOT, all_values, of_kind, render, rendered
 
 POD_IP = "fd00::7"
