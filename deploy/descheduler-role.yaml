@@ -17,6 +17,10 @@ rules:
   - apiGroups: [work.karmada.io]
     resources: [resourcebindings, clusterresourcebindings]
     verbs: [get, list, watch, patch]
+  # To put the affinity term back when a handover is undone.
+  - apiGroups: [work.karmada.io]
+    resources: [resourcebindings/status]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

@@ -16,6 +16,7 @@ from moorage.framework.candidates import Candidate as Candidate
 from moorage.framework.candidates import Candidates as Candidates
 from moorage.framework.cycle import Cycle as Cycle
 from moorage.framework.handle import Handle as Handle
+from moorage.framework.move_rules import MoveRules as MoveRules
 from moorage.framework.outcomes import NO_OPINION as NO_OPINION
 from moorage.framework.outcomes import SKIP as SKIP
 from moorage.framework.outcomes import Estimate as Estimate

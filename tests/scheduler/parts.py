@@ -14,6 +14,7 @@ from moorage.scheduler.concurrency import PluginLimiter, WriteSlots
 from moorage.scheduler.events import BindingEvents
 from moorage.scheduler.loop import Limits, Scheduler
 from moorage.scheduler.metrics import SchedulerMetrics
+from moorage.scheduler.moves import Moves
 from moorage.scheduler.placer import Placer
 from moorage.scheduler.retries import RateLimited
 from moorage.testing._objects import merged
@@ -29,16 +30,18 @@ class Recorder(list):
     warning = normal
 
 
-def a_placer(mirror, api, clock=time.time):
-    decider = mirror.decider
+def a_placer(mirror, api, clock=time.time, recorder=None, registry=None):
+    decider, metrics = mirror.decider, SchedulerMetrics(registry or CollectorRegistry())
+    events = BindingEvents(dict.fromkeys(decider.profiles, Recorder() if recorder is None else recorder))
     return Placer(
         decider,
         PlacementWriter(BindingWriter(api, mirror), decider, clock),
-        BindingEvents(dict.fromkeys(decider.profiles, Recorder())),
+        events,
         slots=WriteSlots(1),
         limiter=PluginLimiter(lambda _: None, lambda: 1),
         waiting={},
-        metrics=SchedulerMetrics(CollectorRegistry()),
+        moves=Moves(decider, events, metrics, clock),
+        metrics=metrics,
     )
 
 

@@ -71,6 +71,17 @@ class MemberStatus(msgspec.Struct, frozen=True, gc=False):
     replicas: int | None = None
     ready_replicas: int | None = None
     updated_replicas: int | None = None
+    finished: bool = False
+    """It has a true `Complete` or `Failed` condition, as a Job that has ended does."""
+
+
+class Failover(msgspec.Struct, frozen=True, gc=False):
+    """What the policy says of failover, of the application or of its cluster."""
+
+    purges_directly: bool = False
+    preserves_state: bool = False
+    unhealthy_seconds: int | None = None
+    """How long a copy may be unhealthy before application failover evicts it. None if that is off."""
 
 
 class KeptCopy(msgspec.Struct, frozen=True, gc=False):
@@ -111,6 +122,12 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     evicting: tuple[str, ...] = ()
     """Clusters with a graceful eviction task."""
     kept_copies: tuple[KeptCopy, ...] = ()
+    failed_in: tuple[str, ...] = ()
+    """Those of `evicting` that application failover has evicted it from."""
+    failover: Failover = Failover()
+    propagates_dependencies: bool = False
+    preserves_resources: bool = False
+    """`preserveResourcesOnDeletion`: a copy runs on in a cluster that is no longer a target."""
     scheduler_name: str = DEFAULT_SCHEDULER
     suspended: bool = False
     dispatch_suspended: bool = False
@@ -144,6 +161,11 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     def is_claimed(self) -> bool:
         """Whether a policy or a controller asks for it to be scheduled. Dependencies' bindings are not claimed."""
         return any(map(self.labels.get, _CLAIM_LABELS))
+
+    @property
+    def policy_id(self) -> str:
+        """The permanent ID of the policy that claims it, if one does."""
+        return self.labels.get(_CLAIM_LABELS[0]) or self.labels.get(_CLAIM_LABELS[1], "")
 
     @property
     def is_workload(self) -> bool:
@@ -190,7 +212,23 @@ class _EvictionTask(wire.Wire, frozen=True):
     from_cluster: str = ""
     replicas: wire.Int32 = 0
     producer: str = ""
+    reason: str = ""
     suppress_deletion: bool = False
+
+
+class _Conditions(wire.Wire, frozen=True):
+    toleration_seconds: wire.Int32 = 300
+
+
+class _Behaviour(wire.Wire, frozen=True):
+    purge_mode: str = ""
+    state_preservation: dict[str, Any] | None = None
+    decision_conditions: _Conditions = _Conditions()
+
+
+class _Failover(wire.Wire, frozen=True):
+    application: _Behaviour | None = None
+    cluster: _Behaviour | None = None
 
 
 class _OnClusters(wire.Wire, frozen=True):
@@ -220,6 +258,9 @@ class _Spec(wire.Wire, frozen=True):
     placement: msgspec.Raw = wire.ABSENT
     clusters: msgspec.Raw = wire.ABSENT
     graceful_eviction_tasks: msgspec.Raw = wire.ABSENT
+    failover: msgspec.Raw = wire.ABSENT
+    propagate_deps: bool = False
+    preserve_resources_on_deletion: bool = False
     scheduler_name: str = ""
     suspension: _Suspension = _Suspension()
     schedule_priority: _Priority = _Priority()
@@ -232,6 +273,7 @@ class _Counts(wire.Wire, frozen=True):
     replicas: Any = None
     ready_replicas: Any = None
     updated_replicas: Any = None
+    conditions: Any = None
 
 
 class _Member(wire.Wire, frozen=True):
@@ -266,6 +308,17 @@ def _scheduled_condition(conditions: tuple[Condition, ...] | None, data: bytes) 
     return next((each for each in conditions or () if each.type == "Scheduled"), None), data
 
 
+def _failover(stored: _Failover | None, _: bytes) -> Failover:
+    application = stored and stored.application
+    both = [each for each in (application, stored and stored.cluster) if each]
+    return Failover(
+        purges_directly=any(each.purge_mode in ("Directly", "Immediately") for each in both),
+        preserves_state=any(each.state_preservation for each in both),
+        unhealthy_seconds=application.decision_conditions.toleration_seconds if application else None,
+    )
+
+
+_decode_failover = wire.part_decoder(_Failover | None, "spec.failover", _failover)
 _decode_object = wire.decoder(_Binding)
 _decode_placement = wire.part_decoder(Placement | None, "spec.placement", lambda parsed, data: (parsed, data))
 _decode_targets = wire.part_decoder(tuple[_Target, ...] | None, "spec.clusters", _replicas_by_cluster)
@@ -280,8 +333,14 @@ _decode_requirements = wire.part_decoder(
 
 def _member_status(member: _Member) -> MemberStatus:
     counts = member.status if isinstance(member.status, _Counts) else _Counts()
-    numbers = (count if type(count) is int else None for count in msgspec.structs.astuple(counts))
-    return MemberStatus(sys.intern(member.cluster_name), member.applied, sys.intern(member.health), *numbers)
+    *numbers, conditions = msgspec.structs.astuple(counts)
+    replicas, ready, updated = (count if type(count) is int else None for count in numbers)
+    finished = isinstance(conditions, list) and any(
+        isinstance(each, dict) and each.get("type") in ("Complete", "Failed") and each.get("status") == "True"
+        for each in conditions
+    )
+    cluster, health = sys.intern(member.cluster_name), sys.intern(member.health)
+    return MemberStatus(cluster, member.applied, health, replicas, ready, updated, finished)
 
 
 def decode_strictly(data: bytes | msgspec.Raw) -> Binding:
@@ -310,6 +369,10 @@ def decode_strictly(data: bytes | msgspec.Raw) -> Binding:
         kept_copies=tuple(
             KeptCopy(task.from_cluster, task.replicas, task.producer) for task in tasks if task.suppress_deletion
         ),
+        failed_in=tuple(task.from_cluster for task in tasks if task.reason == "ApplicationFailure"),
+        failover=_decode_failover(spec.failover),
+        propagates_dependencies=spec.propagate_deps,
+        preserves_resources=spec.preserve_resources_on_deletion,
         scheduler_name=sys.intern(spec.scheduler_name or DEFAULT_SCHEDULER),
         suspended=spec.suspension.scheduling,
         dispatch_suspended=spec.suspension.dispatching or bool(spec.suspension.dispatching_on_clusters.cluster_names),

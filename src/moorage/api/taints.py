@@ -22,6 +22,11 @@ class Taint(wire.Wire, frozen=True):
         """Whether the taint keeps new work with these tolerations away."""
         return self.effect in ("NoSchedule", "NoExecute") and not any(map(self._is_tolerated_by, tolerations))
 
+    def evicts_in_time(self, tolerations: Iterable[Toleration]) -> bool:
+        """Whether it is tolerated only for some seconds, which may have run out already."""
+        matching = next(filter(self._is_tolerated_by, tolerations), None)
+        return self.effect == "NoExecute" and matching is not None and matching.toleration_seconds is not None
+
     def _is_tolerated_by(self, toleration: Toleration) -> bool:
         if toleration.effect not in ("", self.effect) or toleration.key not in ("", self.key):
             return False

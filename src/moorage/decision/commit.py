@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from moorage.api.binding import Binding
 from moorage.decision import patches
-from moorage.decision.decide import Decision
+from moorage.decision.decide import Decision, MoveWrite
 from moorage.decision.decider import Decider
 from moorage.framework import outcomes, results
 from moorage.framework.failures import Failure
@@ -25,7 +25,13 @@ class Superseded(outcomes.SchedulingError):
 class Store(Protocol):
     """Both raise a `SchedulingError` when they fail."""
 
-    async def spec(self, decided: Binding, targets: Mapping[str, int], annotations: Mapping[str, str]) -> Binding: ...
+    async def spec(
+        self,
+        decided: Binding,
+        targets: Mapping[str, int],
+        annotations: Mapping[str, str],
+        move: MoveWrite | None = None,
+    ) -> Binding: ...
 
     async def read(self, binding: Binding) -> Binding: ...
 
@@ -63,7 +69,7 @@ async def commit(
     try:
         yield Committed(stored, report, wrote_spec=True)
     finally:
-        if not decision.failure:
+        if steps.runs_hooks:
             await steps.post_bind()
 
 
@@ -75,12 +81,15 @@ class _Steps:
         self._store, self._waiting = store, waiting
         self._profile = decider.profiles[decision.binding.scheduler_name]
         self._stored: Binding | None = None
+        self.runs_hooks = bool(decision.attempts) and not decision.failure
 
     async def claim_and_bind(self) -> Binding:
         binding = self._decision.binding
-        roll_back = self._decider.assume(binding, self._targets, time.monotonic())
+        roll_back = self._decider.assume(
+            binding, self._targets, time.monotonic(), is_move=self._decision.move is not None
+        )
         try:
-            await (self._write({}) if self._decision.failure else self._bind())
+            await (self._bind() if self.runs_hooks else self._write({}))
         finally:
             if self._stored is None:
                 roll_back()
@@ -114,7 +123,9 @@ class _Steps:
             run.write = None
 
     async def _write(self, annotations: Mapping[str, str]) -> None:
-        self._stored = await self._store.spec(self._stored or self._decision.binding, self._targets, annotations)
+        self._stored = await self._store.spec(
+            self._stored or self._decision.binding, self._targets, annotations, self._decision.move
+        )
 
     async def _confirm(self, binder: Hook) -> None:
         """A bind plugin may have stored the targets in a way of its own."""
@@ -127,7 +138,7 @@ class _Steps:
             raise Superseded
         if latest.targets != targets:
             raise binder.fault(outcomes.InvalidHookResult("returned, but the binding does not have its targets"))
-        self._stored = await self._store.spec(latest, targets, {})
+        self._stored = await self._store.spec(latest, targets, {}, self._decision.move)
 
     async def _call(self, hook: Hook, check: Callable[[Any, Any], Any]) -> Any:
         attempt = self._decision.attempts[-1]

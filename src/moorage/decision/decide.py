@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import time
 from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from moorage.api.binding import Binding
 from moorage.api.placement import AffinityTerm, Placement
@@ -17,7 +18,7 @@ from moorage.framework.failures import Failure
 from moorage.framework.hooks import Pending
 from moorage.framework.pipeline import Attempt
 from moorage.framework.profile import Profile
-from moorage.framework.run import Notice
+from moorage.framework.run import Notice, Restriction
 
 
 class _Pause:
@@ -27,6 +28,16 @@ class _Pause:
 
     async def ask(self) -> None:
         await asyncio.sleep(0)
+
+
+class MoveWrite(NamedTuple):
+    """What a step of a move writes together with its targets."""
+
+    annotations: Mapping[str, str | None]
+    tasks: Sequence[Mapping[str, Any]] = ()
+    """Further eviction tasks."""
+    applies_placement: bool = True
+    """False if the targets do not come from a decision under the present placement."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -41,13 +52,22 @@ class Decision:
     """The name of the affinity term that worked."""
     components: Sequence[Component] | None = None
     """What each target should list. None for a Karmada whose targets list none."""
+    move: MoveWrite | None = None
 
     @property
     def notices(self) -> list[Notice]:
         return list(dict.fromkeys(notice for attempt in self.attempts for notice in attempt.trace.notices))
 
 
-def decide(binding: Binding, fleet: Fleet, profile: Profile, answers: Answers, *, tracing: bool = False) -> Decision:
+def decide(
+    binding: Binding,
+    fleet: Fleet,
+    profile: Profile,
+    answers: Answers,
+    *,
+    tracing: bool = False,
+    restriction: Restriction | None = None,
+) -> Decision:
     """Raises `Pending` when an async hook has to be asked first, or to pause. Ask, and call again with `answers`."""
     placement, fault = binding.placement, need.fault(binding)
     if fault or placement is None:
@@ -65,7 +85,9 @@ def decide(binding: Binding, fleet: Fleet, profile: Profile, answers: Answers, *
         for tried, term in enumerate((terms_to_try(binding, placement) or (None,))[len(attempts) :]):
             if tried:
                 allowance.check()
-            attempt = profile.pipeline.attempt(binding, placement, term, fleet, answers, tracing=tracing)
+            attempt = profile.pipeline.attempt(
+                binding, placement, term, fleet, answers, tracing=tracing, restriction=restriction
+            )
             attempts.append(attempt)
             if attempt.failure is None or attempt.failure.is_fault:
                 break

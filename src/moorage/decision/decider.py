@@ -13,18 +13,25 @@ from moorage.api.resources import Component
 from moorage.decision import decide, need, patches
 from moorage.decision.bindings import BindingStore
 from moorage.decision.decide import Decision
+from moorage.fleet import division
 from moorage.fleet.store import FleetStore
 from moorage.framework.answers import Answers
 from moorage.framework.handle import Bindings, Estimators, Services
 from moorage.framework.hooks import Pending, Question
 from moorage.framework.metrics import FrameworkMetrics
 from moorage.framework.profile import Profile, ResolvedProfile
+from moorage.framework.run import Restriction
 
 Ask = Callable[[Question], Awaitable[None]]
 
 
 async def _ask(question: Question) -> None:
     await question.ask()
+
+
+def _may_begin_a_move(decision: Decision) -> bool:
+    targets, held = decision.targets or {}, decision.binding.targets
+    return bool(decision.attempts[-1].run.move_rules and division.surplus(held, targets))
 
 
 class Decider:
@@ -95,6 +102,7 @@ class Decider:
         with_capacity: bool = False,
         ask: Ask = _ask,
         given: Answers | None = None,
+        restriction: Restriction | None = None,
     ) -> Decision:
         """Waits only for async hooks, and never after the run that counts: `assume` at once to claim its capacity.
 
@@ -104,7 +112,9 @@ class Decider:
         given = Answers() if given is None else given
         while True:
             try:
-                return self.decide_now(binding, given, tracing=tracing, with_capacity=with_capacity)
+                return self.decide_now(
+                    binding, given, tracing=tracing, with_capacity=with_capacity, restriction=restriction
+                )
             except Pending as pending:
                 question = pending.question
             token = self._deciding.set(self)
@@ -113,34 +123,52 @@ class Decider:
             finally:
                 self._deciding.reset(token)
 
-    async def decide_to_commit(self, binding: Binding, ask: Ask = _ask) -> Decision:
+    async def decide_to_commit(
+        self, binding: Binding, *, ask: Ask = _ask, restriction: Restriction | None = None, with_capacity: bool = False
+    ) -> Decision:
         """The hooks around a write may read capacity, and by then it is too late to wait for an estimate."""
-        with_capacity = not self.profiles[binding.scheduler_name].commits_as_karmada
-        return await self.decide(binding, ask=ask, with_capacity=with_capacity)
+        with_capacity |= not self.profiles[binding.scheduler_name].commits_as_karmada
+        return await self.decide(binding, ask=ask, with_capacity=with_capacity, restriction=restriction)
 
     def decide_now(
-        self, binding: Binding, given: Answers, *, tracing: bool = False, with_capacity: bool = False
+        self,
+        binding: Binding,
+        given: Answers,
+        *,
+        tracing: bool = False,
+        with_capacity: bool = False,
+        restriction: Restriction | None = None,
     ) -> Decision:
         """One run. Raises `Pending` when it needs an async hook's answer that is not among those `given`."""
         token, profile = self._deciding.set(self), self.profiles[binding.scheduler_name]
         try:
-            decision = decide.decide(self.as_seen(binding), self.clusters.current(), profile, given, tracing=tracing)
+            decision = decide.decide(
+                self.as_seen(binding), self.clusters.current(), profile, given, tracing=tracing, restriction=restriction
+            )
             if (components := self.target_components(binding)) is not None:
                 decision = dataclasses.replace(decision, components=components)
-            if with_capacity and not decision.failure and patches.changes_spec(decision):
+            if (
+                not decision.failure
+                and (with_capacity or _may_begin_a_move(decision))
+                and patches.changes_spec(decision)
+            ):
                 decision.attempts[-1].estimate()
             return decision
         finally:
             self._deciding.reset(token)
 
-    def assume(self, binding: Binding, targets: Mapping[str, int], now: float = 0.0) -> Callable[[], None]:
+    def assume(
+        self, binding: Binding, targets: Mapping[str, int], now: float = 0.0, *, is_move: bool = False
+    ) -> Callable[[], None]:
         """Let later decisions count on these targets. Returns the way to take that back if the write fails.
+
+        A move's surge counts whatever the feature gates say, or many moves at once would be promised the same capacity.
 
         Once the binding is stored with them, call `bindings.forget_intent`.
         """
         self.bindings.intend(binding.key, targets)
         # As in Karmada, ClusterResourceBindings take no capacity.
-        counts = self.protects_from_overcommit and binding.is_workload and binding.namespace
+        counts = (is_move or self.protects_from_overcommit) and binding.is_workload and binding.namespace
         give_back = self.ledger.record(binding, targets, now) if counts else None
 
         def roll_back() -> None:

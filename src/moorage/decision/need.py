@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Mapping
 
-from moorage.api import applied, sets, versions
+from moorage.api import applied, move, sets, versions
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.placement import Placement, Strategy
@@ -13,6 +13,7 @@ class Need(enum.Enum):
     """Why a binding is decided, or why it is not."""
 
     FAULTY = "it makes no sense as written"
+    MOVING = "it is moving"
     PLACEMENT_CHANGED = "its placement is new or has changed"
     REPLICAS_CHANGED = "its targets do not add up to its replicas"
     FRESH = "a reschedule was asked for"
@@ -37,6 +38,8 @@ def assess(binding: Binding, clusters: Mapping[str, Cluster], gates: frozenset[s
         return Need.FAULTY
     if placement is None:
         return Need.NO_PLACEMENT
+    if move.needs_attention(binding):
+        return Need.MOVING
     if applied.differs(binding):
         return Need.PLACEMENT_CHANGED
     if _replicas_changed(binding, placement, sets.has_sets(binding, gates, karmada)):

@@ -17,6 +17,7 @@ from moorage.framework.failures import Failure
 Patch = dict[str, Any]
 
 SUCCESS = "Binding has been scheduled successfully."
+TASKS = "gracefulEvictionTasks"
 _OMITTED_IF_EMPTY = ("replicas", "components")
 
 
@@ -50,7 +51,7 @@ class Report:
 def changes_spec(decision: decide.Decision) -> bool:
     binding, targets = decision.binding, decision.targets
     return targets is not None and (
-        targets != binding.targets or bool(spec_patch(binding, targets, decision.components))
+        targets != binding.targets or bool(spec_patch(binding, targets, decision.components, move=decision.move))
     )
 
 
@@ -66,11 +67,14 @@ def spec_patch(
     targets: Mapping[str, int],
     components: Sequence[Component] | None = None,
     annotations: Mapping[str, str] | None = None,
+    move: decide.MoveWrite | None = None,
 ) -> Patch | None:
     patch: Patch = {}
-    wanted = {key: value for key, value in (annotations or {}).items() if binding.annotations.get(key) != value}
+    given = {**(annotations or {}), **(move.annotations if move else {})}
+    wanted = {key: value for key, value in given.items() if binding.annotations.get(key) != value}
     annotation, stored = applied.render(binding.verbatim.placement), binding.annotations.get(applied.ANNOTATION, "")
-    if stored != annotation and (not stored or applied.parse(stored) != binding.placement):
+    applies = move is None or move.applies_placement
+    if applies and stored != annotation and (not stored or applied.parse(stored) != binding.placement):
         wanted[applied.ANNOTATION] = annotation
     if wanted:
         patch["metadata"] = {"annotations": wanted}
@@ -78,7 +82,13 @@ def spec_patch(
         components is not None and clusters(binding, targets, components) != clusters(binding, targets)
     ):
         patch["spec"] = {"clusters": clusters(binding, targets, components)}
+    if move and (tasks := [task for task in move.tasks if task["fromCluster"] not in binding.evicting]):
+        patch.setdefault("spec", {})[TASKS] = [*eviction_tasks(binding), *tasks]
     return patch or None
+
+
+def eviction_tasks(binding: Binding) -> list[Patch]:
+    return msgspec.json.decode(binding.verbatim.eviction_tasks) or []
 
 
 def clusters(

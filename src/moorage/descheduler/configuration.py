@@ -1,17 +1,21 @@
 """The `DeschedulerConfiguration` file, and the strategies that it describes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 
 from moorage import errors
+from moorage.api import kinds, move
 from moorage.descheduler.exclusions import Exclusions
-from moorage.descheduler.strategies import Strategy, kinds
+from moorage.descheduler.prediction import Pace
+from moorage.descheduler.strategies import Strategy
+from moorage.descheduler.strategies.drain import Drain
 from moorage.descheduler.strategies.rebalance import Rebalance
 from moorage.descheduler.strategies.unschedulable_replicas import StuckCounts, UnschedulableReplicas
 from moorage.descheduler.strategies.violated_affinity import ViolatedAffinity
+from moorage.fleet.fleet import Fleet
 from moorage.schema import config_file
 from moorage.schema.decoding import Section
 from moorage.schema.durations import Duration
@@ -24,7 +28,7 @@ _MIN_GAIN_PERCENT = 20
 class StrategyConfig(Section, frozen=True):
     """One strategy that is on."""
 
-    name: Literal["UnschedulableReplicas", "ViolatedAffinity", "Rebalance"]
+    name: Literal["UnschedulableReplicas", "ViolatedAffinity", "Rebalance", "Drain"]
     additional_kinds: tuple[str, ...] = ()
     min_gain_percent: Annotated[int, msgspec.Meta(ge=0, le=100)] | None = None
 
@@ -36,6 +40,13 @@ class LimitsConfig(Section, frozen=True):
     max_per_round: _Count | None = None
     max_moving: _Count = 5
     max_shift_percent: Annotated[int, msgspec.Meta(ge=1, le=100)] = 25
+    max_surge: move.Surge | None = None
+    move_deadline: Duration | None = None
+
+    @property
+    def pace(self) -> Pace:
+        deadline = move.DEFAULT_DEADLINE if self.move_deadline is None else float(self.move_deadline)
+        return Pace(self.max_surge or f"{self.max_shift_percent}%", deadline, self.max_shift_percent)
 
 
 class DeschedulerConfiguration(Section, frozen=True):
@@ -72,17 +83,28 @@ def strategies(
     *,
     stuck_kinds: tuple[str, ...],
     threshold: float,
+    fleet: Callable[[], Fleet],
+    clock: Callable[[], float],
 ) -> list[Strategy]:
-    """The most urgent first, whatever their order in the file: they share one cap."""
+    """Those of a round: the most urgent first, whatever their order in the file: they share one cap."""
     built: list[Strategy] = []
     if estimators and written.strategy(UnschedulableReplicas.name):
-        built.append(UnschedulableReplicas(estimators, kinds=kinds.Kinds(stuck_kinds), threshold=threshold))
+        built.append(
+            UnschedulableReplicas(estimators, kinds=kinds.Kinds(kinds.DEPLOYMENT, *stuck_kinds), threshold=threshold)
+        )
     if chosen := written.strategy(ViolatedAffinity.name):
-        built.append(ViolatedAffinity(kinds=kinds.Kinds(chosen.additional_kinds)))
+        built.append(ViolatedAffinity(kinds=kinds.Kinds(kinds.DEPLOYMENT, *chosen.additional_kinds)))
     if chosen := written.strategy(Rebalance.name):
         gain = _MIN_GAIN_PERCENT if chosen.min_gain_percent is None else chosen.min_gain_percent
-        built.append(Rebalance(kinds=kinds.Kinds(chosen.additional_kinds), min_gain_percent=gain))
+        listed = kinds.Kinds(kinds.DEPLOYMENT, *chosen.additional_kinds)
+        built.append(Rebalance(kinds=listed, min_gain_percent=gain, fleet=fleet, clock=clock))
     return built
+
+
+def drain(written: DeschedulerConfiguration, *, cool_down: float, clock: Callable[[], float]) -> Drain | None:
+    if (chosen := written.strategy(Drain.name)) is None:
+        return None
+    return Drain(opted_in=kinds.Kinds(*chosen.additional_kinds), cool_down=cool_down, clock=clock)
 
 
 def _faults(written: DeschedulerConfiguration) -> Iterator[Fault]:
@@ -96,3 +118,5 @@ def _faults(written: DeschedulerConfiguration) -> Iterator[Fault]:
                 yield Fault(("strategies", at, "additionalKinds", position), fault)
     if (written.limits.cool_down or 0) < 0:
         yield Fault(("limits", "coolDown"), "must not be negative")
+    if written.limits.pace.deadline <= 0:
+        yield Fault(("limits", "moveDeadline"), "must be more than 0")

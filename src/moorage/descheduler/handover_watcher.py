@@ -8,10 +8,12 @@ import structlog
 
 from moorage.api.binding import Binding, Key
 from moorage.decision.decider import Decider
-from moorage.descheduler import handover, patches, readiness
+from moorage.descheduler import patches, readiness
+from moorage.descheduler.handover import ending
 from moorage.descheduler.metrics import Metrics
-from moorage.descheduler.moves import Held
+from moorage.descheduler.proposals import Held
 from moorage.descheduler.writer import MoveWriter
+from moorage.moves import reports
 from moorage.writes.guarded import WriteFailed
 
 STALLED_AFTER = 600.0
@@ -28,19 +30,23 @@ class HandoverWatcher:
         self._first_seen: dict[Key, float] = {}
         self._paused_until: dict[Key, float] = {}
         self._stalled: set[Key] = set()
+        self._outdated: dict[Key, dict[str, int]] = {}
+        """The ready counts of reports that are from before their cluster became a target."""
         metrics.stalled.set_function(lambda: len(self._stalled))
 
     async def run_once(self) -> None:
         now, stored = self._clock(), self._decider.bindings.stored
-        moving = [each for each in stored.values() if each.kept_copies and handover.kept(each) and not each.deleting]
+        moving = [each for each in stored.values() if each.kept_copies and ending.kept(each) and not each.deleting]
         self._first_seen = {each.key: self._first_seen.get(each.key, now) for each in moving}
         self._paused_until = {key: until for key, until in self._paused_until.items() if until > now}
         self._stalled &= self._first_seen.keys()
+        self._outdated = {each.key: self._still_outdated(each) for each in moving}
         for binding in moving:
             if binding.key in self._paused_until:
                 continue
+            is_overdue = now - self._first_seen[binding.key] >= STALLED_AFTER
             try:
-                await self._check(binding, is_overdue=now - self._first_seen[binding.key] >= STALLED_AFTER)
+                await self._check(binding, is_overdue=is_overdue)
             except Held:
                 continue  # The cache is about to catch up.
             except Exception as error:
@@ -49,10 +55,22 @@ class HandoverWatcher:
                 is_known = isinstance(error, WriteFailed)
                 log.warning("Cannot end a move", binding=str(binding.key), error=str(error), exc_info=not is_known)
                 self._writer.tell(binding, "DescheduleBindingFailed", str(error), warning=True)
+                if is_overdue:
+                    self._stall(binding, f"the move can be neither ended nor undone: {error}")
+
+    def _still_outdated(self, binding: Binding) -> dict[str, int]:
+        members, known = reports.by_cluster(binding), self._outdated.get(binding.key, {})
+        unchanged = {
+            name: count for name, count in known.items() if name in members and members[name].ready_replicas == count
+        }
+        copies = {copy.cluster for copy in ending.kept(binding)}
+        return unchanged | {name: count for name, count in reports.outdated(binding).items() if name not in copies}
 
     async def _check(self, binding: Binding, *, is_overdue: bool) -> None:
-        old = ", ".join(copy.cluster for copy in handover.kept(binding))
-        if handover.is_complete(binding, self._decider):
+        old = ", ".join(copy.cluster for copy in ending.kept(binding))
+        if ending.is_complete(binding, self._decider) and self._outdated[binding.key].keys().isdisjoint(
+            binding.targets
+        ):
             await self._writer.write(binding, patches.release)
             self._metrics.handovers.labels("finished").inc()
             self._tell(
@@ -60,14 +78,22 @@ class HandoverWatcher:
             )
             return
         failure = binding.scheduled.message if binding.scheduled and not binding.is_scheduled else None
-        if (is_overdue or failure is not None) and (targets := await handover.way_back(binding, self._decider)):
-            await self._writer.write(binding, functools.partial(patches.undo, targets))
+        if (is_overdue or failure is not None) and (way := await ending.way_back(binding, self._decider)):
+            if way.term != binding.observed_term:
+                # First, since a decision under the other term would take the restored targets away.
+                status = {"status": {"schedulerObservingAffinityName": way.term}}
+                binding = await self._writer.write(binding, lambda _: status, part="status")
+            await self._writer.write(binding, functools.partial(patches.undo, way))
             self._metrics.handovers.labels("undone").inc()
             message = f"The workload stays in {old}, as the scheduler did not place it: {failure or 'no decision came'}"
             self._tell(binding, "DescheduleMoveUndone", message, warning=True)
-        elif is_overdue and binding.key not in self._stalled:
+        elif is_overdue:
+            self._stall(binding, readiness.unsettled(binding, self._decider) or "not all its other replicas are ready")
+
+    def _stall(self, binding: Binding, why: str) -> None:
+        if binding.key not in self._stalled:
             self._stalled.add(binding.key)
-            why = readiness.unsettled(binding, self._decider) or "not all its other replicas are ready"
+            old = ", ".join(copy.cluster for copy in ending.kept(binding))
             self._tell(binding, "DescheduleMoveStalled", f"The copy in {old} is kept running: {why}", warning=True)
 
     def _tell(self, binding: Binding, reason: str, message: str, *, warning: bool = False) -> None:

@@ -3,10 +3,12 @@
 import collections
 import dataclasses
 
+from moorage.api import move as records
 from moorage.api.binding import Binding, Key
 from moorage.decision.decider import Decider
-from moorage.descheduler import handover
-from moorage.descheduler.moves import Held, Move, Reason
+from moorage.descheduler.handover import ending
+from moorage.descheduler.prediction import Claim
+from moorage.descheduler.proposals import Held, Proposal, Reason
 
 _MOST_DOUBLINGS = 8
 _SHORTEST_MEMORY = 3600.0
@@ -14,6 +16,8 @@ _SHORTEST_MEMORY = 3600.0
 _SHORTEST_REST = 2.0
 # By then the replicas show in their cluster's status, even those that are still pending.
 _CLAIM_SECONDS = 300.0
+# A cluster's status is renewed every ten seconds.
+_SUMMARY_SECONDS = 12.0
 
 
 @dataclasses.dataclass
@@ -27,17 +31,22 @@ class _History:
 class Limits:
     def __init__(self, decider: Decider, *, cool_down: float, max_per_round: int, max_moving: int) -> None:
         self._decider = decider
-        self._cool_down, self._max_per_round, self._max_moving = cool_down, max_per_round, max_moving
+        self.cool_down, self._max_per_round, self._max_moving = cool_down, max_per_round, max_moving
         self._histories: dict[Key, _History] = {}
-        self._under_way: dict[Key, tuple[Binding, float]] = {}
+        self._under_way: dict[Key, tuple[Proposal, float]] = {}
         self._moving: set[Key] = set()
         self._made_this_round = 0
-        self.claims: dict[Key, Move] = {}
-        """The moves whose new replicas may not show in their clusters' status yet."""
+        self._own_claims: dict[Key, tuple[Proposal, float]] = {}
+        self._other_claims: dict[Key, Claim] = {}
 
     @property
     def moving(self) -> int:
         return len(self._moving)
+
+    def claims(self, *, but: Key | None = None) -> list[Claim]:
+        """The moves whose new replicas may not show in their clusters' status yet."""
+        own = {key: (proposal.binding, proposal.expected) for key, (proposal, _) in self._own_claims.items()}
+        return [claim for key, claim in (self._other_claims | own).items() if key != but]
 
     def begin_round(self, now: float) -> None:
         stored = self._decider.bindings.stored
@@ -48,55 +57,89 @@ class Limits:
             if key in stored and stored[key].uid == history.uid
             if now - history.last_move < max(_SHORTEST_MEMORY, 2 * self._wait(max(history.left.values())))
         }
-        for key, (before, began) in list(self._under_way.items()):
-            is_overdue = now - began > _CLAIM_SECONDS
-            if has_landed := self._has_landed(before, stored.get(key), is_overdue=is_overdue):
+        self.look_at_moves(now)
+
+    def look_at_moves(self, now: float) -> None:
+        stored = self._decider.bindings.stored
+        for key, (proposal, began) in list(self._under_way.items()):
+            if self._has_landed(proposal, stored.get(key), is_overdue=now - began > _CLAIM_SECONDS):
                 del self._under_way[key]
-            if has_landed or is_overdue:
-                self.claims.pop(key, None)
-        # Tasks also tell of the moves that an earlier leader began.
-        self._moving = {*self._under_way, *(key for key, each in stored.items() if handover.kept(each))}
+                has_moved = key in stored and stored[key].targets != proposal.binding.targets
+                if key in self._own_claims:
+                    self._own_claims[key] = proposal, now + _SUMMARY_SECONDS * has_moved
+        self._own_claims = {key: claim for key, claim in self._own_claims.items() if claim[1] > now}
+        # The bindings also tell of the moves that an earlier leader began.
+        marked = [each for each in stored.values() if each.kept_copies or records.needs_attention(each)]
+        self._other_claims = {
+            each.key: (each, move.goal) for each in marked if (move := records.under_way(each)) and move.goal
+        }
+        unseen = {key for key, (proposal, _) in self._under_way.items() if _counts_unseen(proposal, stored[key])}
+        self._moving = unseen | {each.key for each in marked if _counts_as_moving(each)}
 
     def last_move(self, key: Key) -> float:
         return self._histories[key].last_move if key in self._histories else 0.0
 
-    def admit(self, binding: Binding, now: float, *, moves_running_replicas: bool) -> None:
+    def require_rested(self, binding: Binding, now: float, *, moves_running_replicas: bool) -> None:
         if history := self._histories.get(binding.key):
             _require_rest(now - history.last_move, self._wait(history.left[_placement(binding)]), "descheduled")
         if moves_running_replicas and binding.last_scheduled_time:
             rested = now - binding.last_scheduled_time.timestamp()
-            _require_rest(rested, max(self._cool_down, _SHORTEST_REST), "scheduled")
-        if self._made_this_round >= self._max_per_round:
+            _require_rest(rested, max(self.cool_down, _SHORTEST_REST), "scheduled")
+
+    def require_place(self, *, moves_running_replicas: bool, is_counted_already: bool = False) -> None:
+        if self._made_this_round >= self._max_per_round and not is_counted_already:
             raise Held(Reason.ROUND_FULL)
         if moves_running_replicas and len(self._moving) >= self._max_moving:
             raise Held(Reason.TOO_MANY_MOVING)
 
-    def count(self, move: Move, now: float, *, moves_running_replicas: bool) -> None:
-        binding = move.binding
-        self._made_this_round += 1
+    def count(self, proposal: Proposal, now: float, *, moves_running_replicas: bool) -> None:
+        binding = proposal.binding
         history = self._histories.setdefault(binding.key, _History(binding.uid, now))
         history.last_move = now
-        history.left[_placement(binding)] += 1
+        # A handover in place of a request is the same move.
+        if not (moves_running_replicas and records.passed_over(binding) and history.left):
+            self._made_this_round += 1
+            history.left[_placement(binding)] += 1
         if moves_running_replicas:
-            self._under_way[binding.key] = binding, now
+            self._under_way[binding.key] = proposal, now
             self._moving.add(binding.key)
-            self.claims[binding.key] = move
+            self._own_claims[binding.key] = proposal, now + _CLAIM_SECONDS
 
     def call_off_moves(self) -> None:
         """For a dry run, whose moves never land."""
         self._under_way.clear()
-        self.claims.clear()
+        self._own_claims.clear()
 
     def _wait(self, times_left: int) -> float:
         """A binding that keeps coming back to a placement waits twice as long each time."""
-        return self._cool_down * (1 << min(times_left, _MOST_DOUBLINGS))
+        return self.cool_down * (1 << min(times_left, _MOST_DOUBLINGS))
 
-    def _has_landed(self, before: Binding, now: Binding | None, *, is_overdue: bool) -> bool:
+    def _has_landed(self, proposal: Proposal, now: Binding | None, *, is_overdue: bool) -> bool:
+        before = proposal.binding
         if now is None or now.uid != before.uid:
             return True
         if now.generation == before.generation:
             return is_overdue  # Either the cache lags, or a write that got no reply was never applied.
-        return handover.is_complete(now, self._decider)
+        if proposal.request:
+            return not records.request(now) and not records.under_way(now)
+        return ending.is_complete(now, self._decider)
+
+
+def _counts_unseen(proposal: Proposal, stored: Binding) -> bool:
+    """A partial shift leaves no mark on the binding, and a write whose reply was lost may not show yet."""
+    return proposal.request is None or stored.generation == proposal.binding.generation
+
+
+def _counts_as_moving(binding: Binding) -> bool:
+    """One that waits for room or quota with no surge disturbs nothing, and must not keep the others waiting."""
+    if ending.kept(binding):
+        return True
+    if not binding.is_workload or binding.deleting or binding.suspended:
+        return False
+    move = records.under_way(binding)
+    if move is None or not move.intent.was_asked:
+        return records.request(binding) is not None
+    return move.state != "Moving" or not move.why or move.proven != binding.targets
 
 
 def _placement(binding: Binding) -> int:

@@ -1,28 +1,30 @@
-"""What the leader runs: a round after every interval, and frequent checks of the moves under way."""
+"""What the leader runs: a round after every interval, and frequent checks of drains and of the moves under way."""
 
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 
+from moorage.descheduler.draining import Draining
 from moorage.descheduler.handover_watcher import HandoverWatcher
 from moorage.descheduler.rounds import Rounds
 from moorage.descheduler.writer import MoveWriter
 from moorage.kube.events import Recorder
 
-_HANDOVER_INTERVAL = 1.0
+_BETWEEN_ROUNDS = 1.0
 _SHORTEST_INTERVAL = 0.1
 _SHUTDOWN_SECONDS = 5.0
 
 
-async def run_dry(rounds: Rounds, interval: float, stop: asyncio.Event) -> None:
+async def run_dry(rounds: Rounds, draining: Draining, interval: float, stop: asyncio.Event) -> None:
     async with asyncio.TaskGroup() as group:
-        looking = group.create_task(_repeat(rounds.run_one, interval))
+        looking = group.create_task(_repeat(interval, rounds.run_one, draining.run_once))
         await stop.wait()
         looking.cancel()
 
 
 async def run(
     rounds: Rounds,
+    draining: Draining,
     watcher: HandoverWatcher,
     writer: MoveWriter,
     recorder: Recorder,
@@ -33,8 +35,9 @@ async def run(
     async with asyncio.TaskGroup() as group:
         recording = group.create_task(recorder.run())
         working = [
-            group.create_task(_repeat(rounds.run_one, interval)),
-            group.create_task(_repeat(watcher.run_once, _HANDOVER_INTERVAL)),
+            group.create_task(_repeat(interval, rounds.run_one)),
+            group.create_task(_repeat(_BETWEEN_ROUNDS, rounds.follow_requests, draining.run_once)),
+            group.create_task(_repeat(_BETWEEN_ROUNDS, watcher.run_once)),
         ]
         await stop.wait()
         with contextlib.suppress(TimeoutError):
@@ -46,7 +49,8 @@ async def run(
         recording.cancel()
 
 
-async def _repeat(step: Callable[[], Awaitable[None]], interval: float) -> None:
+async def _repeat(interval: float, *steps: Callable[[], Awaitable[None]]) -> None:
     while True:
-        await step()
+        for step in steps:
+            await step()
         await asyncio.sleep(max(interval, _SHORTEST_INTERVAL))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from prometheus_client import CollectorRegistry
 
-from moorage.descheduler.moves import Reason
+from moorage.descheduler.proposals import Reason
 from moorage.kube.workqueue import QueueMetrics
 from moorage.meters import Meters, start_at_zero
 

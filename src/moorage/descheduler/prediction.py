@@ -1,20 +1,27 @@
-"""Turns the wish to move running replicas into a write that is safe, by asking the scheduler's own decision."""
+"""What the scheduler would decide, and the request for a move that follows from it."""
 
+import copy
 import dataclasses
-import datetime
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import msgspec
 
+from moorage.api import move as records
 from moorage.api.binding import Binding
-from moorage.api.placement import Strategy
+from moorage.api.move import Intent, Request
+from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
-from moorage.descheduler import readiness, steps
-from moorage.descheduler.moves import Held, Move, Reason, surplus
+from moorage.descheduler import readiness
+from moorage.descheduler.failovers import Failovers
+from moorage.descheduler.proposals import Held, Proposal, Reason
+from moorage.fleet.division import surplus
 from moorage.framework import outcomes
-from moorage.framework.cycle import Cycle
 from moorage.framework.pipeline import Attempt
+from moorage.moves import destinations, goals, overlap, reports
+
+Claim = tuple[Binding, Mapping[str, int]]
+"""A binding, and the targets that it is moving to."""
 
 
 class Forecast(NamedTuple):
@@ -24,157 +31,115 @@ class Forecast(NamedTuple):
     term: str | None
     attempt: Attempt
 
+    @classmethod
+    def of(cls, decision: Decision) -> "Forecast":
+        if decision.failure or decision.targets is None:
+            raise Held(Reason.NOWHERE_TO_GO, decision.failure.message if decision.failure else "")
+        return cls(decision.targets, decision.term, decision.attempts[-1])
 
-def trigger_time(binding: Binding) -> datetime.datetime:
-    """The earliest `rescheduleTriggeredAt` that asks for a fresh decision.
 
-    It is compared with the scheduler's clock, in whole seconds. Taken from our clock, it would be ignored when that is
-    behind, and would keep the binding fresh after the decision when that is ahead.
-    """
-    if binding.last_scheduled_time is None:
-        raise Held(Reason.UNSETTLED, "it has no lastScheduledTime, without which a reschedule cannot be asked for")
-    return binding.last_scheduled_time.replace(microsecond=0) + datetime.timedelta(seconds=1)
+@dataclasses.dataclass(frozen=True)
+class Pace:
+    max_surge: records.Surge
+    deadline: float
+    max_shift_percent: int
+
+
+class _NoRoom(Held):
+    def __init__(self, cluster: str, detail: str) -> None:
+        super().__init__(Reason.NOWHERE_TO_GO, f"{cluster} {detail}")
+        self.cluster = cluster
 
 
 class Predictor:
-    def __init__(self, decider: Decider, max_shift_percent: int) -> None:
-        self.decider, self._max_shift_percent = decider, max_shift_percent
+    def __init__(self, decider: Decider, pace: Pace, failovers: Failovers) -> None:
+        self.decider, self.pace, self._failovers = decider, pace, failovers
 
-    def after(self, moves: Collection[Move]) -> "Predictor":
+    def after(self, claims: Collection[Claim]) -> "Predictor":
         """For the fleet as it will be when these moves have taken their capacity."""
-        if not moves:
+        if not claims:
             return self
-        overlay = self.decider.overlay()
-        for move in moves:
-            overlay.suppose(move.binding, move.expected)
-        return Predictor(overlay, self._max_shift_percent)
+        other = copy.copy(self)
+        other.decider = self.decider.overlay()
+        for binding, targets in claims:
+            other.decider.suppose(binding, targets)
+        return other
 
     def can_predict(self, binding: Binding) -> bool:
         is_ours = binding.scheduler_name in self.decider.profiles and binding.is_claimed
         return is_ours and binding.placement is not None and binding.is_counted and any(binding.targets.values())
 
     def require_movable(self, binding: Binding) -> None:
+        """For the strategies that act only on the kinds that they were given, which are thereby opted in."""
         readiness.require_settled(binding, self.decider)
+        if why := overlap.obstacle(binding, opted_in=True):
+            raise Held(Reason.CANNOT_OVERLAP, why)
         if binding.evicting:
             raise Held(Reason.UNSETTLED, f"it is still leaving {', '.join(binding.evicting)}")
         if lacking := readiness.not_serving(binding):
             raise Held(Reason.UNHEALTHY, f"not all its replicas are ready in {', '.join(lacking)}")
 
-    async def forecast(
-        self, binding: Binding, evicted: Collection[str] = (), *, fresh: bool, with_capacity: bool = False
-    ) -> Forecast:
-        """The decision for the binding as it will be stored after such a write."""
-        after = msgspec.structs.replace(
-            binding,
-            targets=_without(binding.targets, evicted),
-            evicting=(*binding.evicting, *evicted),
-            reschedule_triggered_at=trigger_time(binding) if fresh else binding.reschedule_triggered_at,
+    def intent(self, binding: Binding, cause: str, message: str = "", *, fresh: bool = False) -> Intent:
+        return Intent(
+            cause=cause,
+            message=message,
+            max_surge=self.pace.max_surge,
+            deadline_seconds=self.pace.deadline,
+            fresh=fresh,
+            avoid=tuple(sorted(self._failovers.to_avoid(binding))),
         )
-        decision = await self.decider.decide(after, with_capacity=with_capacity)
-        if decision.failure or decision.targets is None:
-            raise Held(Reason.NOWHERE_TO_GO, decision.failure.message if decision.failure else "")
-        return Forecast(decision.targets, decision.term, decision.attempts[-1])
 
-    async def plan(self, binding: Binding, leaving: Collection[str], *, fresh: bool, why: str) -> tuple[Move, Forecast]:
-        """Evict these clusters, and any other that the decision would then leave without replicas."""
-        evicted = list(leaving)
+    async def forecast(self, binding: Binding, intent: Intent, *, with_capacity: bool = True) -> Forecast:
+        """The goal that the scheduler would set."""
+        decide = self.decider.decide
+        return Forecast.of(await goals.decide_for(intent, binding, self.decider, decide, with_capacity=with_capacity))
+
+    async def ask(self, binding: Binding, intent: Intent, *, opted_in: bool = True) -> Proposal:
+        """A request for a move that fits. A fresh decision is taken as it is; any other keeps off full clusters."""
+        full: _NoRoom | None = None
         while True:
-            forecast = await self.forecast(binding, evicted, fresh=fresh, with_capacity=True)
-            more = [cluster for cluster in emptied(binding, forecast.targets) if cluster not in evicted]
-            if not more:
+            try:
+                goal = await self.forecast(binding, intent)
+            except Held as held:
+                raise full or held from None
+            try:
+                room = self.room_for(binding, goal.targets, goal)
                 break
-            evicted += more
-        if back := [cluster for cluster in evicted if cluster in forecast.targets]:
-            raise Held(Reason.NOWHERE_TO_GO, f"the scheduler would choose {', '.join(back)} again")
-
-        step = self._step(binding, forecast, evicts=bool(evicted))
-        expected = step or forecast.targets
-        move = Move(
-            binding=binding,
-            targets=step or _without(binding.targets, evicted),
-            evicted=tuple(sorted(evicted)),
-            fresh=fresh and not step,
-            is_partial=bool(step),
-            expected=expected,
-            room=_room_for(surplus(expected, binding.targets), forecast.attempt.cycle),
-            why=why,
+            except _NoRoom as error:
+                if intent.fresh or error.cluster in intent.avoid:
+                    raise
+                full, intent = error, avoiding(intent, [error.cluster])
+        request = Request(
+            api_version="moorage/v1alpha1", intent=intent, generation=binding.generation + 1, opted_in=opted_in
         )
-        return move, forecast
+        return Proposal(
+            binding=binding,
+            targets=binding.targets,
+            request=request,
+            expected=goal.targets,
+            room=room,
+            why=intent.message,
+        )
 
-    async def shield(self, reduction: Move) -> Move:
-        """A reduction that also protects the replicas that it leaves in place.
-
-        It makes the scheduler decide again, and that decision can drop a cluster that has lost a label since the last
-        one, or fall back to the next affinity term.
-        """
-        binding, clusters = reduction.binding, self.decider.clusters.clusters
-        staying = {name: count for name, count in reduction.targets.items() if count and name in clusters}
-        if not staying or not self.can_predict(binding):
-            return reduction
-        reduced = msgspec.structs.replace(binding, targets=reduction.targets)
-        decision = await self.decider.decide(reduced)
-        if decision.targets is None:
-            return reduction
-        shift = sum(steps.shifted(staying, decision.targets).values())
-        if decision.failure or shift > steps.allowance(binding.replicas, self._max_shift_percent):
-            why = decision.failure.message if decision.failure else f"it would shift {shift} of them"
-            raise Held(Reason.READY_REPLICAS_AT_RISK, f"the scheduler would take running replicas away too: {why}")
-        leaving = [name for name in staying if not decision.targets.get(name)]
-        if not leaving:
-            return reduction
-        why = f"to place its stuck replicas the scheduler leaves {', '.join(leaving)}"
-        if "GracefulEviction" not in self.decider.gates:
-            raise Held(Reason.READY_REPLICAS_AT_RISK, f"{why}, and the feature gate GracefulEviction is off")
-        move, _ = await self.plan(reduced, leaving, fresh=False, why=why)
-        return dataclasses.replace(move, binding=binding, stuck=reduction.stuck)
-
-    def _step(self, binding: Binding, goal: Forecast, *, evicts: bool) -> dict[str, int] | None:
-        """The targets to write when the goal is too far for one step; otherwise None."""
-        allowed = steps.allowance(binding.replicas, self._max_shift_percent)
-        shift = sum(steps.shifted(binding.targets, goal.targets).values())
-        if shift <= allowed:
-            return None
-        cycle = goal.attempt.cycle
-        placement, least = cycle.placement, {name: int(cycle.least[cycle.fleet.rows[name]]) for name in goal.targets}
-        if placement.strategy is Strategy.DUPLICATED or sum(binding.targets.values()) != binding.replicas:
-            obstacle = "there is no placement in between"
-        elif goal.term is not None and goal.term != binding.observed_term:
-            obstacle = "only the scheduler can change the affinity term"
-        elif not self.decider.profiles[binding.scheduler_name].commits_as_karmada:
-            obstacle = "a smaller step would bypass the profile's reserve and bind plugins"
-        elif (step := steps.towards(binding.targets, goal.targets, allowed, least)) is None:
-            obstacle = "a smaller step would leave a cluster below its minimum"
-        else:
-            reaches_all = all(step.get(cluster) for cluster, count in goal.targets.items() if count)
-            if reaches_all or not (evicts and placement.spread_constraints):
-                return step
-            obstacle = "a smaller step could break a spread constraint"
-        raise Held(Reason.STEP_TOO_LARGE, f"{shift} replica(s) would stop at once, {allowed} may, and {obstacle}")
+    def room_for(self, binding: Binding, targets: Mapping[str, int], goal: Forecast) -> dict[str, int]:
+        """Checks what the scheduler does not: static weights and Duplicated ignore capacity, and targets taints."""
+        cycle, room, added = goal.attempt.cycle, {}, surplus(targets, binding.targets)
+        try:
+            free = cycle.free.tolist() if added else []
+        except outcomes.SchedulingError as error:
+            raise Held(Reason.NOWHERE_TO_GO, f"capacity is unknown: {error}") from None
+        for name, count in added.items():
+            cluster, room[name] = cycle.fleet.get(name), free[cycle.fleet.rows[name]]
+            if why := "is gone" if cluster is None else destinations.unfit(cluster, binding):
+                raise _NoRoom(name, why)
+            if name in self._failovers.to_avoid(binding):
+                raise _NoRoom(name, "has failed to run it lately")
+            if name in reports.outdated(binding):
+                raise Held(Reason.UNSETTLED, f"{name} still reports replicas that it is no longer given")
+            if room[name] < count:
+                raise _NoRoom(name, f"has room for {room[name]} of {count} more replica(s)")
+        return room
 
 
-def emptied(binding: Binding, targets: Mapping[str, int]) -> list[str]:
-    """The clusters that would lose all their replicas."""
-    return [cluster for cluster, count in binding.targets.items() if count and not targets.get(cluster)]
-
-
-def _without(targets: Mapping[str, int], clusters: Collection[str]) -> dict[str, int]:
-    return {cluster: count for cluster, count in targets.items() if cluster not in clusters}
-
-
-def _room_for(added: Mapping[str, int], cycle: Cycle) -> dict[str, int]:
-    """Checks what the scheduler does not: static weights and Duplicated ignore capacity, and targets ignore taints."""
-    if not added:
-        raise Held(Reason.NOWHERE_TO_GO, "no cluster would take the replicas over")
-    try:
-        room, free = {}, cycle.free.tolist()
-    except outcomes.SchedulingError as error:
-        raise Held(Reason.NOWHERE_TO_GO, f"capacity is unknown: {error}") from None
-    for name, count in added.items():
-        cluster, room[name] = cycle.fleet.get(name), free[cycle.fleet.rows[name]]
-        if cluster is None or not cluster.ready or cluster.faults:
-            raise Held(Reason.NOWHERE_TO_GO, f"{name} is not ready")
-        if taint := next((each for each in cluster.taints if each.repels(cycle.placement.cluster_tolerations)), None):
-            raise Held(Reason.NOWHERE_TO_GO, f"{name} has the taint {taint}")
-        if room[name] < count:
-            raise Held(Reason.NOWHERE_TO_GO, f"{name} has room for {room[name]} of {count} more replica(s)")
-    return room
+def avoiding(intent: Intent, clusters: Collection[str]) -> Intent:
+    return msgspec.structs.replace(intent, avoid=tuple(sorted({*intent.avoid, *clusters})))

@@ -1,28 +1,30 @@
 """Whether a binding may be touched at all, and whether its members run what it asks for."""
 
-from collections.abc import Mapping
-
-from moorage.api.binding import Binding, MemberStatus
+from moorage.api import move as records
+from moorage.api.binding import Binding
 from moorage.decision.decider import Decider
 from moorage.decision.need import Need
-from moorage.descheduler.moves import Held, Reason
-
-# These leave out a count that is 0. Of other kinds, a missing count says nothing.
-_ALWAYS_COUNTING = ("Deployment", "StatefulSet", "ReplicaSet")
+from moorage.descheduler.proposals import Held, Reason
+from moorage.moves import reports
 
 
-def require_settled(binding: Binding, decider: Decider) -> None:
+def require_active(binding: Binding) -> None:
     if binding.deleting:
         raise Held(Reason.DELETING)
     if binding.suspended or binding.dispatch_suspended:
-        raise Held(Reason.SUSPENDED)
+        raise Held(Reason.SUSPENDED, f"its {'scheduling' if binding.suspended else 'dispatching'} is suspended")
+
+
+def require_settled(binding: Binding, decider: Decider) -> None:
+    require_active(binding)
     if why := unsettled(binding, decider):
         raise Held(Reason.UNSETTLED, why)
 
 
 def unsettled(binding: Binding, decider: Decider) -> str | None:
     """What its scheduler still has to do for it, if anything."""
-    if (need := decider.assess(binding)) not in (Need.SETTLED, Need.FOLLOWS_FLEET):
+    need = Need.MOVING if records.under_way(binding) else decider.assess(records.without(binding))
+    if need not in (Need.SETTLED, Need.FOLLOWS_FLEET):
         return str(need.value)
     if binding.scheduled is not None and not binding.is_scheduled:
         return f"its last decision failed with {binding.scheduled.reason}"
@@ -31,26 +33,7 @@ def unsettled(binding: Binding, decider: Decider) -> str | None:
     return None
 
 
-def members(binding: Binding) -> Mapping[str, MemberStatus]:
-    return {member.cluster: member for member in binding.members}
-
-
 def not_serving(binding: Binding) -> list[str]:
-    """The targets that do not report all their replicas as ready.
-
-    Health alone would not do: after a target's count changes, it stays `Healthy` until the member reports again.
-    """
-    reports, resource = members(binding), binding.resource
-    counts = resource.api_version.startswith("apps/") and resource.kind in _ALWAYS_COUNTING
-    return [
-        cluster
-        for cluster, replicas in binding.targets.items()
-        if replicas and not _serves(reports.get(cluster), replicas, always_counts=counts)
-    ]
-
-
-def _serves(member: MemberStatus | None, replicas: int, *, always_counts: bool) -> bool:
-    if member is None or member.health != "Healthy":
-        return False
-    counts = (member.replicas, member.ready_replicas)
-    return all(count == replicas or (count is None and not always_counts) for count in counts)
+    """The targets that do not report all their replicas as ready."""
+    members = reports.by_cluster(binding)
+    return [name for name, count in binding.targets.items() if count and not reports.serves(members.get(name), count)]

@@ -8,9 +8,9 @@ import msgspec
 from moorage.api.binding import Binding, Verbatim
 from moorage.decision.commit import Superseded
 from moorage.decision.patches import Patch
-from moorage.descheduler.moves import Held, Reason
+from moorage.descheduler.proposals import Held, Reason
 from moorage.writes import events
-from moorage.writes.guarded import BindingWriter, WriteFailed
+from moorage.writes.guarded import BindingWriter, Part, WriteFailed
 
 
 class MoveWriter:
@@ -22,21 +22,29 @@ class MoveWriter:
         """Wait for the write that has begun, and let no other begin."""
         await self._lock.acquire()
 
-    async def write(self, seen: Binding, change: Callable[[Binding], Patch]) -> None:
-        """Patch the spec, provided that nothing we read of the binding has changed. Raises `Held` if it has."""
+    async def write(self, seen: Binding, change: Callable[[Binding], Patch], *, part: Part = "spec") -> Binding:
+        """Patch it, provided that nothing we read of the binding has changed. Raises `Held` if it has."""
 
         def make_patch(latest: Binding) -> Patch:
             if _as_read(latest) != _as_read(seen):
                 raise Superseded
-            return {"spec": change(latest)}
+            return change(latest)
 
         async with self._lock:
             try:
-                await self._writer.write("spec", seen, make_patch)
+                return await self._writer.write(part, seen, make_patch)
             except (Superseded, WriteFailed) as error:
                 if isinstance(error, WriteFailed) and error.refusal.status not in (404, 409):
                     raise
                 raise Held(Reason.CHANGED, "it changed while it was looked at") from None
+
+    async def require_quota(self, binding: Binding, patch: Patch) -> None:
+        try:
+            await self._writer.rehearse(binding, patch)
+        except WriteFailed as error:
+            if error.reason != "QuotaExceeded":
+                raise
+            raise Held(Reason.NOWHERE_TO_GO, f"there is no quota for both copies: {error}") from None
 
     def tell(self, binding: Binding, reason: str, message: str, *, warning: bool = False) -> None:
         events.tell(self._recorder, binding, reason, message, warning=warning)

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -110,3 +111,15 @@ def heaviest(weights: npt.NDArray[Any], count: int) -> npt.NDArray[np.intp]:
         return (weights > 0).nonzero()[0]
     positions = (weights >= least).nonzero()[0]
     return positions[np.argsort(-weights[positions], kind="stable")[:count]] if len(positions) > count else positions
+
+
+def by_name(replicas: int, weights: Mapping[str, int]) -> dict[str, int]:
+    """Webster's method over named weights. Up to their sum, no one gets more than its weight."""
+    names = sorted(weights)
+    shares = webster(replicas, np.array([weights[name] for name in names], np.int64))
+    return {names[at]: count for at, count in shares.items()}
+
+
+def surplus(these: Mapping[str, int], those: Mapping[str, int]) -> dict[str, int]:
+    """The replicas that each cluster has in `these` beyond what it has in `those`."""
+    return {cluster: more for cluster, count in these.items() if (more := count - those.get(cluster, 0)) > 0}

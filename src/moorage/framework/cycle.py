@@ -18,6 +18,7 @@ from moorage.fleet.capacity import Limit
 from moorage.fleet.fleet import Fleet
 from moorage.framework import failures, hooks
 from moorage.framework.bounds import UNLIMITED
+from moorage.framework.move_rules import MoveRules
 from moorage.framework.run import Notice, Run
 
 BY_CAPACITY = (Strategy.DYNAMIC_WEIGHT, Strategy.AGGREGATED)
@@ -58,6 +59,12 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
     def count_scores(self, *, but: Collection[str] = (), locality: bool = True) -> None:
         """In a `pre_score` hook that is not async: let the scores steer the division, but for these plugins'."""
         self._run.steers = lambda hook: hook.plugin_name not in but and (locality or not hook.plugin.scores_locality)
+
+    def move_safely(self, rules: MoveRules) -> None:
+        """In a `pre_filter` hook that is not async: if the decision takes ready replicas away, replace them first."""
+        if not isinstance(rules, MoveRules):
+            raise TypeError(f"move_safely takes a MoveRules, not {type(rules).__name__}")
+        self._run.move_rules = rules
 
     async def write_targets(self, annotations: Mapping[str, str] | None = None) -> None:
         """In a `bind` hook: store the decided targets on the binding, with any further annotations."""

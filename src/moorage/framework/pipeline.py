@@ -20,7 +20,7 @@ from moorage.framework.candidates import Candidates
 from moorage.framework.cycle import BY_CAPACITY, Cycle, not_terminating, zeros
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Hook
-from moorage.framework.run import Run, Scores, Trace
+from moorage.framework.run import Restriction, Run, Scores, Trace
 
 
 @dataclasses.dataclass(slots=True)
@@ -68,6 +68,7 @@ class Pipeline:
         *,
         tracing: bool = False,
         thorough: bool = False,
+        restriction: Restriction | None = None,
     ) -> Attempt:
         """Raises `Pending` when an async hook has to be asked first.
 
@@ -86,10 +87,13 @@ class Pipeline:
         attempt = Attempt(run, cycle)
         marks = [time.perf_counter()]
         try:
-            self._filter(run, cycle)
+            self._filter(run, cycle, restriction)
             marks.append(time.perf_counter())
             self._score(run, cycle)
             marks.append(time.perf_counter())
+            if restriction and restriction.goal is not None:
+                attempt.targets = restriction.goal
+                return attempt
             attempt.selected = self._select(run, cycle)
             marks.append(time.perf_counter())
             attempt.targets = self._assign(run, cycle, attempt.selected)
@@ -97,7 +101,7 @@ class Pipeline:
             attempt.failure = outcomes.failure_of(error)
         if run.skipped_estimates and not (attempt.failure and attempt.failure.reason != outcomes.NoClusterFit.reason):
             # A plugin has acted on the figures after all, so they have to be exact.
-            return self.attempt(binding, placement, term, fleet, answers, thorough=True)
+            return self.attempt(binding, placement, term, fleet, answers, thorough=True, restriction=restriction)
         marks.append(time.perf_counter())
         if self._timings:
             _observe(self._timings, marks, attempt.failure)
@@ -110,7 +114,7 @@ class Pipeline:
         hooks, call = self._hooks[point], self._caller.call
         return {hook.plugin_name for hook in hooks if call(hook, run, cycle, results.skip)} if hooks else set()
 
-    def _filter(self, run: Run, cycle: Cycle) -> None:
+    def _filter(self, run: Run, cycle: Cycle, restriction: Restriction | None) -> None:
         skipped, call = self._skipped("preFilter", run, cycle), self._caller.call
         if (unreadable := refusals.of_unreadable_clusters(cycle)) is not None:
             refusals.apply(run, cycle, "Moorage", unreadable)
@@ -120,6 +124,10 @@ class Pipeline:
                 for result in call(hook, run, cycle, results.refusals):
                     refusals.apply(run, cycle, hook.plugin_name, result)
                     left = np.count_nonzero(run.feasible)
+        if restriction and restriction.caps:
+            for capped in refusals.of_caps(cycle, restriction.caps):
+                refusals.apply(run, cycle, "Moorage", capped)
+            left = np.count_nonzero(run.feasible)
         if not left:
             raise refusals.nothing_fits(run, cycle)
 

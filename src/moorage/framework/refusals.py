@@ -2,7 +2,7 @@
 
 import collections
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -11,9 +11,9 @@ from moorage.api.placement import Strategy
 from moorage.fleet import arrays
 from moorage.fleet.arrays import Mask
 from moorage.framework import failures, outcomes
-from moorage.framework.bounds import CheckedBounds
+from moorage.framework.bounds import UNLIMITED, CheckedBounds
 from moorage.framework.candidates import Candidates
-from moorage.framework.cycle import Cycle, not_terminating
+from moorage.framework.cycle import Cycle, column, not_terminating, zeros
 from moorage.framework.outcomes import Refusal
 from moorage.framework.run import Run
 
@@ -36,6 +36,15 @@ def of_unreadable_clusters(cycle: Cycle) -> Refusal | None:
         return None
     mask = fleet.named(names) & ~cycle.current
     return Refusal(mask, "cluster(s) had unreadable fields", lambda cluster: "; ".join(cluster.faults))
+
+
+def of_caps(cycle: Cycle, caps: Mapping[str, tuple[int, str]]) -> Iterator[Refusal | CheckedBounds]:
+    fleet, reason = cycle.fleet, "cluster(s) could not take replicas in a move"
+    closed = [name for name, (most, _) in caps.items() if not most]
+    yield Refusal(fleet.named(closed), reason, lambda cluster: caps[cluster.name][1])
+    if cycle.binding.is_counted and (open_ := {name: most for name, (most, _) in caps.items() if most}):
+        most = np.where(fleet.named(open_), column(fleet, open_), UNLIMITED)
+        yield CheckedBounds(reason, zeros(fleet), arrays.read_only(most), within_capacity=False)
 
 
 def first(run: Run, cycle: Cycle) -> Iterator[tuple[str, Refusal, Mask]]:

@@ -8,6 +8,7 @@ from moorage.fleet.arrays import Ints, Mask
 from moorage.framework import outcomes
 from moorage.framework.bounds import CheckedBounds
 from moorage.framework.hooks import Hook
+from moorage.framework.move_rules import MoveRules
 
 
 class Scores(NamedTuple):
@@ -21,6 +22,15 @@ class Notice(NamedTuple):
 
     reason: str
     message: str
+
+
+class Restriction(NamedTuple):
+    """What a move adds to the rules of a decision."""
+
+    caps: Mapping[str, tuple[int, str]]
+    """The most replicas that some clusters may end up with, and why."""
+    goal: Mapping[str, int] | None = None
+    """Targets that are decided already. The filters and scores run, for their verdicts and the plugins' state."""
 
 
 @dataclasses.dataclass(slots=True)
@@ -59,6 +69,7 @@ class Run:
     score: Ints | None = None
     steers: Callable[[Hook], bool] | None = None
     """Which scores count in the division."""
+    move_rules: MoveRules | None = None
     free: Ints | None = None
     is_estimating: bool = False
     write: Callable[[Mapping[str, str]], Awaitable[None]] | None = None

@@ -48,7 +48,10 @@ class BindingEvents:
     def _placed(self, binding: Binding, targets: Mapping[str, int]) -> None:
         result = ", ".join(f"{name}:{replicas}" for name, replicas in targets.items())
         message = f"{patches.SUCCESS} Result{':' if binding.namespace else ''} {{{result}}}"
-        tell(self._recorders[binding.scheduler_name], binding, "ScheduleBindingSucceed", message, warning=False)
+        self.tell(binding, "ScheduleBindingSucceed", message, warning=False)
+
+    def tell(self, binding: Binding, reason: str, message: str, *, warning: bool) -> None:
+        tell(self._recorders[binding.scheduler_name], binding, reason, message, warning=warning)
 
     def _warn(self, binding: Binding, reason: str, message: str) -> None:
-        tell(self._recorders[binding.scheduler_name], binding, reason, message, warning=True)
+        self.tell(binding, reason, message, warning=True)

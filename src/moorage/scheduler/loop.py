@@ -20,6 +20,7 @@ from moorage.scheduler import retries
 from moorage.scheduler.concurrency import PluginBusy, PluginLimiter, WriteSlots
 from moorage.scheduler.events import BindingEvents
 from moorage.scheduler.metrics import SchedulerMetrics
+from moorage.scheduler.moves import Moves
 from moorage.scheduler.placer import PassResult, Placer
 from moorage.scheduler.queue import Order, Queue
 from moorage.scheduler.triggers import Triggers
@@ -67,13 +68,16 @@ class Scheduler:
             pay=TokenBucket(limits.qps, limits.burst).take,
             count=lambda part, result: metrics.writes(part, result).inc(),
         )
+        events = BindingEvents(self._recorders)
+        self._moves = Moves(decider, events, metrics, time.time)
         self._placer = Placer(
             decider,
             PlacementWriter(writer, decider),
-            BindingEvents(self._recorders),
+            events,
             slots=self._slots,
             limiter=self._limiter,
             waiting=self._triggers.waiting,
+            moves=self._moves,
             metrics=metrics,
         )
         self._passes: dict[Key, asyncio.Task[None]] = {}
@@ -168,6 +172,8 @@ class Scheduler:
         if latest and latest.generation != outcome.generation:
             self._metrics.incoming("BindingUpdate").inc()
             self._queue.add(key)
+        elif outcome.again:
+            self._queue.add(key)
 
     async def _finish(self) -> None:
         for key, task in self._passes.items():
@@ -183,6 +189,8 @@ class Scheduler:
             self._decider.ledger.expire(time.monotonic())
             self._limiter.fill_places()
             self._placer.look_for_empty_fleet()
+            for key in self._moves.due():
+                self._queue.add(key)
             if not len(self._queue):
                 self._progress_at = time.monotonic()
 

@@ -4,8 +4,11 @@ import functools
 
 from prometheus_client import CollectorRegistry
 
+from moorage.api.move import DRAIN, SAFE_MOVES
 from moorage.kube.workqueue import QueueMetrics
 from moorage.meters import Meters, start_at_zero
+
+MOVE_STATES = ("moving", "waiting", "blocked", "given_up")
 
 _ATTEMPTS = "Decisions, by whether they will be retried (error) or not (scheduled)."
 _DURATIONS = "Time that a decision and its writes take, without the wait in the queue."
@@ -25,6 +28,11 @@ class SchedulerMetrics:
         self.assumed = ours.gauge("bindings_assumed", "Bindings with replicas that count before members report them.")
         self.attempts, self.durations = functools.cache(attempts.labels), functools.cache(durations.labels)
         self.incoming, self.writes = functools.cache(incoming.labels), functools.cache(writes.labels)
+        self.moves = ours.gauge("moves", "Moves under way, or that hold a workload where it was, by state.", "state")
+        self.stalled_moves = ours.gauge("moves_stalled", "Those of them that have made no progress for long.")
+        ends = ours.counter("move_ends_total", "Moves that finished, were blocked or were given up.", "cause", "result")
+        self.move_ends = ends.labels
+        start_at_zero(ends, (SAFE_MOVES, DRAIN, "Rebalance", "ViolatedAffinity"), ("finished", "blocked", "given_up"))
         self.queue = QueueMetrics(registry, "scheduler-queue")
         start_at_zero(incoming, ("BindingAdd", "BindingUpdate", "ClusterChanged", "ScheduleAttemptFailure"))
         start_at_zero(attempts, ("scheduled", "error"), ("ReconcileSchedule", "ScaleSchedule"))

@@ -1,6 +1,7 @@
 """One pass over one binding: decide if need be, write the spec, write the status."""
 
 import dataclasses
+import functools
 import time
 from typing import NamedTuple
 
@@ -16,9 +17,12 @@ from moorage.framework.failures import Failure
 from moorage.framework.hooks import Question
 from moorage.framework.outcomes import Unschedulable
 from moorage.framework.run import Notice
+from moorage.moves import goals
+from moorage.moves.steps import GIVEN_UP, Step
 from moorage.scheduler.concurrency import PluginLimiter, WriteSlots
 from moorage.scheduler.events import BindingEvents
 from moorage.scheduler.metrics import SchedulerMetrics
+from moorage.scheduler.moves import Moves
 from moorage.scheduler.waiting import Wait, Waiting, fits_no_term, is_retry
 from moorage.writes.guarded import WriteFailed
 from moorage.writes.placement import PlacementWriter
@@ -35,6 +39,14 @@ class PassResult(NamedTuple):
     """The generation that was dealt with, counting our own write."""
     retry: str = ""
     """The reason to try again later, if there is one."""
+    again: bool = False
+    """It needs another pass now."""
+
+
+class _Written(NamedTuple):
+    placed: Binding
+    failure: Failure | None
+    is_reported: bool
 
 
 class _Owed(NamedTuple):
@@ -64,9 +76,10 @@ class Placer:
         slots: WriteSlots,
         limiter: PluginLimiter,
         waiting: Waiting,
+        moves: Moves,
         metrics: SchedulerMetrics,
     ) -> None:
-        self._decider, self._writer, self._events = decider, writer, events
+        self._decider, self._writer, self._events, self._moves = decider, writer, events, moves
         self._slots, self._limiter, self._waiting, self._metrics = slots, limiter, waiting, metrics
         self._memories: dict[Key, _Memory] = {}
         self._maybe_half_written = {
@@ -86,6 +99,7 @@ class Placer:
         self._memories.pop(key, None)
         self._maybe_half_written.discard(key)
         self._decider.ledger.forget(key)
+        self._moves.forget(key)
 
     async def place(self, binding: Binding) -> PassResult:
         """Raises `Superseded` if the binding has changed meanwhile, and `PluginBusy` if it must wait for a plugin."""
@@ -130,27 +144,49 @@ class Placer:
 
     async def _decide_and_write(self, binding: Binding, need: Need, memory: _Memory) -> PassResult:
         started = time.perf_counter()
-        decision = await self._decide(binding)
+        if need is Need.MOVING:
+            self._moves.follow(binding.key)
+        step = await self._next_step(binding)
         self.writing.add(binding.key)
-        async with commit(self._decider, decision, self._writer, self._slots.released) as (placed, report, wrote_spec):
-            self._note_wait(decision, report.failure, placed.generation)
-            if wrote_spec:
-                self._announce(decision, report.failure, memory)
-            elif report.failure is not decision.failure:
-                self._maybe_half_written.add(binding.key)  # if neither its reply nor a later read got through
-            is_news = await self._report(placed, report, memory, wrote_spec=wrote_spec)
-        if is_news and not wrote_spec:
-            self._announce(decision, report.failure, memory)
-        retry = _STATUS_OWED if is_news is None else _reason_to_retry(decision, need, report.failure)
-        labels = (
-            "error" if retry else "scheduled",
-            "ScaleSchedule" if need is Need.REPLICAS_CHANGED else "ReconcileSchedule",
-        )
-        self._metrics.attempts(*labels).inc()
-        self._metrics.durations(*labels).observe(time.perf_counter() - started)
-        return PassResult(placed.generation, retry)
+        while isinstance(written := await self._write(step, memory), Step):
+            step = written
+        placed, failure, is_reported = written
+        retry = _reason_to_retry(step, need, failure) if is_reported else _STATUS_OWED
+        if step.decided:
+            labels = (
+                "error" if retry else "scheduled",
+                "ScaleSchedule" if need is Need.REPLICAS_CHANGED else "ReconcileSchedule",
+            )
+            self._metrics.attempts(*labels).inc()
+            self._metrics.durations(*labels).observe(time.perf_counter() - started)
+        # What was put off for a move is due once it has arrived or ended.
+        has_arrived = step.move is None or step.move.goal in (None, placed.targets)
+        is_changed = placed.resource_version != binding.resource_version
+        return PassResult(placed.generation, retry, again=bool(step.decision.move) and has_arrived and is_changed)
 
-    async def _decide(self, binding: Binding) -> Decision:
+    async def _write(self, step: Step, memory: _Memory) -> Step | _Written:
+        """A step that is refused may name a smaller one."""
+        decision, decided = step.decision, step.decided or step.decision
+        async with commit(self._decider, decision, self._writer, self._slots.released) as (placed, report, wrote_spec):
+            refusal = None if report.failure is decision.failure else report.failure
+            if refusal and (smaller := step.instead(refusal)):
+                return smaller
+            if not refusal:
+                report = step.report or report
+                self._moves.stepped(decision.binding, placed, step)
+            self._note_wait(decided, report.failure, placed.generation)
+            if wrote_spec and step.decided:
+                self._announce(decided, report.failure, memory)
+            elif refusal:
+                self._maybe_half_written.add(placed.key)  # if neither its reply nor a later read got through
+            is_news: bool | None = False
+            if step.report or refusal:
+                is_news = await self._report(placed, report, memory, wrote_spec=wrote_spec)
+        if is_news and not wrote_spec and (step.decided or refusal):
+            self._announce(decided, report.failure, memory)
+        return _Written(placed, report.failure, is_reported=is_news is not None)
+
+    async def _next_step(self, binding: Binding) -> Step:
         key = binding.key
         # From now on, so that a change of the clusters while a plugin is being asked is not lost.
         self._waiting.setdefault(key, Wait(binding.generation))
@@ -162,7 +198,8 @@ class Placer:
                 async with self._slots.released():
                     await question.ask()
 
-            return await self._decider.decide_to_commit(binding, ask)
+            decide = functools.partial(self._decider.decide_to_commit, ask=ask)
+            return await goals.next_step(self._decider, binding, self._moves.now, decide)
 
     def _note_wait(self, decision: Decision, failure: Failure | None, generation: int) -> None:
         """An invalid binding and a failed write wait for nothing that the clusters could bring."""
@@ -209,10 +246,10 @@ class Placer:
         memory.notices = frozenset(notices) if failure is None else memory.notices.union(notices)
 
 
-def _reason_to_retry(decision: Decision, need: Need, failure: Failure | None) -> str:
+def _reason_to_retry(step: Step, need: Need, failure: Failure | None) -> str:
     """Only a change to the binding or the clusters helps one that is invalid or fits nowhere, and that wakes it."""
     if failure is None or need is Need.FAULTY:
         return ""
-    if failure is decision.failure and fits_no_term(decision):
+    if failure.reason == GIVEN_UP or (step.decided and failure is step.decided.failure and fits_no_term(step.decided)):
         return ""
     return failure.reason

@@ -9,6 +9,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import NoReturn, TypeVar
 
+from moorage.api import move
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.decision import need, patches
@@ -68,6 +69,8 @@ class Triggers:
             self._wake(key, "BindingAdd")
         elif old and old.generation != binding.generation and not self._queue.is_handling(key):
             # While it is handled this may be our own write; the loop compares generations when that ends.
+            self._wake(key, "BindingUpdate")
+        elif old and _concerns_a_move(old, binding, is_ours=self._queue.is_handling(key)):
             self._wake(key, "BindingUpdate")
         if old and self.waiting and (new is None or _peer_view(old) != _peer_view(new)):
             self._wake_peers(old)
@@ -168,6 +171,15 @@ class Triggers:
     def _wake(self, key: Key, event: str) -> None:
         self._metrics.incoming(event).inc()
         self._queue.add(key)
+
+
+def _concerns_a_move(old: Binding, new: Binding, *, is_ours: bool) -> bool:
+    """A report for a move under way, or someone else's edit of its annotations."""
+    if move.needs_attention(new) and old.members != new.members:
+        return True
+    return not is_ours and any(
+        old.annotations.get(key) != new.annotations.get(key) for key in (move.MOVE, move.REQUEST)
+    )
 
 
 def _peer_view(binding: Binding) -> object:

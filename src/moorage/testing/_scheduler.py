@@ -8,6 +8,7 @@ import concurrent.futures
 import contextlib
 import dataclasses
 import datetime
+import functools
 import json
 import os
 import textwrap
@@ -128,6 +129,7 @@ class Scheduler:
         """Decide, write, and keep the binding for later decisions to see.
 
         As in the scheduler, reserve, preBind, bind and postBind run only after a success that changes something.
+        Of a move, one call makes one step.
         """
         return self._run(self._place(binding, write_fails))
 
@@ -140,6 +142,7 @@ class Scheduler:
 
     async def _place(self, written: Mapping[str, Any], write_fails: bool) -> Outcome:
         from moorage.decision.commit import commit
+        from moorage.moves import goals
         from moorage.testing._api import MemoryApi
         from moorage.writes.guarded import BindingWriter
         from moorage.writes.placement import PlacementWriter
@@ -148,11 +151,14 @@ class Scheduler:
         api.refuses_spec, binding = write_fails, self._served(api.binding)
         self.apply(api.binding)
         writer = PlacementWriter(BindingWriter(api, self._mirror), self._decider)
-        decision = await self._decider.decide_to_commit(binding)
-        async with commit(self._decider, decision, writer) as (placed, report, wrote_spec):
+        now = functools.partial(datetime.datetime.now, datetime.UTC)
+        step = await goals.next_step(self._decider, binding, now, self._decider.decide_to_commit)
+        async with commit(self._decider, step.decision, writer) as (placed, report, wrote_spec):
+            if step.report and report.failure is step.decision.failure:
+                report = step.report
             await writer.status(placed, report, wrote_spec=wrote_spec)
         after = merged(api.binding, {"metadata": {"resourceVersion": written["metadata"].get("resourceVersion")}})
-        return _outcome(after, decision, report.failure)
+        return _outcome(after, step.decided or step.decision, report.failure)
 
     def _served(self, written: Mapping[str, Any]) -> "Binding":
         binding, names = _decoded(written), ", ".join(self._decider.profiles)

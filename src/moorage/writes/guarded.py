@@ -69,6 +69,14 @@ class BindingWriter:
         except KubeError as error:
             raise WriteFailed(error) from None
 
+    async def rehearse(self, binding: Binding, patch: Patch) -> None:
+        """A dry run, which admission webhooks see too. Raises `WriteFailed`."""
+        await self._pay()
+        try:
+            await self._api.patch(f"{binding.key.path}?dryRun=All", msgspec.json.encode(patch))
+        except KubeError as error:
+            raise WriteFailed(error) from None
+
     async def _write(self, part: Part, binding: Binding, make_patch: Callable[[Binding], Patch | None]) -> Binding:
         path = binding.key.path if part == "spec" else f"{binding.key.path}/status"
         made_from = latest = self._cached(binding)

@@ -7,8 +7,10 @@ import time
 from collections.abc import Callable, Mapping
 
 from moorage.api.binding import Binding
+from moorage.api.move import MOVE, REQUEST
 from moorage.decision import patches
 from moorage.decision.commit import Superseded
+from moorage.decision.decide import MoveWrite
 from moorage.decision.decider import Decider
 from moorage.writes.guarded import BindingWriter, WriteFailed
 
@@ -23,19 +25,27 @@ class PlacementWriter:
     async def read(self, binding: Binding) -> Binding:
         return await self._writer.read(binding)
 
-    async def spec(self, decided: Binding, targets: Mapping[str, int], annotations: Mapping[str, str]) -> Binding:
+    async def spec(
+        self,
+        decided: Binding,
+        targets: Mapping[str, int],
+        annotations: Mapping[str, str],
+        move: MoveWrite | None = None,
+    ) -> Binding:
         """Store the targets and the applied placement. Returns the binding at the generation that has them."""
 
         def make_patch(latest: Binding) -> patches.Patch | None:
             is_same = (latest.generation, latest.deleting) == (decided.generation, decided.deleting)
+            # A step of a move rests on the members' reports, and on the step before it, as well.
+            is_same &= move is None or _move_state(latest) == _move_state(decided)
             if not is_same or self._serves(latest) != self._serves(decided):
                 raise Superseded
-            return patches.spec_patch(latest, targets, self._components(latest), annotations)
+            return patches.spec_patch(latest, targets, self._components(latest), annotations, move)
 
         try:
             return await self._writer.write("spec", decided, make_patch)
         except WriteFailed as error:
-            if error.maybe_applied and (stored := await self._landed(decided, targets, annotations)):
+            if error.maybe_applied and (stored := await self._landed(decided, targets, annotations, move)):
                 return stored
             raise
 
@@ -64,7 +74,7 @@ class PlacementWriter:
         return wrote
 
     async def _landed(
-        self, decided: Binding, targets: Mapping[str, int], annotations: Mapping[str, str]
+        self, decided: Binding, targets: Mapping[str, int], annotations: Mapping[str, str], move: MoveWrite | None
     ) -> Binding | None:
         """The stored binding, if a write whose reply was lost is all that has changed its spec."""
         for pause in _PAUSES_BEFORE_READING_BACK:
@@ -76,5 +86,13 @@ class PlacementWriter:
             components = self._components(decided)
             generation = decided.generation + ("spec" in (patches.spec_patch(decided, targets, components) or ()))
             is_ours = (stored.uid, stored.generation) == (decided.uid, generation)
-            return stored if is_ours and patches.spec_patch(stored, targets, components, annotations) is None else None
+            return (
+                stored
+                if is_ours and patches.spec_patch(stored, targets, components, annotations, move) is None
+                else None
+            )
         return None
+
+
+def _move_state(binding: Binding) -> object:
+    return binding.members, binding.annotations.get(MOVE), binding.annotations.get(REQUEST)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from moorage.config.setup import Setup
     from moorage.decision.decider import Decider
     from moorage.descheduler.configuration import DeschedulerConfiguration
+    from moorage.descheduler.draining import Draining
+    from moorage.descheduler.failovers import Failovers
     from moorage.descheduler.metrics import Metrics
     from moorage.descheduler.rounds import Rounds
     from moorage.descheduler.strategies.unschedulable_replicas import StuckCounts
@@ -52,7 +54,7 @@ class Settings(service.Service):
         if self.max_per_round < 1:
             yield "--max-per-round must be at least 1"
         if self.additional_kinds:
-            from moorage.descheduler.strategies import kinds
+            from moorage.api import kinds
 
             yield from (f"--additional-kinds: {fault}" for fault in map(kinds.fault, self.additional_kinds) if fault)
 
@@ -66,30 +68,39 @@ class Configured:
     setup: "Setup"
     uses_estimators: bool
 
-    def rounds(
+    def parts(
         self,
         decider: "Decider",
         estimators: "StuckCounts | None",
         writer: "MoveWriter | None",
         metrics: "Metrics",
+        *,
+        failovers: "Failovers",
         clock: Callable[[], float] = time.time,
-    ) -> "Rounds":
+    ) -> tuple["Rounds", "Draining"]:
         from moorage.descheduler import configuration
+        from moorage.descheduler.acting import Actor
+        from moorage.descheduler.draining import Draining
         from moorage.descheduler.limits import Limits
         from moorage.descheduler.prediction import Predictor
         from moorage.descheduler.rounds import Rounds
 
         flags, file = self.settings, self.file
         strategies = configuration.strategies(
-            file, estimators, stuck_kinds=flags.additional_kinds, threshold=flags.unschedulable_threshold
+            file,
+            estimators,
+            stuck_kinds=flags.additional_kinds,
+            threshold=flags.unschedulable_threshold,
+            fleet=decider.clusters.current,
+            clock=clock,
         )
         limits = Limits(
             decider, cool_down=flags.cool_down, max_per_round=flags.max_per_round, max_moving=file.limits.max_moving
         )
-        predictor = Predictor(decider, file.limits.max_shift_percent)
-        return Rounds(
-            predictor, strategies, limits=limits, exclusions=file.exclude, writer=writer, metrics=metrics, clock=clock
-        )
+        predictor = Predictor(decider, file.limits.pace, failovers)
+        actor = Actor(predictor, limits=limits, exclusions=file.exclude, writer=writer, metrics=metrics, clock=clock)
+        drain = configuration.drain(file, cool_down=flags.cool_down, clock=clock)
+        return Rounds(actor, strategies), Draining(actor, drain)
 
 
 def configure(settings: Settings, invocation: Invocation) -> Configured:
@@ -101,7 +112,7 @@ def configure(settings: Settings, invocation: Invocation) -> Configured:
     if settings.additional_kinds and not stuck:
         raise errors.UsageError(f"--additional-kinds is for {_STUCK}, which {settings.config} does not list")
     if file.moves_running_replicas and "GracefulEviction" not in settings.feature_gates:
-        raise errors.UsageError("ViolatedAffinity and Rebalance need the feature gate GracefulEviction")
+        raise errors.UsageError("ViolatedAffinity, Rebalance and Drain need the feature gate GracefulEviction")
     settings = settings.underlay(
         additional_kinds=stuck.additional_kinds if stuck else None,
         cool_down=file.limits.cool_down,
@@ -128,6 +139,7 @@ async def _serve(configured: Configured, runtime: "Runtime") -> None:
     from moorage.cli.commands import scheduler
     from moorage.decision.mirror import Mirror
     from moorage.descheduler import loop
+    from moorage.descheduler.failovers import Failovers
     from moorage.descheduler.handover_watcher import HandoverWatcher
     from moorage.descheduler.metrics import Metrics
     from moorage.descheduler.writer import MoveWriter
@@ -145,23 +157,21 @@ async def _serve(configured: Configured, runtime: "Runtime") -> None:
             estimators = await stack.enter_async_context(settings.estimators.client(client, runtime.registry))
         decider = configured.setup.decider(estimators=estimators)
         stack.push_async_callback(decider.close)
-        mirror = Mirror(decider)
+        mirror, failovers = Mirror(decider), Failovers(time.time)
+        mirror.binding_listeners.append(failovers.binding_changed)
         if estimators:
             scheduler.connect_to_estimators(mirror, estimators)
 
         if settings.dry_run:
-            rounds = configured.rounds(decider, estimators, None, metrics)
-            await leading.run(client, mirror, None, runtime, lambda _: loop.run_dry(rounds, interval, runtime.stop))
+            dry = configured.parts(decider, estimators, None, metrics, failovers=failovers)
+            await leading.run(client, mirror, None, runtime, lambda _: loop.run_dry(*dry, interval, runtime.stop))
             return
 
         async def deschedule(fenced: "Client") -> None:
             recorder = Recorder(fenced, "karmada-descheduler", qps=api.kube_api_qps, burst=api.kube_api_burst)
             writer = MoveWriter(BindingWriter(fenced, mirror), recorder)
-            rounds, watcher = (
-                configured.rounds(decider, estimators, writer, metrics),
-                HandoverWatcher(decider, writer, metrics),
-            )
-            await loop.run(rounds, watcher, writer, recorder, interval, runtime.stop)
+            parts = configured.parts(decider, estimators, writer, metrics, failovers=failovers)
+            await loop.run(*parts, HandoverWatcher(decider, writer, metrics), writer, recorder, interval, runtime.stop)
 
         await leading.run(client, mirror, settings.election.election(), runtime, deschedule)
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from moorage.api.binding import Binding, Key
-from moorage.descheduler.moves import Move
 from moorage.descheduler.prediction import Predictor
+from moorage.descheduler.proposals import Proposal
 
 
 class Strategy(Protocol):
@@ -16,10 +16,10 @@ class Strategy(Protocol):
     def concerns(self, binding: Binding, predictor: Predictor) -> bool:
         """A cheap first look, which every binding gets in every round."""
 
-    async def propose(self, binding: Binding, predictor: Predictor) -> Move | None:
+    async def propose(self, binding: Binding, predictor: Predictor) -> Proposal | None:
         """None when there is nothing to do. Raises `Held` when there may be, but not now."""
 
-    def made(self, move: Move) -> None:
+    def made(self, move: Proposal) -> None:
         """The move was written, or may have been."""
 
     def forget_all_but(self, bindings: Mapping[Key, Binding]) -> None:

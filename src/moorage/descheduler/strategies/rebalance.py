@@ -1,15 +1,30 @@
 """Returns a workload to the placement that a fresh decision would give, when that is enough of a gain."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
+from moorage.api import move as records
 from moorage.api.binding import Binding, Key
+from moorage.api.kinds import Kinds
 from moorage.api.placement import Strategy
-from moorage.descheduler import prediction
-from moorage.descheduler.moves import Held, Move, Reason, surplus
+from moorage.descheduler.handover import planning
 from moorage.descheduler.prediction import Forecast, Predictor
-from moorage.descheduler.strategies.kinds import Kinds
+from moorage.descheduler.proposals import Held, Proposal, Reason
+from moorage.fleet.division import surplus
+from moorage.fleet.fleet import Fleet
+from moorage.framework.cycle import column
+
+_REMEMBER_SECONDS = 86400.0
+
+
+class _Left(NamedTuple):
+    """The placements that a binding was moved from, while neither it nor the fleet was changed."""
+
+    circumstances: object
+    since: float
+    placements: list[Mapping[str, int]]
 
 
 class Rebalance:
@@ -18,49 +33,86 @@ class Rebalance:
     name = "Rebalance"
     moves_running_replicas = True
 
-    def __init__(self, *, kinds: Kinds, min_gain_percent: int) -> None:
-        self._kinds, self._min_gain_percent = kinds, min_gain_percent
+    def __init__(
+        self, *, kinds: Kinds, min_gain_percent: int, fleet: Callable[[], Fleet], clock: Callable[[], float]
+    ) -> None:
+        self._kinds, self._min_gain_percent, self._fleet, self._clock = kinds, min_gain_percent, fleet, clock
         self._unfinished: dict[Key, Mapping[str, int]] = {}
         """Where a partial step left each binding. The rest of the way needs no gain of its own."""
+        self._left: dict[Key, _Left] = {}
 
     def concerns(self, binding: Binding, predictor: Predictor) -> bool:
         return binding.resource in self._kinds and predictor.can_predict(binding)
 
-    async def propose(self, binding: Binding, predictor: Predictor) -> Move | None:
+    async def propose(self, binding: Binding, predictor: Predictor) -> Proposal | None:
         predictor.require_movable(binding)
-        goal = await predictor.forecast(binding, fresh=True)
-        misplaced, total = _misplaced(binding.targets, goal.targets), sum(binding.targets.values())
+        goal = await predictor.forecast(binding, predictor.intent(binding, self.name, fresh=True), with_capacity=False)
+        misplaced = _misplaced(binding.targets, goal.targets)
         if not misplaced:
             return None
-        terms_gained = _terms_gained(binding, goal.term)
-        if terms_gained < 0:
-            raise Held(Reason.SMALL_GAIN, f"a fresh decision would fall back to the affinity term {goal.term}")
-        if terms_gained:
-            why = f"the affinity term {goal.term} can take it again"
-        else:
-            why = f"{misplaced} of {total} replica(s) are not where a fresh decision would put them"
-            if (
-                100 * misplaced < self._min_gain_percent * total
-                and self._unfinished.get(binding.key) != binding.targets
-            ):
-                raise Held(Reason.SMALL_GAIN, why)
-            if _is_as_good_as(binding, goal):
-                raise Held(Reason.SMALL_GAIN, "it would only trade its clusters for roomier ones")
+        why = self._gain(binding, goal, misplaced)
+        if not surplus(goal.targets, binding.targets):
+            raise Held(Reason.NOWHERE_TO_GO, "no cluster would take the replicas over")
+        if not records.passed_over(binding):
+            return await predictor.ask(binding, predictor.intent(binding, self.name, why, fresh=True))
 
-        leaving = prediction.emptied(binding, goal.targets)
-        move, outcome = await predictor.plan(binding, leaving, fresh=True, why=why)
+        leaving = planning.emptied(binding, goal.targets)
+        proposal, outcome = await planning.plan(predictor, binding, leaving, fresh=True, why=why)
         # The eviction tasks change the decision. A move that ends no nearer its goal would be made again and again.
         if outcome.term != goal.term or _misplaced(outcome.targets, goal.targets) >= misplaced:
             raise Held(Reason.NOWHERE_TO_GO, "with eviction tasks in place the scheduler would decide otherwise")
-        return move
+        return proposal
 
-    def made(self, move: Move) -> None:
-        self._unfinished.pop(move.binding.key, None)
+    def made(self, move: Proposal) -> None:
+        binding = move.binding
         if move.is_partial:
-            self._unfinished[move.binding.key] = move.targets
+            self._unfinished[binding.key] = move.targets
+        elif not move.request:
+            self._unfinished.pop(binding.key, None)
+        left = [*self._placements_left(binding), binding.targets]
+        self._left[binding.key] = _Left(self._circumstances(binding), self._clock(), left)
 
     def forget_all_but(self, bindings: Mapping[Key, Binding]) -> None:
-        self._unfinished = {key: targets for key, targets in self._unfinished.items() if key in bindings}
+        self._unfinished = {
+            key: targets
+            for key, targets in self._unfinished.items()
+            if key in bindings and bindings[key].targets == targets
+        }
+        now = self._clock()
+        self._left = {
+            key: left for key, left in self._left.items() if key in bindings and now - left.since < _REMEMBER_SECONDS
+        }
+
+    def _gain(self, binding: Binding, goal: Forecast, misplaced: int) -> str:
+        """In words. Raises `Held` if it is too small."""
+        terms_gained, total = _terms_gained(binding, goal.term), sum(binding.targets.values())
+        if terms_gained < 0:
+            raise Held(Reason.SMALL_GAIN, f"a fresh decision would fall back to the affinity term {goal.term}")
+        if terms_gained:
+            return f"the affinity term {goal.term} can take it again"
+        why = f"{misplaced} of {total} replica(s) are not where a fresh decision would put them"
+        if self._unfinished.get(binding.key) != binding.targets:
+            if 100 * misplaced < self._min_gain_percent * total:
+                raise Held(Reason.SMALL_GAIN, why)
+            if _is_within_noise(binding, goal, self._min_gain_percent):
+                raise Held(Reason.SMALL_GAIN, "by the clusters' resource summaries it is about as well placed")
+        if _is_as_good_as(binding, goal):
+            raise Held(Reason.SMALL_GAIN, "it would only trade its clusters for roomier ones")
+        if goal.targets in self._placements_left(binding):
+            raise Held(Reason.SMALL_GAIN, "it would go back to where it came from, in a fleet that has not changed")
+        return why
+
+    def _placements_left(self, binding: Binding) -> list[Mapping[str, int]]:
+        left = self._left.get(binding.key)
+        return left.placements if left and left.circumstances == self._circumstances(binding) else []
+
+    def _circumstances(self, binding: Binding) -> object:
+        """All that a decision reads, but for the capacity in use, which moves change themselves."""
+        clusters = tuple(
+            (each.name, each.ready, each.taints, *each.labels.items(), *each.summary.allocatable.items())
+            for each in self._fleet()
+        )
+        return binding.uid, binding.replicas, binding.requirements, binding.verbatim.placement, hash(clusters)
 
 
 def _misplaced(targets: Mapping[str, int], goal: Mapping[str, int]) -> int:
@@ -91,3 +143,24 @@ def _is_as_good_as(binding: Binding, goal: Forecast) -> bool:
         if not hook.plugin.scores_locality:
             merit += values * hook.weight
     return bool(change @ cycle.tier >= 0 and change @ merit <= 0)
+
+
+def _is_within_noise(binding: Binding, goal: Forecast, margin_percent: int) -> bool:
+    """Whether no replica has a clearly better cluster, going by dynamic weights from the resource summaries alone.
+
+    Models and estimators count whole nodes, so a workload's own pods can tip their figures back and forth. What the
+    summary has free, plus what the workload holds, is the same wherever it runs.
+    """
+    cycle, fleet = goal.attempt.cycle, goal.attempt.cycle.fleet
+    change = column(fleet, goal.targets) - cycle.held
+    gaining, losing = change > 0, change < 0
+    if cycle.placement.strategy is not Strategy.DYNAMIC_WEIGHT or cycle.is_bounded or cycle.preference is not None:
+        return False
+    if not (gaining.any() and losing.any() and cycle.feasible[losing].all()) or change @ cycle.tier:
+        return False
+    if cycle.placement.spread_constraints and goal.targets.keys() != binding.targets.keys():
+        return False
+    weights = fleet.capacity.replicas(binding.requirements, models=False) + cycle.held
+    best_next = (weights[gaining] / (2 * cycle.held[gaining] + 1)).max()
+    worst_held = (weights[losing] / (2 * cycle.held[losing] - 1)).min()
+    return bool(100 * best_next <= (100 + margin_percent) * worst_held)

@@ -5,10 +5,12 @@ from typing import NamedTuple, Protocol
 
 from moorage.api import applied, placement
 from moorage.api.binding import Binding, Key, MemberStatus, Resource
+from moorage.api.kinds import Kinds
 from moorage.descheduler import readiness
-from moorage.descheduler.moves import Held, Move, Reason
+from moorage.descheduler.handover import planning
 from moorage.descheduler.prediction import Predictor
-from moorage.descheduler.strategies.kinds import Kinds
+from moorage.descheduler.proposals import Held, Proposal, Reason
+from moorage.moves.reports import by_cluster
 
 # Static weights would put the same replicas straight back.
 _DIVIDED_BY_CAPACITY = (placement.Strategy.DYNAMIC_WEIGHT, placement.Strategy.AGGREGATED)
@@ -43,9 +45,9 @@ class UnschedulableReplicas:
         in_force = applied.parse(binding.annotations.get(applied.ANNOTATION, ""))
         return in_force is not None and in_force.strategy in _DIVIDED_BY_CAPACITY and bool(_short(binding))
 
-    async def propose(self, binding: Binding, predictor: Predictor) -> Move | None:
+    async def propose(self, binding: Binding, predictor: Predictor) -> Proposal | None:
         readiness.require_settled(binding, predictor.decider)
-        reports, earlier = readiness.members(binding), self._reductions.get(binding.key, {})
+        reports, earlier = by_cluster(binding), self._reductions.get(binding.key, {})
         for cluster, replicas in binding.targets.items():
             if cluster in reports and _is_behind(binding, reports[cluster], earlier.get(cluster)):
                 raise Held(Reason.REDUCTION_PENDING, f"{cluster} does not run with {replicas} replica(s) yet")
@@ -59,12 +61,14 @@ class UnschedulableReplicas:
             except Held as why:
                 held = why
         if targets != binding.targets:
-            return await predictor.shield(Move(binding=binding, targets=targets, expected=targets, stuck=answers))
+            return await planning.shield(
+                predictor, Proposal(binding=binding, targets=targets, expected=targets, stuck=answers)
+            )
         if held:
             raise held
         return None
 
-    def made(self, move: Move) -> None:
+    def made(self, move: Proposal) -> None:
         binding, short = move.binding, _short(move.binding)
         for cluster in [name for name, count in move.targets.items() if count < binding.targets[name]]:
             self._reductions.setdefault(binding.key, {})[cluster] = _Reduction(
@@ -87,7 +91,7 @@ class UnschedulableReplicas:
 
 def _short(binding: Binding) -> dict[str, MemberStatus]:
     """The targets with fewer ready replicas than they were given."""
-    reports = readiness.members(binding)
+    reports = by_cluster(binding)
     return {
         cluster: member
         for cluster, replicas in binding.targets.items()

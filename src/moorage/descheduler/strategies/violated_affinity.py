@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
+from moorage.api import move as records
 from moorage.api.affinity import Affinity
 from moorage.api.binding import Binding, Key
+from moorage.api.kinds import Kinds
 from moorage.api.placement import Strategy
-from moorage.descheduler.moves import Move
+from moorage.descheduler.handover import planning
 from moorage.descheduler.prediction import Predictor
-from moorage.descheduler.strategies.kinds import Kinds
+from moorage.descheduler.proposals import Proposal
 
 
 class ViolatedAffinity:
@@ -26,7 +28,7 @@ class ViolatedAffinity:
             and bool(self._violations(binding, predictor))
         )
 
-    async def propose(self, binding: Binding, predictor: Predictor) -> Move | None:
+    async def propose(self, binding: Binding, predictor: Predictor) -> Proposal | None:
         violations = self._violations(binding, predictor)
         if not violations:
             return None
@@ -36,10 +38,12 @@ class ViolatedAffinity:
         if cycles and (cycles[0].feasible & cycles[0].fleet.named(violations)).any():
             return None
         why = "; ".join(f"{cluster} {mismatch}" for cluster, mismatch in violations.items())
-        move, _ = await predictor.plan(binding, violations, fresh=False, why=why)
-        return move
+        if not records.passed_over(binding):
+            return await predictor.ask(binding, predictor.intent(binding, self.name, why))
+        proposal, _ = await planning.plan(predictor, binding, violations, fresh=False, why=why)
+        return proposal
 
-    def made(self, move: Move) -> None:
+    def made(self, move: Proposal) -> None:
         """The binding itself shows all there is to know."""
 
     def forget_all_but(self, bindings: Mapping[Key, Binding]) -> None:

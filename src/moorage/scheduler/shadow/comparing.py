@@ -11,6 +11,7 @@ import time
 import prometheus_client as prometheus
 import structlog
 
+from moorage.api import move
 from moorage.api.binding import Binding, Key
 from moorage.decision.decider import Decider
 from moorage.decision.mirror import Mirror
@@ -58,8 +59,8 @@ class Shadow:
         elif old is None:
             if new.scheduled:
                 self._miss(new, "it was first seen already scheduled")
-        elif not self._decider.serves(old):
-            return
+        elif not self._decider.serves(old) or move.needs_attention(old) or move.needs_attention(new):
+            return  # The steps of a move are no decisions.
         elif _spec_apart_from_targets(old) == _spec_apart_from_targets(new) and new.generation - old.generation <= 1:
             if theirs := verdicts.of_spec_write(old, new):
                 self._compared[new.key] = new.generation

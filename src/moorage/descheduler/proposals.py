@@ -5,6 +5,8 @@ import enum
 from collections.abc import Mapping
 
 from moorage.api.binding import Binding
+from moorage.api.move import Request
+from moorage.fleet.division import surplus
 
 
 class Reason(enum.StrEnum):
@@ -19,6 +21,12 @@ class Reason(enum.StrEnum):
     READY_REPLICAS_AT_RISK = "ReadyReplicasAtRisk"
     NO_ESTIMATE = "NoEstimate"
     NOWHERE_TO_GO = "NowhereToGo"
+    NAMED_BY_POLICY = "NamedByPolicy"
+    CANNOT_OVERLAP = "CannotOverlap"
+    OTHER_SCHEDULER = "OtherScheduler"
+    JOB_RUNNING = "JobRunning"
+    NEEDED = "Needed"
+    GIVEN_UP = "GivenUp"
     SMALL_GAIN = "SmallGain"
     STEP_TOO_LARGE = "StepTooLarge"
     CONTENDED = "Contended"
@@ -38,13 +46,15 @@ class Held(Exception):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Move:
+class Proposal:
     """One write to a binding, and what is expected to come of it."""
 
     binding: Binding
     """As the strategy saw it."""
     targets: Mapping[str, int]
     """What is written to `spec.clusters`."""
+    request: Request | None = None
+    """For the scheduler to make the move. Then nothing else is written."""
     evicted: tuple[str, ...] = ()
     """The clusters that get a graceful eviction task."""
     fresh: bool = False
@@ -77,8 +87,3 @@ class Move:
         if not self.why:
             return message
         return f"{message}: {self.why}. Expected next: {', '.join(f'{c}={n}' for c, n in self.expected.items())}"
-
-
-def surplus(these: Mapping[str, int], those: Mapping[str, int]) -> dict[str, int]:
-    """The replicas that each cluster has in `these` beyond what it has in `those`."""
-    return {cluster: more for cluster, count in these.items() if (more := count - those.get(cluster, 0)) > 0}

@@ -1,4 +1,4 @@
-"""The cap on replicas that move without grace.
+"""The cap on replicas that move without grace, beside a scheduler that makes no moves.
 
 Karmada keeps a copy running only for a cluster that loses all its replicas. Any other is scaled down at once, while
 the replacements are still starting. A scheduler cannot be asked to go part of the way, so a shift beyond the cap is
@@ -7,10 +7,7 @@ written as a complete placement between the present one and the scheduler's.
 
 from collections.abc import Mapping
 
-import numpy as np
-
-from moorage.descheduler.moves import surplus
-from moorage.fleet import division
+from moorage.fleet.division import by_name, surplus
 
 
 def allowance(replicas: int, percent: int) -> int:
@@ -30,7 +27,7 @@ def towards(
     A cluster that has no replicas yet gets none or its `least`. None when that cannot be.
     """
     owed = shifted(present, goal)
-    given_up = _share(min(allowed, sum(owed.values())), owed)
+    given_up = by_name(min(allowed, sum(owed.values())), owed)
     targets = {cluster: present[cluster] - given_up.get(cluster, 0) for cluster in goal if cluster in present}
     targets = {cluster: count if goal[cluster] else 0 for cluster, count in targets.items()}
     loose = sum(present.values()) - sum(targets.values())
@@ -43,12 +40,6 @@ def towards(
     lacking = {cluster: count for cluster, count in surplus(goal, targets).items() if targets.get(cluster)}
     if loose > sum(lacking.values()):
         return None
-    for cluster, count in _share(loose, lacking).items():
+    for cluster, count in by_name(loose, lacking).items():
         targets[cluster] += count
     return targets
-
-
-def _share(replicas: int, most: Mapping[str, int]) -> dict[str, int]:
-    names = sorted(most)
-    shares = division.webster(replicas, np.array([most[name] for name in names], np.int64))
-    return {names[at]: count for at, count in shares.items()}

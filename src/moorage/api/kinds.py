@@ -1,12 +1,11 @@
-"""The kinds of workload that a strategy acts on."""
+"""Kinds of workload, as users list them."""
 
 import re
-from collections.abc import Iterable
 
 from moorage.api.binding import Resource
 
+DEPLOYMENT = "Deployment.apps"
 _SPELLING = re.compile(r"[A-Z][A-Za-z0-9]{0,62}(\.[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?)?")
-_DEFAULT = "Deployment.apps"
 
 
 def fault(kind: str) -> str | None:
@@ -16,10 +15,10 @@ def fault(kind: str) -> str | None:
 
 
 class Kinds:
-    """Deployments, and those listed. A kind without a group stands for that kind in any group."""
+    """A kind without a group stands for that kind in any group. `Kind.` is of the core group."""
 
-    def __init__(self, additional: Iterable[str]) -> None:
-        self._listed = frozenset((_DEFAULT, *additional))
+    def __init__(self, *listed: str) -> None:
+        self._listed = frozenset(listed)
 
     def __contains__(self, resource: Resource) -> bool:
         return f"{resource.kind}.{resource.api_version.rpartition('/')[0]}" in self._listed or (

@@ -1,0 +1,104 @@
+"""Runs `Drain` between rounds too, so that the next workload goes as soon as one has arrived.
+
+It notes on a binding why that one stays, for `moorage drain` to show: only the descheduler knows its configuration.
+"""
+
+import structlog
+
+from moorage.api import move as records
+from moorage.api.binding import Binding, Key
+from moorage.descheduler import patches
+from moorage.descheduler.acting import Actor
+from moorage.descheduler.proposals import Held, Reason
+from moorage.descheduler.strategies.drain import Drain
+from moorage.moves import destinations
+from moorage.writes.guarded import WriteFailed
+
+NOTE = "moorage/drain-held"
+LOOK_AGAIN_SECONDS = 10.0
+_PASSING = (Reason.UNSETTLED, Reason.CONTENDED, Reason.CHANGED, Reason.ROUND_FULL, Reason.TOO_MANY_MOVING)
+
+log = structlog.get_logger()
+
+
+class Note(records.Stored, frozen=True, kw_only=True):
+    reason: str
+    message: str
+
+
+def note(binding: Binding) -> Note | None:
+    return records.read(binding, NOTE, Note)
+
+
+class Draining:
+    def __init__(self, actor: Actor, strategy: Drain | None) -> None:
+        """Without the strategy it only removes the notes that an earlier descheduler left."""
+        self._actor, self._strategy, self._decider = actor, strategy, actor.predictor.decider
+        self._held_at: dict[Key, float] = {}
+        self._may_have_notes = True
+
+    async def run_once(self) -> None:
+        actor, strategy, stored = self._actor, self._strategy, self._decider.bindings.stored
+        is_on = strategy is not None and any(map(destinations.is_draining, self._decider.clusters.clusters.values()))
+        if not (is_on or self._may_have_notes):
+            return
+        self._may_have_notes, now = is_on, actor.clock()
+        actor.limits.look_at_moves(now)
+        self._held_at = {key: at for key, at in self._held_at.items() if is_on and now - at < LOOK_AGAIN_SECONDS}
+        # Objects without replicas first: a workload that moves may need one of them where it goes.
+        for key in sorted(stored, key=lambda key: stored[key].is_workload):
+            if (binding := stored.get(key)) is None:
+                continue
+            if not (strategy and is_on and strategy.concerns(binding, actor.predictor)):
+                if NOTE in binding.annotations:
+                    self._may_have_notes = True
+                    await self._note(binding, None)
+            elif key not in self._held_at:
+                await self._look_at(binding, strategy)
+
+    async def _look_at(self, binding: Binding, strategy: Drain) -> None:
+        actor = self._actor
+        try:
+            actor.limits.require_place(moves_running_replicas=binding.is_workload)
+        except Held:
+            return
+        self._held_at[binding.key] = actor.clock()
+        with actor.contained(strategy, binding):
+            try:
+                actor.require_included(binding)
+                await actor.move(strategy, binding)
+            except Held as held:
+                is_passing = held.reason in _PASSING
+                if held.reason is Reason.NOWHERE_TO_GO and actor.limits.claims(but=binding.key):
+                    # The moves under way may have claimed more than they take.
+                    is_passing = await self._fits_alone(binding, strategy)
+                if held.reason in (Reason.CHANGED, Reason.TOO_MANY_MOVING):
+                    del self._held_at[binding.key]
+                await self._note(binding, None if is_passing else held)
+                raise
+
+    async def _fits_alone(self, binding: Binding, strategy: Drain) -> bool:
+        try:
+            await strategy.propose(binding, self._actor.predictor)
+        except Held:
+            return False
+        return True
+
+    async def _note(self, binding: Binding, held: Held | None) -> None:
+        """Figures in the message change all the time, so only another reason is news."""
+        writer, old = self._actor.writer, note(binding)
+        is_same = old is not None and old.reason == held.reason if held else NOTE not in binding.annotations
+        if writer is None or is_same:
+            return
+        new = None
+        if held:
+            new = Note(api_version="moorage/v1alpha1", reason=held.reason.value, message=held.detail).encode()
+        try:
+            await writer.write(binding, lambda _: patches.annotation(NOTE, new))
+        except (Held, WriteFailed) as error:
+            log.debug("Cannot note why it is not drained; will retry", binding=str(binding.key), error=str(error))
+            return
+        if held and held.reason not in (Reason.NEEDED, Reason.JOB_RUNNING):
+            writer.tell(
+                binding, "DrainHeld", f"It stays in a cluster that is being drained: {held.detail}", warning=True
+            )

@@ -1,0 +1,300 @@
+"""Where a move should go: decided when it begins, checked at each step, and decided again when that no longer holds."""
+
+import dataclasses
+import datetime
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from moorage.api import applied
+from moorage.api import move as records
+from moorage.api.binding import Binding
+from moorage.api.kinds import Kinds
+from moorage.api.move import Intent, Move, Request
+from moorage.api.placement import Strategy
+from moorage.decision import need
+from moorage.decision.decide import Decision, MoveWrite
+from moorage.decision.decider import Decider
+from moorage.fleet.division import surplus
+from moorage.framework.move_rules import MoveRules
+from moorage.framework.run import Restriction
+from moorage.moves import companions, destinations, overlap, progress, reports, steps, surge
+from moorage.moves.steps import Step, Stepper
+
+NOT_SURGED = "MoveNotSurged"
+_LONG_AGO = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+
+
+class Decide(Protocol):
+    def __call__(
+        self, binding: Binding, *, restriction: Restriction | None = None, with_capacity: bool = False
+    ) -> Awaitable[Decision]: ...
+
+
+async def next_step(decider: Decider, binding: Binding, now: Callable[[], datetime.datetime], decide: Decide) -> Step:
+    """For a binding that needs deciding. Where no move is concerned, the step is the plain decision."""
+    if records.needs_attention(binding) and not need.fault(binding):
+        return await _Pass(decider, binding, now(), decide).attend()
+    decision = await decide(binding)
+    rules = decision.attempts[-1].run.move_rules if decision.attempts else None
+    if rules is None and records.MOVE not in binding.annotations:
+        return Step.of(decision)
+    return _Pass(decider, binding, now(), decide).after(decision, rules)
+
+
+async def decide_for(
+    intent: Intent, binding: Binding, decider: Decider, decide: Decide, *, with_capacity: bool = True
+) -> Decision:
+    """The goal of a move from the binding's targets."""
+    caps = destinations.caps(binding, intent, binding.targets, decider.clusters.current())
+    if intent.fresh:
+        last = binding.last_scheduled_time or _LONG_AGO
+        binding = replace(
+            binding, last_scheduled_time=last, reschedule_triggered_at=last + datetime.timedelta(seconds=1)
+        )
+    return await decide(binding, restriction=Restriction(caps), with_capacity=with_capacity)
+
+
+class _Pass:
+    def __init__(self, decider: Decider, binding: Binding, now: datetime.datetime, decide: Decide) -> None:
+        self._decider, self._binding, self._decide = decider, decider.as_seen(binding), decide
+        self._now, self._clusters = now.replace(microsecond=0), decider.clusters.clusters
+
+    def after(self, decision: Decision, rules: MoveRules | None) -> Step:
+        """A decision for a binding that is not moving."""
+        binding, goal = self._binding, decision.targets
+        if goal is None or goal == binding.targets:
+            return Step.of(decision)
+        plain = Step.of(_without_record(decision) if records.MOVE in binding.annotations else decision)
+        if rules is None or not self._takes_running(goal):
+            return plain
+        opted_in = binding.resource in Kinds(*rules.additional_kinds)
+        if binding.is_workload and (why := overlap.obstacle(binding, opted_in=opted_in)):
+            return plain._replace(warning=(NOT_SURGED, f"It is moved at once, as Karmada would move it: {why}"))
+        if not self._takes_ready(goal):
+            return plain
+        intent = Intent(
+            cause=records.SAFE_MOVES,
+            message=self._decider.assess(records.without(binding)).value,
+            max_surge=rules.max_surge,
+            deadline_seconds=float(rules.deadline),
+            fresh=binding.is_fresh,
+        )
+        return self._follow(self._new(intent, goal), decision)
+
+    async def attend(self) -> Step:
+        binding = self._binding
+        move, request = records.under_way(binding), records.request(binding)
+        if request:
+            return await self._answer(request, move)
+        if move:
+            return await self._continue(move)
+        if (record := records.of(binding)) or records.MOVE not in binding.annotations:
+            return steps.annotate(binding, record if record and record.goal is None else None)
+        # The targets may hold a surge that is not ready, which a plain decision would take for a scale-down.
+        intent = Intent(
+            cause=records.SAFE_MOVES,
+            message=f"its annotation {records.MOVE} could not be read",
+            max_surge=records.DEFAULT_SURGE,
+            deadline_seconds=records.DEFAULT_DEADLINE,
+        )
+        if binding.is_workload and overlap.obstacle(binding, opted_in=True):
+            return steps.annotate(binding, None)
+        move = replace(self._new(intent, {}), proven=dict(binding.targets) | self._ready_or_none())
+        step = await self._decide_again(move, move.proven)
+        return step._replace(warning=("MoveUnreadable", f"The annotation {records.MOVE} could not be read"))
+
+    def _ready_or_none(self) -> dict[str, int]:
+        return dict.fromkeys(self._binding.targets, 0) | reports.ready(self._binding, self._clusters)
+
+    async def _answer(self, request: Request, earlier: Move | None) -> Step:
+        binding, intent = self._binding, request.intent
+        if earlier:
+            move = replace(earlier, state="Moving", intent=intent, since=self._now, why="", tried=())
+            return await self._decide_again(move, self._relied_on(move))
+        decision = await decide_for(intent, binding, self._decider, self._decide)
+        goal = decision.targets or {}
+        move = self._new(intent, goal)
+        why = overlap.obstacle(binding, opted_in=request.opted_in) if binding.is_workload else None
+        stops_first = intent.cause == records.DRAIN and not overlap.obstacle_to_any_move(binding)
+        if decision.failure or (why and not stops_first):
+            reason = decision.failure.message if decision.failure else why
+            return steps.annotate(binding, steps.declined(move, reason or ""))
+        if goal == binding.targets and decision.term in (None, binding.observed_term):
+            return steps.annotate(binding, None)
+        if why:
+            stepper = Stepper(self._decider, binding, self._now, decision, is_new=True)
+            step = stepper.at_once(replace(move, goal=dict(goal), term=decision.term), stop_first=True)
+            return step._replace(warning=(NOT_SURGED, f"It is stopped before it starts elsewhere: {why}"))
+        return self._follow(move, decision)
+
+    async def _continue(self, move: Move) -> Step:
+        binding, goal = self._binding, move.goal or {}
+        evicted = [name for name in goal if name in binding.evicting or name in move.proven.keys() - binding.targets]
+        is_short = bool(evicted) or any(name not in self._clusters or self._clusters[name].terminating for name in goal)
+        is_edited = applied.differs(replace(binding, observed_term=move.term or binding.observed_term))
+        if is_edited or binding.is_fresh:
+            intent = replace(move.intent, fresh=binding.is_fresh or (move.intent.fresh and not is_edited), avoid=())
+            return await self._decide_again(replace(move, intent=intent), self._relied_on(move), is_wanted_anew=True)
+        # A taint keeps a cluster out for as long as it should. The task of an application's failure may end at once.
+        failed = [name for name in evicted if name in self._clusters and not self._is_unfit(name)]
+        move = replace(move, intent=replace(move.intent, avoid=tuple(sorted({*move.intent.avoid, *failed}))))
+        is_changed = is_short or binding.replicas != move.replicas
+        if move.state == "GivenUp":
+            return await self._go_on_returning(move, is_changed=is_changed, is_short=is_short)
+        if is_changed or move.state == "Blocked":
+            return await self._decide_again(move, self._relied_on(move))
+        if binding.targets == goal:
+            return Stepper(self._decider, binding, self._now, None).at_once(move)
+        at = surge.position(binding, move, goal, self._clusters) if binding.is_counted else None
+        if at and not at.has_progressed and progress.seconds_left(binding, move, self._now) <= 0:
+            return self._give_up(move, progress.overdue(binding, move), None)
+        in_term = replace(binding, observed_term=move.term or binding.observed_term)
+        wants_room = bool(at and at.allowed and at.open)
+        checked = await self._decide(in_term, restriction=Restriction({}, goal), with_capacity=wants_room)
+        if not self._still_holds(move, checked):
+            return await self._decide_again(move, self._relied_on(move))
+        if not wants_room and at and at != surge.position(binding, move, goal, self._clusters):
+            return await self._continue(move)  # A cluster changed while a plugin was asked.
+        return Stepper(self._decider, binding, self._now, checked).step(move)
+
+    async def _go_on_returning(self, move: Move, *, is_changed: bool, is_short: bool) -> Step:
+        binding = self._binding
+        if not is_changed and not (steps.holds(move) and need.follows_fleet(binding)):
+            return Stepper(self._decider, binding, self._now, None).step(move)
+        if not steps.holds(move):
+            decision = await self._decide(replace(binding, targets=self._relied_on(move)), with_capacity=True)
+            goal = self._way_back(move) if decision.failure else dict(decision.targets or {})
+            after = replace(move, goal=goal, replicas=binding.replicas, term=decision.term)
+            return Stepper(self._decider, binding, self._now, decision, is_new=True).step(after)
+        held = self._way_back(move)
+        decision = await decide_for(move.intent, replace(binding, targets=held), self._decider, self._decide)
+        destinations_now = surplus(decision.targets or {}, held).keys()
+        if not is_short and (decision.failure or (destinations_now and destinations_now <= set(move.tried))):
+            after = replace(move, goal=self._way_back(move, grows=True), replicas=binding.replicas)
+            return Stepper(self._decider, binding, self._now, None).step(after)
+        return self._follow(move, decision)
+
+    async def _decide_again(self, move: Move, held: Mapping[str, int], *, is_wanted_anew: bool = False) -> Step:
+        decision = await decide_for(move.intent, replace(self._binding, targets=held), self._decider, self._decide)
+        return self._follow(
+            replace(move, since=self._now) if is_wanted_anew and not decision.failure else move, decision
+        )
+
+    def _follow(self, move: Move, decision: Decision) -> Step:
+        """Make the decision's targets the goal."""
+        binding, failure = self._binding, decision.failure
+        if failure and failure.is_fault and move.state == "Moving" and move.goal:
+            return Step.of(Decision(binding, decision.attempts, None, failure))._replace(move=move)
+        if failure and move.intent.was_asked:
+            return self._give_up(move, move.why if move.state == "GivenUp" else failure.message, decision)
+        stepper = Stepper(self._decider, binding, self._now, decision, is_new=True)
+        move = replace(move, replicas=binding.replicas, tried=())
+        if failure:
+            since = move.since if move.state == "Blocked" else self._now
+            why = f"it fits nowhere else ({failure.reason})"
+            return stepper.step(
+                replace(move, state="Blocked", goal=self._way_back(move), term=None, since=since, why=why)
+            )
+        since = move.since if move.state == "Moving" else self._now
+        goal = dict(decision.targets or {})
+        move = replace(move, state="Moving", goal=goal, term=decision.term, since=since, why="")
+        is_beginning = not records.under_way(binding)
+        return stepper.at_once(move) if is_beginning and not self._takes_ready(goal) else stepper.step(move)
+
+    def _give_up(self, move: Move, why: str, failed: Decision | None) -> Step:
+        binding = self._binding
+        after = replace(move, state="GivenUp", term=None, replicas=binding.replicas, why=why)
+        if move.state != "GivenUp":
+            after = replace(after, since=self._now, tried=tuple(surplus(move.goal or {}, move.origin)))
+        after = replace(after, goal=self._way_back(move, grows=steps.holds(move)))
+        return Stepper(self._decider, binding, self._now, failed, is_new=failed is not None).step(after)
+
+    def _way_back(self, move: Move, *, grows: bool = False) -> dict[str, int]:
+        """The origin; or, once a cluster of it has failed, what runs now. Only with `grows` is a scale-up followed."""
+        binding = self._binding
+        lost = [
+            name
+            for name in move.origin
+            if name in binding.evicting or name in move.intent.avoid or not reports.is_up(self._clusters.get(name))
+        ]
+        held = self._relied_on(move) if lost else move.origin
+        held = {
+            name: count
+            for name, count in held.items()
+            if name in self._clusters and not self._clusters[name].terminating
+        }
+        if not binding.is_counted or binding.placement is None:
+            return held
+        is_divided = binding.placement.strategy is not Strategy.DUPLICATED
+        had = sum(held.values()) if is_divided else max(held.values(), default=0)
+        if had > binding.replicas or (grows and not lost):
+            return surge.resized(held, binding.replicas, is_divided=is_divided)
+        return held
+
+    def _new(self, intent: Intent, goal: Mapping[str, int]) -> Move:
+        binding = self._binding
+        proven = dict(binding.targets)
+        if goal and sum(proven.values()) > sum(goal.values()):
+            # Some replicas go without a replacement, so those that stay have to be ready.
+            proven |= {name: count for name, count in self._ready_or_none().items() if name in goal}
+        return Move(
+            api_version="moorage/v1alpha1",
+            state="Moving",
+            intent=intent,
+            since=self._now,
+            origin=dict(binding.targets),
+            proven=proven,
+        )
+
+    def _relied_on(self, move: Move) -> dict[str, int]:
+        """The targets without the surge."""
+        binding = self._binding
+        if not binding.is_counted:
+            return {name: 0 for name in binding.targets if name in move.origin}
+        held = {name: max(move.proven.get(name, 0), move.origin.get(name, 0)) for name in binding.targets}
+        return {name: min(count, binding.targets[name]) for name, count in held.items() if count}
+
+    def _still_holds(self, move: Move, checked: Decision) -> bool:
+        binding, goal, held = self._binding, move.goal or {}, self._relied_on(move)
+        if checked.failure or checked.term != move.term:
+            return False
+        cycle = checked.attempts[-1].cycle
+        caps = destinations.caps(binding, move.intent, held, cycle.fleet)
+        if any(name in goal and (not most or goal[name] > most) for name, (most, _) in caps.items()):
+            return False
+        leaving = (self._clusters.get(name) for name in binding.targets.keys() - goal.keys())
+        if move.intent.cause == records.DRAIN and not any(each and destinations.is_draining(each) for each in leaving):
+            return False
+        allowed = {each.name for each in cycle.fleet.at(cycle.feasible | cycle.short_of_room)}
+        if need.follows_fleet(binding) and not cycle.placement.spread_constraints and not cycle.is_bounded:
+            return (
+                allowed - {name for name, (most, _) in caps.items() if most < max(1, binding.replicas)} == goal.keys()
+            )
+        return all(name in allowed for name in goal if name not in held or goal[name] > held[name])
+
+    def _takes_running(self, goal: Mapping[str, int]) -> bool:
+        """Whether the goal takes anything from a cluster that is up, other than by scaling down."""
+        binding = self._binding
+        losing = {*surplus(binding.targets, goal), *(binding.targets.keys() - goal.keys())}
+        if binding.is_counted and not surplus(goal, binding.targets):
+            is_duplicated = binding.placement is not None and binding.placement.strategy is Strategy.DUPLICATED
+            if not binding.replicas or (goal and (not is_duplicated or binding.targets.keys() <= goal.keys())):
+                return False
+        return any(reports.is_up(self._clusters.get(name)) for name in losing)
+
+    def _takes_ready(self, goal: Mapping[str, int]) -> bool:
+        binding = self._binding
+        if not binding.is_workload:
+            request = records.request(binding)
+            leaving = binding.targets.keys() - goal.keys()
+            return bool(companions.needed(binding, leaving, self._decider, any_policy=request is not None))
+        return any(name in reports.ready(binding, self._clusters) for name in surplus(binding.targets, goal))
+
+    def _is_unfit(self, name: str) -> bool:
+        return bool(destinations.unfit(self._clusters[name], self._binding))
+
+
+def _without_record(decision: Decision) -> Decision:
+    return dataclasses.replace(decision, move=MoveWrite({records.MOVE: None}))

@@ -1,0 +1,28 @@
+"""Which workloads may run in an old and a new cluster at once, and can show when the new copy is ready."""
+
+from moorage.api.binding import Binding
+from moorage.moves import reports
+
+
+def obstacle(binding: Binding, *, opted_in: bool) -> str | None:
+    """Why a workload is not surged."""
+    if why := obstacle_to_any_move(binding):
+        return why
+    if binding.failover.purges_directly:
+        return "its policy has purgeMode Directly, so it must not run twice"
+    if not binding.is_counted:
+        return "it has several pod templates, and no one count of replicas"
+    if not reports.has_ready_count(binding):
+        return "its members report no readyReplicas"
+    if binding.resource.kind == "StatefulSet" and not opted_in:
+        return "it is a StatefulSet, which additionalKinds does not list"
+    return None
+
+
+def obstacle_to_any_move(binding: Binding) -> str | None:
+    """Why nothing but its own policy or a failover should move it."""
+    if reports.is_job(binding):
+        return "it is a job, which would start over"
+    if binding.failover.preserves_state:
+        return "its policy has statePreservation, and only Karmada's failover carries that state along"
+    return None

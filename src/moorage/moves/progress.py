@@ -1,0 +1,61 @@
+"""How a move is getting on: its deadline, and words for it."""
+
+import datetime
+from collections.abc import Mapping
+
+from moorage.api.binding import Binding
+from moorage.api.move import Move
+from moorage.fleet.division import surplus
+from moorage.schema import durations
+
+# A copy that grows is unhealthy. The move has to give up before application failover evicts all of that copy.
+_SHARE_OF_TOLERATION = 0.8
+_STALLED_SECONDS = 300.0
+
+
+def deadline(binding: Binding, move: Move) -> float:
+    tolerated = binding.failover.unhealthy_seconds
+    if tolerated is None or not starting(binding, move):
+        return move.intent.deadline_seconds
+    return min(move.intent.deadline_seconds, max(1.0, tolerated * _SHARE_OF_TOLERATION))
+
+
+def seconds_left(binding: Binding, move: Move, now: datetime.datetime) -> float:
+    return deadline(binding, move) - (now - move.since).total_seconds()
+
+
+def is_stalled(binding: Binding, move: Move, now: datetime.datetime) -> bool:
+    """An object without replicas only waits for workloads, which are counted themselves."""
+    idle = (now - move.since).total_seconds()
+    return binding.is_workload and idle >= min(_STALLED_SECONDS, deadline(binding, move) / 2)
+
+
+def starting(binding: Binding, move: Move) -> Mapping[str, int]:
+    """The replicas whose readiness it waits for."""
+    return surplus(binding.targets, move.proven)
+
+
+def waits_for(binding: Binding, move: Move) -> str:
+    unready = starting(binding, move)
+    parts = [f"{count} replica(s) in {name} are not ready yet" for name, count in unready.items()]
+    return "; ".join(filter(None, [move.why, *parts[:3]]))
+
+
+def overdue(binding: Binding, move: Move) -> str:
+    limit = deadline(binding, move)
+    source = " (application failover would evict it next)" if limit < move.intent.deadline_seconds else ""
+    return f"no progress in {durations.show(limit)}{source}: {waits_for(binding, move) or 'it could not go on'}"
+
+
+def counts(targets: Mapping[str, int]) -> str:
+    return ", ".join(f"{name}={count}" if count else name for name, count in sorted(targets.items())) or "no cluster"
+
+
+def describe(binding: Binding, move: Move) -> str:
+    """One sentence, for the binding as it is stored with this move."""
+    if move.state == "Moving":
+        waiting = waits_for(binding, move)
+        return f"moving to {counts(move.goal or {})}" + (f"; waiting, as {waiting}" if waiting else "")
+    where = "" if move.goal in (None, binding.targets) else f", and is returning to {counts(move.goal or {})}"
+    verdict = "stays where it runs" if move.state == "Blocked" else "its move was given up"
+    return f"{verdict}{where}: {move.why}"

@@ -1,0 +1,62 @@
+"""What the members' reports prove. None is dated, so each is compared with what its cluster was given."""
+
+from collections.abc import Mapping
+
+from moorage.api.binding import Binding, MemberStatus
+from moorage.api.cluster import Cluster
+from moorage.api.kinds import Kinds
+
+# These leave out a count that is 0. Of other kinds, a missing count says nothing.
+_ALWAYS_COUNTING = Kinds("Deployment.apps", "StatefulSet.apps", "ReplicaSet.apps")
+_JOBS = Kinds("Job", "PyTorchJob", "RayJob", "TFJob", "MPIJob", "SparkApplication", "BroadcastJob", "Workflow")
+
+
+def by_cluster(binding: Binding) -> Mapping[str, MemberStatus]:
+    return {member.cluster: member for member in binding.members}
+
+
+def has_ready_count(binding: Binding) -> bool:
+    """`Healthy` is no substitute: Karmada says so of every kind that it has no health interpreter for."""
+    return binding.resource in _ALWAYS_COUNTING or any(each.ready_replicas is not None for each in binding.members)
+
+
+def is_up(cluster: Cluster | None) -> bool:
+    """What a cluster last reported stays in the binding after the cluster has failed."""
+    return cluster is not None and cluster.ready and not cluster.terminating
+
+
+def ready(binding: Binding, clusters: Mapping[str, Cluster]) -> dict[str, int]:
+    """The ready replicas of each target that is up and has any."""
+    return {
+        each.cluster: count
+        for each in binding.members
+        if (count := min(each.ready_replicas or 0, binding.targets.get(each.cluster, 0))) > 0
+        if is_up(clusters.get(each.cluster))
+    }
+
+
+def serves(member: MemberStatus | None, replicas: int) -> bool:
+    """Health alone would not do: after a target's count changes, it stays `Healthy` until the member reports again."""
+    if member is None or member.health != "Healthy":
+        return False
+    return member.ready_replicas == replicas and member.replicas in (None, replicas)
+
+
+def outdated(binding: Binding) -> dict[str, int]:
+    """The reports of more ready replicas than their cluster has been given, with that count.
+
+    Such a report is from before a reduction or an outage. Given more again, the cluster would seem ready at once.
+    """
+    return {
+        each.cluster: each.ready_replicas
+        for each in binding.members
+        if each.ready_replicas and each.ready_replicas > binding.targets.get(each.cluster, 0)
+    }
+
+
+def is_job(binding: Binding) -> bool:
+    return binding.resource in _JOBS
+
+
+def has_finished(binding: Binding, cluster: str) -> bool:
+    return is_job(binding) and any(each.finished and each.cluster == cluster for each in binding.members)

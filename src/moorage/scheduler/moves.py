@@ -1,0 +1,98 @@
+"""Keeps the moves under way going and in view: when each is looked at next, its Events, and the metrics."""
+
+import datetime
+import functools
+from collections.abc import Callable
+
+import structlog
+
+from moorage.api import move as records
+from moorage.api.binding import Binding, Key
+from moorage.api.move import Move
+from moorage.decision.decider import Decider
+from moorage.moves import progress
+from moorage.moves.steps import Step
+from moorage.scheduler.events import BindingEvents
+from moorage.scheduler.metrics import MOVE_STATES, SchedulerMetrics
+
+# A member's report wakes a move at once. Room, quota and the other bindings are looked at this often.
+_LOOK_SECONDS = 5.0
+
+_log = structlog.get_logger()
+
+
+class Moves:
+    def __init__(
+        self, decider: Decider, events: BindingEvents, metrics: SchedulerMetrics, clock: Callable[[], float]
+    ) -> None:
+        self._stored, self._events, self._metrics, self._clock = decider.bindings.stored, events, metrics, clock
+        self._next_look: dict[Key, float] = {}
+        for state in MOVE_STATES:
+            metrics.moves.labels(state).set_function(functools.partial(self._count, state))
+        metrics.stalled_moves.set_function(self._count_stalled)
+
+    def now(self) -> datetime.datetime:
+        return datetime.datetime.fromtimestamp(self._clock(), datetime.UTC)
+
+    def due(self) -> list[Key]:
+        """Also drops those that have ended."""
+        now, due = self._clock(), []
+        self._next_look = {key: self._next_look[key] for key in self._under_way()}
+        for key, (binding, move) in self._under_way().items():
+            is_overdue = (
+                move.state == "Moving" and binding.is_workload and progress.seconds_left(binding, move, self.now()) <= 0
+            )
+            is_resting = move.state != "Moving" and binding.targets == move.goal
+            if not is_resting and (now >= self._next_look[key] or is_overdue):
+                self._next_look[key] = now + _LOOK_SECONDS
+                due.append(key)
+        return due
+
+    def follow(self, key: Key) -> None:
+        self._next_look[key] = self._clock() + _LOOK_SECONDS
+
+    def forget(self, key: Key) -> None:
+        self._next_look.pop(key, None)
+
+    def stepped(self, before: Binding, after: Binding, step: Step) -> None:
+        """Tell what a stored step has changed."""
+        if step.warning:
+            self._tell(after, *step.warning, warning=True)
+        old, new = records.under_way(before), step.move
+        if new is None or (old is None and new == records.of(before)):
+            return
+        self.follow(after.key)
+        cause, has_ended = new.intent.cause, records.under_way(after) is None
+        is_turn = old is None or old.state != new.state
+        if new.state != "Moving":
+            if is_turn:
+                self._metrics.move_ends(cause, _state(new)).inc()
+                message = progress.describe(after, new)
+                self._tell(after, f"Move{new.state}", message[0].upper() + message[1:], warning=True)
+            return
+        if is_turn or (old and old.goal != new.goal):
+            route = f"from {progress.counts(new.origin)} to {progress.counts(new.goal or {})}"
+            self._tell(after, "MoveStarted", f"Moving {route} for {cause}: {new.intent.message}")
+        if has_ended:
+            self._metrics.move_ends(cause, "finished").inc()
+            self._tell(after, "MoveFinished", f"Moved to {progress.counts(after.targets)}")
+        elif new.why and new.why != (old and old.why):
+            self._tell(after, "MoveWaiting", f"The move waits, as {new.why}", warning=after.is_workload)
+
+    def _tell(self, binding: Binding, reason: str, message: str, *, warning: bool = False) -> None:
+        (_log.warning if warning else _log.info)(message, binding=str(binding.key))
+        self._events.tell(binding, reason, message, warning=warning)
+
+    def _under_way(self) -> dict[Key, tuple[Binding, Move]]:
+        bindings = filter(None, map(self._stored.get, list(self._next_look)))
+        return {each.key: (each, move) for each in bindings if not each.deleting and (move := records.under_way(each))}
+
+    def _count(self, state: str) -> int:
+        return sum(_state(move) == state for _, move in self._under_way().values())
+
+    def _count_stalled(self) -> int:
+        return sum(progress.is_stalled(*each, self.now()) for each in self._under_way().values())
+
+
+def _state(move: Move) -> str:
+    return {"Moving": "waiting" if move.why else "moving", "Blocked": "blocked", "GivenUp": "given_up"}[move.state]
