@@ -5,7 +5,7 @@ import random
 import pytest
 
 from moorage import testing
-from moorage.descheduler import steps
+from moorage.descheduler.handover import shifts
 from tests.descheduler.world import World, cluster, only
 
 SEEDS = range(80)
@@ -79,7 +79,7 @@ async def checked_tick(world, percent):
         await world.react()
         for name in moved:
             running, replicas = world.running(name), world.bindings[name]["spec"]["replicas"]
-            floor = min(replicas, sum(before[name].values())) - steps.allowance(replicas, percent)
+            floor = min(replicas, sum(before[name].values())) - shifts.allowance(replicas, percent)
             assert sum(running.values()) >= floor, (name, before[name], running, world.writes[written:])
             if before[name].keys() - running.keys():
                 assert sum(running.values()) >= replicas, (name, before[name], running, world.writes[written:])

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moorage import Plugin
-from moorage.descheduler import steps
+from moorage.descheduler.handover import shifts
 from tests.descheduler.karmada import placed
 from tests.descheduler.world import World, cluster, only
 
@@ -183,13 +183,13 @@ def two_placements(draw):
 @given(two_placements(), st.integers(1, 10), st.integers(0, 4))
 def test_a_step_keeps_the_total_stays_within_the_cap_and_never_overshoots(placements, allowed, least):
     present, goal = placements
-    step = steps.towards(present, goal, allowed, dict.fromkeys(goal, least))
+    step = shifts.towards(present, goal, allowed, dict.fromkeys(goal, least))
     if step is None:
         assert least > 1
         return
     assert all(step[name] >= min(least, goal[name]) for name in step.keys() - present.keys())
     assert sum(step.values()) == sum(present.values())
-    assert sum(steps.shifted(present, step).values()) == min(allowed, sum(steps.shifted(present, goal).values()))
+    assert sum(shifts.shifted(present, step).values()) == min(allowed, sum(shifts.shifted(present, goal).values()))
     assert step.keys() <= goal.keys()
     for name in goal:
         assert min(present.get(name, 0), goal[name]) <= step.get(name, 0) <= max(present.get(name, 0), goal[name])

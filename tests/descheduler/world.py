@@ -1,6 +1,6 @@
 """A control plane in memory: the real descheduler and the scheduler's real decisions, beside played members.
 
-Every pod takes one CPU. Time passes only in `tick` and `wait`.
+Every pod takes one CPU. Time passes only in `tick` and `wait`. As Karmada's does, the scheduler makes no moves.
 """
 
 import collections
@@ -14,9 +14,11 @@ from prometheus_client import CollectorRegistry
 from moorage import testing
 from moorage.api import binding as bindings
 from moorage.api import cluster as clusters
+from moorage.api.merge import merge_patch
 from moorage.cli.commands import descheduler
 from moorage.cli.flags.command import Invocation
 from moorage.decision.mirror import Mirror
+from moorage.descheduler.failovers import Failovers
 from moorage.descheduler.handover_watcher import HandoverWatcher
 from moorage.descheduler.metrics import Metrics
 from moorage.descheduler.writer import MoveWriter
@@ -24,7 +26,7 @@ from moorage.kube.errors import ApiError
 from moorage.testing._objects import merged
 from moorage.writes.guarded import BindingWriter
 from tests.descheduler import karmada
-from tests.scheduler.parts import a_placer
+from tests.scheduler.parts import Recorder, a_placer
 
 HEADER = {"apiVersion": "moorage/v1alpha1", "kind": "DeschedulerConfiguration"}
 
@@ -58,12 +60,15 @@ class _Api:
     """The scheduler's way to the world's bindings, whose writes are not listed with the descheduler's."""
 
     def __init__(self, world):
-        self.get, self._world = world.get, world
+        self._world = world
 
     async def patch(self, path, body):
         path = path.removesuffix("/status")
-        self._world.change(self._world._name_at(path), json.loads(body))
+        self._world.scheduler_writes(self._world._name_at(path), json.loads(body))
         return await self.get(path)
+
+    async def get(self, path):
+        return json.dumps(self._world.as_the_scheduler_reads(json.loads(await self._world.get(path)))).encode()
 
 
 class World:
@@ -78,22 +83,46 @@ class World:
         self.wanted = collections.defaultdict(dict)  # by cluster, then by binding
         self.ready = collections.defaultdict(collections.Counter)
         self._configured = configure(config, *flags, plugins=plugins, args=args)
-        self._scheduler = self._configured.setup.decider(estimators=self)
-        self._placer = a_placer(
-            Mirror(self._scheduler), _Api(self), clock=lambda: self.now + self.scheduler_clock_ahead
-        )
+        self.requests, self.scheduler_events = [], Recorder()
+        self.quota = None  # the most replicas that all targets may add up to
+        self._mirrors = {}
+        self.restart_scheduler()
         self.restart()
         for each in objects:
             self.add(each)
+
+    def restart_scheduler(self):
+        self._scheduler, self.scheduler_registry = self._configured.setup.decider(estimators=self), CollectorRegistry()
+        self._mirrors["scheduler"] = mirror = Mirror(self._scheduler)
+        for each in [*self.clusters.values(), *self.bindings.values()]:
+            self._publish(each)
+        self._placer = a_placer(
+            mirror,
+            _Api(self),
+            lambda: self.now + self.scheduler_clock_ahead,
+            self.scheduler_events,
+            self.scheduler_registry,
+        )
+
+    def as_the_scheduler_reads(self, obj):
+        return merge_patch(obj, {"metadata": {"annotations": {"moorage/move-request": None, "moorage/move": None}}})
+
+    def scheduler_writes(self, name, patch):
+        self._admit(name, patch)
+        self.change(name, patch)
 
     def restart(self):
         """A new descheduler, which remembers nothing."""
         self.registry = CollectorRegistry()
         metrics = Metrics(self.registry, [each.name for each in self._configured.file.strategies])
         self._decider = self._configured.setup.decider(estimators=self)
-        writer = MoveWriter(BindingWriter(self, Mirror(self._decider)), self)
+        self._mirrors["descheduler"] = mirror = Mirror(self._decider)
+        writer, failovers = MoveWriter(BindingWriter(self, mirror), self), Failovers(lambda: self.now)
+        mirror.binding_listeners.append(failovers.binding_changed)
         rounds_writer = None if self._configured.settings.dry_run else writer
-        self._rounds = self._configured.rounds(self._decider, self, rounds_writer, metrics, lambda: self.now)
+        self._rounds, self._draining = self._configured.parts(
+            self._decider, self, rounds_writer, metrics, failovers=failovers, clock=lambda: self.now
+        )
         self._watcher = HandoverWatcher(self._decider, writer, metrics, lambda: self.now)
         for each in [*self.clusters.values(), *self.bindings.values()]:
             self._publish(each)
@@ -117,11 +146,11 @@ class World:
         """Merge a patch into a binding or a cluster. Unless `watched`, no cache hears of it."""
         store = self.bindings if name in self.bindings else self.clusters
         old = store[name]
-        new = merged(old, patch)
+        new = merge_patch(old, patch)
         if new != old:
-            new["metadata"]["generation"] += new["spec"] != old["spec"]
-            new["metadata"]["resourceVersion"] = str(int(old["metadata"]["resourceVersion"]) + 1)
-            store[name] = new
+            generation = old["metadata"]["generation"] + (new["spec"] != old["spec"])
+            version = str(int(old["metadata"]["resourceVersion"]) + 1)
+            store[name] = new = merge_patch(new, {"metadata": {"generation": generation, "resourceVersion": version}})
             if watched:
                 self._publish(new)
 
@@ -146,8 +175,11 @@ class World:
 
     async def round(self):
         """Returns the reasons for which bindings were held back."""
-        before = self._held()
+        before, asked = self._held(), len(self.requests)
         await self._rounds.run_one()
+        for name in self.requests[asked:]:
+            await self._placer.place(self._decoded(name))
+        await self._rounds.follow_requests()
         held = self._held() - before
         assert "Error" not in held
         return dict(held)
@@ -209,10 +241,17 @@ class World:
     async def patch(self, path, body):
         if self.before_write:
             self.before_write()
+        path, is_dry, _ = path.removesuffix("/status").partition("?dryRun=All")
         name, patch = self._name_at(path), json.loads(body)
+        self._admit(name, patch)
+        if is_dry:
+            return await self.get(path)
         if patch["metadata"]["resourceVersion"] != self.bindings[name]["metadata"]["resourceVersion"]:
             raise ApiError(409, "Conflict")
-        self.writes.append((name, copy.deepcopy(patch["spec"])))
+        if patch["metadata"].get("annotations", {}).get("moorage/move-request"):
+            self.requests.append(name)
+        elif "spec" in patch:
+            self.writes.append((name, copy.deepcopy(patch["spec"])))
         self.change(name, patch)
         return await self.get(path)
 
@@ -234,6 +273,14 @@ class World:
         taken = {at: sum(part.replicas for each in assumed[at] for part in each.components) for at in names}
         return {where: max(0, self._free(where) - taken[where]) for where in names}
 
+    def _admit(self, name, patch):
+        after = {**self.bindings, name: merge_patch(self.bindings[name], patch)}
+        was, will_be = (
+            sum(sum(karmada.targets(each).values()) for each in state.values()) for state in (self.bindings, after)
+        )
+        if self.quota is not None and was != will_be > self.quota:
+            raise ApiError(403, "QuotaExceeded", "FederatedResourceQuota(default/quota) exceeded for resource cpu")
+
     def _free(self, where):
         size = int(self.clusters[where]["status"]["resourceSummary"]["allocatable"]["cpu"])
         return max(0, self.usable.get(where, size) - self.ready[where].total())
@@ -250,10 +297,13 @@ class World:
         ]
 
     def _publish(self, obj):
-        is_cluster = obj["kind"] == "Cluster"
-        decoded = (clusters if is_cluster else bindings).decode(json.dumps(obj).encode())
-        for decider in (self._scheduler, self._decider):
-            (decider.clusters if is_cluster else decider.bindings).put(decoded)
+        for program, mirror in self._mirrors.items():
+            if obj["kind"] == "Cluster":
+                mirror.set_cluster(obj["metadata"]["name"], clusters.decode(json.dumps(obj).encode()))
+            else:
+                seen = self.as_the_scheduler_reads(obj) if program == "scheduler" else obj
+                binding = bindings.decode(json.dumps(seen).encode())
+                mirror.set_binding(binding.key, binding)
 
     def _held(self):
         held = collections.Counter()

@@ -39,6 +39,7 @@ COMMANDS = {
     "explain": Listing(
         "moorage.cli.commands.explain", "Show why one workload goes where it does, or what would make it fit."
     ),
+    "drain": Listing("moorage.cli.commands.drain", "Empty a cluster without losing a ready replica, or open it again."),
     "snapshot": Listing(
         "moorage.cli.commands.snapshot", "Save a control plane's clusters, policies and bindings to a file."
     ),

@@ -2,10 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import Any
 
+from moorage.api import binding as binding_api
+from moorage.api import cluster as cluster_api
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.decision.decider import Decider
+from moorage.kube.client import Client
+from moorage.kube.watch import Watch
 
 _BINDINGS_AT_A_STRETCH = 2000
 
@@ -22,6 +27,16 @@ class Mirror:
         self.clusters = _ClusterSink(self)
         self.resource_bindings = _BindingSink(self, namespaced=True)
         self.cluster_resource_bindings = _BindingSink(self, namespaced=False)
+
+    def watches(self, client: Client) -> dict[str, Watch[Any]]:
+        """They feed it once they are run."""
+        return {
+            "clusters": Watch(client, cluster_api.PATH, cluster_api.decode, self.clusters),
+            "resourcebindings": Watch(client, binding_api.NAMESPACED_PATH, binding_api.decode, self.resource_bindings),
+            "clusterresourcebindings": Watch(
+                client, binding_api.CLUSTER_PATH, binding_api.decode, self.cluster_resource_bindings
+            ),
+        }
 
     def seen(self, binding: Binding) -> None:
         """Take in the reply to a read or write without waiting for the watch, unless the watch is already past it."""

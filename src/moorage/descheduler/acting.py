@@ -47,7 +47,7 @@ class Actor:
         clock: Callable[[], float],
     ) -> None:
         self.predictor, self.limits, self.writer, self.metrics, self.clock = predictor, limits, writer, metrics, clock
-        self._exclusions, self._lock = exclusions, asyncio.Lock()
+        self.exclusions, self._lock = exclusions, asyncio.Lock()
         self.moved: set[Key] = set()
         """In this round."""
         self._logged: set[tuple[Key, str, Reason]] = set()
@@ -59,10 +59,6 @@ class Actor:
             self.limits.call_off_moves()
         self.limits.begin_round(self.clock())
         self.moved, self._logged, self._logged_before = set(), set(), self._logged
-
-    def require_included(self, binding: Binding) -> None:
-        if self._exclusions.cover(binding.resource):
-            raise Held(Reason.EXCLUDED, "the descheduler's configuration excludes it")
 
     async def move(self, strategy: Strategy, binding: Binding) -> None:
         """For a move of running replicas, which is predicted as of now. Raises `Held`."""
@@ -128,8 +124,7 @@ class Actor:
 
     async def _make(self, strategy: Strategy, proposal: Proposal, *, running: bool) -> None:
         result, has_effect = await self._write(strategy, proposal)
-        # A handover in place of a request was counted with that request.
-        if result != "success" or not (running and records.passed_over(proposal.binding)):
+        if result != "success" or not _replaces_a_request(strategy, proposal):
             self.metrics.moves.labels(strategy.name, result).inc()
             self.metrics.replicas.labels(strategy.name, result).inc(sum(proposal.taken.values()))
         if has_effect:
@@ -156,8 +151,14 @@ class Actor:
             self.metrics.queue.retries.inc()
             return "error", failure.maybe_applied
         about.info("Asked for a move" if proposal.request else "Descheduled", **outcome)
-        self.writer.tell(binding, "DescheduleBindingSucceed", proposal.describe())
+        if not _replaces_a_request(strategy, proposal):
+            self.writer.tell(binding, "DescheduleBindingSucceed", proposal.describe())
         return "success", True
+
+
+def _replaces_a_request(strategy: Strategy, proposal: Proposal) -> bool:
+    """Such a handover was counted and told with the request."""
+    return strategy.moves_running_replicas and records.passed_over(proposal.binding) is not None
 
 
 def _written(proposal: Proposal) -> object:

@@ -65,7 +65,7 @@ class Draining:
         self._held_at[binding.key] = actor.clock()
         with actor.contained(strategy, binding):
             try:
-                actor.require_included(binding)
+                actor.exclusions.require_included(binding.resource)
                 await actor.move(strategy, binding)
             except Held as held:
                 is_passing = held.reason in _PASSING

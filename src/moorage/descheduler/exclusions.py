@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 
 from moorage.api.binding import Resource
+from moorage.descheduler.proposals import Held, Reason
 from moorage.schema.decoding import Section
 
 # A slash or a space would match no object, and so would protect nothing without a word.
@@ -31,6 +32,7 @@ class Exclusions(Section, frozen=True):
     namespaces: tuple[_Pattern, ...] = ()
     workloads: tuple[Workload, ...] = ()
 
-    def cover(self, resource: Resource) -> bool:
+    def require_included(self, resource: Resource) -> None:
         in_namespace = any(fnmatch.fnmatchcase(resource.namespace, each) for each in self.namespaces)
-        return in_namespace or any(each.matches(resource) for each in self.workloads)
+        if in_namespace or any(each.matches(resource) for each in self.workloads):
+            raise Held(Reason.EXCLUDED, "the descheduler's configuration excludes it")

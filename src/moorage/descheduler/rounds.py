@@ -65,7 +65,7 @@ class Rounds:
                 queue.began(key, ready_since=queued_at)
                 if (binding := self._stored.get(key)) and strategy.concerns(binding, predictor):
                     with actor.contained(strategy, binding):
-                        actor.require_included(binding)
+                        actor.exclusions.require_included(binding.resource)
                         if proposal := await strategy.propose(binding, predictor):
                             proposals.append(proposal)
                 queue.ended(key)

@@ -71,7 +71,7 @@ class _Pass:
             return plain
         opted_in = binding.resource in Kinds(*rules.additional_kinds)
         if binding.is_workload and (why := overlap.obstacle(binding, opted_in=opted_in)):
-            return plain._replace(warning=(NOT_SURGED, f"It is moved at once, as Karmada would move it: {why}"))
+            return plain._replace(warning=(NOT_SURGED, f"It is moved at once, as Karmada would move it: {why}."))
         if not self._takes_ready(goal):
             return plain
         intent = Intent(
@@ -126,7 +126,7 @@ class _Pass:
         if why:
             stepper = Stepper(self._decider, binding, self._now, decision, is_new=True)
             step = stepper.at_once(replace(move, goal=dict(goal), term=decision.term), stop_first=True)
-            return step._replace(warning=(NOT_SURGED, f"It is stopped before it starts elsewhere: {why}"))
+            return step._replace(warning=(NOT_SURGED, f"It is stopped before it starts elsewhere: {why}."))
         return self._follow(move, decision)
 
     async def _continue(self, move: Move) -> Step:

@@ -52,10 +52,21 @@ def counts(targets: Mapping[str, int]) -> str:
 
 
 def describe(binding: Binding, move: Move) -> str:
-    """One sentence, for the binding as it is stored with this move."""
+    """What follows "It", for the binding as it is stored with this move."""
     if move.state == "Moving":
         waiting = waits_for(binding, move)
-        return f"moving to {counts(move.goal or {})}" + (f"; waiting, as {waiting}" if waiting else "")
+        return f"is moving to {counts(move.goal or {})}" + (f"; waiting, as {waiting}" if waiting else "")
     where = "" if move.goal in (None, binding.targets) else f", and is returning to {counts(move.goal or {})}"
-    verdict = "stays where it runs" if move.state == "Blocked" else "its move was given up"
+    verdict = "stays where it runs" if move.state == "Blocked" else "has given up its move"
     return f"{verdict}{where}: {move.why}"
+
+
+def manner(binding: Binding, move: Move) -> str:
+    """For a preview: how it gets to the goal."""
+    if move.state != "Moving":
+        return f"It {describe(binding, move)}."
+    waiting = f" For now it waits, as {move.why}." if move.why else ""
+    if not binding.is_workload:
+        return f"It leaves a cluster only after the workloads that may need it, for {move.intent.cause}."
+    surge = move.intent.surge(binding.replicas)
+    return f"It moves in steps for {move.intent.cause}, keeping its ready replicas, with a surge of {surge}.{waiting}"

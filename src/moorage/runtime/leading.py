@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 import structlog
 
 from moorage import errors
-from moorage.api import binding, cluster
 from moorage.decision.mirror import Mirror
 from moorage.kube import karmada_version, lease
 from moorage.kube.client import Client
 from moorage.kube.errors import NotLeader
-from moorage.kube.watch import Watch, why_not_current
+from moorage.kube.watch import why_not_current
 from moorage.runtime.process import Runtime, first_to_end
 
 Work = Callable[[Client], Coroutine[Any, Any, None]]
@@ -30,13 +29,7 @@ class Election(NamedTuple):
 
 async def run(client: Client, mirror: Mirror, election: Election | None, runtime: Runtime, work: Work) -> None:
     """Load the caches, take the Lease unless `election` is None, and work. Raises Failure if it is lost."""
-    watches: dict[str, Watch[Any]] = {
-        "clusters": Watch(client, cluster.PATH, cluster.decode, mirror.clusters),
-        "resourcebindings": Watch(client, binding.NAMESPACED_PATH, binding.decode, mirror.resource_bindings),
-        "clusterresourcebindings": Watch(
-            client, binding.CLUSTER_PATH, binding.decode, mirror.cluster_resource_bindings
-        ),
-    }
+    watches = mirror.watches(client)
 
     async def loaded() -> None:
         for watch in watches.values():

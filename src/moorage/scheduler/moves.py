@@ -67,8 +67,7 @@ class Moves:
         if new.state != "Moving":
             if is_turn:
                 self._metrics.move_ends(cause, _state(new)).inc()
-                message = progress.describe(after, new)
-                self._tell(after, f"Move{new.state}", message[0].upper() + message[1:], warning=True)
+                self._tell(after, f"Move{new.state}", f"It {progress.describe(after, new)}", warning=True)
             return
         if is_turn or (old and old.goal != new.goal):
             route = f"from {progress.counts(new.origin)} to {progress.counts(new.goal or {})}"

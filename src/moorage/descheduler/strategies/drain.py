@@ -47,7 +47,7 @@ class Drain:
         is_moving = records.request(binding) or (move and (move.state == "Moving" or move.goal != binding.targets))
         return not (is_moving or binding.deleting) and bool(self.leaving(binding, predictor.decider.clusters.clusters))
 
-    async def propose(self, binding: Binding, predictor: Predictor) -> Proposal | None:
+    async def propose(self, binding: Binding, predictor: Predictor) -> Proposal:
         leaving = self.leaving(binding, predictor.decider.clusters.clusters)
         self._require_movable(binding, leaving, predictor)
         intent = predictor.intent(binding, self.name, f"{', '.join(leaving)} is being drained")

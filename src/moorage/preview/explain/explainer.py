@@ -60,6 +60,7 @@ class Explainer:
             current=dict(outcome.before),
             targets=dict(outcome.after),
             summary=wording.headline(outcome),
+            move=outcome.move or None,
             reason=failure.reason if failure else None,
             message=failure.message if failure else None,
             terms=terms,

@@ -98,6 +98,8 @@ class Explanation(_Part, kw_only=True):
     current: dict[str, int]
     targets: dict[str, int]
     summary: str
+    move: str | None
+    """How a safe move gets to the targets, or why there is none although one was asked for."""
     reason: str | None
     message: str | None
     terms: list[Term]

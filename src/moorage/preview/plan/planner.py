@@ -14,15 +14,20 @@ from typing import Protocol
 
 import msgspec
 
+from moorage.api import move as records
 from moorage.api.binding import Binding, Key
 from moorage.api.placement import Strategy
 from moorage.decision import need, patches
-from moorage.decision.decide import Decision
+from moorage.decision.decide import Decision, MoveWrite
 from moorage.decision.decider import Decider
 from moorage.fleet import division, supposed
 from moorage.framework.answers import Answers
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Question
+from moorage.framework.run import Restriction
+from moorage.moves import goals
+from moorage.moves import progress as move_progress
+from moorage.moves.steps import Step
 from moorage.preview.input.manifests import Finding, Findings
 from moorage.preview.plan import loads, wording
 from moorage.preview.plan import state as states
@@ -69,6 +74,7 @@ class Planner:
 
     async def run(self, findings: Findings, now: datetime.datetime) -> Plan:
         decider, scenario, entries = self._decider, self._scenario, dict(self._state.entries)
+        self._now = now
         for cluster in self._state.clusters.values():
             decider.clusters.put(cluster)
         for entry in entries.values():
@@ -159,6 +165,23 @@ class Planner:
         tracing = explainer is not None and explainer.follows(binding.key)
         return await self._decider.decide(binding, tracing=tracing, ask=self._ask, given=given)
 
+    async def _step(self, binding: Binding, given: Answers, explainer: Observer | None) -> Step:
+        async def decide(
+            binding: Binding, *, restriction: Restriction | None = None, with_capacity: bool = False
+        ) -> Decision:
+            return await self._decider.decide(
+                binding,
+                tracing=explainer is not None and explainer.follows(binding.key),
+                ask=self._ask,
+                given=None if restriction or with_capacity else given,
+                restriction=restriction,
+                with_capacity=with_capacity,
+            )
+
+        # However old the input is, a move in it has not run out of time.
+        move = records.under_way(binding)
+        return await goals.next_step(self._decider, binding, lambda: move.since if move else self._now, decide)
+
     async def _ask(self, question: Question) -> None:
         self._has_waited = True
         await question.ask()
@@ -171,9 +194,8 @@ class Planner:
             outcome = Planned(entry, found.value, patches.Report.of_settled(binding, self._decider.clusters.current()))
         else:
             given = self._answers.pop(binding.key, Answers())
-            decision = await self._run(binding, given, explainer)
-            report, obstacles = patches.Report.of(decision), _obstacles(decision)
-            outcome = Planned(entry, found.value, report, decision.targets, obstacles, components=decision.components)
+            step = await self._step(binding, given, explainer)
+            decision, outcome = step.decided, _planned(entry, found.value, step)
         if explainer and explainer.follows(binding.key):
             await explainer.look_at(outcome, decision, self._decider)
         if decision and entry.is_derived and not binding.resource.uid:
@@ -217,6 +239,21 @@ class Planner:
             if moves_pods and (cluster := decider.clusters.clusters.get(name)) and not cluster.terminating:
                 self._releases += bool(leaving)
                 decider.clusters.put(supposed.with_pods_moved(cluster, leaving, coming))
+
+
+def _planned(entry: Entry, cause: str, step: Step) -> Planned:
+    """A move is shown by where it ends."""
+    decision, move, report = step.decision, step.move, step.report or patches.Report()
+    obstacles = _obstacles(step.decided or decision) or ([report.failure.message] if report.failure else [])
+    targets, write, how = decision.targets, decision.move, step.warning[1] if step.warning else ""
+    if move and move.goal is not None:
+        targets = move.goal
+        if move.state == "Moving":
+            write = MoveWrite({records.MOVE: None, records.REQUEST: None})
+            report = patches.Report(report.failure, move.term, stamp=True)
+    if move and not how:
+        how = move_progress.manner(entry.binding, move)
+    return Planned(entry, cause, report, targets, obstacles, components=decision.components, move=how, move_write=write)
 
 
 def _obstacles(decision: Decision) -> list[str]:

@@ -11,6 +11,7 @@ from moorage.api.binding import Binding
 from moorage.api.merge import merge_patch
 from moorage.api.resources import Component
 from moorage.decision import patches
+from moorage.decision.decide import MoveWrite
 from moorage.framework.failures import Failure
 from moorage.preview.input.manifests import Finding, Object, describe
 from moorage.preview.plan.loads import Load
@@ -42,6 +43,9 @@ class Planned:
     stranded: Failure | None = None
     """Set when a what-if takes clusters from a binding that this scheduler will not place again."""
     components: Sequence[Component] | None = None
+    move: str = ""
+    """How a safe move gets there, or why there is none although one was asked for."""
+    move_write: MoveWrite | None = None
 
     @property
     def binding(self) -> Binding:
@@ -75,7 +79,9 @@ class Planned:
     def written(self, now: datetime.datetime) -> Object:
         """The binding after the scheduler's two patches."""
         binding, body, generation = self.binding, self.entry.body, self.binding.generation
-        if self.decided is not None and (patch := patches.spec_patch(binding, self.decided, self.components)):
+        if self.decided is not None and (
+            patch := patches.spec_patch(binding, self.decided, self.components, move=self.move_write)
+        ):
             generation += "spec" in patch
             body = merge_patch(merge_patch(body, patch), {"metadata": {"generation": generation or None}})
         if self.report and (patch := patches.status_patch(binding, self.report, generation=generation, now=now)):

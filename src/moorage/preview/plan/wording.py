@@ -102,10 +102,11 @@ def _failure_headline(outcome: Planned) -> str:
     return f"{verdict}, and stays on {some(sorted(outcome.after), 3)}"
 
 
-def obstacles(outcome: Planned) -> list[str]:
-    """Why a binding is not placed, led by the reason that its condition would give."""
+def remarks(outcome: Planned) -> list[str]:
+    """Why a binding is not placed, led by the reason that its condition would give; and how it moves."""
     reason = outcome.failure.reason if outcome.failure else ""
-    return [f"{reason}. {each}" if not number else each for number, each in enumerate(outcome.obstacles)]
+    obstacles = [f"{reason}. {each}" if not number else each for number, each in enumerate(outcome.obstacles)]
+    return obstacles + [outcome.move] * bool(outcome.move)
 
 
 def what_if(plan: Plan) -> Iterator[str]:

@@ -51,6 +51,7 @@ def facts(explanation: Explanation) -> list[tuple[str, str]]:
         "Strategy": explanation.strategy,
         "Runs on": wording.targets(explanation.current) if explanation.current else "no cluster yet",
         "Decision": decision,
+        "Move": explanation.move,
     }
     return [(label, text) for label, text in everything.items() if text]
 

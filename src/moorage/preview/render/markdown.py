@@ -38,12 +38,12 @@ def render(plan: Plan) -> str:
 
 
 def _unplaced(outcome: Planned) -> Sequence[str]:
-    return str(outcome.binding.key), wording.headline(outcome), " ".join(wording.obstacles(outcome))
+    return str(outcome.binding.key), wording.headline(outcome), " ".join(wording.remarks(outcome))
 
 
 def _moved(outcome: Planned) -> Sequence[str]:
     before, after = wording.targets(outcome.before), wording.targets(outcome.after)
-    return str(outcome.binding.key), wording.headline(outcome), before, after
+    return str(outcome.binding.key), ". ".join([wording.headline(outcome), *wording.remarks(outcome)]), before, after
 
 
 def _loads(plan: Plan) -> str:

@@ -77,7 +77,7 @@ def _outcome(outcome: Planned, name_width: int, width: int | None, everything: b
             text = f"      {shift.sign} {shift.cluster:{cluster_width}}  {wording.shift(shift)}"
             yield line(text, _SHIFT_STYLES[shift.sign])
         yield from _more(len(shifts) - len(shown), "cluster", "        ")
-    for sentence in wording.obstacles(outcome):
+    for sentence in wording.remarks(outcome):
         yield from terminal.paragraph(sentence, width, first="      ", indent="        ")
 
 

@@ -1,0 +1,54 @@
+"""What a drain would do, by the descheduler's own strategy on an overlay with the taint."""
+
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from moorage.api import move as records
+from moorage.api.binding import Binding
+from moorage.api.kinds import Kinds
+from moorage.api.taints import Taint
+from moorage.decision.decider import Decider
+from moorage.descheduler.configuration import DeschedulerConfiguration
+from moorage.descheduler.failovers import Failovers
+from moorage.descheduler.prediction import Predictor
+from moorage.descheduler.proposals import Held, Reason
+from moorage.descheduler.strategies.drain import Drain
+from moorage.drain import standing
+from moorage.drain.standing import Stage, Standing
+from moorage.moves import overlap, progress
+
+
+async def rehearse(decider: Decider, cluster: str, config: DeschedulerConfiguration) -> Sequence[Standing]:
+    decider, chosen = decider.overlay(), config.strategy(Drain.name)
+    member = decider.clusters.clusters[cluster]
+    taints = (*member.taints, Taint(records.DRAIN_TAINT, effect="NoSchedule"))
+    decider.clusters.put(msgspec.structs.replace(member, taints=taints))
+    strategy = Drain(opted_in=Kinds(*(chosen.additional_kinds if chosen else ())), cool_down=0, clock=time.time)
+    predictor, standings = Predictor(decider, config.limits.pace, Failovers(time.time)), []
+    # Workloads first, so that it is known which of the other objects are still needed.
+    for binding in sorted(decider.bindings.stored.values(), key=lambda each: (not each.is_workload, each.key)):
+        if cluster in strategy.leaving(binding, decider.clusters.clusters) and strategy.concerns(binding, predictor):
+            standings.append(await _try(binding, strategy, predictor, config))
+        elif now := standing.of(binding, cluster):
+            standings.append(now)
+    return standings
+
+
+async def _try(binding: Binding, strategy: Drain, predictor: Predictor, config: DeschedulerConfiguration) -> Standing:
+    try:
+        config.exclude.require_included(binding.resource)
+        proposal = await strategy.propose(binding, predictor)
+    except Held as held:
+        if held.reason is Reason.JOB_RUNNING:
+            predictor.decider.suppose(binding, {})
+        return standing.held(binding, held.reason, held.detail)
+    predictor.decider.suppose(binding, proposal.expected)
+    route = f"{progress.counts(binding.targets)} -> {progress.counts(proposal.expected)}"
+    if not binding.is_workload:
+        return Standing(binding, Stage.MOVING, detail=f"{route}, after the workloads")
+    if why := overlap.obstacle(binding, opted_in=binding.resource in strategy.opted_in):
+        return Standing(binding, Stage.MOVING, "StopsFirst", f"{route}, stopped before it starts again: {why}")
+    surge = predictor.intent(binding, strategy.name).surge(binding.replicas)
+    return Standing(binding, Stage.MOVING, detail=f"{route}, with a surge of {surge}")
