@@ -97,7 +97,10 @@ async def test_they_come_to_rest_and_never_stop_more_replicas_than_the_cap(seed)
             break
     assert quiet == QUIET_TICKS, world.writes[-8:]
 
-    # The rest does not depend on anything that the descheduler remembers.
+    # A new descheduler does not know where each workload came from, so it may take one back there, once.
+    world.restart()
+    for _ in range(QUIET_TICKS):
+        await world.tick(86400)
     at_rest = dict(world.bindings)
     world.restart()
     await world.tick(86400)

@@ -9,6 +9,7 @@ import random
 
 from moorage.api import move
 from moorage.decision.commit import Superseded
+from moorage.kube.errors import TransportError
 from tests.descheduler import karmada
 from tests.descheduler.world import World, cluster, only
 
@@ -16,10 +17,6 @@ SAFE = {"SafeMoves": {}}
 DRAIN = {"key": "moorage/drain", "effect": "NoSchedule"}
 DOWN = {"key": "down", "effect": "NoExecute"}
 NEVER = float("inf")
-
-
-class Killed(BaseException):
-    """The program ends here, with whatever it has written."""
 
 
 class Copy:
@@ -44,7 +41,7 @@ class Simulation(World):
         self.start_seconds, self.lag, self.kill_chance = (3, 3), (1, 1), 0
         self.broken = set()  # clusters in which no new pod becomes ready
         self.history = collections.defaultdict(list)
-        self.lowest = {}
+        self.lowest, self._is_killed = {}, False
         config = config or only(*strategies, limits={"coolDown": "0", **(limits or {})})
         super().__init__(*objects, config=config, args=args, **options)
 
@@ -117,17 +114,17 @@ class Simulation(World):
     async def second(self, step=1):
         self.wait(step)
         self._play_karmada()
-        try:
-            if int(self.now) % 10 < step:
-                await self._rounds.run_one()
-            await self._draining.run_once()
-            await self._rounds.follow_requests()
-            await self.tend()
-        except Killed:
+        if int(self.now) % 10 < step:
+            await self._rounds.run_one()
+        await self._draining.run_once()
+        await self._rounds.follow_requests()
+        await self.tend()
+        if self._is_killed:
+            self._is_killed = False
             self.restart()
-        try:
-            await self.schedule()
-        except Killed:
+        await self.schedule()
+        if self._is_killed:
+            self._is_killed = False
             self.restart_scheduler()
         self._play_members()
         for name in self.bindings:
@@ -157,17 +154,16 @@ class Simulation(World):
         super().scheduler_writes(name, patch)
         if self.targets(name) != self.history[name][-1]:
             self.history[name].append(self.targets(name))
-        self._maybe_kill()
 
     async def patch(self, path, body):
         self._maybe_kill()
-        reply = await super().patch(path, body)
-        self._maybe_kill()
-        return reply
+        return await super().patch(path, body)
 
     def _maybe_kill(self):
-        if self.chance.random() < self.kill_chance:
-            raise Killed
+        """A program that is killed before a write makes no further one, and starts again with nothing in memory."""
+        self._is_killed |= self.chance.random() < self.kill_chance
+        if self._is_killed:
+            raise TransportError("killed")
 
     def _free(self, where):
         size = int(self.clusters[where]["status"]["resourceSummary"]["allocatable"]["cpu"])

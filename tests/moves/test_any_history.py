@@ -134,7 +134,7 @@ class History(Simulation):
 async def test_ready_replicas_never_dip_and_all_comes_to_rest(seed):
     world = History(seed)
     await world.run(12)
-    world.start_seconds, world.lag, world.kill_chance = (1, 8), (0, 4), 0.05
+    world.start_seconds, world.lag, world.kill_chance = (1, 8), (0, 4), 0.1
     for _ in range(10):
         world.disturb()
         await world.run(world.chance.choice([1, 2, 5, 10, 30]))

@@ -113,7 +113,8 @@ class Actor:
         binding = proposal.binding
         if proposal.is_partial:
             return True  # The scheduler does not decide after it.
-        if proposal.request:
+        if proposal.request and not proposal.request.intent.fresh:
+            # The request names the clusters that are full, so a second proposal would be another request.
             expected = (await self.predictor.forecast(binding, proposal.request.intent, with_capacity=False)).targets
         else:
             unaware = await strategy.propose(binding, self.predictor)

@@ -61,7 +61,9 @@ class HandoverWatcher:
     def _still_outdated(self, binding: Binding) -> dict[str, int]:
         members, known = reports.by_cluster(binding), self._outdated.get(binding.key, {})
         unchanged = {
-            name: count for name, count in known.items() if name in members and members[name].ready_replicas == count
+            name: count
+            for name, count in known.items()
+            if name in members and (members[name].ready_replicas or 0) == count
         }
         copies = {copy.cluster for copy in ending.kept(binding)}
         return unchanged | {name: count for name, count in reports.outdated(binding).items() if name not in copies}

@@ -36,6 +36,7 @@ class Limits:
         self._under_way: dict[Key, tuple[Proposal, float]] = {}
         self._moving: set[Key] = set()
         self._made_this_round = 0
+        self._looked_at = 0.0
         self._own_claims: dict[Key, tuple[Proposal, float]] = {}
         self._other_claims: dict[Key, Claim] = {}
 
@@ -65,8 +66,8 @@ class Limits:
             if self._has_landed(proposal, stored.get(key), is_overdue=now - began > _CLAIM_SECONDS):
                 del self._under_way[key]
                 has_moved = key in stored and stored[key].targets != proposal.binding.targets
-                if key in self._own_claims:
-                    self._own_claims[key] = proposal, now + _SUMMARY_SECONDS * has_moved
+                self._own_claims[key] = proposal, self._looked_at + _SUMMARY_SECONDS * has_moved
+        self._looked_at = now
         self._own_claims = {key: claim for key, claim in self._own_claims.items() if claim[1] > now}
         # The bindings also tell of the moves that an earlier leader began.
         marked = [each for each in stored.values() if each.kept_copies or records.needs_attention(each)]

@@ -43,14 +43,14 @@ def serves(member: MemberStatus | None, replicas: int) -> bool:
 
 
 def outdated(binding: Binding) -> dict[str, int]:
-    """The reports of more ready replicas than their cluster has been given, with that count.
+    """The reports of more replicas than their cluster has been given, each with its ready count.
 
-    Such a report is from before a reduction or an outage. Given more again, the cluster would seem ready at once.
+    Such a report is from before a reduction or an outage. Given more again, the cluster could seem ready at once.
     """
     return {
-        each.cluster: each.ready_replicas
+        each.cluster: each.ready_replicas or 0
         for each in binding.members
-        if each.ready_replicas and each.ready_replicas > binding.targets.get(each.cluster, 0)
+        if max(each.replicas or 0, each.ready_replicas or 0) > binding.targets.get(each.cluster, 0)
     }
 
 

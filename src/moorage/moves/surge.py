@@ -33,7 +33,7 @@ class Position(NamedTuple):
 def position(binding: Binding, move: Move, goal: Counts, clusters: Mapping[str, Cluster]) -> Position:
     members, ready, total = reports.by_cluster(binding), reports.ready(binding, clusters), sum(goal.values())
     stale = {name: count for name, count in move.stale.items() if name in members}
-    stale = {name: count for name, count in stale.items() if members[name].ready_replicas == count}
+    stale = {name: count for name, count in stale.items() if (members[name].ready_replicas or 0) == count}
     present = {name: count for name, count in binding.targets.items() if name in goal or _exists(clusters.get(name))}
     targets = collections.Counter({name: min(count, binding.replicas) for name, count in present.items()})
     before = targets & collections.Counter(move.proven)
