@@ -123,13 +123,15 @@ class Predictor:
 
     def room_for(self, binding: Binding, targets: Mapping[str, int], goal: Forecast) -> dict[str, int]:
         """Checks what the scheduler does not: static weights and Duplicated ignore capacity, and targets taints."""
-        cycle, room, added = goal.attempt.cycle, {}, surplus(targets, binding.targets)
+        cycle, added = goal.attempt.cycle, surplus(targets, binding.targets)
+        if not added:
+            return {}
         try:
-            free = cycle.free.tolist() if added else []
+            room = dict(zip(cycle.fleet.names, (cycle.free * cycle.feasible).tolist(), strict=True))
         except outcomes.SchedulingError as error:
             raise Held(Reason.NOWHERE_TO_GO, f"capacity is unknown: {error}") from None
         for name, count in added.items():
-            cluster, room[name] = cycle.fleet.get(name), free[cycle.fleet.rows[name]]
+            cluster = cycle.fleet.get(name)
             if why := "is gone" if cluster is None else destinations.unfit(cluster, binding):
                 raise _NoRoom(name, why)
             if name in self._failovers.to_avoid(binding):

@@ -64,7 +64,7 @@ class Proposal:
     expected: Mapping[str, int]
     """The targets once the scheduler has decided, as far as they are predicted."""
     room: Mapping[str, int] = dataclasses.field(default_factory=dict)
-    """How many more replicas each cluster that gets some could take."""
+    """How many more replicas each cluster could take."""
     stuck: Mapping[str, int] = dataclasses.field(default_factory=dict)
     """The estimators' counts of unschedulable pods."""
     why: str = ""
