@@ -7,10 +7,13 @@ strategies:
   - name: ViolatedAffinity
   - name: Rebalance
     minGainPercent: 20
+  - name: Drain
 limits:
   coolDown: 5m
   maxPerRound: 100
   maxMoving: 5
+  maxSurge: 25%
+  moveDeadline: 10m
   maxShiftPercent: 25
 exclude:
   namespaces: [kube-system, "payments-*"]

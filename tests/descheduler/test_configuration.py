@@ -131,7 +131,7 @@ def test_estimators_are_asked_only_where_they_are_needed(tmp_path, config, of_sc
 
 
 def test_the_example_and_every_recipe_in_the_manual_are_valid():
-    assert len(from_flags(f"--config={ROOT / 'examples/descheduler/config.yaml'}").file.strategies) == 3
+    assert len(from_flags(f"--config={ROOT / 'examples/descheduler/config.yaml'}").file.strategies) == 4
     texts = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/descheduler.md").read_text(), re.DOTALL)
     documents = [yaml.safe_load(text) for text in [*texts, (ROOT / "examples/descheduler/values.yaml").read_text()]]
     configured = [configure(each["descheduler"].get("config") if "descheduler" in each else each) for each in documents]

@@ -24,7 +24,8 @@ def test_the_harness_starts_a_scheduler_that_cannot_take_another_lease(plane):
     ("verb", "resource", "name", "allowed"),
     [
         ("patch", "resourcebindings.work.karmada.io", "", {"scheduler", "descheduler"}),
-        ("patch", "resourcebindings/status.work.karmada.io", "", {"scheduler"}),
+        ("patch", "resourcebindings/status.work.karmada.io", "", {"scheduler", "descheduler"}),
+        ("patch", "clusters.cluster.karmada.io", "", {"drain"}),
         ("delete", "resourcebindings.work.karmada.io", "", set()),
         ("update", "leases.coordination.k8s.io", "karmada-scheduler", {"scheduler"}),
         ("update", "leases.coordination.k8s.io", "karmada-descheduler", {"descheduler"}),

@@ -76,7 +76,7 @@ async def test_replicas_do_not_return_to_where_application_failover_has_evicted_
 
 async def test_no_move_is_asked_for_on_a_report_from_before_an_outage():
     world = in_b(reports=[report("a", 4), report("b", 4)], **RETURNING)
-    assert (await world.round(), world.requests) == ({"Unsettled": 1}, [])
+    assert (await world.round(), world.requests) == ({"NowhereToGo": 1}, [])
 
 
 async def test_a_toleration_with_seconds_admits_no_destination():

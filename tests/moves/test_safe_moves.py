@@ -307,6 +307,15 @@ async def test_an_unreadable_move_is_begun_again_without_a_dip(text):
     assert "moorage/move" not in world.binding().annotations
 
 
+async def test_a_restore_that_brings_the_bindings_back_first_takes_no_target_away():
+    world = await half_way()
+    for name in "abc":
+        world._mirrors["scheduler"].set_cluster(name, None)
+    before = world.bindings["web"]
+    await world.schedule()
+    assert world.bindings["web"] == before
+
+
 async def test_a_move_that_another_scheduler_has_overtaken_is_dropped():
     world = await half_way()
     world.change("web", {"spec": {"clusters": [{"name": "c", "replicas": 4}]}})

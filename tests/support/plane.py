@@ -262,6 +262,9 @@ class Plane:
         self.processes.append(Moorage(argv, log_path, env, metrics_port, health_port))
         return self.processes[-1]
 
+    def kubeconfig_of(self, role):
+        return self._demoted(Path(self.kubeconfig()), role)
+
     def stop_apiserver(self):
         self._apiserver.end()
         self._hang_up()

@@ -9,7 +9,7 @@ from tests.support.processes import eventually
 DEPLOY = Path(__file__).parents[2] / "deploy"
 USERS = {
     role: f"system:serviceaccount:karmada-system:moorage-{role}"
-    for role in ("scheduler", "shadow", "descheduler", "estimator")
+    for role in ("scheduler", "shadow", "descheduler", "estimator", "drain")
 }
 
 

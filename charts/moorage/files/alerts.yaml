@@ -63,6 +63,12 @@ rules:
     for: 25m
     severity: warning
     summary: The plugin {{ $labels.plugin }} keeps failing in {{ $labels.job }}.
+  - alert: MoorageSafeMoveStalled
+    needs: scheduler
+    expr: max by (namespace, job) (moorage_moves_stalled{$JOBS}) > 0
+    for: 2m
+    severity: warning
+    summary: "{{ $value }} moves of {{ $labels.job }} make no progress."
   - alert: MoorageEstimatorUnreachable
     needs: asking
     expr: min by (namespace, job, cluster) (moorage_estimator_client_up{$JOBS}) == 0

@@ -77,7 +77,7 @@ class Move(Stored, frozen=True, kw_only=True):
     proven: _Counts = {}
     """Of each target, the replicas that it had before the move or has reported ready since."""
     stale: _Counts = {}
-    """The ready counts of reports that are known to be from before their cluster was given replicas."""
+    """The counts of reports that are known to be from before their cluster was given replicas."""
     why: str = ""
     """What it waits for, apart from readiness; or why it is blocked, or was given up."""
     tried: tuple[str, ...] = ()

@@ -3,6 +3,8 @@
 It notes on a binding why that one stays, for `moorage drain` to show: only the descheduler knows its configuration.
 """
 
+import asyncio
+
 import structlog
 
 from moorage.api import move as records
@@ -39,22 +41,25 @@ class Draining:
 
     async def run_once(self) -> None:
         actor, strategy, stored = self._actor, self._strategy, self._decider.bindings.stored
-        is_on = strategy is not None and any(map(destinations.is_draining, self._decider.clusters.clusters.values()))
-        if not (is_on or self._may_have_notes):
+        clusters = self._decider.clusters.clusters.values() if strategy else ()
+        drained = {each.name for each in clusters if destinations.is_draining(each)}
+        if not (drained or self._may_have_notes):
             return
-        self._may_have_notes, now = is_on, actor.clock()
+        concerned = [
+            each for each in stored.values() if NOTE in each.annotations or not drained.isdisjoint(each.targets)
+        ]
+        self._may_have_notes, now = bool(drained or concerned), actor.clock()
         actor.limits.look_at_moves(now)
-        self._held_at = {key: at for key, at in self._held_at.items() if is_on and now - at < LOOK_AGAIN_SECONDS}
+        self._held_at = {key: at for key, at in self._held_at.items() if drained and now - at < LOOK_AGAIN_SECONDS}
         # Objects without replicas first: a workload that moves may need one of them where it goes.
-        for key in sorted(stored, key=lambda key: stored[key].is_workload):
+        for key in [each.key for each in sorted(concerned, key=lambda each: each.is_workload)]:
             if (binding := stored.get(key)) is None:
                 continue
-            if not (strategy and is_on and strategy.concerns(binding, actor.predictor)):
-                if NOTE in binding.annotations:
-                    self._may_have_notes = True
-                    await self._note(binding, None)
+            if not (strategy and strategy.concerns(binding, actor.predictor)):
+                await self._note(binding, None)
             elif key not in self._held_at:
                 await self._look_at(binding, strategy)
+                await asyncio.sleep(0)  # A prediction may never await, and the Lease has to be renewed.
 
     async def _look_at(self, binding: Binding, strategy: Drain) -> None:
         actor = self._actor

@@ -31,7 +31,7 @@ class HandoverWatcher:
         self._paused_until: dict[Key, float] = {}
         self._stalled: set[Key] = set()
         self._outdated: dict[Key, dict[str, int]] = {}
-        """The ready counts of reports that are from before their cluster became a target."""
+        """The counts of reports that are from before their cluster became a target."""
         metrics.stalled.set_function(lambda: len(self._stalled))
 
     async def run_once(self) -> None:
@@ -59,12 +59,7 @@ class HandoverWatcher:
                     self._stall(binding, f"the move can be neither ended nor undone: {error}")
 
     def _still_outdated(self, binding: Binding) -> dict[str, int]:
-        members, known = reports.by_cluster(binding), self._outdated.get(binding.key, {})
-        unchanged = {
-            name: count
-            for name, count in known.items()
-            if name in members and (members[name].ready_replicas or 0) == count
-        }
+        unchanged = reports.unchanged(binding, self._outdated.get(binding.key, {}))
         copies = {copy.cluster for copy in ending.kept(binding)}
         return unchanged | {name: count for name, count in reports.outdated(binding).items() if name not in copies}
 

@@ -137,7 +137,7 @@ class Predictor:
             if name in self._failovers.to_avoid(binding):
                 raise _NoRoom(name, "has failed to run it lately")
             if name in reports.outdated(binding):
-                raise Held(Reason.UNSETTLED, f"{name} still reports replicas that it is no longer given")
+                raise _NoRoom(name, "reports more replicas than it has been given")
             if room[name] < count:
                 raise _NoRoom(name, f"has room for {room[name]} of {count} more replica(s)")
         return room

@@ -81,8 +81,7 @@ class Rounds:
     async def _make(self, strategy: Strategy, proposal: Proposal) -> None:
         actor, binding = self._actor, proposal.binding
         running = strategy.moves_running_replicas or bool(proposal.evicted)
-        if not (strategy.moves_running_replicas and records.passed_over(binding)):
-            actor.limits.require_rested(binding, actor.clock(), moves_running_replicas=running)
+        actor.limits.require_rested(binding, actor.clock(), moves_running_replicas=running)
         await (actor.move(strategy, binding) if running else actor.reduce(strategy, proposal))
         if proposal.request:
             self._asked[binding.key] = strategy

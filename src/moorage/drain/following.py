@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from moorage.api import move as records
-from moorage.api.binding import Key
+from moorage.api.binding import Binding, Key
 from moorage.decision.decider import Decider
 from moorage.descheduler import draining
 from moorage.drain import standing
@@ -44,9 +44,7 @@ async def follow(
         if stages != last:
             last, changed_at = stages, now
         show(standings, len(gone))
-        has_heard = has_heard or any(
-            records.request(each) or records.of(each) or draining.note(each) for each in stored.values()
-        )
+        has_heard = has_heard or any(map(_shows_a_descheduler, stored.values()))
         is_tainted = member is not None and destinations.is_draining(member)
         has_seen_taint |= is_tainted
         # A report goes once Karmada has deleted the copy.
@@ -64,3 +62,8 @@ async def follow(
         if not (has_heard or gone) and now - began >= _UNHEARD_SECONDS:
             return Ending(standings, 0, "No descheduler has taken it up. One has to run, with the strategy Drain.")
         await asyncio.sleep(_LOOK_SECONDS)
+
+
+def _shows_a_descheduler(binding: Binding) -> bool:
+    move = records.under_way(binding)
+    return bool(records.request(binding) or draining.note(binding) or (move and move.intent.was_asked))

@@ -12,7 +12,7 @@ class MoveRules(Args, frozen=True):
 
     max_surge: move.Surge = move.DEFAULT_SURGE
     """How many replicas a workload may have beyond its own: a count, or a percentage such as `25%`."""
-    deadline: Duration = Duration(move.DEFAULT_DEADLINE)
+    deadline: Duration = msgspec.field(default_factory=lambda: Duration(move.DEFAULT_DEADLINE))
     """How long a move may go without progress before it is given up."""
     additional_kinds: tuple[str, ...] = ()
     """Kinds that may run in two places although by default they do not: `StatefulSet`."""

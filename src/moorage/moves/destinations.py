@@ -5,8 +5,11 @@ from collections.abc import Mapping
 from moorage.api import move as records
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
-from moorage.api.move import Intent
+from moorage.api.move import Intent, Move
+from moorage.decision import need
+from moorage.decision.decide import Decision
 from moorage.fleet.fleet import Fleet
+from moorage.moves import origins
 
 
 def is_draining(cluster: Cluster, binding: Binding | None = None) -> bool:
@@ -43,3 +46,20 @@ def caps(binding: Binding, intent: Intent, held: Mapping[str, int], fleet: Fleet
         elif name in intent.avoid:
             found[name] = held.get(name, 0), "has failed to run it lately"
     return found
+
+
+def still_suit(binding: Binding, move: Move, checked: Decision) -> bool:
+    """Whether the goal holds, going by a run of the filters."""
+    if checked.failure or checked.term != move.term:
+        return False
+    goal, held, cycle = move.goal or {}, origins.relied_on(binding, move), checked.attempts[-1].cycle
+    most = {name: count for name, (count, _) in caps(binding, move.intent, held, cycle.fleet).items()}
+    if any(name in goal and max(1, goal[name]) > count for name, count in most.items()):
+        return False
+    leaving = filter(None, map(cycle.fleet.get, binding.targets.keys() - goal.keys()))
+    if move.intent.cause == records.DRAIN and not any(map(is_draining, leaving)):
+        return False
+    allowed = {each.name for each in cycle.fleet.at(cycle.feasible | cycle.short_of_room)}
+    if need.follows_fleet(binding) and not cycle.placement.spread_constraints and not cycle.is_bounded:
+        return allowed - {name for name, count in most.items() if count < max(1, binding.replicas)} == goal.keys()
+    return all(name in allowed for name in goal if name not in held or goal[name] > held[name])

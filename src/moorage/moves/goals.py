@@ -12,17 +12,17 @@ from moorage.api import move as records
 from moorage.api.binding import Binding
 from moorage.api.kinds import Kinds
 from moorage.api.move import Intent, Move, Request
-from moorage.api.placement import Strategy
 from moorage.decision import need
 from moorage.decision.decide import Decision, MoveWrite
 from moorage.decision.decider import Decider
 from moorage.fleet.division import surplus
 from moorage.framework.move_rules import MoveRules
 from moorage.framework.run import Restriction
-from moorage.moves import companions, destinations, overlap, progress, reports, steps, surge
+from moorage.moves import destinations, origins, overlap, progress, risk, steps, surge
 from moorage.moves.steps import Step, Stepper
 
 NOT_SURGED = "MoveNotSurged"
+_NO_RECORD = MoveWrite({records.MOVE: None})
 _LONG_AGO = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -66,13 +66,15 @@ class _Pass:
         binding, goal = self._binding, decision.targets
         if goal is None or goal == binding.targets:
             return Step.of(decision)
-        plain = Step.of(_without_record(decision) if records.MOVE in binding.annotations else decision)
-        if rules is None or not self._takes_running(goal):
+        plain = Step.of(
+            dataclasses.replace(decision, move=_NO_RECORD) if records.MOVE in binding.annotations else decision
+        )
+        if rules is None or not risk.takes_running(binding, goal, self._clusters):
             return plain
         opted_in = binding.resource in Kinds(*rules.additional_kinds)
         if binding.is_workload and (why := overlap.obstacle(binding, opted_in=opted_in)):
             return plain._replace(warning=(NOT_SURGED, f"It is moved at once, as Karmada would move it: {why}."))
-        if not self._takes_ready(goal):
+        if not risk.takes_ready(binding, goal, self._decider):
             return plain
         intent = Intent(
             cause=records.SAFE_MOVES,
@@ -81,18 +83,25 @@ class _Pass:
             deadline_seconds=float(rules.deadline),
             fresh=binding.is_fresh,
         )
-        return self._follow(self._new(intent, goal), decision)
+        return self._follow(origins.begin(binding, intent, goal, self._now, self._clusters), decision)
 
     async def attend(self) -> Step:
         binding = self._binding
         move, request = records.under_way(binding), records.request(binding)
+        if not self._clusters:
+            # The control plane is being restored. It has not lost its members.
+            return Step(Decision(binding, (), None), None)
         if request:
             return await self._answer(request, move)
         if move:
             return await self._continue(move)
         if (record := records.of(binding)) or records.MOVE not in binding.annotations:
             return steps.annotate(binding, record if record and record.goal is None else None)
-        # The targets may hold a surge that is not ready, which a plain decision would take for a scale-down.
+        return await self._begin_again()
+
+    async def _begin_again(self) -> Step:
+        """The targets may hold a surge that is not ready, which a plain decision would take for a scale-down."""
+        binding = self._binding
         intent = Intent(
             cause=records.SAFE_MOVES,
             message=f"its annotation {records.MOVE} could not be read",
@@ -101,21 +110,20 @@ class _Pass:
         )
         if binding.is_workload and overlap.obstacle(binding, opted_in=True):
             return steps.annotate(binding, None)
-        move = replace(self._new(intent, {}), proven=dict(binding.targets) | self._ready_or_none())
+        move = replace(
+            origins.begin(binding, intent, {}, self._now, self._clusters), proven=origins.ready(binding, self._clusters)
+        )
         step = await self._decide_again(move, move.proven)
         return step._replace(warning=("MoveUnreadable", f"The annotation {records.MOVE} could not be read"))
-
-    def _ready_or_none(self) -> dict[str, int]:
-        return dict.fromkeys(self._binding.targets, 0) | reports.ready(self._binding, self._clusters)
 
     async def _answer(self, request: Request, earlier: Move | None) -> Step:
         binding, intent = self._binding, request.intent
         if earlier:
             move = replace(earlier, state="Moving", intent=intent, since=self._now, why="", tried=())
-            return await self._decide_again(move, self._relied_on(move))
+            return await self._decide_again(move, origins.relied_on(binding, move))
         decision = await decide_for(intent, binding, self._decider, self._decide)
         goal = decision.targets or {}
-        move = self._new(intent, goal)
+        move = origins.begin(binding, intent, goal, self._now, self._clusters)
         why = overlap.obstacle(binding, opted_in=request.opted_in) if binding.is_workload else None
         stops_first = intent.cause == records.DRAIN and not overlap.obstacle_to_any_move(binding)
         if decision.failure or (why and not stops_first):
@@ -136,15 +144,19 @@ class _Pass:
         is_edited = applied.differs(replace(binding, observed_term=move.term or binding.observed_term))
         if is_edited or binding.is_fresh:
             intent = replace(move.intent, fresh=binding.is_fresh or (move.intent.fresh and not is_edited), avoid=())
-            return await self._decide_again(replace(move, intent=intent), self._relied_on(move), is_wanted_anew=True)
+            return await self._decide_again(
+                replace(move, intent=intent), origins.relied_on(binding, move), is_wanted_anew=True
+            )
         # A taint keeps a cluster out for as long as it should. The task of an application's failure may end at once.
-        failed = [name for name in evicted if name in self._clusters and not self._is_unfit(name)]
+        failed = [
+            name for name in evicted if name in self._clusters and not destinations.unfit(self._clusters[name], binding)
+        ]
         move = replace(move, intent=replace(move.intent, avoid=tuple(sorted({*move.intent.avoid, *failed}))))
         is_changed = is_short or binding.replicas != move.replicas
         if move.state == "GivenUp":
             return await self._go_on_returning(move, is_changed=is_changed, is_short=is_short)
         if is_changed or move.state == "Blocked":
-            return await self._decide_again(move, self._relied_on(move))
+            return await self._decide_again(move, origins.relied_on(binding, move))
         if binding.targets == goal:
             return Stepper(self._decider, binding, self._now, None).at_once(move)
         at = surge.position(binding, move, goal, self._clusters) if binding.is_counted else None
@@ -153,8 +165,8 @@ class _Pass:
         in_term = replace(binding, observed_term=move.term or binding.observed_term)
         wants_room = bool(at and at.allowed and at.open)
         checked = await self._decide(in_term, restriction=Restriction({}, goal), with_capacity=wants_room)
-        if not self._still_holds(move, checked):
-            return await self._decide_again(move, self._relied_on(move))
+        if not destinations.still_suit(binding, move, checked):
+            return await self._decide_again(move, origins.relied_on(binding, move))
         if not wants_room and at and at != surge.position(binding, move, goal, self._clusters):
             return await self._continue(move)  # A cluster changed while a plugin was asked.
         return Stepper(self._decider, binding, self._now, checked).step(move)
@@ -164,7 +176,9 @@ class _Pass:
         if not is_changed and not (steps.holds(move) and need.follows_fleet(binding)):
             return Stepper(self._decider, binding, self._now, None).step(move)
         if not steps.holds(move):
-            decision = await self._decide(replace(binding, targets=self._relied_on(move)), with_capacity=True)
+            decision = await self._decide(
+                replace(binding, targets=origins.relied_on(binding, move)), with_capacity=True
+            )
             goal = self._way_back(move) if decision.failure else dict(decision.targets or {})
             after = replace(move, goal=goal, replicas=binding.replicas, term=decision.term)
             return Stepper(self._decider, binding, self._now, decision, is_new=True).step(after)
@@ -201,7 +215,11 @@ class _Pass:
         goal = dict(decision.targets or {})
         move = replace(move, state="Moving", goal=goal, term=decision.term, since=since, why="")
         is_beginning = not records.under_way(binding)
-        return stepper.at_once(move) if is_beginning and not self._takes_ready(goal) else stepper.step(move)
+        return (
+            stepper.at_once(move)
+            if is_beginning and not risk.takes_ready(binding, goal, self._decider)
+            else stepper.step(move)
+        )
 
     def _give_up(self, move: Move, why: str, failed: Decision | None) -> Step:
         binding = self._binding
@@ -212,89 +230,4 @@ class _Pass:
         return Stepper(self._decider, binding, self._now, failed, is_new=failed is not None).step(after)
 
     def _way_back(self, move: Move, *, grows: bool = False) -> dict[str, int]:
-        """The origin; or, once a cluster of it has failed, what runs now. Only with `grows` is a scale-up followed."""
-        binding = self._binding
-        lost = [
-            name
-            for name in move.origin
-            if name in binding.evicting or name in move.intent.avoid or not reports.is_up(self._clusters.get(name))
-        ]
-        held = self._relied_on(move) if lost else move.origin
-        held = {
-            name: count
-            for name, count in held.items()
-            if name in self._clusters and not self._clusters[name].terminating
-        }
-        if not binding.is_counted or binding.placement is None:
-            return held
-        is_divided = binding.placement.strategy is not Strategy.DUPLICATED
-        had = sum(held.values()) if is_divided else max(held.values(), default=0)
-        if had > binding.replicas or (grows and not lost):
-            return surge.resized(held, binding.replicas, is_divided=is_divided)
-        return held
-
-    def _new(self, intent: Intent, goal: Mapping[str, int]) -> Move:
-        binding = self._binding
-        proven = dict(binding.targets)
-        if goal and sum(proven.values()) > sum(goal.values()):
-            # Some replicas go without a replacement, so those that stay have to be ready.
-            proven |= {name: count for name, count in self._ready_or_none().items() if name in goal}
-        return Move(
-            api_version="moorage/v1alpha1",
-            state="Moving",
-            intent=intent,
-            since=self._now,
-            origin=dict(binding.targets),
-            proven=proven,
-        )
-
-    def _relied_on(self, move: Move) -> dict[str, int]:
-        """The targets without the surge."""
-        binding = self._binding
-        if not binding.is_counted:
-            return {name: 0 for name in binding.targets if name in move.origin}
-        held = {name: max(move.proven.get(name, 0), move.origin.get(name, 0)) for name in binding.targets}
-        return {name: min(count, binding.targets[name]) for name, count in held.items() if count}
-
-    def _still_holds(self, move: Move, checked: Decision) -> bool:
-        binding, goal, held = self._binding, move.goal or {}, self._relied_on(move)
-        if checked.failure or checked.term != move.term:
-            return False
-        cycle = checked.attempts[-1].cycle
-        caps = destinations.caps(binding, move.intent, held, cycle.fleet)
-        if any(name in goal and (not most or goal[name] > most) for name, (most, _) in caps.items()):
-            return False
-        leaving = (self._clusters.get(name) for name in binding.targets.keys() - goal.keys())
-        if move.intent.cause == records.DRAIN and not any(each and destinations.is_draining(each) for each in leaving):
-            return False
-        allowed = {each.name for each in cycle.fleet.at(cycle.feasible | cycle.short_of_room)}
-        if need.follows_fleet(binding) and not cycle.placement.spread_constraints and not cycle.is_bounded:
-            return (
-                allowed - {name for name, (most, _) in caps.items() if most < max(1, binding.replicas)} == goal.keys()
-            )
-        return all(name in allowed for name in goal if name not in held or goal[name] > held[name])
-
-    def _takes_running(self, goal: Mapping[str, int]) -> bool:
-        """Whether the goal takes anything from a cluster that is up, other than by scaling down."""
-        binding = self._binding
-        losing = {*surplus(binding.targets, goal), *(binding.targets.keys() - goal.keys())}
-        if binding.is_counted and not surplus(goal, binding.targets):
-            is_duplicated = binding.placement is not None and binding.placement.strategy is Strategy.DUPLICATED
-            if not binding.replicas or (goal and (not is_duplicated or binding.targets.keys() <= goal.keys())):
-                return False
-        return any(reports.is_up(self._clusters.get(name)) for name in losing)
-
-    def _takes_ready(self, goal: Mapping[str, int]) -> bool:
-        binding = self._binding
-        if not binding.is_workload:
-            request = records.request(binding)
-            leaving = binding.targets.keys() - goal.keys()
-            return bool(companions.needed(binding, leaving, self._decider, any_policy=request is not None))
-        return any(name in reports.ready(binding, self._clusters) for name in surplus(binding.targets, goal))
-
-    def _is_unfit(self, name: str) -> bool:
-        return bool(destinations.unfit(self._clusters[name], self._binding))
-
-
-def _without_record(decision: Decision) -> Decision:
-    return dataclasses.replace(decision, move=MoveWrite({records.MOVE: None}))
+        return origins.way_back(self._binding, move, self._clusters, grows=grows)

@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Mapping
 
+from moorage.api import move as records
 from moorage.api.binding import Binding
 from moorage.api.move import Move
 from moorage.fleet.division import surplus
@@ -65,7 +66,10 @@ def manner(binding: Binding, move: Move) -> str:
     """For a preview: how it gets to the goal."""
     if move.state != "Moving":
         return f"It {describe(binding, move)}."
-    waiting = f" For now it waits, as {move.why}." if move.why else ""
+    # A preview writes nothing, so it learns of a refused write only from the stored move.
+    stored = records.under_way(binding)
+    why = move.why or (stored.why if stored and (stored.state, stored.goal) == (move.state, move.goal) else "")
+    waiting = f" For now it waits, as {why.rstrip('.')}." if why else ""
     if not binding.is_workload:
         return f"It leaves a cluster only after the workloads that may need it, for {move.intent.cause}."
     surge = move.intent.surge(binding.replicas)

@@ -43,15 +43,21 @@ def serves(member: MemberStatus | None, replicas: int) -> bool:
 
 
 def outdated(binding: Binding) -> dict[str, int]:
-    """The reports of more replicas than their cluster has been given, each with its ready count.
+    """The reports of more replicas than their cluster has been given, each with that count.
 
     Such a report is from before a reduction or an outage. Given more again, the cluster could seem ready at once.
     """
     return {
-        each.cluster: each.ready_replicas or 0
+        each.cluster: count
         for each in binding.members
-        if max(each.replicas or 0, each.ready_replicas or 0) > binding.targets.get(each.cluster, 0)
+        if (count := max(each.replicas or 0, each.ready_replicas or 0)) > binding.targets.get(each.cluster, 0)
     }
+
+
+def unchanged(binding: Binding, were_outdated: Mapping[str, int]) -> dict[str, int]:
+    """Those of the reports that still show this many replicas, all ready."""
+    members = by_cluster(binding)
+    return {name: count for name, count in were_outdated.items() if serves(members.get(name), count)}
 
 
 def is_job(binding: Binding) -> bool:

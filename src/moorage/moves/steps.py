@@ -82,7 +82,11 @@ class Stepper:
         room, obstacles = self._room(at)
         added = surge.add(at, room, most)
         targets = {name: at.targets.get(name, 0) + added.get(name, 0) for name in sorted({*at.targets, *goal})}
-        targets = {name: count for name, count in targets.items() if count} if surplus(targets, goal) else dict(goal)
+        targets = (
+            {name: count for name, count in targets.items() if count or goal.get(name) == 0}
+            if surplus(targets, goal)
+            else dict(goal)
+        )
         was_idle = not surplus(binding.targets, move.proven)
         why = refusal or ("" if any(added.values()) else "; ".join(obstacles[:3]))
         if binding.dispatch_suspended:

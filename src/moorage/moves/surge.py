@@ -32,8 +32,7 @@ class Position(NamedTuple):
 
 def position(binding: Binding, move: Move, goal: Counts, clusters: Mapping[str, Cluster]) -> Position:
     members, ready, total = reports.by_cluster(binding), reports.ready(binding, clusters), sum(goal.values())
-    stale = {name: count for name, count in move.stale.items() if name in members}
-    stale = {name: count for name, count in stale.items() if (members[name].ready_replicas or 0) == count}
+    stale = reports.unchanged(binding, move.stale)
     present = {name: count for name, count in binding.targets.items() if name in goal or _exists(clusters.get(name))}
     targets = collections.Counter({name: min(count, binding.replicas) for name, count in present.items()})
     before = targets & collections.Counter(move.proven)
@@ -68,11 +67,6 @@ def position(binding: Binding, move: Move, goal: Counts, clusters: Mapping[str, 
 
 def add(at: Position, room: Counts, most: int) -> Counts:
     return _up_to(min(most, at.allowed), {name: min(count, room[name]) for name, count in at.open.items()})
-
-
-def resized(targets: Counts, replicas: int, *, is_divided: bool) -> dict[str, int]:
-    """The same clusters in the same proportions, for a workload that has this many replicas."""
-    return by_name(replicas, targets) if is_divided else dict.fromkeys(targets if replicas else (), replicas)
 
 
 def _up_to(replicas: int, most: Counts) -> Counts:

@@ -1,0 +1,58 @@
+"""Where a move comes from, what it can rely on by now, and the way back."""
+
+import datetime
+from collections.abc import Mapping
+
+from moorage.api.binding import Binding
+from moorage.api.cluster import Cluster
+from moorage.api.move import Intent, Move
+from moorage.api.placement import Strategy
+from moorage.fleet.division import by_name
+from moorage.moves import reports
+
+Clusters = Mapping[str, Cluster]
+
+
+def begin(
+    binding: Binding, intent: Intent, goal: Mapping[str, int], now: datetime.datetime, clusters: Clusters
+) -> Move:
+    proven = dict(binding.targets)
+    if goal and sum(proven.values()) > sum(goal.values()):
+        # Some replicas go without a replacement, so those that stay have to be ready.
+        proven |= {name: count for name, count in ready(binding, clusters).items() if name in goal}
+    return Move(
+        api_version="moorage/v1alpha1",
+        state="Moving",
+        intent=intent,
+        since=now,
+        origin=dict(binding.targets),
+        proven=proven,
+    )
+
+
+def ready(binding: Binding, clusters: Clusters) -> dict[str, int]:
+    """Of every target."""
+    return dict.fromkeys(binding.targets, 0) | reports.ready(binding, clusters)
+
+
+def relied_on(binding: Binding, move: Move) -> dict[str, int]:
+    """The targets without the surge."""
+    if not binding.is_counted:
+        return {name: 0 for name in binding.targets if name in move.origin}
+    held = {name: max(move.proven.get(name, 0), move.origin.get(name, 0)) for name in binding.targets}
+    return {name: min(count, binding.targets[name]) for name, count in held.items() if count}
+
+
+def way_back(binding: Binding, move: Move, clusters: Clusters, *, grows: bool) -> dict[str, int]:
+    """The origin; or, once a cluster of it has failed, what runs now. Only with `grows` is a scale-up followed."""
+    barred = {*binding.evicting, *move.intent.avoid}
+    is_lost = any(name in barred or not reports.is_up(clusters.get(name)) for name in move.origin)
+    held = relied_on(binding, move) if is_lost else move.origin
+    held = {name: count for name, count in held.items() if name in clusters and not clusters[name].terminating}
+    if not binding.is_counted or binding.placement is None:
+        return held
+    is_divided, replicas = binding.placement.strategy is not Strategy.DUPLICATED, binding.replicas
+    had = sum(held.values()) if is_divided else max(held.values(), default=0)
+    if had <= replicas and (is_lost or not grows):
+        return held
+    return by_name(replicas, held) if is_divided else dict.fromkeys(held if replicas else (), replicas)
