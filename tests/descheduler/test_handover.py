@@ -71,6 +71,32 @@ async def test_a_report_from_before_the_cluster_was_a_target_releases_nothing():
     assert world.tasks()["west"]["suppressDeletion"] is False
 
 
+async def test_a_scheduler_that_starts_at_the_term_in_use_is_led_to_the_earlier_one():
+    world = returning_world()
+    await world.round()
+    failed = {"type": "Scheduled", "status": "False", "reason": "NoClusterFit", "message": "west is being evicted"}
+    world.change("web", {"status": {"conditions": [failed]}})
+    generation = world.bindings["web"]["metadata"]["generation"]
+    await world.tend()
+    stored = world.bindings["web"]
+    assert (stored["status"]["schedulerObservingAffinityName"], list(world.tasks())) == ("first", ["west"])
+    assert stored["metadata"]["generation"] > generation
+
+    world.wait(5)
+    await world.tend()
+    assert (world.targets(), world.bindings["web"]["status"]["schedulerObservingAffinityName"]) == (
+        {"west": 4},
+        "second",
+    )
+
+
+@pytest.mark.parametrize(("version", "held"), [("1.18", {"OtherScheduler": 1}), ("1.19", {})])
+async def test_it_does_not_begin_if_such_a_scheduler_would_find_room_in_the_term_in_use(version, held):
+    terms = {"clusterAffinities": [TERMS["clusterAffinities"][0], {"affinityName": "second"}]}
+    world = recovered_world(cluster("north"), placement=terms, term="second", flags=[f"--karmada-version={version}"])
+    assert await world.round() == held
+
+
 async def test_an_undo_puts_the_affinity_term_back():
     world = await begun()
     evict_east(world)

@@ -155,7 +155,7 @@ async def test_no_step_is_written_past_a_plugin_that_guards_writes():
 
 async def test_no_step_is_written_into_another_affinity_term():
     terms = [{"affinityName": "first", "clusterNames": ["east", "west"]}, {"affinityName": "second"}]
-    world = recovered_world(placement={"clusterAffinities": terms}, term="second")
+    world = recovered_world(placement={"clusterAffinities": terms}, term="second", flags=["--karmada-version=1.19"])
     assert (await world.round(), world.writes) == ({"StepTooLarge": 1}, [])
 
 

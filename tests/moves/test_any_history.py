@@ -12,6 +12,7 @@ from tests.support.objects import weights
 SEEDS = range(int(os.environ.get("MOVE_SEEDS", "60")))
 NAMES = ("a", "b", "c", "d")
 PROD = {"env": "prod"}
+NOWHERE = {"clusterAffinity": {"clusterNames": ["none"], "labelSelector": None}, "clusterAffinities": None}
 DEADLINE = 40
 
 
@@ -67,6 +68,15 @@ class History(Simulation):
             )
             if self.is_whole(name):
                 self.floor[name] = min(ready, replicas)
+            elif self._has_grown(name):
+                self.floor[name] = replicas
+
+    def _has_grown(self, name):
+        """A scale-up during a move is ready, and is not being undone."""
+        stored, replicas = self.move(name), self.bindings[name]["spec"]["replicas"]
+        is_moving = stored is not None and stored.state == "Moving" and stored.replicas == replicas
+        is_proven = is_moving and sum(stored.proven.values()) >= replicas and self._is_all_proven(name)
+        return is_proven and stored.targets == self.targets(name) and not self.tasks(name)
 
     def lose(self, where, *names):
         for name in names or self.bindings:
@@ -80,10 +90,12 @@ class History(Simulation):
         chance = self.chance
         name, where = chance.choice(list(self.bindings)), chance.choice(NAMES)
         match chance.choice(
-            ["edit"] * 4 + ["scale"] * 3 + ["weights", "fresh", "label", "drain", "lift", "lift", "fail"]
+            ["nowhere"] + ["edit"] * 4 + ["scale"] * 3 + ["weights", "fresh", "label", "drain", "lift", "lift", "fail"]
         ):
             case "edit":
                 self.edit(name, **a_placement(chance))
+            case "nowhere":
+                self.edit(name, **a_placement(chance) | NOWHERE)
             case "weights":
                 if self.binding(name).placement.strategy.value == "StaticWeight":
                     self.edit(name, **weights(**{each: chance.randint(1, 3) for each in NAMES}))
@@ -142,6 +154,9 @@ async def test_ready_replicas_never_dip_and_all_comes_to_rest(seed):
     for where in NAMES:
         world.heal(where)
         world.change(where, {"metadata": {"labels": PROD}})
+    for name, binding in world.bindings.items():
+        if binding["spec"]["placement"].get("clusterAffinity") == {"clusterNames": ["none"]}:
+            world.edit(name, **a_placement(world.chance))
     world.kill_chance, quiet = 0, 0
     for _ in range(1000):
         before = [each["metadata"]["resourceVersion"] for each in world.bindings.values()]

@@ -161,6 +161,15 @@ async def test_an_edit_that_fits_nowhere_deletes_nothing_and_still_scales_down()
     assert (world.move(), world.condition()) == (None, "Success")
 
 
+async def test_a_scale_up_midway_is_kept_on_the_way_back():
+    world = await half_way()
+    world.scale(8)
+    await world.run(60, until=lambda: sum(world.running().values()) >= 8)
+    world.lowest.clear()
+    world.send("nowhere")
+    await ends_in(world, {"a": 8}, 8)
+
+
 async def test_without_room_it_waits_and_says_why():
     world = world_in_a(cluster("b", 0))
     world.send("b")

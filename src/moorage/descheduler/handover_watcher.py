@@ -17,7 +17,7 @@ from moorage.moves import reports
 from moorage.writes.guarded import WriteFailed
 
 STALLED_AFTER = 600.0
-_PAUSE_AFTER_FAILURE = 30.0
+_PAUSE_AFTER_FAILURE, _PAUSE_FOR_THE_SCHEDULER = 30.0, 5.0
 
 log = structlog.get_logger()
 
@@ -75,11 +75,15 @@ class HandoverWatcher:
             )
             return
         failure = binding.scheduled.message if binding.scheduled and not binding.is_scheduled else None
-        if (is_overdue or failure is not None) and (way := await ending.way_back(binding, self._decider)):
+        if failure is not None and (term := await ending.earlier_term(binding, self._decider)):
+            binding = await self._writer.write(binding, functools.partial(patches.term, term), part="status")
+            await self._writer.write(binding, functools.partial(patches.wake_scheduler, term))
+            # The condition still tells of the failure before.
+            self._paused_until[binding.key] = self._clock() + _PAUSE_FOR_THE_SCHEDULER
+        elif (is_overdue or failure is not None) and (way := await ending.way_back(binding, self._decider)):
             if way.term != binding.observed_term:
                 # First, since a decision under the other term would take the restored targets away.
-                status = {"status": {"schedulerObservingAffinityName": way.term}}
-                binding = await self._writer.write(binding, lambda _: status, part="status")
+                binding = await self._writer.write(binding, functools.partial(patches.term, way.term), part="status")
             await self._writer.write(binding, functools.partial(patches.undo, way))
             self._metrics.handovers.labels("undone").inc()
             message = f"The workload stays in {old}, as the scheduler did not place it: {failure or 'no decision came'}"

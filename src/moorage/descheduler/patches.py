@@ -47,6 +47,16 @@ def undo(way: ending.WayBack, stored: Binding) -> Patch:
     return {"spec": {"clusters": clusters(stored, way.targets), TASKS: tasks or None, **request}}
 
 
+def term(name: str, _stored: Binding) -> Patch:
+    return {"status": {"schedulerObservingAffinityName": name}}
+
+
+def wake_scheduler(name: str, stored: Binding) -> Patch:
+    """Any change to the spec does, and a change to the status does not."""
+    note = {"message": f"it returns to the affinity term {name}"[:_LONGEST_TASK_MESSAGE]}
+    return {"spec": {TASKS: [task | note if _is_kept_by_us(task) else task for task in eviction_tasks(stored)]}}
+
+
 def annotation(key: str, value: str | None) -> Patch:
     return {"metadata": {"annotations": {key: value}}}
 

@@ -44,7 +44,7 @@ def relied_on(binding: Binding, move: Move) -> dict[str, int]:
 
 
 def way_back(binding: Binding, move: Move, clusters: Clusters, *, grows: bool) -> dict[str, int]:
-    """The origin; or, once a cluster of it has failed, what runs now. Only with `grows` is a scale-up followed."""
+    """The origin; or, once a cluster of it has failed, what runs now. `grows` follows a scale-up that failed."""
     barred = {*binding.evicting, *move.intent.avoid}
     is_lost = any(name in barred or not reports.is_up(clusters.get(name)) for name in move.origin)
     held = relied_on(binding, move) if is_lost else move.origin
@@ -52,7 +52,10 @@ def way_back(binding: Binding, move: Move, clusters: Clusters, *, grows: bool) -
     if not binding.is_counted or binding.placement is None:
         return held
     is_divided, replicas = binding.placement.strategy is not Strategy.DUPLICATED, binding.replicas
-    had = sum(held.values()) if is_divided else max(held.values(), default=0)
-    if had <= replicas and (is_lost or not grows):
+    had, aimed_at = (
+        sum(each.values()) if is_divided else max(each.values(), default=0) for each in (held, move.goal or {})
+    )
+    size = min(replicas, had if is_lost else replicas if grows else max(had, aimed_at))
+    if size == had:
         return held
-    return by_name(replicas, held) if is_divided else dict.fromkeys(held if replicas else (), replicas)
+    return by_name(size, held) if is_divided else dict.fromkeys(held if size else (), size)

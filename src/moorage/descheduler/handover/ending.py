@@ -39,19 +39,28 @@ def is_complete(binding: Binding, decider: Decider) -> bool:
     return is_placed and are_up and not readiness.not_serving(binding)
 
 
+async def earlier_term(binding: Binding, decider: Decider) -> str | None:
+    """The affinity term that a reschedule of ours was meant for, if the scheduler has started at a later one."""
+    if not _has_our_request(binding) or binding.scheduler_name not in decider.profiles:
+        return None
+    term = (await decider.decide(binding)).term
+    names = [each.name for each in (binding.placement and binding.placement.cluster_affinities) or ()]
+    is_earlier = term in names and binding.observed_term in names[names.index(term or "") + 1 :]
+    return term if is_earlier else None
+
+
 async def way_back(binding: Binding, decider: Decider) -> WayBack | None:
     """What undoes a move that the scheduler has not made; None if it has, or if undoing is not safe."""
     copies = {copy.cluster: copy.replicas for copy in kept(binding)}
     if copies.keys() & binding.targets.keys() or not readiness.unsettled(binding, decider):
         return None
-    last, asked = binding.last_scheduled_time, binding.reschedule_triggered_at
-    is_our_request = last is not None and asked == last.replace(microsecond=0) + datetime.timedelta(seconds=1)
+    is_our_request = _has_our_request(binding)
     targets = {**binding.targets, **copies}
     restored = msgspec.structs.replace(
         records.without(binding),
         targets=targets,
         evicting=tuple(cluster for cluster in binding.evicting if cluster not in copies),
-        reschedule_triggered_at=None if is_our_request else asked,
+        reschedule_triggered_at=None if is_our_request else binding.reschedule_triggered_at,
         observed_term=_term_of(binding, targets, decider),
     )
     # A target that the scheduler then took away would go at once, whereas its task keeps it running.
@@ -66,6 +75,11 @@ async def way_back(binding: Binding, decider: Decider) -> WayBack | None:
         if left < min(sum(running.values()), binding.replicas):
             return None
     return WayBack(targets, restored.observed_term, is_our_request)
+
+
+def _has_our_request(binding: Binding) -> bool:
+    last, asked = binding.last_scheduled_time, binding.reschedule_triggered_at
+    return last is not None and asked == last.replace(microsecond=0) + datetime.timedelta(seconds=1)
 
 
 def _term_of(binding: Binding, targets: dict[str, int], decider: Decider) -> str:

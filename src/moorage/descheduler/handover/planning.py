@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 
 import msgspec
 
+from moorage.api import versions
 from moorage.api.binding import Binding
 from moorage.api.placement import Strategy
 from moorage.descheduler.handover import shifts
@@ -45,6 +46,12 @@ async def plan(
         evicted += more
     if back := [cluster for cluster in evicted if cluster in forecast.targets]:
         raise Held(Reason.NOWHERE_TO_GO, f"the scheduler would choose {', '.join(back)} again")
+    is_earlier_term = fresh and forecast.term not in (None, binding.observed_term)
+    if is_earlier_term and predictor.decider.karmada < versions.RESCHEDULE_FROM_FIRST_TERM:
+        # That scheduler starts at the term in use. Only once it has failed there can it be led to an earlier one.
+        steady = msgspec.structs.replace(after, reschedule_triggered_at=None)
+        if not (await predictor.decider.decide(steady)).failure:
+            raise Held(Reason.OTHER_SCHEDULER, f"its scheduler would not go back to the affinity term {forecast.term}")
     if evicted and binding.propagates_dependencies:
         raise Held(Reason.READY_REPLICAS_AT_RISK, f"its copy in {evicted[0]} would lose what propagateDeps brought")
 
