@@ -102,6 +102,7 @@ async def test_an_undo_puts_the_affinity_term_back():
     evict_east(world)
     await world.schedule()
     await world.tend()
+    assert world.bindings["web"]["status"]["conditions"][0]["status"] == "True"
     world.add(cluster("east"))
     world.change("web", {"spec": {"replicas": 5}})
     await world.schedule()

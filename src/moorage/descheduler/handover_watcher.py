@@ -1,5 +1,6 @@
 """Sees moves with eviction tasks to their end, between rounds too, and whichever strategies are on by now."""
 
+import datetime
 import functools
 import time
 from collections.abc import Callable
@@ -8,6 +9,7 @@ import structlog
 
 from moorage.api.binding import Binding, Key
 from moorage.decision.decider import Decider
+from moorage.decision.need import Need
 from moorage.descheduler import patches, readiness
 from moorage.descheduler.handover import ending
 from moorage.descheduler.metrics import Metrics
@@ -84,10 +86,12 @@ class HandoverWatcher:
             if way.term != binding.observed_term:
                 # First, since a decision under the other term would take the restored targets away.
                 binding = await self._writer.write(binding, functools.partial(patches.term, way.term), part="status")
-            await self._writer.write(binding, functools.partial(patches.undo, way))
+            undone = await self._writer.write(binding, functools.partial(patches.undo, way))
             self._metrics.handovers.labels("undone").inc()
             message = f"The workload stays in {old}, as the scheduler did not place it: {failure or 'no decision came'}"
             self._tell(binding, "DescheduleMoveUndone", message, warning=True)
+            if self._decider.assess(undone) is Need.SETTLED:
+                await self._writer.clear_failure(undone, datetime.datetime.fromtimestamp(self._clock(), datetime.UTC))
         elif is_overdue:
             self._stall(binding, readiness.unsettled(binding, self._decider) or "not all its other replicas are ready")
 

@@ -1,13 +1,15 @@
 """The descheduler's writes, one at a time. Unlike a decision, a move rests on the members' status as well."""
 
 import asyncio
+import contextlib
+import datetime
 from collections.abc import Callable
 
 import msgspec
 
 from moorage.api.binding import Binding, Verbatim
 from moorage.decision.commit import Superseded
-from moorage.decision.patches import Patch
+from moorage.decision.patches import Patch, Report, status_patch
 from moorage.descheduler.proposals import Held, Reason
 from moorage.writes import events
 from moorage.writes.guarded import BindingWriter, Part, WriteFailed
@@ -37,6 +39,18 @@ class MoveWriter:
                 if isinstance(error, WriteFailed) and error.refusal.status not in (404, 409):
                     raise
                 raise Held(Reason.CHANGED, "it changed while it was looked at") from None
+
+    async def clear_failure(self, undone: Binding, now: datetime.datetime) -> None:
+        """Karmada's scheduler leaves the condition as it is when a binding needs no decision."""
+
+        def make_patch(latest: Binding) -> Patch | None:
+            if latest.generation != undone.generation or latest.is_scheduled:
+                return None
+            return status_patch(latest, Report(), generation=latest.observed_generation, now=now)
+
+        async with self._lock:
+            with contextlib.suppress(Superseded):
+                await self._writer.write("status", undone, make_patch)
 
     async def require_quota(self, binding: Binding, patch: Patch) -> None:
         try:
