@@ -91,3 +91,59 @@ def test_nothing_is_assumed_without_the_gate():
     decider = a_decider(a_cluster("a"), a_cluster("b"))
     decider.assume(web(), {"a": 4})
     assert taken(decider) == [0, 0]
+
+
+def job(version=1, status=None, *, name="web", targets=(("a", 4),)):
+    members = None if status is None else [{"clusterName": "a", "health": "Healthy", "status": status}]
+    patch = {"metadata": {"resourceVersion": str(version)}, "status": {"aggregatedStatus": members}}
+    return a_binding(name, kind="Job", replicas=4, requests={"cpu": 1}, targets=dict(targets), patch=patch)
+
+
+def summarize(decider, cpus):
+    Mirror(decider).set_cluster("a", a_cluster("a", allocated={"cpu": cpus, "pods": cpus}))
+
+
+def start(decider, name="web"):
+    decider.assume(job(name=name, targets=()), {"a": 4})
+    watch(decider, job(name=name))
+
+
+def test_a_job_is_assumed_until_a_summary_from_after_its_pods(decider):
+    summarize(decider, 10)
+    start(decider)
+    watch(decider, job(2, {}))
+    summarize(decider, 11)
+    assert taken(decider) == [15, 0], "Healthy proves nothing"
+    watch(decider, job(3, {"active": 4}))
+    assert taken(decider) == [15, 0]
+    summarize(decider, 12)
+    assert taken(decider) == [12, 0]
+
+
+def test_a_summary_that_has_grown_by_one_job_shows_only_one(decider):
+    start(decider, "first")
+    start(decider, "second")
+    summarize(decider, 4)
+    watch(decider, job(2, {"active": 4}, name="first"), job(2, {"active": 4}, name="second"))
+    assert taken(decider) == [8, 0]
+
+
+def test_a_summary_too_small_to_hold_the_job_does_not_show_it(decider):
+    start(decider)
+    watch(decider, job(2, {"active": 4}))
+    summarize(decider, 1)
+    assert taken(decider) == [5, 0]
+
+
+def test_a_summary_that_never_changes_shows_the_job_after_its_period(decider):
+    start(decider)
+    watch(decider, job(2, {"active": 4}))
+    for now, cpus in ((1, 4), (15, 4), (16, 0)):
+        decider.ledger.expire(now)
+        assert taken(decider) == [cpus, 0]
+
+
+def test_a_finished_job_uses_nothing(decider):
+    start(decider)
+    watch(decider, job(2, {"conditions": [{"type": "Complete", "status": "True"}]}))
+    assert taken(decider) == [0, 0]

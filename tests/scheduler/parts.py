@@ -49,17 +49,26 @@ class Plane:
     """Bindings in memory, in place of a `kube.Client`. Like a watch, it tells the mirror of each change."""
 
     def __init__(self, *objects, **options):
-        self.decider = a_decider(**options)
-        self.mirror, self.registry = Mirror(self.decider), CollectorRegistry()
-        self.metrics = Metrics(self.registry)
         self.writes, self.events = [], []
         self.before_write = self.after_write = lambda: None
-        self._stored = {}
+        self._options, self._clusters, self._stored = options, {}, {}
+        self.restart()
         for each in objects:
             self.add(each)
 
+    def restart(self):
+        """A new process, which knows only what is stored."""
+        self.decider = a_decider(**self._options)
+        self.mirror, self.registry = Mirror(self.decider), CollectorRegistry()
+        self.metrics = Metrics(self.registry)
+        for name, cluster in self._clusters.items():
+            self.mirror.clusters.changed(name, decoded(cluster))
+        for name, binding in self._stored.items():
+            self.mirror.resource_bindings.changed(name, decoded(binding))
+
     def add(self, obj):
         if obj["kind"] == "Cluster":
+            self._clusters[obj["metadata"]["name"]] = obj
             self.mirror.clusters.changed(obj["metadata"]["name"], decoded(obj))
             return
         name = obj["spec"]["resource"]["name"]

@@ -13,6 +13,7 @@ from moorage.api.placement import Placement
 
 API_VERSION = "work.karmada.io/v1alpha2"
 DEFAULT_SCHEDULER = "default-scheduler"
+OUR_PRODUCER = "moorage-scheduler"
 NAMESPACED_PATH = f"/apis/{API_VERSION}/resourcebindings"
 CLUSTER_PATH = f"/apis/{API_VERSION}/clusterresourcebindings"
 
@@ -72,7 +73,9 @@ class MemberStatus(msgspec.Struct, frozen=True, gc=False):
     ready_replicas: int | None = None
     updated_replicas: int | None = None
     finished: bool = False
-    """It has a true `Complete` or `Failed` condition, as a Job that has ended does."""
+    """It has ended, if it is a Job of some kind."""
+    active: int | None = None
+    """A Job's pods that are pending or running."""
 
 
 class Failover(msgspec.Struct, frozen=True, gc=False):
@@ -111,6 +114,7 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     labels: Mapping[str, str] = {}
     annotations: Mapping[str, str] = {}
     deleting: bool = False
+    created: str = ""
 
     resource: Resource = Resource()
     replicas: int = 0
@@ -124,6 +128,8 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     kept_copies: tuple[KeptCopy, ...] = ()
     failed_in: tuple[str, ...] = ()
     """Those of `evicting` that application failover has evicted it from."""
+    evicted_replicas: int = 0
+    """What the tasks stand for, apart from the scheduler's own. A task without a count stands for one."""
     failover: Failover = Failover()
     propagates_dependencies: bool = False
     preserves_resources: bool = False
@@ -200,6 +206,7 @@ def decode(data: bytes | msgspec.Raw) -> Binding:
     return wire.named_object(data, decode_strictly)
 
 
+_ENDS = frozenset({"complete", "completed", "succeeded", "failed"})
 _Time = Annotated[datetime.datetime, msgspec.Meta(tz=True)]
 
 
@@ -273,7 +280,24 @@ class _Counts(wire.Wire, frozen=True):
     replicas: Any = None
     ready_replicas: Any = None
     updated_replicas: Any = None
+    active: Any = None
     conditions: Any = None
+    phase: Any = None
+    state: Any = None
+    application_state: Any = None
+    job_deployment_status: Any = None
+
+    def tells_of_an_end(self) -> bool:
+        """By a condition (Job, Kubeflow) or by a phase (Volcano, Spark, Ray, Argo, Kruise)."""
+        phases = [self.phase, self.job_deployment_status]
+        if isinstance(self.state, dict):
+            phases.append(self.state.get("phase"))
+        if isinstance(self.application_state, dict):
+            phases.append(self.application_state.get("state"))
+        if isinstance(self.conditions, list):
+            true = (each for each in self.conditions if isinstance(each, dict) and each.get("status") == "True")
+            phases += [each.get("type") for each in true]
+        return any(isinstance(each, str) and each.lower() in _ENDS for each in phases)
 
 
 class _Member(wire.Wire, frozen=True):
@@ -333,14 +357,10 @@ _decode_requirements = wire.part_decoder(
 
 def _member_status(member: _Member) -> MemberStatus:
     counts = member.status if isinstance(member.status, _Counts) else _Counts()
-    *numbers, conditions = msgspec.structs.astuple(counts)
-    replicas, ready, updated = (count if type(count) is int else None for count in numbers)
-    finished = isinstance(conditions, list) and any(
-        isinstance(each, dict) and each.get("type") in ("Complete", "Failed") and each.get("status") == "True"
-        for each in conditions
-    )
+    numbers = counts.replicas, counts.ready_replicas, counts.updated_replicas, counts.active
+    replicas, ready, updated, active = (count if type(count) is int else None for count in numbers)
     cluster, health = sys.intern(member.cluster_name), sys.intern(member.health)
-    return MemberStatus(cluster, member.applied, health, replicas, ready, updated, finished)
+    return MemberStatus(cluster, member.applied, health, replicas, ready, updated, counts.tells_of_an_end(), active)
 
 
 def decode_strictly(data: bytes | msgspec.Raw) -> Binding:
@@ -359,6 +379,7 @@ def decode_strictly(data: bytes | msgspec.Raw) -> Binding:
         labels=wire.compact(metadata.labels),
         annotations=wire.compact(metadata.annotations),
         deleting=metadata.deletion_timestamp is not None,
+        created=str(metadata.creation_timestamp or ""),
         resource=Resource(api_version, kind, namespace, resource.name, resource.uid),
         replicas=spec.replicas,
         requirements=_decode_requirements(spec.replica_requirements),
@@ -370,6 +391,7 @@ def decode_strictly(data: bytes | msgspec.Raw) -> Binding:
             KeptCopy(task.from_cluster, task.replicas, task.producer) for task in tasks if task.suppress_deletion
         ),
         failed_in=tuple(task.from_cluster for task in tasks if task.reason == "ApplicationFailure"),
+        evicted_replicas=sum(max(1, task.replicas) for task in tasks if task.producer != OUR_PRODUCER),
         failover=_decode_failover(spec.failover),
         propagates_dependencies=spec.propagate_deps,
         preserves_resources=spec.preserve_resources_on_deletion,

@@ -2,6 +2,7 @@
 
 import collections
 from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 
@@ -26,6 +27,7 @@ class ResourceSummary(msgspec.Struct, frozen=True, gc=False):
     allocatable: Mapping[str, quantity.Quantity] = {}
     allocated: Mapping[str, quantity.Quantity] = {}
     allocating: Mapping[str, quantity.Quantity] = {}
+    nodes: int = 0
 
     def __post_init__(self) -> None:
         frozen.freeze_mappings(self, "allocatable", "allocated", "allocating")
@@ -39,6 +41,10 @@ class ResourceSummary(msgspec.Struct, frozen=True, gc=False):
         for taken in (self.allocated, self.allocating):
             if resource in taken:
                 nanos -= taken[resource].nanos
+        return quantity.amount(resource, nanos)
+
+    def used(self, resource: str) -> int:
+        nanos = sum(taken[resource].nanos for taken in (self.allocated, self.allocating) if resource in taken)
         return quantity.amount(resource, nanos)
 
 
@@ -119,7 +125,12 @@ class _Spec(wire.Wire, frozen=True):
     resource_models: msgspec.Raw = wire.ABSENT
 
 
+class _Nodes(wire.Wire, frozen=True):
+    total_num: Any = None
+
+
 class _Status(wire.Wire, frozen=True):
+    node_summary: _Nodes = _Nodes()
     api_enablements: msgspec.Raw = wire.ABSENT
     resource_summary: _Summary = _Summary()
     conditions: tuple[_Condition, ...] = ()
@@ -165,6 +176,7 @@ def decode_strictly(data: bytes | msgspec.Raw) -> Cluster:
     stored = _decode_object(data)
     metadata, spec, summary = stored.metadata, stored.spec, stored.status.resource_summary
     grades, modelled = _decode_grades(spec.resource_models)
+    nodes = stored.status.node_summary.total_num
     return Cluster(
         name=metadata.name,
         uid=metadata.uid,
@@ -179,7 +191,9 @@ def decode_strictly(data: bytes | msgspec.Raw) -> Cluster:
         sync_mode=spec.sync_mode,
         ready=_READY in stored.status.conditions,
         apis=_decode_apis(stored.status.api_enablements),
-        summary=ResourceSummary(summary.allocatable, summary.allocated, summary.allocating),
+        summary=ResourceSummary(
+            summary.allocatable, summary.allocated, summary.allocating, nodes if type(nodes) is int else 0
+        ),
         model_nodes=_model_nodes(grades, summary.allocatable_modelings),
         modelled_resources=modelled,
     )

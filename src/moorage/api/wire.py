@@ -42,6 +42,7 @@ class Metadata(Wire, frozen=True):
     generation: Int64 = 0
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
+    creation_timestamp: Any = None
     deletion_timestamp: str | None = None
 
 

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 import msgspec
 
-from moorage.api import sets, versions
+from moorage.api import jobs, sets, versions
 from moorage.api.binding import Binding
 from moorage.api.resources import Component
 from moorage.decision import decide, need, patches
@@ -169,7 +169,9 @@ class Decider:
         self.bindings.intend(binding.key, targets)
         # As in Karmada, ClusterResourceBindings take no capacity.
         counts = (is_move or self.protects_from_overcommit) and binding.is_workload and binding.namespace
-        give_back = self.ledger.record(binding, targets, now) if counts else None
+        # A Job is Healthy before it has a pod, and reports none as ready.
+        until_summarized = jobs.is_job(binding)
+        give_back = self.ledger.record(binding, targets, now, until_summarized=until_summarized) if counts else None
 
         def roll_back() -> None:
             self.bindings.forget_intent(binding.key)

@@ -49,6 +49,8 @@ class Mirror:
         old = store.clusters.get(name)
         if new is not None:
             store.put(new)
+            if old is not None:
+                store.ledger.summarized(old, new)
         elif old is not None:
             store.remove(name)
         else:

@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Mapping
 
-from moorage.api import applied, move, sets, versions
+from moorage.api import applied, jobs, move, sets, versions
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.placement import Placement, Strategy
@@ -22,12 +22,13 @@ class Need(enum.Enum):
     UNPLACED = "it has not been placed"
 
     SETTLED = "it is placed as its policy asks"
+    FINISHED = "it has finished, and would run again in another cluster"
     DELETING = "it is being deleted"
     NO_PLACEMENT = "it has no placement"
 
     @property
     def decides(self) -> bool:
-        return self not in (Need.SETTLED, Need.DELETING, Need.NO_PLACEMENT)
+        return self not in (Need.SETTLED, Need.FINISHED, Need.DELETING, Need.NO_PLACEMENT)
 
 
 def assess(binding: Binding, clusters: Mapping[str, Cluster], gates: frozenset[str], karmada: versions.Version) -> Need:
@@ -40,6 +41,8 @@ def assess(binding: Binding, clusters: Mapping[str, Cluster], gates: frozenset[s
         return Need.NO_PLACEMENT
     if move.needs_attention(binding):
         return Need.MOVING
+    if jobs.is_finished(binding):
+        return Need.FINISHED
     if applied.differs(binding):
         return Need.PLACEMENT_CHANGED
     if _replicas_changed(binding, placement, sets.has_sets(binding, gates, karmada)):

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from moorage.api import applied, wire
-from moorage.api.binding import Binding
+from moorage.api import applied, jobs, wire
+from moorage.api.binding import OUR_PRODUCER, Binding
 from moorage.api.resources import Component
 from moorage.decision import decide
 from moorage.fleet.fleet import Fleet
@@ -41,11 +41,17 @@ class Report:
         The term in use is worked out only if its write may have been lost. Unless the lag was `inherited` from
         another scheduler, a term that is named stands: labels may have changed since it was chosen.
         """
+        if jobs.is_finished(binding) and (binding.evicting or not binding.targets or _has_told_of_its_end(binding)):
+            return cls(Failure(jobs.FINISHED, "The workload has finished, and is not given another cluster."))
         lags = binding.observed_generation != binding.generation
         is_unfinished = not binding.is_scheduled or (lags and binding.observed_generation > 0)
         is_named = binding.placement is not None and binding.placement.term(binding.observed_term) is not None
         is_in_doubt = is_unfinished and (not is_named or (lags and inherited))
         return cls(term=_term_of_targets(binding, fleet) if is_in_doubt else None)
+
+
+def _has_told_of_its_end(binding: Binding) -> bool:
+    return binding.scheduled is not None and binding.scheduled.reason == jobs.FINISHED
 
 
 def changes_spec(decision: decide.Decision) -> bool:
@@ -85,6 +91,11 @@ def spec_patch(
     if move and (tasks := [task for task in move.tasks if task["fromCluster"] not in binding.evicting]):
         patch.setdefault("spec", {})[TASKS] = [*eviction_tasks(binding), *tasks]
     return patch or None
+
+
+def stopping_task(cluster: str, reason: str) -> Patch:
+    """While it lasts, Karmada starts no new copy until the old one is gone."""
+    return {"fromCluster": cluster, "purgeMode": "Directly", "producer": OUR_PRODUCER, "reason": reason}
 
 
 def eviction_tasks(binding: Binding) -> list[Patch]:

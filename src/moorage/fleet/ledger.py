@@ -1,15 +1,17 @@
-"""What the clusters' summaries do not show yet: the replicas that decisions have added, by binding and by cluster.
+"""What the clusters' summaries do not show, by binding and by cluster: replicas that were just added, and claims.
 
-They are assumed only until the member reports them, so that none is counted twice.
+Added replicas are assumed only for as long as need be, since afterwards they would count twice.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from moorage.api.binding import Binding, Key, MemberStatus
 from moorage.api.cluster import Cluster
-from moorage.api.resources import AssumedWorkload, Component
+from moorage.api.resources import AssumedWorkload, Component, demand
 from moorage.fleet.account import Account
+from moorage.fleet.arrivals import Arrivals
 
 LIFETIME_SECONDS = 300.0
 
@@ -32,8 +34,9 @@ class Ledger:
         self._accounts: dict[str, Account] = dict(base._accounts) if base is not None else {}
         self._unshared: set[str] = set()
         """The clusters whose workloads and account no other ledger refers to."""
-        self._serials: dict[tuple[str, Key], int] = {}
-        self.serial = 0
+        self._arrivals = Arrivals()
+        self._serials: dict[tuple[str, Key], int] = dict(base._serials) if base is not None else {}
+        self.serial: int = base.serial if base is not None else 0
         """Counts the assumptions made so far."""
         self._changed: set[str] = set()
         self.on_release: Callable[[str], None] = lambda _cluster: None
@@ -46,7 +49,7 @@ class Ledger:
             base._unshared.clear()
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return sum(entry.made_at != math.inf for entry in self._entries.values())
 
     def take_changed(self) -> set[str]:
         """The clusters whose columns have gone out of date since the last call."""
@@ -65,14 +68,25 @@ class Ledger:
     def assumed(self, cluster: str) -> Sequence[AssumedWorkload]:
         return list(self._by_cluster.get(cluster, {}).values())
 
+    def taken(self, cluster: str) -> dict[str, int]:
+        """The amounts that are assumed there, claims aside."""
+        workloads = self._by_cluster.get(cluster, {}).items()
+        placed = (workload for key, workload in workloads if self._entries[key].made_at != math.inf)
+        return demand(component for workload in placed for component in workload.components)
+
     def assumed_since(self, serial: int) -> Iterator[tuple[str, AssumedWorkload]]:
         for (cluster, key), made in reversed(self._serials.items()):
             if made <= serial:
                 return
             yield cluster, self._by_cluster[cluster][key]
 
-    def record(self, binding: Binding, targets: Mapping[str, int], now: float) -> Callable[[], None]:
-        """Assume what going from the binding's targets to these adds. Returns the way to take that back."""
+    def record(
+        self, binding: Binding, targets: Mapping[str, int], now: float, *, until_summarized: bool = False
+    ) -> Callable[[], None]:
+        """Assume what going from the binding's targets to these adds. Returns the way to take that back.
+
+        It lasts until the member reports the replicas ready, or else `until_summarized`.
+        """
         key = binding.key
         before = self._entries.get(key, _NOTHING)
         assumed = {
@@ -81,7 +95,14 @@ class Ledger:
             if (workload := _in_flight(binding, cluster, replicas, before.by_cluster.get(cluster)))
         }
         self._set(key, Entry(now, assumed), self.on_revision)
+        for cluster, workload in assumed.items() if until_summarized else ():
+            if workload != before.by_cluster.get(cluster):
+                self._arrivals.expect(cluster, key, demand(workload.components))
         return lambda: self._set(key, before, self.on_revision)
+
+    def claim(self, key: Key, by_cluster: Mapping[str, AssumedWorkload]) -> None:
+        """Hold capacity for a binding that waits, in place of what was held for it."""
+        self._set(Key(key.namespace, f"{key.name}/claim"), Entry(math.inf, by_cluster), self.on_revision)
 
     def observe(self, old: Binding, new: Binding) -> None:
         """End or shrink assumptions as members report the workload, or as others take targets away."""
@@ -95,11 +116,17 @@ class Ledger:
                 # Unless it was taken away, its write is still on the way.
                 if cluster not in old.targets:
                     remaining[cluster] = workload
+            elif self._arrivals.expects(cluster, new.key):
+                if cluster not in now or not self._arrivals.reported(new, now[cluster]):
+                    remaining[cluster] = workload
             elif left := _not_yet_reported(new, workload, was.get(cluster), now.get(cluster)):
                 remaining[cluster] = left
-        if remaining != entry.by_cluster:
-            self._set(new.key, Entry(entry.made_at, remaining), self.on_release)
-            self.on_report(new.key, entry)
+        self._keep(new.key, remaining)
+
+    def summarized(self, old: Cluster, new: Cluster) -> None:
+        if old.summary != new.summary:
+            for key in list(self._arrivals.summarized(new.name, old.summary, new.summary)):
+                self._release(new.name, key)
 
     def restore(self, key: Key, entry: Entry) -> None:
         self._set(key, entry, self.on_revision)
@@ -110,6 +137,8 @@ class Ledger:
     def expire(self, now: float) -> None:
         for key in [key for key, entry in self._entries.items() if now - entry.made_at >= LIFETIME_SECONDS]:
             self.forget(key)
+        for cluster, key in list(self._arrivals.overdue(now)):
+            self._release(cluster, key)
 
     def follow(self, name: str) -> None:
         """Follow a cluster that has changed or gone. Its nodes are packed again only if their counts differ."""
@@ -119,6 +148,15 @@ class Ledger:
             account.cluster = cluster
         else:
             self._accounts.pop(name, None)
+
+    def _release(self, cluster: str, key: Key) -> None:
+        self._keep(key, {name: each for name, each in self._entries[key].by_cluster.items() if name != cluster})
+
+    def _keep(self, key: Key, remaining: Mapping[str, AssumedWorkload]) -> None:
+        entry = self._entries[key]
+        if remaining != entry.by_cluster:
+            self._set(key, Entry(entry.made_at, remaining), self.on_release)
+            self.on_report(key, entry)
 
     def _set(self, key: Key, entry: Entry, tell: Callable[[str], None]) -> None:
         old = self._entries.pop(key, _NOTHING).by_cluster
@@ -145,7 +183,9 @@ class Ledger:
             self._serials[cluster, key], workloads[key] = self.serial, workload
             if account := self._accounts.get(cluster):
                 account.take(key, workload)
-        elif not workloads:
+            return
+        self._arrivals.forget(cluster, key)
+        if not workloads:
             del self._by_cluster[cluster]
 
     def _edit(self, cluster: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from moorage.api import jobs
 from moorage.api.binding import Binding
 from moorage.decision.decider import Decider
 from moorage.moves import reports
@@ -22,7 +23,7 @@ def needed(binding: Binding, clusters: Iterable[str], decider: Decider, *, any_p
 
 def runs_in(binding: Binding, cluster: str) -> bool:
     has_pods = binding.is_workload and (bool(binding.targets.get(cluster)) or not binding.is_counted)
-    return has_pods and not binding.deleting and not reports.has_finished(binding, cluster)
+    return has_pods and not binding.deleting and cluster not in jobs.finished_in(binding)
 
 
 def _same_policy(one: Binding, other: Binding) -> bool:

@@ -8,7 +8,6 @@ from moorage.api.kinds import Kinds
 
 # These leave out a count that is 0. Of other kinds, a missing count says nothing.
 _ALWAYS_COUNTING = Kinds("Deployment.apps", "StatefulSet.apps", "ReplicaSet.apps")
-_JOBS = Kinds("Job", "PyTorchJob", "RayJob", "TFJob", "MPIJob", "SparkApplication", "BroadcastJob", "Workflow")
 
 
 def by_cluster(binding: Binding) -> Mapping[str, MemberStatus]:
@@ -58,11 +57,3 @@ def unchanged(binding: Binding, were_outdated: Mapping[str, int]) -> dict[str, i
     """Those of the reports that still show this many replicas, all ready."""
     members = by_cluster(binding)
     return {name: count for name, count in were_outdated.items() if serves(members.get(name), count)}
-
-
-def is_job(binding: Binding) -> bool:
-    return binding.resource in _JOBS
-
-
-def has_finished(binding: Binding, cluster: str) -> bool:
-    return is_job(binding) and any(each.finished and each.cluster == cluster for each in binding.members)

@@ -14,7 +14,7 @@ from moorage.api.binding import Binding
 from moorage.api.move import Move
 from moorage.decision.decide import Decision, MoveWrite
 from moorage.decision.decider import Decider
-from moorage.decision.patches import Report
+from moorage.decision.patches import Report, stopping_task
 from moorage.fleet.division import surplus
 from moorage.framework.bounds import UNLIMITED
 from moorage.framework.failures import Failure
@@ -22,7 +22,6 @@ from moorage.framework.outcomes import SchedulingError
 from moorage.moves import companions, reports, surge
 
 GIVEN_UP = "MoveGivenUp"
-_PRODUCER = "moorage-scheduler"
 
 
 class Step(NamedTuple):
@@ -70,7 +69,7 @@ class Stepper:
     def at_once(self, move: Move, *, stop_first: bool = False) -> Step:
         goal = move.goal or {}
         left = [name for name in self.binding.targets if stop_first and name not in goal]
-        return self._write(move, goal, tuple(_stopping_task(name, move) for name in left))
+        return self._write(move, goal, tuple(stopping_task(name, move.intent.cause) for name in left))
 
     def step(self, move: Move, most: int = UNLIMITED, refusal: str = "") -> Step:
         binding, goal = self.binding, move.goal or {}
@@ -177,8 +176,3 @@ def declined(move: Move, why: str) -> Move:
 
 def _annotations(move: Move | None) -> dict[str, str | None]:
     return {records.MOVE: move.encode() if move else None, records.REQUEST: None}
-
-
-def _stopping_task(cluster: str, move: Move) -> dict[str, Any]:
-    """While it lasts, Karmada starts no new copy until the old one is gone."""
-    return {"fromCluster": cluster, "purgeMode": "Directly", "producer": _PRODUCER, "reason": move.intent.cause}

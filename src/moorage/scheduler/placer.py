@@ -129,7 +129,7 @@ class Placer:
         self._waiting.pop(binding.key, None)
         if need is Need.DELETING:
             self._events.skipped(binding)
-        elif need is Need.SETTLED:
+        elif need in (Need.SETTLED, Need.FINISHED):
             if patches.lists_other_components(binding, self._decider.target_components(binding)):
                 try:
                     binding = await self._writer.spec(binding, binding.targets, {})

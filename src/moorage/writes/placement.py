@@ -6,6 +6,7 @@ import datetime
 import time
 from collections.abc import Callable, Mapping
 
+from moorage.api import jobs
 from moorage.api.binding import Binding
 from moorage.api.move import MOVE, REQUEST
 from moorage.decision import patches
@@ -38,6 +39,7 @@ class PlacementWriter:
             is_same = (latest.generation, latest.deleting) == (decided.generation, decided.deleting)
             # A step of a move rests on the members' reports, and on the step before it, as well.
             is_same &= move is None or _move_state(latest) == _move_state(decided)
+            is_same &= jobs.is_finished(latest) == jobs.is_finished(decided)
             if not is_same or self._serves(latest) != self._serves(decided):
                 raise Superseded
             return patches.spec_patch(latest, targets, self._components(latest), annotations, move)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 
+from moorage.api import jobs
 from moorage.api import move as records
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
@@ -9,7 +10,7 @@ from moorage.api.kinds import Kinds
 from moorage.descheduler import prediction, readiness
 from moorage.descheduler.prediction import Predictor
 from moorage.descheduler.proposals import Held, Proposal, Reason
-from moorage.moves import companions, destinations, overlap, reports
+from moorage.moves import companions, destinations, overlap
 
 HOLDS_DATA = Kinds(
     "Namespace.", "PersistentVolume.", "PersistentVolumeClaim.", "CustomResourceDefinition.apiextensions.k8s.io"
@@ -19,7 +20,7 @@ _SHORTEST_PAUSE = 60.0
 
 def why_it_stays(binding: Binding, cluster: str, opted_in: Kinds) -> str | None:
     """Of what runs nothing, and so is in no one's way."""
-    if reports.has_finished(binding, cluster):
+    if cluster in jobs.finished_in(binding):
         return "it has finished"
     if binding.resource in HOLDS_DATA and binding.resource not in opted_in:
         return "deleting it would delete what it holds"
@@ -78,7 +79,7 @@ class Drain:
 
     def _require_movable(self, binding: Binding, leaving: Collection[str], predictor: Predictor) -> None:
         decider = predictor.decider
-        if reports.is_job(binding):
+        if jobs.is_job(binding):
             raise Held(Reason.JOB_RUNNING, "it is a job that has not finished")
         readiness.require_active(binding)
         if binding.scheduler_name not in decider.profiles or not binding.is_claimed or binding.placement is None:
