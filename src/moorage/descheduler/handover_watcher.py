@@ -90,8 +90,8 @@ class HandoverWatcher:
             self._metrics.handovers.labels("undone").inc()
             message = f"The workload stays in {old}, as the scheduler did not place it: {failure or 'no decision came'}"
             self._tell(binding, "DescheduleMoveUndone", message, warning=True)
-            if self._decider.assess(undone) is Need.SETTLED:
-                await self._writer.clear_failure(undone, datetime.datetime.fromtimestamp(self._clock(), datetime.UTC))
+            now = datetime.datetime.fromtimestamp(self._clock(), datetime.UTC)
+            await self._writer.clear_failure(undone, lambda each: self._decider.assess(each) is Need.SETTLED, now)
         elif is_overdue:
             self._stall(binding, readiness.unsettled(binding, self._decider) or "not all its other replicas are ready")
 

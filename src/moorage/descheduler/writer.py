@@ -40,11 +40,14 @@ class MoveWriter:
                     raise
                 raise Held(Reason.CHANGED, "it changed while it was looked at") from None
 
-    async def clear_failure(self, undone: Binding, now: datetime.datetime) -> None:
+    async def clear_failure(
+        self, undone: Binding, is_settled: Callable[[Binding], bool], now: datetime.datetime
+    ) -> None:
         """Karmada's scheduler leaves the condition as it is when a binding needs no decision."""
 
         def make_patch(latest: Binding) -> Patch | None:
-            if latest.generation != undone.generation or latest.is_scheduled:
+            # Not by its generation, which the end of the destination's eviction task raises at once.
+            if latest.is_scheduled or not is_settled(latest):
                 return None
             return status_patch(latest, Report(), generation=latest.observed_generation, now=now)
 
