@@ -3,6 +3,7 @@
 from moorage.api.affinity import Affinity as Affinity
 from moorage.api.binding import Binding as Binding
 from moorage.api.cluster import Cluster as Cluster
+from moorage.api.namespaces import Namespaces as Namespaces
 from moorage.api.placement import Placement as Placement
 from moorage.api.placement import SpreadConstraint as SpreadConstraint
 from moorage.api.placement import Strategy as Strategy
@@ -26,4 +27,11 @@ from moorage.framework.outcomes import Skip as Skip
 from moorage.framework.outcomes import Unschedulable as Unschedulable
 from moorage.framework.plugin import Args as Args
 from moorage.framework.plugin import Plugin as Plugin
+from moorage.framework.sharing import Hold as Hold
+from moorage.framework.sharing import Preempt as Preempt
+from moorage.framework.sharing import Queue as Queue
+from moorage.framework.sharing import Queues as Queues
+from moorage.framework.sharing import Trials as Trials
+from moorage.framework.sharing import Victim as Victim
+from moorage.schema.durations import Duration as Duration
 from moorage.schema.quantity import Quantity as Quantity

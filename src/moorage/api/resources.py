@@ -71,3 +71,11 @@ def demand(components: Iterable[Component]) -> dict[str, int]:
         for name, amount in {**component.amounts, "pods": 1}.items():
             totals[name] += amount * component.replicas
     return {name: total for name, total in totals.items() if total > 0}
+
+
+def plus(amounts: Mapping[str, int], more: Mapping[str, int], times: int = 1) -> dict[str, int]:
+    """Without zeros."""
+    total = dict(amounts)
+    for name, amount in more.items():
+        total[name] = total.get(name, 0) + amount * times
+    return {name: amount for name, amount in total.items() if amount}

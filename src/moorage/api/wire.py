@@ -110,6 +110,15 @@ def timestamp(moment: datetime.datetime) -> str:
     return moment.astimezone(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+@functools.lru_cache(maxsize=4096)
+def epoch(text: str) -> float | None:
+    """The seconds of a timestamp, or None if it is none."""
+    try:
+        return datetime.datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
 def compact(strings: Mapping[str, str]) -> dict[str, str]:
     """Labels or annotations whose text is shared with other objects'. kubectl's copy of the object is left out."""
     return {

@@ -62,9 +62,8 @@ def resolve(choices: Choices, file: ConfigFile[SchedulerConfiguration] | None, f
         found += _unserved_name(choices, file)
     if report := file.report(found) if file else [fault.text for fault in found]:
         raise errors.UsageError(*report)
-    if file:
-        for remark in [*remarks, *_enabled_despite_the_flag(choices, file.value)]:
-            warn(file.locate(remark))
+    for remark in [*remarks, *(_enabled_despite_the_flag(choices, file.value) if file else ())]:
+        warn(file.locate(remark) if file and remark.path else remark.text)
     return Setup(registry, profiles, choices.gates, choices.karmada, choices.propagate_empty_workloads)
 
 

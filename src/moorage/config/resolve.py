@@ -81,6 +81,8 @@ class _Resolver:
         # A plugin that is misspelt or broken may be the very one that a point lacks.
         self._check_needed_points(points, may_lack=not self._whole or any(name not in self._types for name in named))
         args = self._arguments(list(named))
+        for doubt in dict.fromkeys(doubt for name in args for doubt in self._types[name].doubts):
+            self._warn(Fault((), doubt))
         registrations = {name: self._registry.registration(name) for name in args}
         karmadas = {name for name, each in registrations.items() if each.origin == BUILT_IN and each.on_by_default}
         return ResolvedProfile(scheduler_name, points, args, self._types, frozenset(karmadas))
@@ -138,7 +140,7 @@ class _Resolver:
             *inherited,
             *(entry for entry in written.enabled if entry.name not in candidate_names and self._serves(entry, point)),
         ]
-        if point in ("select", "bind"):
+        if point in ("select", "postFilter", "bind"):
             entries.sort(key=lambda entry: self._types[entry.name].cls.last_resort)
         return [Weighted(entry.name, (entry.weight or 1) if point == "score" else 1) for entry in entries]
 
@@ -153,6 +155,8 @@ class _Resolver:
                 f"exactly one queueSort plugin is needed, not {', '.join(sorters)}; "
                 "disable the others under queueSort in the configuration file",
             )
+        if len(namers := [entry.name for entry in points["queueOf"]]) > 1:
+            self._fault(("plugins", "queueOf"), f"only one plugin can name the queues, not {', '.join(namers)}")
         for point in POINTS:
             if POINTS[point].needed and not points[point] and not may_lack:
                 self._fault(("plugins", point), f"a {point} plugin is needed, and none is enabled")

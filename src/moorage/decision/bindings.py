@@ -1,7 +1,7 @@
 """Every binding that is known, indexed for the plugins that look at other bindings."""
 
 import copy
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 
 import msgspec
 
@@ -16,6 +16,8 @@ class BindingStore:
         self._intended: dict[Key, Mapping[str, int]] = {}
         self._index: dict[Hashable, dict[Key, None]] = {}
         self._is_shared = False
+        self.on_change: Callable[[Key], None] = _ignore
+        """Told of each binding for which `get` may now give something else."""
         for binding in bindings:
             self.put(binding)
 
@@ -46,12 +48,14 @@ class BindingStore:
         """A store that shows this one's bindings, and keeps its own changes to itself."""
         other = copy.copy(self)
         other._intended, other._is_shared = dict(self._intended), True
+        other.on_change = _ignore
         return other
 
     def put(self, binding: Binding) -> None:
         self._unshare()
         old = self._stored.get(binding.key)
         self._stored[binding.key] = binding
+        self.on_change(binding.key)
         if old and (old.affinity_group, old.anti_affinity_group) == (
             binding.affinity_group,
             binding.anti_affinity_group,
@@ -67,12 +71,15 @@ class BindingStore:
         self._intended.pop(key, None)
         if old := self._stored.pop(key, None):
             self._unindex(old)
+        self.on_change(key)
 
     def intend(self, key: Key, targets: Mapping[str, int]) -> None:
         self._intended[key] = targets
+        self.on_change(key)
 
     def forget_intent(self, key: Key) -> None:
-        self._intended.pop(key, None)
+        if self._intended.pop(key, None) is not None:
+            self.on_change(key)
 
     def _unshare(self) -> None:
         if self._is_shared:
@@ -91,6 +98,10 @@ class BindingStore:
             del self._index[entry][binding.key]
             if not self._index[entry]:
                 del self._index[entry]
+
+
+def _ignore(_key: Key) -> None:
+    pass
 
 
 def _index_entries(binding: Binding) -> Iterator[Hashable]:

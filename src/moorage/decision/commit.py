@@ -1,10 +1,11 @@
-"""From a decision to stored targets: claim their capacity, reserve, prepare, bind, and undo it all if a step fails."""
+"""From a decision to stored targets: claim their capacity, reserve, permit, bind, and undo it all if a step fails."""
 
 import contextlib
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
+from moorage.api import sharing
 from moorage.api.binding import Binding
 from moorage.decision import patches
 from moorage.decision.decide import Decision, MoveWrite
@@ -29,7 +30,7 @@ class Store(Protocol):
         self,
         decided: Binding,
         targets: Mapping[str, int],
-        annotations: Mapping[str, str],
+        annotations: Mapping[str, str | None],
         move: MoveWrite | None = None,
     ) -> Binding: ...
 
@@ -82,6 +83,8 @@ class _Steps:
         self._profile = decider.profiles[decision.binding.scheduler_name]
         self._stored: Binding | None = None
         self.runs_hooks = bool(decision.attempts) and not decision.failure
+        is_admitted = decider.sharing and not decision.failure and decision.binding.is_workload
+        self._annotations = sharing.annotations(decision.binding, targets) if is_admitted else {}
 
     async def claim_and_bind(self) -> Binding:
         binding = self._decision.binding
@@ -108,7 +111,7 @@ class _Steps:
             for hook in hooks["reserve"]:
                 reserved.append(hook)  # One that fails half-way is undone too.
                 await self._call(hook, results.nothing)
-            for hook in hooks["preBind"]:
+            for hook in (*hooks["permit"], *hooks["preBind"]):
                 await self._call(hook, results.nothing)
             run.write = self._write
             for hook in hooks["bind"]:
@@ -124,7 +127,10 @@ class _Steps:
 
     async def _write(self, annotations: Mapping[str, str]) -> None:
         self._stored = await self._store.spec(
-            self._stored or self._decision.binding, self._targets, annotations, self._decision.move
+            self._stored or self._decision.binding,
+            self._targets,
+            {**annotations, **self._annotations},
+            self._decision.move,
         )
 
     async def _confirm(self, binder: Hook) -> None:
@@ -138,7 +144,7 @@ class _Steps:
             raise Superseded
         if latest.targets != targets:
             raise binder.fault(outcomes.InvalidHookResult("returned, but the binding does not have its targets"))
-        self._stored = await self._store.spec(latest, targets, {}, self._decision.move)
+        self._stored = await self._store.spec(latest, targets, self._annotations, self._decision.move)
 
     async def _call(self, hook: Hook, check: Callable[[Any, Any], Any]) -> Any:
         attempt = self._decision.attempts[-1]

@@ -10,6 +10,7 @@ from moorage.api.binding import Binding
 from moorage.api.placement import AffinityTerm, Placement
 from moorage.api.resources import Component
 from moorage.decision import need
+from moorage.decision.sharing.post_filter import ClaimWrite
 from moorage.fleet import pausing
 from moorage.fleet.fleet import Fleet
 from moorage.framework import outcomes
@@ -53,6 +54,8 @@ class Decision:
     components: Sequence[Component] | None = None
     """What each target should list. None for a Karmada whose targets list none."""
     move: MoveWrite | None = None
+    claim: ClaimWrite | None = None
+    """What the postFilter step came to, if it ran."""
 
     @property
     def notices(self) -> list[Notice]:

@@ -1,21 +1,28 @@
 """The state that decisions are made in. The scheduler, the previews and the descheduler each hold one."""
 
+import contextlib
 import contextvars
 import copy
 import dataclasses
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from typing import Literal
 
 import msgspec
 
 from moorage.api import jobs, sets, versions
-from moorage.api.binding import Binding
+from moorage.api.binding import Binding, Key
 from moorage.api.resources import Component
 from moorage.decision import decide, need, patches
 from moorage.decision.bindings import BindingStore
 from moorage.decision.decide import Decision
+from moorage.decision.sharing import post_filter
+from moorage.decision.sharing.state import Sharing
+from moorage.decision.sharing.trials import Context
 from moorage.fleet import division
 from moorage.fleet.store import FleetStore
+from moorage.framework import outcomes
 from moorage.framework.answers import Answers
+from moorage.framework.failures import Failure
 from moorage.framework.handle import Bindings, Estimators, Services
 from moorage.framework.hooks import Pending, Question
 from moorage.framework.metrics import FrameworkMetrics
@@ -23,6 +30,10 @@ from moorage.framework.profile import Profile, ResolvedProfile
 from moorage.framework.run import Restriction
 
 Ask = Callable[[Question], Awaitable[None]]
+Contend = Literal["no", "hold", "evict"]
+"""How far the postFilter plugins may go for a binding that finds no room."""
+
+_SHARING_GATES = frozenset({"PriorityBasedScheduling", "SchedulingOvercommitProtection"})
 
 
 async def _ask(question: Question) -> None:
@@ -48,6 +59,8 @@ class Decider:
         timings: FrameworkMetrics | None = None,
     ) -> None:
         """Builds the plugins, so it raises `InvalidConfiguration` when one refuses its arguments."""
+        shares_capacity = any(each.shares_capacity for each in profiles)
+        gates |= _SHARING_GATES if shares_capacity else frozenset()
         self.gates, self.karmada = gates, karmada
         self.clusters = FleetStore((), karmada)
         self.ledger = self.clusters.ledger
@@ -57,20 +70,28 @@ class Decider:
         # Overlays share the plugins, whose handles must show whichever of them is deciding.
         self._deciding = deciding = contextvars.ContextVar("deciding", default=self)
         services = Services(
-            lambda: deciding.get().clusters.current(), Bindings(lambda: deciding.get().bindings), gates, estimators
+            lambda: deciding.get().clusters.current(),
+            Bindings(lambda: deciding.get().bindings),
+            gates,
+            estimators,
+            lambda name: sharing.queues(name) if (sharing := deciding.get().sharing) else None,
         )
+        self.sharing: Sharing | None = None
         self.profiles: Mapping[str, Profile] = {
             each.scheduler_name: Profile(
                 each, services, propagate_empty_workloads=propagate_empty_workloads, timings=timings
             )
             for each in profiles
         }
+        if shares_capacity:
+            self.sharing = Sharing(self)
 
     def overlay(self) -> "Decider":
         """For asking "what if": whatever is put into it or supposed in it, this decider stays as it is."""
         other = copy.copy(self)
         other.clusters, other.bindings = self.clusters.overlay(), self.bindings.overlay()
         other.ledger = other.clusters.ledger
+        other.sharing = self.sharing and Sharing(other, self.sharing)
         return other
 
     def serves(self, binding: Binding) -> bool:
@@ -103,6 +124,7 @@ class Decider:
         ask: Ask = _ask,
         given: Answers | None = None,
         restriction: Restriction | None = None,
+        contend: Contend = "no",
     ) -> Decision:
         """Waits only for async hooks, and never after the run that counts: `assume` at once to claim its capacity.
 
@@ -113,7 +135,12 @@ class Decider:
         while True:
             try:
                 return self.decide_now(
-                    binding, given, tracing=tracing, with_capacity=with_capacity, restriction=restriction
+                    binding,
+                    given,
+                    tracing=tracing,
+                    with_capacity=with_capacity,
+                    restriction=restriction,
+                    contend=contend,
                 )
             except Pending as pending:
                 question = pending.question
@@ -128,7 +155,9 @@ class Decider:
     ) -> Decision:
         """The hooks around a write may read capacity, and by then it is too late to wait for an estimate."""
         with_capacity |= not self.profiles[binding.scheduler_name].commits_as_karmada
-        return await self.decide(binding, ask=ask, with_capacity=with_capacity, restriction=restriction)
+        return await self.decide(
+            binding, ask=ask, with_capacity=with_capacity, restriction=restriction, contend="evict"
+        )
 
     def decide_now(
         self,
@@ -138,13 +167,17 @@ class Decider:
         tracing: bool = False,
         with_capacity: bool = False,
         restriction: Restriction | None = None,
+        contend: Contend = "no",
     ) -> Decision:
         """One run. Raises `Pending` when it needs an async hook's answer that is not among those `given`."""
-        token, profile = self._deciding.set(self), self.profiles[binding.scheduler_name]
+        view, profile = self._as_it_is_for(binding.key), self.profiles[binding.scheduler_name]
+        token = self._deciding.set(view)
         try:
             decision = decide.decide(
-                self.as_seen(binding), self.clusters.current(), profile, given, tracing=tracing, restriction=restriction
+                self.as_seen(binding), view.clusters.current(), profile, given, tracing=tracing, restriction=restriction
             )
+            if decision.failure and not decision.failure.is_fault and restriction is None:
+                decision = self._contend(decision, decision.failure, given, contend)
             if (components := self.target_components(binding)) is not None:
                 decision = dataclasses.replace(decision, components=components)
             if (
@@ -170,7 +203,7 @@ class Decider:
         # As in Karmada, ClusterResourceBindings take no capacity.
         counts = (is_move or self.protects_from_overcommit) and binding.is_workload and binding.namespace
         # A Job is Healthy before it has a pod, and reports none as ready.
-        until_summarized = jobs.is_job(binding)
+        until_summarized = jobs.is_job(binding) or self.sharing is not None
         give_back = self.ledger.record(binding, targets, now, until_summarized=until_summarized) if counts else None
 
         def roll_back() -> None:
@@ -188,3 +221,41 @@ class Decider:
     async def close(self) -> None:
         for profile in self.profiles.values():
             await profile.close()
+
+    def _as_it_is_for(self, key: Key) -> "Decider":
+        """Without the claims that a binding may pass."""
+        waiter = self.sharing and self.sharing.line.get(key)
+        if not (self.sharing and waiter and (passed := self.sharing.claims.passed_by(waiter))):
+            return self
+        view, own = self.overlay(), self.sharing.claims.get(key)
+        for claimant, rest in passed.items():
+            view.ledger.claim(claimant, rest)
+        # A resource model counts in steps, and may never show the gaps that victims have left.
+        for name in own.record.replicas if own and own.record.victims else ():
+            if (cluster := view.clusters.clusters.get(name)) and cluster.model_nodes is not None:
+                view.clusters.put(msgspec.structs.replace(cluster, model_nodes=None))
+        return view
+
+    def _contend(self, decision: Decision, failure: Failure, given: Answers, contend: Contend) -> Decision:
+        binding = decision.binding
+        if not (self.sharing and (waiter := self.sharing.line.get(binding.key))):
+            return decision
+        profile, claim = self.profiles[binding.scheduler_name], None
+        context = Context(self.sharing, waiter, profile.pipeline, given, self._with_targets, contend == "evict")
+        try:
+            claim = None if contend == "no" else post_filter.contend(context, profile, decision.attempts)
+        except outcomes.SchedulingError as error:
+            return dataclasses.replace(decision, targets=None, failure=outcomes.failure_of(error))
+        return dataclasses.replace(decision, failure=post_filter.worded(failure, binding, context, claim), claim=claim)
+
+    @contextlib.contextmanager
+    def _with_targets(self, targets: Mapping[Key, Mapping[str, int]]) -> Iterator[None]:
+        """Plugins see these bindings with other targets."""
+        other = self._deciding.get().overlay() if targets else self._deciding.get()
+        for key, each in targets.items():
+            other.bindings.intend(key, each)
+        token = self._deciding.set(other)
+        try:
+            yield
+        finally:
+            self._deciding.reset(token)

@@ -51,6 +51,8 @@ class Mirror:
             store.put(new)
             if old is not None:
                 store.ledger.summarized(old, new)
+            if self.decider.sharing:
+                self.decider.sharing.cluster_changed(old, new)
         elif old is not None:
             store.remove(name)
         else:

@@ -72,7 +72,7 @@ def spec_patch(
     binding: Binding,
     targets: Mapping[str, int],
     components: Sequence[Component] | None = None,
-    annotations: Mapping[str, str] | None = None,
+    annotations: Mapping[str, str | None] | None = None,
     move: decide.MoveWrite | None = None,
 ) -> Patch | None:
     patch: Patch = {}

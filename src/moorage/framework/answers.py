@@ -45,7 +45,7 @@ class _Answer:
     notices: list[Notice] = dataclasses.field(default_factory=list)
 
 
-class Answers(dict[tuple[int, Hook], _Answer]):
+class Answers(dict[Hashable, _Answer]):
     """What async hooks have answered for one decision, by affinity term."""
 
     failed: Sequence[Any] = ()
@@ -88,12 +88,12 @@ class _Question:
         }
         answer.free, answer.deleted = run.free, frozenset(before.keys() - state.keys())
         answer.notes, answer.notices = run.trace.notes[notes:], run.trace.notices[notices:]
-        run.answers[id(cycle.term), hook] = answer
+        run.answers[_key(hook, run, cycle)] = answer
 
 
 def recall(hook: Hook, run: Run, cycle: Cycle, call: Callable[[], Awaitable[Any]], selected: Candidates | None) -> Any:
     """The hook's checked result for this cycle's fleet. Raises `Pending` if `call` has to be awaited first."""
-    answer: _Answer | None = run.answers.get((id(cycle.term), hook))
+    answer: _Answer | None = run.answers.get(_key(hook, run, cycle))
     if answer is None:
         raise Pending(_Question(hook, run, cycle, call, 1))
     if answer.error:
@@ -116,9 +116,14 @@ def recall(hook: Hook, run: Run, cycle: Cycle, call: Callable[[], Awaitable[Any]
     return value
 
 
+def _key(hook: Hook, run: Run, cycle: Cycle) -> Hashable:
+    """A choice of clusters or counts holds only for the capacity that was supposed."""
+    return id(cycle.term), hook, run.supposing if hook.point in ("select", "assign") else None
+
+
 def _brought_up_to_date(answer: _Answer, point: str, cycle: Cycle, selected: Candidates | None) -> Any:
     value = answer.value
-    if point in ("preFilter", "preScore") or (value is None and point in ("select", "assign")):
+    if point in ("preFilter", "preScore", "postFilter") or (value is None and point in ("select", "assign")):
         return value
     earlier = _earlier_rows(answer.cycle.fleet, cycle.fleet)
     if selected is not None:

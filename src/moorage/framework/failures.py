@@ -117,10 +117,12 @@ class Failure:
     term: str = ""
     others: tuple["Failure", ...] = ()
     """Those of the other affinity terms that were tried."""
+    remark: str = ""
+    """Its queue, and what it waits for there."""
 
     @property
     def message(self) -> str:
-        message = self._sentence(str(self.shortage or ""))
+        message = f"{self.remark} " * bool(self.remark) + self._sentence(str(self.shortage or ""))
         if self.others:
             message += f" That was affinity term {self.term!r}."
             message += "".join(f" Term {each.term!r}: {each.message}" for each in self.others)
@@ -139,7 +141,7 @@ class Failure:
         if not any(each.shortage for each in failures):
             return told == _FIGURES.sub("", self.message)
         gists = (each._sentence(each.shortage.headline if each.shortage else "") for each in failures)
-        return all(_FIGURES.sub("", gist) in told for gist in gists)
+        return all(_FIGURES.sub("", gist) in told for gist in (self.remark, *gists))
 
     def _sentence(self, shortage: str, *, plain: bool = False) -> str:
         cause = self.cause if isinstance(self.cause, str) else self.cause.worded(plain=plain)

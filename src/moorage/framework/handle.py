@@ -9,6 +9,7 @@ from moorage.api.resources import AssumedWorkload, Component, ReplicaRequirement
 from moorage.fleet.fleet import Fleet
 from moorage.framework import metrics
 from moorage.framework.points import POINTS
+from moorage.framework.sharing import Queues
 
 
 class Bindings:
@@ -64,6 +65,7 @@ class Services:
     bindings: Bindings
     gates: frozenset[str]
     estimators: Estimators | None = None
+    queues: Callable[[str], Queues | None] = lambda _scheduler_name: None
 
 
 class Handle:
@@ -73,7 +75,7 @@ class Handle:
         self, name: str, scheduler_name: str, services: Services, timings: metrics.FrameworkMetrics | None
     ) -> None:
         self._timings = timings
-        self._fleet = services.fleet
+        self._fleet, self._queues = services.fleet, services.queues
         self.name = name
         """The name that this instance was configured under."""
         self.scheduler_name = scheduler_name
@@ -87,6 +89,13 @@ class Handle:
     def fleet(self) -> Fleet:
         """The clusters as they are now."""
         return self._fleet()
+
+    @property
+    def queues(self) -> Queues:
+        """For a hook to read, in a scheduler that has a queueOf or postFilter plugin."""
+        if (queues := self._queues(self.scheduler_name)) is None:
+            raise RuntimeError("there are no queues without a queueOf or postFilter plugin")
+        return queues
 
     def count_error(self, point: str) -> None:
         """Count in `moorage_plugin_errors_total` a failure that a hook of this point, such as `filter`, got over."""

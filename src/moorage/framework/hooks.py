@@ -121,4 +121,6 @@ class Hook:
         except TimeoutError:
             if not limit.expired():
                 raise
+            if self.point == "permit":
+                raise outcomes.Unschedulable(f"it was not permitted within {self.plugin.timeout:g}s") from None
             raise outcomes.InvalidHookResult(f"did not answer within {self.plugin.timeout:g}s") from None

@@ -20,7 +20,7 @@ from moorage.framework.candidates import Candidates
 from moorage.framework.cycle import BY_CAPACITY, Cycle, not_terminating, zeros
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Hook
-from moorage.framework.run import Restriction, Run, Scores, Trace
+from moorage.framework.run import Restriction, Run, Scores, Supposition, Trace
 
 
 @dataclasses.dataclass(slots=True)
@@ -55,7 +55,7 @@ class Pipeline:
         self._hooks, self._gates, self._timings = hooks, gates, timings
         self._propagate_empty_workloads = propagate_empty_workloads
         self._caller = calls.Caller(timings)
-        self._estimators = sorted(hooks["estimate"], key=lambda hook: hook.is_async)
+        self.estimators = sorted(hooks["estimate"], key=lambda hook: hook.is_async)
         self._normalizers = {hook: hook.companion() for hook in hooks["score"]}
 
     def attempt(
@@ -69,6 +69,7 @@ class Pipeline:
         tracing: bool = False,
         thorough: bool = False,
         restriction: Restriction | None = None,
+        supposed: Supposition | None = None,
     ) -> Attempt:
         """Raises `Pending` when an async hook has to be asked first.
 
@@ -83,6 +84,8 @@ class Pipeline:
             is_timed,
             may_skip_estimates=not (thorough or tracing),
         )
+        if supposed:
+            run.free, run.supposing = arrays.read_only(supposed.free), supposed.key
         cycle = Cycle(binding, placement, term, fleet, tracing, run)
         attempt = Attempt(run, cycle)
         marks = [time.perf_counter()]
@@ -103,7 +106,7 @@ class Pipeline:
             # A plugin has acted on the figures after all, so they have to be exact.
             return self.attempt(binding, placement, term, fleet, answers, thorough=True, restriction=restriction)
         marks.append(time.perf_counter())
-        if self._timings:
+        if self._timings and not supposed:
             _observe(self._timings, marks, attempt.failure)
         if tracing:
             _estimate_for_the_record(run, cycle)
@@ -157,7 +160,7 @@ class Pipeline:
             return free
         estimates, run.is_estimating = [], True
         try:
-            for hook in self._estimators:
+            for hook in self.estimators:
                 if hook.is_async and run.may_skip_estimates and _is_too_little(cycle, free):
                     run.skipped_estimates = True
                     break

@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import sys
 import typing
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 import msgspec
@@ -14,6 +14,7 @@ from moorage.schema import spelling
 
 # What kube-scheduler and Karmada call these hooks.
 _GO_NAMES = {"normalizescore": "normalize", "less": "queue_sort"}
+_LATER = frozenset(point.method for point in POINTS.values() if point.is_later)
 
 
 class Args(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
@@ -31,9 +32,11 @@ class Plugin:
     timeout: float | None = 10.0
     """Seconds that an async hook may take."""
     last_resort: ClassVar[bool] = False
-    """Never skips, so at select and bind it goes behind the plugins that may."""
+    """Never skips, so at select, postFilter and bind it goes behind the plugins that may."""
     scores_locality: ClassVar[bool] = False
     """Its score favours the present targets, so it is left out where the question is which clusters are better."""
+    minds_capacity: ClassVar[bool] = False
+    """Its filter keeps every strategy within capacity, so that a Duplicated workload can be made to wait."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -54,16 +57,21 @@ class PluginType:
     """The method that serves each of its extension points."""
     args_type: type[Args] | None
     wants_handle: bool
+    doubts: tuple[str, ...] = ()
+    """Methods that are taken for helpers, although they look like hooks."""
 
 
 def inspect_plugin(name: str, cls: object) -> PluginType:
     """Raises `InvalidPlugin`, naming the plugin and every hook at fault."""
     if not (isinstance(cls, type) and issubclass(cls, Plugin)):
         raise InvalidPlugin(f"plugin {name}: {cls!r} is not a subclass of moorage.Plugin")
-    faults = [*_misspelt_hooks(cls)]
+    faults, doubts = _misspelt_hooks(cls, HOOKS.keys() - _LATER), _misspelt_hooks(cls, _LATER)
     hooks: dict[str, str] = {}
     for method, (point, parameters) in HOOKS.items():
         if getattr(cls, method, None) is None:
+            continue
+        if method in _LATER and not _names_its_parameters(cls, method, parameters):
+            doubts.append(f"{method} is not run as a hook, as it does not take ({', '.join(('self', *parameters))})")
             continue
         faults += _signature_faults(cls, method, parameters)
         if point in hooks:
@@ -76,19 +84,19 @@ def inspect_plugin(name: str, cls: object) -> PluginType:
         if point.companion and getattr(cls, point.companion[0], None) and point.name not in hooks
     ]
     if not hooks and not faults:
-        faults.append(f"has no hook; the hooks are {', '.join(HOOKS)}")
+        faults += doubts or [f"has no hook; the hooks are {', '.join(HOOKS)}"]
     if isinstance(cls.timeout, bool | str) or (isinstance(cls.timeout, int | float) and not cls.timeout > 0):
         faults.append(f"timeout must be a number of seconds above 0, or None, not {cls.timeout!r}")
     args_type, wants_handle = _inspect_constructor(cls, faults)
     if faults:
         raise InvalidPlugin("\n".join(f"plugin {name}: {fault}" for fault in faults))
-    return PluginType(cls, hooks, args_type, wants_handle)
+    return PluginType(cls, hooks, args_type, wants_handle, tuple(f"plugin {name}: {each}" for each in doubts))
 
 
-def _misspelt_hooks(cls: type[Plugin]) -> list[str]:
+def _misspelt_hooks(cls: type[Plugin], hooks: Collection[str]) -> list[str]:
     """Public methods whose names are one slip away from a hook that the class lacks: they would never run."""
-    missing = {hook: hook for hook in HOOKS if not hasattr(cls, hook)}
-    missing |= {name: hook for name, hook in _GO_NAMES.items() if not hasattr(cls, hook)}
+    missing = {hook: hook for hook in HOOKS if hook in hooks and not hasattr(cls, hook)}
+    missing |= {name: hook for name, hook in _GO_NAMES.items() if hook in hooks and not hasattr(cls, hook)}
     faults = []
     for method, _ in inspect.getmembers(cls, inspect.isfunction):
         if method in HOOKS or method.startswith("_"):
@@ -98,13 +106,19 @@ def _misspelt_hooks(cls: type[Plugin]) -> list[str]:
     return faults
 
 
+def _names_its_parameters(cls: type[Plugin], method: str, parameters: tuple[str, ...]) -> bool:
+    function = getattr(cls, method)
+    names = [name.lstrip("_") for name in _signature(function).parameters] if inspect.isroutine(function) else []
+    return tuple(names[-len(parameters) :]) == parameters and len(names) <= len(parameters) + 1
+
+
 def _signature_faults(cls: type[Plugin], method: str, parameters: tuple[str, ...]) -> list[str]:
     function = getattr(cls, method)
     wanted = f"({', '.join(('self', *parameters))})"
     if not callable(function):
         return [f"{method} must be a method that takes {wanted}"]
-    if method == "queue_sort" and inspect.iscoroutinefunction(function):
-        return ["queue_sort cannot be async: it runs for every binding that is queued"]
+    if method in ("queue_sort", "queue_of") and inspect.iscoroutinefunction(function):
+        return [f"{method} cannot be async: it runs for every binding that is queued"]
     if inspect.isasyncgenfunction(function):
         return [f"{method} cannot be an async generator; return a list"]
     unbound = not isinstance(inspect.getattr_static(cls, method), staticmethod | classmethod)

@@ -14,6 +14,8 @@ class Point(NamedTuple):
     needed: bool = False
     companion: tuple[str, tuple[str, ...]] | None = None
     """An optional second hook, with its parameters."""
+    is_later: bool = False
+    """It came after the first release, so a plugin may have a helper of the same name."""
 
     @property
     def method(self) -> str:
@@ -25,6 +27,7 @@ POINTS: Mapping[str, Point] = {
     point.name: point
     for point in (
         Point("queueSort", "queue", ("binding",), needed=True),
+        Point("queueOf", "queue", ("namespace",), is_later=True),
         Point("preFilter", "decide"),
         Point("filter", "decide", per_cluster=True),
         Point("preScore", "decide"),
@@ -32,7 +35,9 @@ POINTS: Mapping[str, Point] = {
         Point("estimate", "decide", per_cluster=True),
         Point("select", "decide", ("cycle", "candidates"), needed=True),
         Point("assign", "decide", ("cycle", "selected", "targets"), needed=True),
+        Point("postFilter", "decide", ("cycle", "trials"), is_later=True),
         Point("reserve", "commit", _WITH_TARGETS, companion=("unreserve", _WITH_TARGETS)),
+        Point("permit", "commit", _WITH_TARGETS, is_later=True),
         Point("preBind", "commit", _WITH_TARGETS),
         Point("bind", "commit", _WITH_TARGETS, needed=True),
         Point("postBind", "commit", _WITH_TARGETS),

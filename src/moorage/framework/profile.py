@@ -5,10 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from moorage.api.binding import Binding
-from moorage.framework import calls, hooks, metrics, outcomes, pipeline, plugin
+from moorage.framework import calls, hooks, metrics, outcomes, pipeline, plugin, results
 from moorage.framework.handle import Handle, Services
 from moorage.framework.hooks import Hook
 from moorage.framework.points import POINTS
+from moorage.framework.sharing import Queue
 from moorage.schema.faults import InvalidConfiguration
 
 
@@ -27,6 +28,10 @@ class ResolvedProfile:
     types: Mapping[str, plugin.PluginType]
     karmadas: frozenset[str]
     """The built-in plugins that do what Karmada's scheduler does."""
+
+    @property
+    def shares_capacity(self) -> bool:
+        return bool(self.points["queueOf"] or self.points["postFilter"])
 
     def without(self, plugins: Collection[str]) -> "ResolvedProfile":
         args = {name: given for name, given in self.args.items() if name.partition("/")[0] not in plugins}
@@ -68,6 +73,14 @@ class Profile:
         """Whether a cluster's labels matter only where a placement names them."""
         self.commits_as_karmada = "commit" not in stages
         """Whether nothing but the write itself happens between a decision and its targets being stored."""
+        sharers = {hook.plugin_name for point in ("queueOf", "postFilter") for hook in by_point[point]}
+        self.treats_alike = all(
+            hook.is_karmadas or hook.plugin_name in sharers
+            for point in ("preFilter", "filter", "estimate", "select", "assign")
+            for hook in by_point[point]
+        )
+        """Whether bindings with one placement and size find the same room, whatever their names and labels."""
+        self.minds_capacity = any(hook.plugin.minds_capacity for hook in by_point["filter"])
         self._sorter = by_point["queueSort"][0]
         self.caller = calls.Caller(timings)
 
@@ -82,6 +95,15 @@ class Profile:
             self.caller.failure(self._sorter, error)
             return (float("inf"),)
         return values
+
+    def queue_of(self, namespace: str) -> Queue:
+        """A namespace that the plugin fails on is in the queue without a name."""
+        for hook in self.hooks["queueOf"]:
+            try:
+                return results.queue(hook.call(namespace))
+            except BaseException as error:
+                self.caller.failure(hook, error)
+        return Queue("")
 
     async def close(self) -> None:
         for name, built in self.plugins.items():

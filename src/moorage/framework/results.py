@@ -13,13 +13,16 @@ from moorage.api.placement import Strategy
 from moorage.fleet import arrays
 from moorage.fleet.arrays import Ints
 from moorage.framework import cycle as cycles
+from moorage.framework import failures
 from moorage.framework.bounds import UNLIMITED, Bounds, CheckedBounds
 from moorage.framework.candidates import Candidate, Candidates, are_of
 from moorage.framework.cycle import Cycle
 from moorage.framework.outcomes import NO_OPINION, SKIP, Estimate, InvalidHookResult, Refusal, Skip
+from moorage.framework.sharing import Hold, Preempt, Queue, Victim
 
 Numbers = npt.NDArray[Any]
 MAX_SCORE = 100
+_LONGEST_SECONDS = 10**10
 
 
 def nothing(cycle: Cycle, result: object) -> None:
@@ -31,6 +34,30 @@ def skip(cycle: Cycle, result: object) -> Skip | None:
     if result is None or result is SKIP:
         return result
     raise _invalid(result, "None or SKIP; raise Unschedulable to refuse")
+
+
+def queue(result: object) -> Queue:
+    if not isinstance(result, Queue) or not isinstance(result.name, str) or not result.weight > 0:
+        raise _invalid(result, "a Queue with a name, and a weight above 0")
+    if not all(type(each) is int and each >= 0 for each in (*result.guaranteed.values(), *result.limit.values())):
+        raise _invalid(result, "a Queue whose amounts are whole numbers from 0")
+    return result
+
+
+def contention(cycle: Cycle, result: object) -> Hold | Preempt | None:
+    if result is None or result is SKIP:
+        return None
+    if isinstance(result, Preempt):
+        victims = tuple(result.victims)
+        if victims and all(isinstance(each, Victim) for each in victims) and 0 < result.timeout < _LONGEST_SECONDS:
+            return Preempt(victims, result.timeout)
+        raise _invalid(result, "a Preempt with victims from trials.running, and a timeout above 0")
+    if not isinstance(result, Hold):
+        raise _invalid(result, "a Hold, a Preempt or SKIP")
+    targets = dict(result.targets)
+    if not all(name in cycle.fleet.rows and type(n) is int and 0 <= n <= UNLIMITED for name, n in targets.items()):
+        raise _invalid(targets, "a Hold with replicas by cluster name")
+    return Hold(targets, failures.text(result.waits_for), None if result.again_in is None else float(result.again_in))
 
 
 def refusals(cycle: Cycle, result: Any) -> Sequence[Refusal | CheckedBounds]:

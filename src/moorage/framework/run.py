@@ -1,7 +1,7 @@
 """The state of one try at placing a binding. The framework changes it, and plugins read it through their `Cycle`."""
 
 import dataclasses
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 
 from moorage.fleet.arrays import Ints, Mask
@@ -31,6 +31,14 @@ class Restriction(NamedTuple):
     """The most replicas that some clusters may end up with, and why."""
     goal: Mapping[str, int] | None = None
     """Targets that are decided already. The filters and scores run, for their verdicts and the plugins' state."""
+
+
+class Supposition(NamedTuple):
+    """Capacity in place of the estimates, for a trial."""
+
+    free: Ints
+    key: Hashable
+    """Equal for trials that suppose the same."""
 
 
 @dataclasses.dataclass(slots=True)
@@ -71,5 +79,6 @@ class Run:
     """Which scores count in the division."""
     move_rules: MoveRules | None = None
     free: Ints | None = None
+    supposing: Hashable = None
     is_estimating: bool = False
     write: Callable[[Mapping[str, str]], Awaitable[None]] | None = None

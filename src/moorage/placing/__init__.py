@@ -4,9 +4,10 @@ from moorage.placing._bounded import as_column, as_targets, is_divided, is_steer
 from moorage.placing._division import divide
 from moorage.placing._selection import ignores_spread, select
 from moorage.placing._weights import static_weights
-from moorage.placing._words import by_cluster, some, too_few_clusters, too_little_room
+from moorage.placing._words import amounts, by_cluster, some, too_few_clusters, too_little_room
 
 __all__ = [
+    "amounts",
     "as_column",
     "as_targets",
     "by_cluster",

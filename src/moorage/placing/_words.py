@@ -1,11 +1,12 @@
 """Pieces of the notes and failure messages that the placement plugins share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from moorage import Candidates, Cycle, Ints, Mask, SchedulingError, Unschedulable
 from moorage.framework.failures import Unmet
+from moorage.schema import quantity
 
 _LISTED = 10
 
@@ -14,6 +15,11 @@ def some(items: Sequence[str], count: int | None = None) -> str:
     """The first few of a list, or of `count` items that it is the beginning of."""
     more = (len(items) if count is None else count) - _LISTED
     return ", ".join(items[:_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def amounts(resources: Mapping[str, int]) -> str:
+    """`500m cpu, 2Gi memory`."""
+    return ", ".join(f"{quantity.format_amount(name, amount)} {name}" for name, amount in sorted(resources.items()))
 
 
 def by_cluster(cycle: Cycle, values: Ints, among: Mask) -> str:

@@ -36,6 +36,8 @@ BUILT_IN = (
     BuiltIn("ClusterProperty", "cluster_property", on_by_default=False),
     BuiltIn("PreferHighScore", "prefer_high_score", on_by_default=False),
     BuiltIn("SafeMoves", "safe_moves", on_by_default=False),
+    BuiltIn("Preemption", "preemption.plugin", on_by_default=False),
+    BuiltIn("TenantQueues", "queues.plugin", on_by_default=False),
     BuiltIn("ClusterExpression", "external.cluster_expression", on_by_default=False),
     BuiltIn("Extender", "external.extender", on_by_default=False),
 )

@@ -10,6 +10,8 @@ _REASON = "cluster(s) did not have room for the workload"
 class CapacityFit(Plugin):
     """Caps static weights by what each cluster can hold, and refuses clusters too full for a Duplicated workload."""
 
+    minds_capacity = True
+
     def filter_fleet(self, cycle: Cycle) -> list[Bounds | Refusal]:
         bounds = Bounds(_REASON, within_capacity=True)
         if cycle.counts_sets:

@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import functools
 import time
+from collections.abc import Coroutine
 from typing import NoReturn
 
 import structlog
@@ -17,6 +18,7 @@ from moorage.kube.client import Client
 from moorage.kube.events import Recorder
 from moorage.kube.pacing import TokenBucket
 from moorage.scheduler import retries
+from moorage.scheduler.admissions import Admissions
 from moorage.scheduler.concurrency import PluginBusy, PluginLimiter, WriteSlots
 from moorage.scheduler.events import BindingEvents
 from moorage.scheduler.metrics import SchedulerMetrics
@@ -53,6 +55,9 @@ class Scheduler:
         self._queue = queue = Queue(self._order_of, metrics.queue)
         self._retries = retries.Retries(limits.retry_policy, queue.add)
         self._triggers = Triggers(decider, queue, metrics)
+        self._admissions = (
+            Admissions(decider, decider.sharing, queue, self._triggers.waiting) if decider.sharing else None
+        )
         # No more than half a second of the request budget, so that decisions do not go stale while they wait for it.
         self._slots = WriteSlots(
             _MOST_SLOTS if limits.qps < 0 else int(max(_LEAST_SLOTS, min(limits.qps / 2, _MOST_SLOTS)))
@@ -79,6 +84,7 @@ class Scheduler:
             waiting=self._triggers.waiting,
             moves=self._moves,
             metrics=metrics,
+            on_decided=self._end_turn,
         )
         self._passes: dict[Key, asyncio.Task[None]] = {}
         self._room_for_a_pass = asyncio.Semaphore(_MOST_PASSES)
@@ -97,6 +103,7 @@ class Scheduler:
         self._decider.ledger.on_release = triggers.room_freed
         self._decider.ledger.on_revision = functools.partial(triggers.room_freed, lasting=False)
         self._mirror.on_relisted = triggers.binding_relisted
+        admitting = self._begin_sharing()
         self._publish_gauges()
         _log.info("Scheduling", clusters=len(self._decider.clusters.clusters), bindings=len(self._decider.bindings))
         try:
@@ -110,6 +117,7 @@ class Scheduler:
                         triggers.follow_room(),
                         self._tidy(),
                         self._dispatch(),
+                        *admitting,
                     )
                 ]
                 await stop.wait()
@@ -124,6 +132,23 @@ class Scheduler:
                 unfinished.cancel()
             await asyncio.gather(*passes, return_exceptions=True)
 
+    def _begin_sharing(self) -> list[Coroutine[None, None, NoReturn]]:
+        sharing, admissions = self._decider.sharing, self._admissions
+        if not (sharing and admissions):
+            return []
+        sharing.resume(time.monotonic())
+        sharing.on_release = self._triggers.on_room = admissions.room_freed
+        self._queue.holds_back = admissions.holds
+        # All of them before the first is handed on, so that the order holds from the start.
+        for waiters in sharing.line.by_queue.values():
+            for waiter in waiters:
+                self._queue.add(waiter.key)
+        return [admissions.run(), admissions.sweep()]
+
+    def _end_turn(self, key: Key) -> None:
+        if self._admissions:
+            self._admissions.decided(key)
+
     async def _dispatch(self) -> NoReturn:
         while True:
             await self._room_for_a_pass.acquire()
@@ -134,9 +159,12 @@ class Scheduler:
             await asyncio.sleep(0)
 
     async def _pass(self, key: Key) -> None:
+        if self._admissions:
+            self._admissions.begun(key)
         try:
             await self._handle(key)
         finally:
+            self._end_turn(key)
             del self._passes[key]
             self._progress_at = time.monotonic()
             self._queue.done(key)
@@ -163,8 +191,11 @@ class Scheduler:
         except Exception:
             _log.exception("Handling a binding raised an unexpected error", binding=str(key))
             outcome = PassResult(binding.generation, "unexpected")
+        wait = self._triggers.waiting.get(key)
         if not outcome.retry:
             self._retries.forget(key)
+        elif wait and wait.is_in_line and outcome.retry == wait.reason:
+            self._retries.park(key, outcome.again_in)
         elif self._retries.failed(key, outcome, for_room=outcome.retry == Unschedulable.reason):
             self._metrics.queue.retries.inc()
             self._metrics.incoming("ScheduleAttemptFailure").inc()
@@ -197,10 +228,14 @@ class Scheduler:
     def _order_of(self, key: Key) -> Order:
         binding = self._decider.bindings.stored.get(key)
         profile = binding and self._decider.profiles.get(binding.scheduler_name)
-        return (is_retry(self._triggers.waiting, binding), *profile.queue_order(binding)) if binding and profile else ()
+        if not (binding and profile):
+            return ()
+        has_turn = self._admissions is not None and self._admissions.has_turn(key)
+        return is_retry(self._triggers.waiting, binding) and not has_turn, *profile.queue_order(binding)
 
     def _count_pending(self, state: str) -> int:
         deferred = {key for key in self._limiter.deferred() if key not in self._queue}
+        deferred.update(self._admissions.due if self._admissions else ())
         if state == "active":
             return len(self._queue) + len(deferred)
         failed = {key for key, wait in self._triggers.waiting.items() if wait.reason}

@@ -18,6 +18,7 @@ _PENDING = "Bindings that are ready (active), or wait for a retry (backoff) or f
 
 class SchedulerMetrics:
     def __init__(self, registry: CollectorRegistry) -> None:
+        self.registry = registry
         karmadas, ours = Meters(registry, "karmada_scheduler_"), Meters(registry, "moorage_")
         attempts = karmadas.counter("schedule_attempts_total", _ATTEMPTS, "result", "schedule_type")
         durations = karmadas.seconds("e2e_scheduling", _DURATIONS, (0.001, 2, 15), "result", "schedule_type")

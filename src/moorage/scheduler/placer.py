@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 import structlog
@@ -15,7 +16,7 @@ from moorage.decision.decider import Decider
 from moorage.decision.need import Need
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Question
-from moorage.framework.outcomes import Unschedulable
+from moorage.framework.outcomes import NoClusterFit, Unschedulable
 from moorage.framework.run import Notice
 from moorage.moves import goals
 from moorage.moves.steps import GIVEN_UP, Step
@@ -23,6 +24,7 @@ from moorage.scheduler.concurrency import PluginLimiter, WriteSlots
 from moorage.scheduler.events import BindingEvents
 from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.moves import Moves
+from moorage.scheduler.sharing import SharingReports
 from moorage.scheduler.waiting import Wait, Waiting, fits_no_term, is_retry
 from moorage.writes.guarded import WriteFailed
 from moorage.writes.placement import PlacementWriter
@@ -41,6 +43,8 @@ class PassResult(NamedTuple):
     """The reason to try again later, if there is one."""
     again: bool = False
     """It needs another pass now."""
+    again_in: float | None = None
+    """Seconds after which a binding that waits in line needs one."""
 
 
 class _Written(NamedTuple):
@@ -78,9 +82,12 @@ class Placer:
         waiting: Waiting,
         moves: Moves,
         metrics: SchedulerMetrics,
+        on_decided: Callable[[Key], None] = lambda _key: None,
     ) -> None:
         self._decider, self._writer, self._events, self._moves = decider, writer, events, moves
         self._slots, self._limiter, self._waiting, self._metrics = slots, limiter, waiting, metrics
+        self._on_decided = on_decided
+        self._sharing = SharingReports(decider.sharing, events, metrics.registry) if decider.sharing else None
         self._memories: dict[Key, _Memory] = {}
         self._maybe_half_written = {
             key for key, each in decider.bindings.stored.items() if each.observed_generation != each.generation
@@ -147,7 +154,10 @@ class Placer:
         if need is Need.MOVING:
             self._moves.follow(binding.key)
         step = await self._next_step(binding)
+        self._on_decided(binding.key)
         self.writing.add(binding.key)
+        if self._sharing and step.decision.claim:
+            step = await self._claim(step, self._sharing)
         while isinstance(written := await self._write(step, memory), Step):
             step = written
         placed, failure, is_reported = written
@@ -162,7 +172,14 @@ class Placer:
         # What was put off for a move is due once it has arrived or ended.
         has_arrived = step.move is None or step.move.goal in (None, placed.targets)
         is_changed = placed.resource_version != binding.resource_version
-        return PassResult(placed.generation, retry, again=bool(step.decision.move) and has_arrived and is_changed)
+        again, claim = bool(step.decision.move) and has_arrived and is_changed, step.decision.claim
+        return PassResult(placed.generation, retry, again, claim.again_in if claim else None)
+
+    async def _claim(self, step: Step, reports: SharingReports) -> Step:
+        decision = step.decision
+        evicted, refusal = await self._writer.claim(decision)
+        reports.preempted(decision.binding, evicted)
+        return Step.of(dataclasses.replace(decision, targets=None, failure=refusal, claim=None)) if refusal else step
 
     async def _write(self, step: Step, memory: _Memory) -> Step | _Written:
         """A step that is refused may name a smaller one."""
@@ -175,6 +192,8 @@ class Placer:
                 report = step.report or report
                 self._moves.stepped(decision.binding, placed, step)
             self._note_wait(decided, report.failure, placed.generation)
+            if wrote_spec and self._sharing and not report.failure:
+                self._sharing.admitted(decision.binding)
             if wrote_spec and step.decided:
                 self._announce(decided, report.failure, memory)
             elif refusal:
@@ -250,6 +269,7 @@ def _reason_to_retry(step: Step, need: Need, failure: Failure | None) -> str:
     """Only a change to the binding or the clusters helps one that is invalid or fits nowhere, and that wakes it."""
     if failure is None or need is Need.FAULTY:
         return ""
-    if failure.reason == GIVEN_UP or (step.decided and failure is step.decided.failure and fits_no_term(step.decided)):
+    is_own = step.decided is not None and failure is step.decided.failure and failure.reason == NoClusterFit.reason
+    if failure.reason == GIVEN_UP or (is_own and step.decided and fits_no_term(step.decided)):
         return ""
     return failure.reason

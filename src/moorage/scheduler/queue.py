@@ -22,6 +22,8 @@ class Queue:
         self._handling: set[Key] = set()
         self._again: set[Key] = set()
         self._arrivals = itertools.count()
+        self.holds_back: Callable[[Key], bool] = lambda _key: False
+        """Asked about each key that is added. Whoever says yes adds it again later."""
         self._has_ready = asyncio.Event()
         metrics.depth.set_function(self.__len__)
 
@@ -38,6 +40,8 @@ class Queue:
         """One that is being handled is handled again afterwards. One that is ready keeps its arrival."""
         if key in self._handling:
             self._again.add(key)
+            return
+        if key not in self._ready and self.holds_back(key):
             return
         order, earlier = self._order_of(key), self._ready.get(key)
         if earlier is None:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from moorage.api.binding import Key
 
-_PARKED_SECONDS = 300.0
+_LEAST_SECONDS, _PARKED_SECONDS = 0.1, 300.0
 _LONGEST_PRIORITY_BACKOFF = 10.0
 
 
@@ -70,6 +70,13 @@ class Retries:
         delay = self._policy.delay(streak.failures, for_room=for_room, now=loop.time())
         streak.timer = loop.call_later(delay, self._fire, key, streak)
         return True
+
+    def park(self, key: Key, seconds: float | None) -> None:
+        """For a binding that changes will wake."""
+        self.forget(key)
+        streak = self._streaks[key] = _Streak(None)
+        delay = _PARKED_SECONDS if seconds is None else max(_LEAST_SECONDS, min(seconds, _PARKED_SECONDS))
+        streak.timer = asyncio.get_running_loop().call_later(delay, self._fire, key, streak)
 
     def forget(self, key: Key) -> None:
         streak = self._streaks.pop(key, None)

@@ -9,7 +9,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import NoReturn, TypeVar
 
-from moorage.api import move
+from moorage.api import jobs, move
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.decision import need, patches
@@ -38,6 +38,7 @@ class Triggers:
         self._roomier: dict[str, bool] = {}
         """The clusters with more capacity, and whether any of it is more than a claim that was taken back."""
         self._changed, self._freed = asyncio.Event(), asyncio.Event()
+        self.on_room: Callable[[], None] = lambda: None
 
     async def queue_everything(self) -> None:
         """At the start, with those that have to be placed ahead of those that only have to be checked."""
@@ -70,7 +71,7 @@ class Triggers:
         elif old and old.generation != binding.generation and not self._queue.is_handling(key):
             # While it is handled this may be our own write; the loop compares generations when that ends.
             self._wake(key, "BindingUpdate")
-        elif old and _concerns_a_move(old, binding, is_ours=self._queue.is_handling(key)):
+        elif old and self._concerns(old, binding):
             self._wake(key, "BindingUpdate")
         if old and self.waiting and (new is None or _peer_view(old) != _peer_view(new)):
             self._wake_peers(old)
@@ -81,7 +82,8 @@ class Triggers:
         if old is None or not is_heartbeat(old, new):
             self._before_change.setdefault(new.name, old)
             self._changed.set()
-        if old and self.waiting and not self._roomier.get(new.name) and changes.has_more_room(old, new):
+        is_news = self._decider.sharing is not None or not self._roomier.get(new.name)
+        if old and self.waiting and is_news and changes.has_more_room(old, new):
             self.room_freed(new.name)
 
     def binding_relisted(self, key: Key) -> None:
@@ -91,6 +93,7 @@ class Triggers:
 
     def room_freed(self, cluster: str, *, lasting: bool = True) -> None:
         if self.waiting:
+            self.on_room()
             self._roomier[cluster] = lasting or self._roomier.get(cluster, False)
             self._freed.set()
 
@@ -124,6 +127,11 @@ class Triggers:
         is_lasting = any(freed.values())
         keys = [key for key, wait in self.waiting.items() if wait.for_capacity and (is_lasting or not wait.was_refused)]
         return await self._wake_affected(batch, keys, capacity.could_help)
+
+    def _concerns(self, old: Binding, new: Binding) -> bool:
+        """A change that leaves the generation as it is."""
+        has_finished = new.key in self.waiting and jobs.is_finished(new) and not jobs.is_finished(old)
+        return has_finished or _concerns_a_move(old, new, is_ours=self._queue.is_handling(new.key))
 
     def _track(self, key: Key, binding: Binding | None) -> bool:
         if binding is None or not self._decider.serves(binding):

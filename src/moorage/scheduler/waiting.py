@@ -13,7 +13,7 @@ from moorage.decision.decider import Decider
 from moorage.framework.answers import Answers
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Pending
-from moorage.framework.outcomes import NoClusterFit
+from moorage.framework.outcomes import NoClusterFit, Unschedulable
 
 
 class Wait(NamedTuple):
@@ -23,9 +23,13 @@ class Wait(NamedTuple):
     for_capacity: bool = True
     was_refused: bool = False
     """Its decision succeeded, and a hook around the write refused it."""
+    is_in_line: bool = False
+    """It waits for room in a scheduler that shares capacity, which has its own way to wake it."""
 
     @classmethod
     def after(cls, decision: Decision, failure: Failure, generation: int, *, as_karmada: bool) -> "Wait":
+        if decision.claim and failure is decision.failure and failure.reason == Unschedulable.reason:
+            return cls(generation, failure.reason, for_capacity=False, is_in_line=True)
         # Karmada's own filters never look at capacity.
         return cls(generation, failure.reason, not (as_karmada and fits_no_term(decision)), decision.failure is None)
 

@@ -6,13 +6,14 @@ import datetime
 import time
 from collections.abc import Callable, Mapping
 
-from moorage.api import jobs
+from moorage.api import jobs, sharing
 from moorage.api.binding import Binding
 from moorage.api.move import MOVE, REQUEST
 from moorage.decision import patches
 from moorage.decision.commit import Superseded
-from moorage.decision.decide import MoveWrite
+from moorage.decision.decide import Decision, MoveWrite
 from moorage.decision.decider import Decider
+from moorage.writes import claims
 from moorage.writes.guarded import BindingWriter, WriteFailed
 
 _PAUSES_BEFORE_READING_BACK = (0.0, 0.5, 2.0)
@@ -20,8 +21,11 @@ _PAUSES_BEFORE_READING_BACK = (0.0, 0.5, 2.0)
 
 class PlacementWriter:
     def __init__(self, writer: BindingWriter, decider: Decider, clock: Callable[[], float] = time.time) -> None:
-        self._writer, self._clock = writer, clock
+        self._writer, self._clock, self._decider = writer, clock, decider
         self._serves, self._components = decider.serves, decider.target_components
+
+    async def claim(self, decision: Decision) -> claims.Claimed:
+        return await claims.write_claim(self._decider, decision, self._writer)
 
     async def read(self, binding: Binding) -> Binding:
         return await self._writer.read(binding)
@@ -30,7 +34,7 @@ class PlacementWriter:
         self,
         decided: Binding,
         targets: Mapping[str, int],
-        annotations: Mapping[str, str],
+        annotations: Mapping[str, str | None],
         move: MoveWrite | None = None,
     ) -> Binding:
         """Store the targets and the applied placement. Returns the binding at the generation that has them."""
@@ -60,6 +64,7 @@ class PlacementWriter:
             now = datetime.datetime.fromtimestamp(self._clock(), datetime.UTC)
             # What we stored must be reported even if the spec has moved on, or its affinity term would be lost.
             is_owed = wrote_spec and report.failure is None and latest.generation > placed.generation
+            is_owed &= sharing.preempted_by(latest) == sharing.preempted_by(placed)
             if not (is_owed or latest.generation == placed.generation) or self._serves(latest) != self._serves(placed):
                 raise Superseded
             # A write whose reply was lost may have stamped it already.
@@ -76,7 +81,11 @@ class PlacementWriter:
         return wrote
 
     async def _landed(
-        self, decided: Binding, targets: Mapping[str, int], annotations: Mapping[str, str], move: MoveWrite | None
+        self,
+        decided: Binding,
+        targets: Mapping[str, int],
+        annotations: Mapping[str, str | None],
+        move: MoveWrite | None,
     ) -> Binding | None:
         """The stored binding, if a write whose reply was lost is all that has changed its spec."""
         for pause in _PAUSES_BEFORE_READING_BACK:

@@ -3,6 +3,7 @@
 import collections
 from collections.abc import Iterator
 
+from moorage import placing
 from moorage.api.binding import Binding, Key
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
@@ -96,9 +97,9 @@ class Explainer:
 def _needs(binding: Binding) -> str:
     if not binding.is_counted:
         parts = (
-            f"{each.replicas} of {each.name} ({wording.amounts(each.amounts) or 'no requests'})"
+            f"{each.replicas} of {each.name} ({placing.amounts(each.amounts) or 'no requests'})"
             for each in binding.components
         )
         return ", ".join(parts)
-    requests = wording.amounts(binding.requirements.amounts) if binding.requirements else ""
+    requests = placing.amounts(binding.requirements.amounts) if binding.requirements else ""
     return wording.count(binding.replicas, "replica") + (f", each with {requests}" if requests else " with no requests")

@@ -7,7 +7,6 @@ from moorage.api.placement import Strategy
 from moorage.preview.plan.loads import Load, Usage
 from moorage.preview.plan.lookup import some
 from moorage.preview.plan.results import Fate, Plan, Planned
-from moorage.schema import quantity
 
 STRATEGIES = {
     Strategy.DUPLICATED: "a full copy on each selected cluster",
@@ -40,10 +39,6 @@ def count(number: int, noun: str) -> str:
 def targets(replicas: Mapping[str, int], most: int = 8) -> str:
     """`east (3), west (2)`, or only the name of a cluster without replicas."""
     return some([f"{name} ({n})" if n else name for name, n in sorted(replicas.items())], most) or "no cluster"
-
-
-def amounts(resources: Mapping[str, int]) -> str:
-    return ", ".join(f"{quantity.format_amount(name, amount)} {name}" for name, amount in sorted(resources.items()))
 
 
 def shifts(outcome: Planned) -> list[Shift]:

@@ -1,0 +1,136 @@
+"""The figures of one profile's queues, as plugins read them through `Handle.queues`."""
+
+import collections
+import math
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from moorage.api import sharing as records
+from moorage.api.binding import Binding, Key
+from moorage.api.resources import demand, plus
+from moorage.decision.sharing.books import Books
+from moorage.decision.sharing.claims import Claims
+from moorage.decision.sharing.line import Line, QueueKey, Waiter
+from moorage.fleet.store import FleetStore
+from moorage.framework.sharing import Amounts, Queue
+from moorage.schema import quantity
+
+
+class Shares:
+    """Each queue's weighted dominant share. It is worked out again only when its use or the fleet's size changes."""
+
+    def __init__(self, books: Books, clusters: FleetStore) -> None:
+        self._books, self._clusters = books, clusters
+        self._totals: tuple[object, Amounts] | None = None
+        self._known: dict[QueueKey, tuple[Amounts, float]] = {}
+
+    def forget(self) -> None:
+        self._totals = None
+
+    def of(self, key: QueueKey, queue: Queue) -> float:
+        totals, use = self._fleet_totals(), self._books.of_queue(key)
+        known = self._known.get(key)
+        if known is None or known[0] is not use:
+            borrowed = plus(use, queue.guaranteed, -1)
+            share = max((amount / totals[name] for name, amount in borrowed.items() if totals.get(name)), default=0)
+            known = self._known[key] = use, max(0.0, share) / queue.weight
+        return known[1]
+
+    def _fleet_totals(self) -> Amounts:
+        fleet = self._clusters.current()
+        if self._totals is None or self._totals[0] is not fleet:
+            totals = collections.Counter[str]()
+            for cluster in fleet:
+                for name, each in cluster.summary.allocatable.items() if cluster.ready else ():
+                    totals[name] += quantity.amount(name, each.nanos)
+            self._totals, self._known = (fleet, totals), {}
+        return self._totals[1]
+
+
+def is_within(guaranteed: Amounts, use: Amounts, need: Amounts) -> bool:
+    """A resource that the guarantee does not name counts for nothing either way."""
+    is_named = False
+    for name, amount in guaranteed.items():
+        if name in need:
+            if use.get(name, 0) + need[name] > amount:
+                return False
+            is_named = True
+    return is_named
+
+
+def over(limit: Amounts, use: Amounts, more: Amounts) -> dict[str, int]:
+    """What does not grow is never over a limit, so a lowered one stops nothing that runs."""
+    amounts = ((name, use.get(name, 0) + more[name] - most) for name, most in limit.items() if more.get(name, 0) > 0)
+    return {name: amount for name, amount in amounts if amount > 0}
+
+
+class State(Protocol):
+    books: Books
+    line: Line
+    claims: Claims
+    shares: Shares
+    skips_delays: bool
+    now: Callable[[], float]
+
+    def queue_of(self, scheduler_name: str, namespace: str) -> Queue: ...
+
+    def stored(self, key: Key) -> Binding: ...
+
+    def promised(self, key: QueueKey, claimant: Binding) -> Amounts: ...
+
+
+class ProfileQueues:
+    def __init__(self, state: State, scheduler_name: str) -> None:
+        self._state, self._name = state, scheduler_name
+
+    def of(self, namespace: str) -> Queue:
+        return self._state.queue_of(self._name, namespace)
+
+    def use(self, queue: Queue) -> Amounts:
+        return self._state.books.of_queue((self._name, queue.name))
+
+    def share(self, queue: Queue) -> float:
+        return self._state.shares.of((self._name, queue.name), queue)
+
+    def need(self, binding: Binding) -> Amounts:
+        waiter = self._state.line.get(binding.key)
+        return dict(waiter.need) if waiter else {}
+
+    def is_guaranteed(self, binding: Binding) -> bool:
+        queue = self.of(binding.namespace)
+        return is_within(queue.guaranteed, self._use_before(binding, queue), self.need(binding))
+
+    def excess(self, binding: Binding, targets: Mapping[str, int] | None = None) -> Amounts:
+        queue = self.of(binding.namespace)
+        if not queue.limit or records.is_failing_over(binding):
+            return {}
+        more = self.need(binding)
+        if targets is not None:
+            held = self._state.books.get(binding.key)
+            wanted = demand(pod for replicas in targets.values() for pod in binding.pods(replicas))
+            more = plus(wanted, held.total if held else {}, -1)
+        return over(queue.limit, self._use_before(binding, queue), more)
+
+    def ahead_of(self, binding: Binding) -> Binding | None:
+        waiter = self._state.line.get(binding.key)
+        head = waiter and first_ahead(self._state.line, waiter)
+        return self._state.stored(head.key) if head else None
+
+    def waited(self, binding: Binding) -> float:
+        # A timestamp is cut to whole seconds.
+        return math.inf if self._state.skips_delays else max(0.0, records.waited(binding, self.now()) - 1)
+
+    def now(self) -> float:
+        return self._state.now()
+
+    def _use_before(self, binding: Binding, queue: Queue) -> Amounts:
+        return plus(self.use(queue), self._state.promised((self._name, queue.name), binding))
+
+
+def first_ahead(line: Line, waiter: Waiter) -> Waiter | None:
+    for other in () if waiter.is_failing_over else line.by_queue[waiter.queue_key]:
+        if other.order >= waiter.order:
+            break
+        if other.holds_up_others:
+            return other
+    return None

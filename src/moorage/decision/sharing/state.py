@@ -1,0 +1,245 @@
+"""Keeps the books, the line, the claims and the leaving pods in step with the bindings, from which all follow."""
+
+import itertools
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, Protocol
+
+import msgspec
+
+from moorage.api import jobs, move, sets
+from moorage.api import sharing as records
+from moorage.api.binding import Binding, Key
+from moorage.api.cluster import Cluster
+from moorage.api.resources import demand, plus
+from moorage.api.versions import Version
+from moorage.decision import need
+from moorage.decision.bindings import BindingStore
+from moorage.decision.sharing import books, queues
+from moorage.decision.sharing.claims import Claims
+from moorage.decision.sharing.line import Line, QueueKey, Waiter
+from moorage.fleet.leaving import Departure, Leaving
+from moorage.fleet.store import FleetStore
+from moorage.framework.cycle import BY_CAPACITY
+from moorage.framework.outcomes import Unschedulable
+from moorage.framework.profile import Profile
+from moorage.framework.sharing import Amounts, Queue
+
+QUOTA_EXCEEDED = "QuotaExceeded"
+# Pods get 30 seconds to stop by default, and a summary may be 10 seconds old.
+_LEAVING_SECONDS = 60.0
+_SUMMARY_SECONDS = 15.0
+_ROOM_REASONS = (Unschedulable.reason, records.PREEMPTED)
+
+
+class Owner(Protocol):
+    """The decider."""
+
+    bindings: BindingStore
+    clusters: FleetStore
+    profiles: Mapping[str, Profile]
+    gates: frozenset[str]
+    karmada: Version
+
+    def serves(self, binding: Binding) -> bool: ...
+
+    def as_seen(self, binding: Binding) -> Binding: ...
+
+
+class Sharing:
+    def __init__(self, owner: Owner, base: "Sharing | None" = None) -> None:
+        """With a `base` it is that of an overlay."""
+        self._owner = owner
+        self._queues: dict[tuple[str, str], Queue] = base._queues if base else {}
+        self._arrivals: itertools.count[int] = base._arrivals if base else itertools.count()
+        self._intended: dict[Key, records.Claim | None] = dict(base._intended) if base else {}
+        self.books: books.Books = base.books.overlay() if base else books.Books(self._queue_keys)
+        self.line: Line = base.line.overlay() if base else Line()
+        self.claims: Claims = Claims(owner.clusters.ledger, self.is_owed, base.claims if base else None)
+        self.shares = queues.Shares(self.books, owner.clusters)
+        self.leaving = Leaving()
+        self.now: Callable[[], float] = base.now if base else time.time
+        self.skips_delays: bool = base.skips_delays if base else False
+        """A preview shows what happens once bindings have waited."""
+        self.version = 0
+        """Counts the changes."""
+        self.on_release: Callable[[], None] = lambda: None
+        """Told when a queue's use falls, or a binding leaves a strict queue."""
+        owner.bindings.on_change = self._follow
+
+    def queues(self, scheduler_name: str) -> queues.ProfileQueues:
+        return queues.ProfileQueues(self, scheduler_name)
+
+    def queue_of(self, scheduler_name: str, namespace: str) -> Queue:
+        queue = self._queues.get((scheduler_name, namespace))
+        if queue is None:
+            queue = self._owner.profiles[scheduler_name].queue_of(namespace) if namespace else Queue("")
+            self._queues[scheduler_name, namespace] = queue
+        return queue
+
+    def known_queues(self) -> dict[QueueKey, Queue]:
+        """Those that have had a binding."""
+        return {(profile, queue.name): queue for (profile, _), queue in list(self._queues.items()) if queue.name}
+
+    def stored(self, key: Key) -> Binding:
+        return self._owner.bindings.stored[key]
+
+    def is_owed(self, waiter: Waiter) -> bool:
+        use = self.books.of_queue(waiter.queue_key)
+        return waiter.is_failing_over or queues.is_within(waiter.queue.guaranteed, use, waiter.need)
+
+    def rank(self, waiter: Waiter) -> tuple[Any, ...]:
+        """Among the first bindings of all queues. Lower goes first."""
+        share = self.shares.of(waiter.queue_key, waiter.queue)
+        return not waiter.is_failing_over, not self.is_owed(waiter), -waiter.priority, share, waiter.order[-2:]
+
+    def promised(self, key: QueueKey, claimant: Binding) -> Amounts:
+        """What a queue's preemptors will use, of those that go before this binding."""
+        total: Amounts = {}
+        for record, waiter, _ in self.claims:
+            is_ahead = waiter.key != claimant.key and waiter.priority >= claimant.priority
+            if record.victims and waiter.queue_key == key and is_ahead:
+                total = plus(total, waiter.need)
+        return total
+
+    def intend(self, key: Key, record: records.Claim | None) -> None:
+        """Count a claim while it is being written."""
+        self._intended[key] = record
+        self._follow(key)
+
+    def forget_intent(self, key: Key) -> None:
+        self._intended.pop(key, None)
+        self._follow(key)
+
+    def cluster_changed(self, old: Cluster | None, new: Cluster) -> None:
+        self.version += 1
+        if old and old.summary.allocatable != new.summary.allocatable:
+            self.shares.forget()
+        self.overstated(new.name)
+
+    def overstated(self, name: str) -> Amounts:
+        """The use in a cluster's summary and in the ledger that will go by itself."""
+        cluster = self._owner.clusters.clusters.get(name)
+        if cluster is None:
+            return {}
+        summary, taken, booked = cluster.summary, self._owner.clusters.ledger.taken(name), self.books.of_cluster(name)
+        beyond = {each: summary.used(each) + taken.get(each, 0) - booked.get(each, 0) for each in summary.allocatable}
+        return self.leaving.overstated(name, beyond, taken, self.now())
+
+    def recover(self, claimants: Collection[Key] | None = None) -> None:
+        """Count the claims' victims as leaving for as long as they may take. A new leader knows of them only so."""
+        for record, waiter, _ in self.claims:
+            for each in record.victims if claimants is None or waiter.key in claimants else ():
+                key = Key(each.namespace, each.name)
+                held = self.books.get(key)
+                part = held and held.parts.get(each.cluster)
+                if record.until and (part is None or part.replicas <= each.keeps):
+                    if claimants is None and all(known.key != key for known in self.leaving.departures(each.cluster)):
+                        self.leaving.add(each.cluster, Departure(key, each.amounts, (), 0))
+                        self.leaving.forget_others(each.cluster)
+                    self.leaving.prolong(each.cluster, key, record.until.timestamp())
+
+    def resume(self, now: float) -> None:
+        """For a new leader, whose predecessor's last placements may not be in the summaries. `now` is the ledger's."""
+        for binding in list(self._owner.bindings.stored.values()):
+            last = binding.last_scheduled_time
+            is_recent = last is not None and self.now() - last.timestamp() < _SUMMARY_SECONDS
+            is_half_written = not binding.is_scheduled and not records.lacking(binding)
+            is_ours = records.admission(binding) is not None and self.books.get(binding.key)
+            if is_ours and (is_half_written or is_recent):
+                ledger = self._owner.clusters.ledger
+                ledger.record(msgspec.structs.replace(binding, targets={}), binding.targets, now, until_summarized=True)
+                ledger.observe(binding, binding)
+        self.recover()
+
+    def minds_capacity(self, binding: Binding) -> bool:
+        """Whether it would wait when there is no room."""
+        is_measured = binding.is_counted or self.counts_sets(binding)
+        by_strategy = binding.placement is not None and binding.placement.strategy in BY_CAPACITY
+        return is_measured and (by_strategy or self._owner.profiles[binding.scheduler_name].minds_capacity)
+
+    def counts_sets(self, binding: Binding) -> bool:
+        has_sets = sets.has_sets(binding, self._owner.gates, self._owner.karmada)
+        return has_sets and binding.placement is not None and sets.is_one_cluster(binding.placement)
+
+    def _queue_keys(self, namespace: str) -> Sequence[QueueKey]:
+        return [(name, self.queue_of(name, namespace).name) for name in self._owner.profiles]
+
+    def _follow(self, key: Key) -> None:
+        owner, self.version = self._owner, self.version + 1
+        # As in Karmada, ClusterResourceBindings take no capacity.
+        found = owner.bindings.get(key) if key.namespace else None
+        binding = found and owner.as_seen(found)
+        held = waiter = None
+        if binding and not jobs.is_finished(binding):
+            is_ours = owner.serves(binding) and binding.placement is not None
+            is_ours = is_ours and not (binding.deleting or need.fault(binding) or move.needs_attention(binding))
+            is_stored = found is owner.bindings.stored[key]
+            held = books.holding(
+                binding,
+                is_evictable=is_ours and is_stored and self._can_be_evicted(binding),
+                is_divisible=binding.is_counted and not (records.is_duplicated(binding) or self.counts_sets(binding)),
+                now=self.now(),
+            )
+            waiter = self._waiter(binding) if is_ours and records.lacking(binding) else None
+        had_waited, has_shrunk = self.line.get(key), self._note_departures(key, held)
+        self.books.put(key, held)
+        self.line.put(key, waiter)
+        record = self._intended.get(key, binding and records.claim(binding))
+        is_refused = binding and binding.scheduled and binding.scheduled.reason == QUOTA_EXCEEDED
+        if binding and waiter and record and (key in self._intended or not is_refused):
+            self.claims.put(binding, waiter, record)
+        else:
+            self.claims.remove(key)
+        has_left = had_waited and had_waited.queue.is_strict and not (waiter and waiter.holds_up_others)
+        if has_shrunk or (has_left and had_waited and had_waited.holds_up_others):
+            self.on_release()
+
+    def _can_be_evicted(self, binding: Binding) -> bool:
+        would_run_on = binding.preserves_resources or binding.dispatch_suspended
+        return self.minds_capacity(binding) and not would_run_on and not binding.evicted_replicas
+
+    def _note_departures(self, key: Key, new: books.Holding | None) -> bool:
+        old, has_shrunk = self.books.get(key), False
+        for cluster, part in old.parts.items() if old else ():
+            stays = new and new.parts.get(cluster)
+            if (replicas := part.replicas - (stays.replicas if stays else 0)) > 0:
+                self.overstated(cluster)  # So that what came before is not taken for part of it.
+                pods, has_shrunk = part.binding.pods(replicas), True
+                self.leaving.add(cluster, Departure(key, demand(pods), pods, self.now() + _LEAVING_SECONDS))
+        return has_shrunk
+
+    def _waiter(self, binding: Binding) -> Waiter:
+        name, key, placement = binding.scheduler_name, binding.key, binding.placement
+        profile, queue, earlier = self._owner.profiles[name], self.queue_of(name, key.namespace), self.line.get(key)
+        pods = binding.pods(records.lacking(binding))
+        wanted, is_failing_over = demand(pods), records.is_failing_over(binding)
+        arrival = earlier.order[-1] if earlier else next(self._arrivals)
+        is_for_room = binding.scheduled is None or binding.is_scheduled or binding.scheduled.reason in _ROOM_REASONS
+        is_alike = profile.treats_alike and not (binding.affinity_group or binding.anti_affinity_group)
+        by_cluster = placement and placement.spread_by("cluster")
+        return Waiter(
+            order=(not is_failing_over, profile.queue_order(binding), binding.created, arrival),
+            key=key,
+            queue_key=(name, queue.name),
+            queue=queue,
+            priority=binding.priority,
+            need=wanted,
+            shape=hash(_shape(binding) if is_alike else key),
+            is_failing_over=is_failing_over,
+            minds_capacity=self.minds_capacity(binding),
+            is_for_one_cluster=bool(
+                placement and by_cluster and by_cluster.max_groups == 1 and placement.strategy in BY_CAPACITY
+            ),
+            holds_up_others=is_for_room and not queues.over(queue.limit, {}, wanted),
+        )
+
+
+def _shape(binding: Binding) -> object:
+    pods = tuple(
+        (each.replicas, *each.amounts.items(), repr(each.requirements and each.requirements.node_claim))
+        for each in binding.pods(binding.replicas)
+    )
+    resource = binding.resource.api_version, binding.resource.kind
+    placed = tuple(binding.targets.items()), binding.evicting, binding.observed_term, binding.is_fresh
+    return binding.scheduler_name, binding.verbatim.placement, binding.priority, resource, pods, placed

@@ -1,0 +1,60 @@
+"""Pods that a cluster's summary still counts although their bindings no longer ask for them.
+
+They are never taken for free room, only for a reason not to evict more. A summary does not say whose pods it counted,
+so their going is worked out from what it shows beyond the bindings' targets: that is the sum of pods that no binding
+stands for, which changes slowly, of these, and of new placements that count twice for the moment.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from moorage.api.binding import Key
+from moorage.api.resources import Component, plus
+
+
+class Departure(NamedTuple):
+    key: Key
+    amounts: Mapping[str, int]
+    pods: Sequence[Component]
+    until: float
+
+
+class Leaving:
+    def __init__(self) -> None:
+        self._departures: dict[str, list[Departure]] = {}
+        self._others: dict[str, dict[str, int]] = {}
+        """The use of the pods that no binding stands for."""
+
+    def departures(self, cluster: str) -> Sequence[Departure]:
+        return self._departures.get(cluster, ())
+
+    def add(self, cluster: str, departure: Departure) -> None:
+        self._departures.setdefault(cluster, []).append(departure)
+
+    def prolong(self, cluster: str, key: Key, until: float) -> None:
+        departures = self.departures(cluster)
+        self._departures[cluster] = [each._replace(until=until) if each.key == key else each for each in departures]
+
+    def forget_others(self, cluster: str) -> None:
+        """For departures that are learnt of late: all of them count as still there, as far as the summary allows."""
+        self._others[cluster] = {}
+
+    def overstated(
+        self, cluster: str, beyond: Mapping[str, int], assumed: Mapping[str, int], now: float
+    ) -> dict[str, int]:
+        """How much of its use will go by itself. `beyond` is the summary's and the `assumed` use, less the targets'."""
+        departures = [each for each in self.departures(cluster) if each.until > now]
+        most = dict(assumed)
+        for each in departures:
+            most = plus(most, each.amounts)
+        known = self._others.get(cluster, beyond)
+        others = {name: min(n, max(known.get(name, 0), n - most.get(name, 0))) for name, n in beyond.items()}
+        overstated = plus(beyond, others, -1)
+        # The newest first: an older one then runs out of time, and lets a lasting rise in others' use show.
+        for at in reversed(range(len(departures))):
+            rest = plus(most, departures[at].amounts, -1)
+            if all(amount <= rest.get(name, 0) for name, amount in plus(overstated, assumed).items()):
+                most = rest
+                del departures[at]
+        self._others[cluster], self._departures[cluster] = others, departures
+        return overstated

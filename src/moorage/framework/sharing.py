@@ -1,0 +1,138 @@
+"""What plugins that share out scarce capacity are given and give back. Amounts are integers, by resource."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+import msgspec
+
+from moorage.api import resources
+from moorage.api.binding import Binding
+from moorage.api.frozen import FrozenDict
+
+Amounts = Mapping[str, int]
+
+
+class Queue(NamedTuple):
+    """What a `queue_of` hook returns."""
+
+    name: str
+    guaranteed: Amounts = FrozenDict()
+    limit: Amounts = FrozenDict()
+    weight: float = 1
+    is_strict: bool = False
+    """None of its bindings is offered room while an earlier one waits."""
+
+
+class Victim(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """What a binding runs in one cluster, or a part of that."""
+
+    binding: Binding
+    cluster: str
+    replicas: int
+    """A set of components counts as one."""
+    amounts: Amounts
+    """What its going frees in the cluster."""
+    total: Amounts
+    """What its going frees in all: a Job leaves every cluster at once."""
+    keeps: int
+    """The replicas that the binding would still have."""
+    placed_at: float
+    """In seconds since the epoch."""
+    is_job: bool
+    is_divisible: bool
+    is_evictable: bool
+    """False if evicting it would be unsafe, would free nothing, or would be undone at once."""
+
+    def part(self, replicas: int) -> "Victim":
+        if replicas == self.replicas:
+            return self
+        if not self.is_divisible or not 0 < replicas < self.replicas:
+            raise ValueError(f"{self.binding.key} cannot give up {replicas} of its {self.replicas} replica(s)")
+        amounts = resources.demand(self.binding.pods(replicas))
+        keeps = self.keeps + self.replicas - replicas
+        return msgspec.structs.replace(self, replicas=replicas, amounts=amounts, total=amounts, keeps=keeps)
+
+
+class Hold(NamedTuple):
+    """Keep the room of these targets for the binding as it becomes free."""
+
+    targets: Mapping[str, int]
+    waits_for: str
+    """Follows "waits for" in its condition."""
+    again_in: float | None = None
+    """Seconds after which the hook would answer otherwise, though nothing else changed."""
+
+
+class Preempt(NamedTuple):
+    """Evict these, and keep their room for the binding."""
+
+    victims: Sequence[Victim]
+    timeout: float = 600.0
+    """Seconds that they may take to go."""
+
+
+class Trials(Protocol):
+    """What a `post_filter` hook can ask about the cycle's affinity term. Nothing is changed."""
+
+    @property
+    def may_evict(self) -> bool:
+        """False while freed room is handed out, which must be quick. The hook is asked again later."""
+
+    @property
+    def lowest_priority(self) -> int | None:
+        """Of all that runs."""
+
+    @property
+    def claim(self) -> Mapping[str, int]:
+        """The replicas that room is held for already."""
+
+    @property
+    def holds(self) -> Mapping[str, Sequence[Amounts]]:
+        """By cluster, each `Hold` of another binding that this one has to respect."""
+
+    @property
+    def clusters(self) -> Sequence[str]:
+        """Those that are ready and would suit the binding, if they had room."""
+
+    def running(self, cluster: str) -> Collection[Victim]: ...
+
+    def free(self, cluster: str) -> Amounts:
+        """Once the pods that are leaving have gone. It may be negative."""
+
+    def room(self, cluster: str, victims: Sequence[Victim] = ()) -> int:
+        """How many more replicas are sure to fit once these victims in the cluster have gone too."""
+
+    def place(
+        self, victims: Sequence[Victim] = (), *, room: Mapping[str, int] | None = None
+    ) -> Mapping[str, int] | None:
+        """The targets of the real decision without the victims, or with this `room` in some clusters; or None."""
+
+
+class Queues(Protocol):
+    """The queues of one profile. Without a `queue_of` hook there is one, without a name."""
+
+    def of(self, namespace: str) -> Queue: ...
+
+    def use(self, queue: Queue) -> Amounts:
+        """What the targets of its namespaces' bindings request, whoever placed them. Finished Jobs use nothing."""
+
+    def share(self, queue: Queue) -> float:
+        """The greatest part of any of the fleet's resources that it borrows, divided by its weight."""
+
+    def need(self, binding: Binding) -> Amounts:
+        """What the replicas that it lacks request."""
+
+    def is_guaranteed(self, binding: Binding) -> bool:
+        """Whether its need is within its queue's guarantee."""
+
+    def excess(self, binding: Binding, targets: Mapping[str, int] | None = None) -> Amounts:
+        """How far these targets, or else its need, would take its queue over the limit. Nothing for a failover."""
+
+    def ahead_of(self, binding: Binding) -> Binding | None:
+        """The first binding of its queue that waits for room, if that goes before this one."""
+
+    def waited(self, binding: Binding) -> float:
+        """Seconds since it first failed to be placed."""
+
+    def now(self) -> float:
+        """In seconds since the epoch."""

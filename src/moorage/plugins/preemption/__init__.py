@@ -1,0 +1,1 @@
+"""Preemption: who may be a victim, and which victims cost least."""

@@ -1,0 +1,223 @@
+"""The fewest and cheapest victims with whom a binding fits.
+
+Victims are added, cheapest first, until the room is enough, and then each that is not needed is given back, the dearest
+first. That is done for each cluster by itself and for all together. The real decision checks the best.
+"""
+
+import bisect
+import collections
+import heapq
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from moorage import Cycle, Queues, Strategy, Trials, Victim
+from moorage.plugins.preemption.guarantees import Guarantees
+
+_MOST_TRIED = 6
+_IsEnough = Callable[[Sequence[Victim], Mapping[str, int]], bool]
+"""Given the victims, and the room of the clusters that they are in."""
+
+
+class Found(NamedTuple):
+    victims: Sequence[Victim]
+    targets: Mapping[str, int]
+
+
+class Search:
+    def __init__(
+        self,
+        cycle: Cycle,
+        trials: Trials,
+        queues: Queues,
+        guarantees: Guarantees,
+        eligible: Callable[[str], list[Victim]],
+    ) -> None:
+        """`eligible` gives a cluster's possible victims."""
+        self._cycle, self._trials, self._guarantees, self._eligible = cycle, trials, guarantees, eligible
+        self._binding, self._need, self._excess = (
+            cycle.binding,
+            queues.need(cycle.binding),
+            queues.excess(cycle.binding),
+        )
+        self._is_divided = cycle.binding.is_counted and not cycle.counts_sets
+        self._wanted = cycle.binding.replicas if self._is_divided else 1
+        self._is_divided &= cycle.placement.strategy is not Strategy.DUPLICATED
+        by_cluster = cycle.placement.spread_by("cluster")
+        self._most_clusters = (by_cluster and by_cluster.max_groups) or len(cycle.fleet)
+        self._scarce: dict[str, list[str]] = {}
+        self._for_the_limit: Sequence[Victim] = ()
+
+    def run(self) -> Found | None:
+        trials = self._trials
+        candidates = {name: victims for name in trials.clusters if (victims := self._eligible(name))}
+        if self._excess:
+            if (own := self._get_under_the_limit()) is None:
+                return None
+            self._for_the_limit = own
+        elif not candidates:
+            return None
+        if found := self._try(self._for_the_limit):
+            return found
+        candidates = {name: self._useful(name, each) for name, each in candidates.items()}
+        for victims in heapq.nsmallest(_MOST_TRIED, filter(None, self._proposals(candidates)), key=self._cost):
+            if found := self._try(victims):
+                return self._without_needless(found)
+        found = self._try(self._following_the_decision(candidates))
+        return found and self._without_needless(found)
+
+    def _try(self, victims: Sequence[Victim] | None) -> Found | None:
+        targets = None if victims is None else self._trials.place(victims)
+        return None if victims is None or targets is None else Found(victims, targets)
+
+    def _without_needless(self, found: Found) -> Found:
+        """Those who went for the room may have been enough for the limit too."""
+        for victim in self._for_the_limit:
+            found = self._try([each for each in found.victims if each is not victim]) or found
+        return found
+
+    def _get_under_the_limit(self) -> list[Victim] | None:
+        def is_enough(victims: Sequence[Victim], _rooms: Mapping[str, int]) -> bool:
+            return all(sum(each.total.get(name, 0) for each in victims) >= n for name, n in self._excess.items())
+
+        everywhere = itertools.chain.from_iterable(map(self._eligible, self._cycle.fleet.names))
+        own = (each for each in everywhere if self._guarantees[each.binding.namespace].is_own)
+        # A Job counts once, however many clusters it has.
+        once = {(each.binding.key, "" if each.is_job else each.cluster): each for each in own}
+        return self._fill(self._in_order(once.values()), is_enough)
+
+    def _useful(self, cluster: str, victims: list[Victim]) -> list[Victim]:
+        free, taken = self._trials.free(cluster), {(each.binding.key, each.cluster) for each in self._for_the_limit}
+        self._scarce[cluster] = scarce = [name for name, amount in self._need.items() if free[name] < amount]
+        if taken:
+            victims = [each for each in victims if (each.binding.key, each.cluster) not in taken]
+        return [each for each in victims if not each.amounts.keys().isdisjoint(scarce)] if scarce else victims
+
+    def _proposals(self, candidates: Mapping[str, list[Victim]]) -> Iterator[list[Victim] | None]:
+        held = self._binding.targets if self._binding.is_counted else {}
+        totals = {name: self._room(name, self._for_the_limit) + held.get(name, 0) for name in self._trials.clusters}
+        # What the other clusters that it may use could hold, without victims.
+        roomiest = heapq.nlargest(self._most_clusters if self._is_divided else 1, totals, key=totals.__getitem__)
+        together, best = sum(totals[name] for name in roomiest), set(roomiest)
+        for name, victims in candidates.items():
+            elsewhere = together - totals[name if name in best else roomiest[-1]]
+            yield from self._in_one(name, victims, max(1, self._wanted - elsewhere - held.get(name, 0)))
+        if self._is_divided and self._most_clusters > 1 and len(candidates) > 1:
+
+            def is_enough(_victims: Sequence[Victim], rooms: Mapping[str, int]) -> bool:
+                now = totals | {name: room + held.get(name, 0) for name, room in rooms.items()}
+                return sum(heapq.nlargest(self._most_clusters, now.values())) >= self._wanted
+
+            yield self._fill(self._in_order(itertools.chain(*candidates.values())), is_enough)
+
+    def _in_one(self, cluster: str, victims: list[Victim], replicas: int) -> Iterator[list[Victim] | None]:
+        def is_enough(_victims: Sequence[Victim], rooms: Mapping[str, int]) -> bool:
+            return rooms.get(cluster, 0) >= replicas
+
+        cheapest = self._fill(self._in_order(victims), is_enough)
+        yield cheapest
+        if not cheapest or not (chosen := cheapest[len(self._for_the_limit) :]):
+            return
+        # One victim of the right size may do in place of several, or of a far larger one.
+        top, free, each = max(each.binding.priority for each in chosen), self._trials.free(cluster), self._each()
+        short = [(name, each[name] * replicas - free[name]) for name in self._scarce[cluster]]
+        name, amount = max(short, key=lambda pair: pair[1] / each[pair[0]], default=("pods", 1))
+        enough = [one for one in victims if one.amounts.get(name, 0) >= amount and one.binding.priority <= top]
+        for one in heapq.nsmallest(
+            2, enough, key=lambda one: (not one.is_divisible, one.total.get(name), -one.placed_at)
+        ):
+            if chosen != [one]:
+                yield self._fill([one], is_enough)
+
+    def _following_the_decision(self, candidates: Mapping[str, list[Victim]]) -> list[Victim] | None:
+        """For placements that arithmetic cannot foresee: the decision says where, if every candidate were gone."""
+        most = {name: self._room(name, (*self._for_the_limit, *victims)) for name, victims in candidates.items()}
+        room = {name: self._room(name, self._for_the_limit) for name in self._trials.clusters} | most
+        if (targets := self._trials.place(self._for_the_limit, room=room)) is None:
+            return None
+        held = self._binding.targets
+        more = {name: n - held.get(name, 0) if self._binding.is_counted else 1 for name, n in targets.items()}
+        more = {name: count for name, count in more.items() if count > self._room(name, self._for_the_limit)}
+        return self._fill(
+            self._in_order(each for name in more for each in candidates.get(name, ())),
+            lambda _victims, rooms: all(rooms.get(name, 0) >= count for name, count in more.items()),
+            is_done_with=lambda name, room: room >= more[name],
+        )
+
+    def _in_order(self, victims: Iterable[Victim]) -> Iterator[Victim]:
+        """Within a priority, services give up all but one replica before anything ends."""
+        standing = self._guarantees
+        ranked = sorted(
+            victims, key=lambda each: (each.binding.priority, -standing[each.binding.namespace].share, -each.placed_at)
+        )
+        for _, alike in itertools.groupby(ranked, key=lambda each: each.binding.priority):
+            ending = []
+            for each in alike:
+                if each.is_divisible and each.keeps:
+                    yield each
+                    continue
+                if each.is_divisible and each.replicas > 1:
+                    yield each.part(each.replicas - 1)
+                ending.append(each)
+            yield from (each.part(1) if each.is_divisible else each for each in ending)
+
+    def _fill(
+        self,
+        candidates: Iterable[Victim],
+        is_enough: _IsEnough,
+        is_done_with: Callable[[str, int], bool] = lambda _cluster, _room: False,
+    ) -> list[Victim] | None:
+        chosen, rooms = list(self._for_the_limit), dict[str, int]()
+        taken: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+        for candidate in candidates:
+            cluster, queue = candidate.cluster, self._guarantees[candidate.binding.namespace].queue
+            if cluster in rooms and is_done_with(cluster, rooms[cluster]):
+                continue
+            if victim := self._guarantees.most_of(candidate, taken[queue.name], self._scarce.get(cluster, ())):
+                chosen.append(victim)
+                taken[queue.name].update(victim.total)
+                rooms[cluster] = self._room(cluster, chosen)
+                if is_enough(chosen, rooms):
+                    return self._give_back(chosen, rooms, is_enough)
+        return None
+
+    def _give_back(self, chosen: list[Victim], rooms: dict[str, int], is_enough: _IsEnough) -> list[Victim]:
+        for at in reversed(range(len(self._for_the_limit), len(chosen))):
+            victim = chosen[at]
+
+            def with_only(replicas: int, at: int = at, victim: Victim = victim) -> list[Victim]:
+                return [*chosen[:at], *([victim.part(replicas)] if replicas else []), *chosen[at + 1 :]]
+
+            def does(replicas: int, cluster: str = victim.cluster) -> bool:
+                fewer = with_only(replicas)
+                return is_enough(fewer, rooms | {cluster: self._room(cluster, fewer)})
+
+            least = bisect.bisect_left(range(victim.replicas if victim.is_divisible else 1), True, key=does)
+            if not least or (victim.is_divisible and least < victim.replicas):
+                chosen[:] = with_only(least)
+                rooms[victim.cluster] = self._room(victim.cluster, chosen)
+        return chosen
+
+    def _room(self, cluster: str, victims: Iterable[Victim]) -> int:
+        return self._trials.room(cluster, [each for each in victims if each.cluster == cluster])
+
+    def _each(self) -> Mapping[str, float]:
+        held = sum(self._binding.targets.values()) if self._is_divided else 0
+        return {name: amount / max(1, self._wanted - held) for name, amount in self._need.items()}
+
+    def _cost(self, victims: Sequence[Victim]) -> tuple[float, ...]:
+        lost = collections.Counter[object]()
+        for each in victims:
+            lost[each.binding.key] += each.replicas
+        ended = {
+            each.binding.key for each in victims if each.is_job or lost[each.binding.key] >= each.keeps + each.replicas
+        }
+        size = max(sum(each.total.get(name, 0) for each in victims) / amount for name, amount in self._need.items())
+        return (
+            max(each.binding.priority for each in victims),
+            len(ended),
+            len(lost),
+            -min(self._guarantees[each.binding.namespace].share for each in victims),
+            size,
+            -min(each.placed_at for each in victims),
+        )

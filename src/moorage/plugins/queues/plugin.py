@@ -1,0 +1,92 @@
+"""Queues of namespaces, with guarantees and limits."""
+
+from collections.abc import Mapping
+
+from moorage import (
+    SKIP,
+    Binding,
+    Candidates,
+    Cycle,
+    Handle,
+    Hold,
+    Namespaces,
+    Plugin,
+    Queue,
+    Skip,
+    Trials,
+    Unschedulable,
+    placing,
+)
+from moorage.plugins.queues.arguments import DEFAULT, TenantQueuesArgs
+from moorage.plugins.queues.gathering import Gathering
+
+
+class TenantQueues(Plugin):
+    """Shares capacity among queues by guarantee, limit and weight, and gathers room for large workloads."""
+
+    last_resort = True
+
+    def __init__(self, args: TenantQueuesArgs, handle: Handle) -> None:
+        self._args, self._handle = args, handle
+        queues = [(each, each.as_queue()) for each in args.queues]
+        self._named = {namespace: queue for each, queue in queues for namespace in each.namespaces}
+        self._matched = [(Namespaces([name]), queue) for name, queue in self._named.items() if {"*", "?"} & set(name)]
+        self._default = next((queue for _, queue in queues if queue.name == DEFAULT), Queue(DEFAULT))
+
+    def queue_of(self, namespace: str) -> Queue:
+        matching = (queue for namespaces, queue in self._matched if namespace in namespaces)
+        return self._named.get(namespace) or next(matching, self._default)
+
+    def pre_filter(self, cycle: Cycle) -> None:
+        queues, binding = self._handle.queues, cycle.binding
+        queue = queues.of(binding.namespace)
+        if cycle.tracing and queue.name:
+            cycle.note(_described(queue, queues.use(queue)))
+        if queue.is_strict and queues.ahead_of(binding):
+            raise Unschedulable("the queue's order is Strict, and an earlier binding waits.")
+
+    def pre_score(self, cycle: Cycle) -> None:
+        """After the filters, so that a preemption knows where the binding could go."""
+        queues, binding = self._handle.queues, cycle.binding
+        self._require_quota(binding, None)
+        if (
+            queues.of(binding.namespace).limit
+            and (first := queues.ahead_of(binding))
+            and self._holds_the_limit(first, binding)
+        ):
+            raise Unschedulable("what is left of the queue's limit is kept for an earlier, larger binding.")
+
+    def assign(self, cycle: Cycle, selected: Candidates, targets: Mapping[str, int] | None) -> Skip:
+        """Only now is the number of a Duplicated workload's copies known."""
+        if self._handle.queues.of(cycle.binding.namespace).limit:
+            self._require_quota(cycle.binding, placing.divide(cycle, selected) if targets is None else targets)
+        return SKIP
+
+    def post_filter(self, cycle: Cycle, trials: Trials) -> Hold | Skip:
+        queues = self._handle.queues
+        if not self._args.gather_in or queues.excess(cycle.binding):
+            return SKIP
+        targets = Gathering(cycle, trials, queues.need(cycle.binding)).targets(self._args.gather_in)
+        if targets is None:
+            return SKIP
+        return Hold(targets, f"room that is being gathered in {placing.some(sorted(targets))}")
+
+    def _require_quota(self, binding: Binding, targets: Mapping[str, int] | None) -> None:
+        queues = self._handle.queues
+        if excess := queues.excess(binding, targets):
+            limit = {name: queues.of(binding.namespace).limit[name] for name in excess}
+            raise Unschedulable(
+                f"it would take the queue {placing.amounts(excess)} over its limit of {placing.amounts(limit)}."
+            )
+
+    def _holds_the_limit(self, first: Binding, other: Binding) -> bool:
+        queues = self._handle.queues
+        is_due = first.priority > other.priority or queues.waited(first) >= self._args.hold_limit_after
+        return is_due and not queues.excess(first).keys().isdisjoint(queues.need(other))
+
+
+def _described(queue: Queue, use: Mapping[str, int]) -> str:
+    named = {name: use.get(name, 0) for name in (*queue.guaranteed, *queue.limit)}
+    figures = {"uses": named or use, "is guaranteed": queue.guaranteed, "is limited to": queue.limit}
+    parts = [f"{verb} {placing.amounts(amounts)}" for verb, amounts in figures.items() if amounts]
+    return f"the queue {queue.name} {'; it '.join(parts) or 'uses nothing'}"

@@ -1,0 +1,116 @@
+"""Which waiting binding should be decided next, when room has come free or time has passed.
+
+Deciding them all would take seconds. So bindings that are alike are tried once, and only after cheaper checks.
+"""
+
+from collections.abc import Callable, Container, Iterable, Iterator
+
+from moorage.api.binding import Key
+from moorage.decision import patches
+from moorage.decision.decider import Contend, Decider
+from moorage.decision.sharing import queues
+from moorage.decision.sharing.line import QueueKey, Waiter
+from moorage.decision.sharing.state import Sharing
+from moorage.framework.answers import Answers
+from moorage.framework.hooks import Pending
+
+# This many that cannot fit are tried all the same, since a plugin may hold the room for one of them.
+_MOST_HOPEFUL = 8
+
+
+class Offers:
+    """One pass over the line, in order. Each binding that it names should be decided before the next is asked for."""
+
+    def __init__(self, decider: Decider, sharing: Sharing, waits_for_room: Callable[[Key], bool]) -> None:
+        self._decider, self._sharing, self._waits_for_room = decider, sharing, waits_for_room
+        self._no_room: set[int] = set()
+        self._refused: set[tuple[str, int]] = set()
+        self._hopeful = _MOST_HOPEFUL
+        self._free: dict[tuple[str, bool], int] = {}
+
+    def of_due(self, due: Container[Key], among: Iterable[QueueKey]) -> Iterator[Waiter]:
+        """Those that need a pass anyway."""
+        return self._sharing.line.in_order(self._sharing.rank, lambda waiter: waiter.key in due, among)
+
+    def of_room(self, due: Container[Key]) -> Iterator[Waiter | None]:
+        """Those that freed room can help, with the due ones in their places. None marks time spent in vain."""
+        no_room, claims = self._no_room, self._sharing.claims.keys
+
+        def is_wanted(waiter: Waiter) -> bool:
+            key = waiter.key
+            return key in due or ((waiter.shape not in no_room or key in claims) and self._may_be_helped(waiter))
+
+        for waiter in self._sharing.line.in_order(self._sharing.rank, is_wanted):
+            if waiter.key in due or self._would_change(waiter, "no" if waiter.key in claims else "hold"):
+                yield waiter
+                self._free.clear()
+                self._note_if_unchanged(waiter)
+            else:
+                yield None
+
+    def of_time(self, is_rested: Callable[[Key], bool]) -> Iterator[Waiter | None]:
+        """Those for whom anything would now be different, preemptions included. Only the rested ask estimators."""
+        claims = self._sharing.claims.keys
+
+        def is_wanted(waiter: Waiter) -> bool:
+            is_tried = (waiter.key.namespace, waiter.shape) in self._refused and waiter.key not in claims
+            return not is_tried and self._waits_for_room(waiter.key)
+
+        for waiter in self._sharing.line.in_order(self._sharing.rank, is_wanted):
+            yield waiter if self._would_change(waiter, "evict", asks=is_rested(waiter.key)) else None
+            self._note_if_unchanged(waiter)
+
+    def _note_if_unchanged(self, waiter: Waiter) -> None:
+        if self._sharing.line.get(waiter.key) and waiter.key not in self._sharing.claims.keys:
+            self._refused.add((waiter.key.namespace, waiter.shape))
+
+    def _may_be_helped(self, waiter: Waiter) -> bool:
+        sharing, queue = self._sharing, waiter.queue
+        is_claimant = waiter.key in sharing.claims.keys
+        if not self._could_fit(waiter) and (is_claimant or self._hopeful <= 0):
+            if not is_claimant:
+                self._no_room.add(waiter.shape)
+            return False
+        if not is_claimant and (waiter.key.namespace, waiter.shape) in self._refused:
+            return False
+        use = sharing.books.of_queue(waiter.queue_key)
+        if queue.limit and not waiter.is_failing_over and queues.over(queue.limit, use, waiter.need):
+            return False
+        return not (queue.is_strict and queues.first_ahead(sharing.line, waiter)) and self._waits_for_room(waiter.key)
+
+    def _could_fit(self, waiter: Waiter) -> bool:
+        """By the summaries, and as if it could pass every claim."""
+        if waiter.minds_capacity:
+            for name, amount in waiter.need.items():
+                key = name, waiter.is_for_one_cluster
+                if key not in self._free:
+                    self._free[key] = self._free_now(*key)
+                if amount > self._free[key]:
+                    return False
+        return True
+
+    def _free_now(self, resource: str, in_one_cluster: bool) -> int:
+        fleet = self._decider.clusters.current()
+        left = dict(zip(fleet.names, fleet.capacity.left(resource).tolist(), strict=True))
+        for name in {name for each in self._sharing.claims for name in each.by_cluster}:
+            if cluster := fleet.get(name):
+                left[name] = max(0, cluster.summary.left(resource) - self._decider.ledger.taken(name).get(resource, 0))
+        return max(left.values(), default=0) if in_one_cluster else sum(left.values())
+
+    def _would_change(self, waiter: Waiter, contend: Contend, *, asks: bool = True) -> bool:
+        binding = self._sharing.stored(waiter.key)
+        self._hopeful -= contend == "hold" and not self._could_fit(waiter)
+        try:
+            decision = self._decider.decide_now(binding, Answers(), contend=contend)
+        except Pending:
+            return asks
+        failure = decision.failure
+        if failure is None or (decision.claim and decision.claim.changes(binding)):
+            return True
+        if contend == "evict":
+            return not patches.differs_only_in_figures(binding, failure)
+        if contend == "hold":
+            self._refused.add((waiter.key.namespace, waiter.shape))
+            if failure.shortage:
+                self._no_room.add(waiter.shape)
+        return False

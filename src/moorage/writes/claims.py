@@ -1,0 +1,114 @@
+"""Stores a claim and evicts its victims, in an order that is safe to stop after any write.
+
+The claim comes first, so that no victim's room is ever up for grabs. A new leader that finds only some of the victims
+evicted finds the claim short of room, and chooses the rest anew.
+"""
+
+import contextlib
+import datetime
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from moorage.api import jobs, move
+from moorage.api import sharing as records
+from moorage.api.binding import Binding
+from moorage.decision import patches
+from moorage.decision.commit import Superseded
+from moorage.decision.decide import Decision
+from moorage.decision.decider import Decider
+from moorage.decision.sharing.post_filter import ClaimWrite
+from moorage.decision.sharing.trials import Eviction
+from moorage.framework import outcomes
+from moorage.framework.failures import Failure
+from moorage.writes.guarded import BindingWriter, WriteFailed
+
+# The task keeps the victim out of the cluster until Karmada has deleted its copy there, which takes moments.
+_TASK_SECONDS = 10
+
+
+class Claimed(NamedTuple):
+    evicted: Sequence[Eviction] = ()
+    refusal: Failure | None = None
+    """Why the claim, or an eviction, was not stored."""
+
+
+async def write_claim(decider: Decider, decision: Decision, writer: BindingWriter) -> Claimed:
+    """Call it straight after the decision. Raises `Superseded` if the binding has changed."""
+    binding, claim, sharing = decision.binding, decision.claim, decider.sharing
+    if claim is None or sharing is None or not claim.changes(binding):
+        return Claimed()
+    # So that no other decision counts on the same room or the same victims.
+    sharing.intend(binding.key, claim.record)
+    for each in claim.evictions:
+        decider.bindings.intend(each.binding.key, each.targets)
+    evicted = []
+    try:
+        if claim.targets is not None:
+            await writer.rehearse(binding, {"spec": {"clusters": patches.clusters(binding, claim.targets)}})
+        await _store(binding, claim, writer)
+        for each in claim.evictions:
+            # One that has changed is spared. If the rest are too few, the next pass chooses others.
+            with contextlib.suppress(Superseded):
+                stored = await _evict(each, binding, writer)
+                evicted.append(each)
+                decider.bindings.forget_intent(stored.key)
+                await _report(stored, binding, writer, sharing.now())
+    except WriteFailed as error:
+        return Claimed(evicted, outcomes.failure_of(error))
+    finally:
+        for each in claim.evictions:
+            decider.bindings.forget_intent(each.binding.key)
+        sharing.forget_intent(binding.key)
+        if evicted:
+            sharing.recover([binding.key])
+    return Claimed(evicted)
+
+
+def eviction_patch(victim: Binding, eviction: Eviction, preemptor: Binding) -> patches.Patch:
+    left = [name for name in victim.targets if name not in eviction.targets and name not in victim.evicting]
+    tasks = [patches.stopping_task(name, records.PREEMPTED) | {"gracePeriodSeconds": _TASK_SECONDS} for name in left]
+    spec: patches.Patch = {"clusters": patches.clusters(victim, eviction.targets)}
+    if tasks:
+        spec[patches.TASKS] = [*patches.eviction_tasks(victim), *tasks]
+    annotations = records.annotations(victim, eviction.targets, str(preemptor.key))
+    return {"metadata": {"annotations": annotations}, "spec": spec}
+
+
+async def _store(decided: Binding, claim: ClaimWrite, writer: BindingWriter) -> None:
+    def make_patch(latest: Binding) -> patches.Patch | None:
+        if (latest.generation, latest.deleting) != (decided.generation, decided.deleting):
+            raise Superseded
+        text = claim.record.encode() if claim.record else None
+        return (
+            None
+            if latest.annotations.get(records.CLAIM) == text
+            else {"metadata": {"annotations": {records.CLAIM: text}}}
+        )
+
+    await writer.write("spec", decided, make_patch)
+
+
+async def _evict(eviction: Eviction, preemptor: Binding, writer: BindingWriter) -> Binding:
+    chosen = eviction.binding
+
+    def make_patch(latest: Binding) -> patches.Patch:
+        has_changed = (latest.generation, latest.deleting) != (chosen.generation, chosen.deleting)
+        if has_changed or jobs.finished_in(latest) or move.needs_attention(latest):
+            raise Superseded
+        return eviction_patch(latest, eviction, preemptor)
+
+    return await writer.write("spec", chosen, make_patch)
+
+
+async def _report(evicted: Binding, preemptor: Binding, writer: BindingWriter, now: float) -> None:
+    """At once, since its own next decision may be a long way down the queue."""
+    report = patches.Report(Failure(records.PREEMPTED, f"Preempted by {preemptor.key}."))
+
+    def make_patch(latest: Binding) -> patches.Patch | None:
+        if latest.targets != evicted.targets or not latest.is_scheduled:
+            return None
+        at = datetime.datetime.fromtimestamp(now, datetime.UTC)
+        return patches.status_patch(latest, report, generation=evicted.generation, now=at)
+
+    with contextlib.suppress(WriteFailed):
+        await writer.write("status", evicted, make_patch)
