@@ -83,6 +83,10 @@ class Plane:
         if watched:
             self.mirror.resource_bindings.changed(name, decoded(new))
 
+    def delete(self, name):
+        self.mirror.resource_bindings.deleted(str(self.binding(name).key))
+        del self._stored[name]
+
     def binding(self, name="web"):
         return decoded(self._stored[name])
 
@@ -110,12 +114,20 @@ class Plane:
         return self
 
     async def get(self, path):
+        if self._name_at(path) not in self._stored:
+            raise ApiError(404, "NotFound")
         return json.dumps(self._stored[self._name_at(path)]).encode()
 
     async def patch(self, path, body):
         if "/events" in path:
             return b"{}"
-        name, patch = self._name_at(path), json.loads(body)
+        (path, _, is_dry_run), patch = path.partition("?"), json.loads(body)
+        name = self._name_at(path)
+        await self.admit(name, patch)
+        if name not in self._stored:
+            raise ApiError(404, "NotFound")
+        if is_dry_run:
+            return await self.get(path)
         self.before_write()
         stored_version = self._stored[name]["metadata"]["resourceVersion"]
         # As on a real server, a patch without a resourceVersion is unconditional.
@@ -126,6 +138,9 @@ class Plane:
         reply = await self.get(path)
         self.after_write()
         return reply
+
+    async def admit(self, name, patch):
+        """Where a subclass can delay or refuse a patch."""
 
     async def create(self, collection, body):
         self.events.append(json.loads(body))

@@ -7,6 +7,8 @@ from moorage.api import binding, cluster, versions
 from moorage.cli.flags.command import Invocation
 from moorage.cli.groups.decision_flags import DecisionFlags
 from moorage.cli.groups.features import Features
+from moorage.config.scheduler_config import SchedulerConfiguration
+from moorage.schema import config_file
 
 SCHEDULED = {
     "type": "Scheduled",
@@ -31,10 +33,15 @@ def a_binding(name="web", **options):
     return decoded(testing.binding(name, **options))
 
 
-def a_decider(*clusters, plugins=(), on=(), karmada="1.18", timings=None):
+def a_decider(*clusters, plugins=(), on=(), karmada="1.18", timings=None, config=None, estimators=None):
     """`on` names the feature gates to turn on."""
     features = Features(karmada_version=versions.parse(karmada), named_gates=tuple((name, True) for name in on))
-    decider = DecisionFlags().setup(Invocation(plugins=plugins), features).decider(timings=timings)
+    flags = DecisionFlags()
+    if config is not None:
+        text = json.dumps({"apiVersion": "moorage/v1alpha1", "kind": "SchedulerConfiguration", **config})
+        vars(flags)["file"] = config_file.parse(text.encode(), "config", SchedulerConfiguration)
+    setup = flags.setup(Invocation(plugins=plugins), features, estimators=estimators is not None)
+    decider = setup.decider(timings=timings, estimators=estimators)
     for each in clusters:
         decider.clusters.put(each)
     return decider

@@ -19,6 +19,8 @@ from moorage.config.setup import Setup
 from moorage.schema.config_file import ConfigFile
 from moorage.schema.faults import Fault, InvalidConfiguration
 
+_SHARING_GATES = frozenset({"PriorityBasedScheduling", "SchedulingOvercommitProtection"})
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Choices:
@@ -64,7 +66,8 @@ def resolve(choices: Choices, file: ConfigFile[SchedulerConfiguration] | None, f
         raise errors.UsageError(*report)
     for remark in [*remarks, *(_enabled_despite_the_flag(choices, file.value) if file else ())]:
         warn(file.locate(remark) if file and remark.path else remark.text)
-    return Setup(registry, profiles, choices.gates, choices.karmada, choices.propagate_empty_workloads)
+    gates = choices.gates | _SHARING_GATES if any(each.shares_capacity for each in profiles) else choices.gates
+    return Setup(registry, profiles, gates, choices.karmada, choices.propagate_empty_workloads)
 
 
 def warn(text: str) -> None:

@@ -33,8 +33,6 @@ Ask = Callable[[Question], Awaitable[None]]
 Contend = Literal["no", "hold", "evict"]
 """How far the postFilter plugins may go for a binding that finds no room."""
 
-_SHARING_GATES = frozenset({"PriorityBasedScheduling", "SchedulingOvercommitProtection"})
-
 
 async def _ask(question: Question) -> None:
     await question.ask()
@@ -59,8 +57,6 @@ class Decider:
         timings: FrameworkMetrics | None = None,
     ) -> None:
         """Builds the plugins, so it raises `InvalidConfiguration` when one refuses its arguments."""
-        shares_capacity = any(each.shares_capacity for each in profiles)
-        gates |= _SHARING_GATES if shares_capacity else frozenset()
         self.gates, self.karmada = gates, karmada
         self.clusters = FleetStore((), karmada)
         self.ledger = self.clusters.ledger
@@ -83,7 +79,7 @@ class Decider:
             )
             for each in profiles
         }
-        if shares_capacity:
+        if any(each.shares_capacity for each in profiles):
             self.sharing = Sharing(self)
 
     def overlay(self) -> "Decider":

@@ -44,6 +44,10 @@ class Step(NamedTuple):
     def of(cls, decision: Decision) -> "Step":
         return cls(decision, Report.of(decision), decision)
 
+    def after_claim(self, refusal: Failure | None) -> "Step":
+        refused = dataclasses.replace(self.decision, targets=None, failure=refusal, claim=None)
+        return Step.of(refused) if refusal else self
+
 
 def annotate(binding: Binding, move: Move | None, report: Report | None = None) -> Step:
     """Store the move, or remove it, and answer any request. Nothing else changes."""

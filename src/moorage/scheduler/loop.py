@@ -77,7 +77,7 @@ class Scheduler:
         self._moves = Moves(decider, events, metrics, time.time)
         self._placer = Placer(
             decider,
-            PlacementWriter(writer, decider),
+            PlacementWriter(writer, decider, time.time),
             events,
             slots=self._slots,
             limiter=self._limiter,

@@ -157,7 +157,9 @@ class Placer:
         self._on_decided(binding.key)
         self.writing.add(binding.key)
         if self._sharing and step.decision.claim:
-            step = await self._claim(step, self._sharing)
+            evicted, refusal = await self._writer.claim(step.decision)
+            self._sharing.preempted(binding, evicted)
+            step = step.after_claim(refusal)
         while isinstance(written := await self._write(step, memory), Step):
             step = written
         placed, failure, is_reported = written
@@ -174,12 +176,6 @@ class Placer:
         is_changed = placed.resource_version != binding.resource_version
         again, claim = bool(step.decision.move) and has_arrived and is_changed, step.decision.claim
         return PassResult(placed.generation, retry, again, claim.again_in if claim else None)
-
-    async def _claim(self, step: Step, reports: SharingReports) -> Step:
-        decision = step.decision
-        evicted, refusal = await self._writer.claim(decision)
-        reports.preempted(decision.binding, evicted)
-        return Step.of(dataclasses.replace(decision, targets=None, failure=refusal, claim=None)) if refusal else step
 
     async def _write(self, step: Step, memory: _Memory) -> Step | _Written:
         """A step that is refused may name a smaller one."""

@@ -53,6 +53,10 @@ class Outcome:
     """The reason and message of each `cycle.warn`."""
     binding: Object = dataclasses.field(repr=False)
     """The binding with the decision written into it, fit to be decided again."""
+    claim: dict[str, int] = dataclasses.field(default_factory=dict)
+    """The further replicas, by cluster, that room is held for."""
+    victims: dict[str, dict[str, int]] = dataclasses.field(default_factory=dict)
+    """The replicas, by cluster, that each preempted binding loses. Its key is `namespace/name`."""
 
 
 class Scheduler:
@@ -75,6 +79,7 @@ class Scheduler:
     ) -> None:
         from moorage import errors
         from moorage.decision.mirror import Mirror
+        from moorage.testing._api import MemoryApi
 
         _log_plainly()
         if args is not None:
@@ -85,7 +90,7 @@ class Scheduler:
             self._decider = _setup(plugins, flags, config).decider()
         except errors.UsageError as error:
             raise ConfigurationError("\n".join(error.args)) from None
-        self._mirror = Mirror(self._decider)
+        self._mirror, self._api = Mirror(self._decider), MemoryApi()
         self._closing = contextlib.ExitStack()
         self._runner = self._closing.enter_context(loops.runner())
         self._closed = False
@@ -105,7 +110,9 @@ class Scheduler:
             if each.get("kind") == "Cluster":
                 self._mirror.set_cluster(each["metadata"]["name"], cluster.decode(json.dumps(each).encode()))
             else:
-                binding = _decoded(each)
+                stored = merged(each, {"metadata": {"resourceVersion": "1"}})
+                binding = _decoded(stored)
+                self._api.bindings[binding.key.path] = stored
                 self._mirror.set_binding(binding.key, binding)
 
     def delete(self, *objects: Mapping[str, Any]) -> None:
@@ -115,6 +122,10 @@ class Scheduler:
             else:
                 self._mirror.set_binding(_decoded(each).key, None)
 
+    def stored(self, binding: Mapping[str, Any]) -> Object:
+        """A binding as it is now, after any `place` has changed it."""
+        return merged(self._api.bindings[_decoded(binding).key.path], {"metadata": {"resourceVersion": None}})
+
     def plugin(self, name: str, scheduler_name: str | None = None) -> Any:
         """The instance that runs under this name, in the first profile unless one is named."""
         profiles = self._decider.profiles
@@ -122,14 +133,18 @@ class Scheduler:
 
     def decide(self, binding: Mapping[str, Any], *, explain: bool = False) -> Outcome:
         """Decide as `moorage plan` does, whether or not the binding needs it. Nothing is reserved, bound or kept."""
-        decision = self._run(self._decider.decide(self._served(binding), tracing=explain))
+        served, decider = self._served(binding), self._decider
+        if decider.sharing:
+            decider = decider.overlay()
+            decider.bindings.put(served)
+        decision = self._run(decider.decide(served, tracing=explain, contend="evict"))
         return _outcome(_as_written(binding, decision), decision, decision.failure)
 
     def place(self, binding: Mapping[str, Any], *, write_fails: bool = False) -> Outcome:
         """Decide, write, and keep the binding for later decisions to see.
 
-        As in the scheduler, reserve, preBind, bind and postBind run only after a success that changes something.
-        Of a move, one call makes one step.
+        As in the scheduler, the hooks from reserve on run only after a success that changes something. Of a move,
+        one call makes one step. A preemption evicts; free the victims' room with `apply`, and place the binding again.
         """
         return self._run(self._place(binding, write_fails))
 
@@ -143,21 +158,23 @@ class Scheduler:
     async def _place(self, written: Mapping[str, Any], write_fails: bool) -> Outcome:
         from moorage.decision.commit import commit
         from moorage.moves import goals
-        from moorage.testing._api import MemoryApi
         from moorage.writes.guarded import BindingWriter
         from moorage.writes.placement import PlacementWriter
 
-        api = MemoryApi(merged(written, {"metadata": {"resourceVersion": "1"}}))
-        api.refuses_spec, binding = write_fails, self._served(api.binding)
-        self.apply(api.binding)
+        api, key = self._api, self._served(written).key
+        self.apply(written)
+        api.refuses_spec, binding = write_fails, self._decider.bindings.stored[key]
         writer = PlacementWriter(BindingWriter(api, self._mirror), self._decider)
         now = functools.partial(datetime.datetime.now, datetime.UTC)
         step = await goals.next_step(self._decider, binding, now, self._decider.decide_to_commit)
+        step = step.after_claim((await writer.claim(step.decision)).refusal)
         async with commit(self._decider, step.decision, writer) as (placed, report, wrote_spec):
             if step.report and report.failure is step.decision.failure:
                 report = step.report
             await writer.status(placed, report, wrote_spec=wrote_spec)
-        after = merged(api.binding, {"metadata": {"resourceVersion": written["metadata"].get("resourceVersion")}})
+        after = merged(
+            api.bindings[key.path], {"metadata": {"resourceVersion": written["metadata"].get("resourceVersion")}}
+        )
         return _outcome(after, step.decided or step.decision, report.failure)
 
     def _served(self, written: Mapping[str, Any]) -> "Binding":
@@ -241,7 +258,7 @@ def _outcome(after: Object, decision: "Decision", failure: "Failure | None") -> 
     from moorage.framework import refusals
 
     refused: dict[str, str] = {}
-    scores, notes = {}, []
+    scores, notes, claim = {}, [], decision.claim
     for attempt in decision.attempts[-1:]:
         cycle, notes = attempt.cycle, attempt.trace.notes
         for _, refusal, dropped in refusals.first(attempt.run, cycle):
@@ -260,4 +277,6 @@ def _outcome(after: Object, decision: "Decision", failure: "Failure | None") -> 
         notes=list(notes),
         warnings=[(each.reason, each.message) for each in decision.notices],
         binding=after,
+        claim=dict(claim.record.replicas) if claim and claim.record else {},
+        victims={str(each.binding.key): each.lost for each in (claim.evictions if claim else ())},
     )

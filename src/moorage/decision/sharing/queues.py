@@ -93,8 +93,7 @@ class ProfileQueues:
         return self._state.shares.of((self._name, queue.name), queue)
 
     def need(self, binding: Binding) -> Amounts:
-        waiter = self._state.line.get(binding.key)
-        return dict(waiter.need) if waiter else {}
+        return demand(binding.pods(records.lacking(binding) or None)) if self._state.line.get(binding.key) else {}
 
     def is_guaranteed(self, binding: Binding) -> bool:
         queue = self.of(binding.namespace)

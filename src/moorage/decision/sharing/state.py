@@ -91,7 +91,9 @@ class Sharing:
     def rank(self, waiter: Waiter) -> tuple[Any, ...]:
         """Among the first bindings of all queues. Lower goes first."""
         share = self.shares.of(waiter.queue_key, waiter.queue)
-        return not waiter.is_failing_over, not self.is_owed(waiter), -waiter.priority, share, waiter.order[-2:]
+        # One that room is held for has had its turn, and placing it anywhere frees what is held.
+        turn = -1 if waiter.key in self.claims.keys else share
+        return not waiter.is_failing_over, not self.is_owed(waiter), -waiter.priority, turn, waiter.order[-2:]
 
     def promised(self, key: QueueKey, claimant: Binding) -> Amounts:
         """What a queue's preemptors will use, of those that go before this binding."""

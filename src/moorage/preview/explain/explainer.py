@@ -62,10 +62,11 @@ class Explainer:
             targets=dict(outcome.after),
             summary=wording.headline(outcome),
             move=outcome.move or None,
+            preemption=outcome.preemption or None,
             reason=failure.reason if failure else None,
             message=failure.message if failure else None,
             terms=terms,
-            remedies=await self._remedies(made, decider) if made and made.failure else [],
+            remedies=await self._remedies(made, decider) if made and made.failure and failure else [],
         )
 
     async def _remedies(self, failed: Decision, decider: Decider) -> list[Remedy] | None:

@@ -100,6 +100,8 @@ class Explanation(_Part, kw_only=True):
     summary: str
     move: str | None
     """How a safe move gets to the targets, or why there is none although one was asked for."""
+    preemption: str | None
+    """Whom it preempts, or by whom it is preempted."""
     reason: str | None
     message: str | None
     terms: list[Term]

@@ -7,9 +7,10 @@ the earlier ones moved.
 
 import asyncio
 import collections
+import dataclasses
 import datetime
 import itertools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Protocol
 
 import msgspec
@@ -29,11 +30,13 @@ from moorage.moves import goals
 from moorage.moves import progress as move_progress
 from moorage.moves.steps import Step
 from moorage.preview.input.manifests import Finding, Findings
-from moorage.preview.plan import loads, wording
+from moorage.preview.plan import loads, queues, wording
 from moorage.preview.plan import state as states
+from moorage.preview.plan.lookup import some
 from moorage.preview.plan.results import Plan, Planned
 from moorage.preview.plan.scenario import Scenario
 from moorage.preview.plan.state import Entry, State
+from moorage.writes import claims
 
 _ASKED_AT_ONCE = 32
 _MOST_RETRIES = 4
@@ -71,18 +74,29 @@ class Planner:
         self._answers: dict[Key, Answers] = {}
         self._has_waited = False
         self._ties: dict[Key, Finding] = {}
+        self._counted: dict[Key, tuple[Binding, Mapping[str, int]]] = {}
+        """What the loads have of each binding, where that is no longer what it runs now."""
+        self._pending: dict[Key, Entry] = {}
+        self._entries: dict[Key, Entry] = dict(state.entries)
+        self._preemptors: dict[Key, Key] = {}
 
     async def run(self, findings: Findings, now: datetime.datetime) -> Plan:
         decider, scenario, entries = self._decider, self._scenario, dict(self._state.entries)
         self._now = now
         for cluster in self._state.clusters.values():
             decider.clusters.put(cluster)
+        if decider.sharing:
+            decider.sharing.now, decider.sharing.skips_delays = now.timestamp, True
+            for entry in entries.values():
+                decider.bindings.put(entry.running)
+        used_before = queues.uses(decider.sharing)
         for entry in entries.values():
             decider.bindings.put(entry.binding)
         placed_first = 0
         if self._is_what_if:
             self._decider = decider = decider.overlay()
             placed_first = await self._place_new(entries, now)
+            used_before = queues.uses(decider.sharing)
         clusters = dict(decider.clusters.clusters)
         if self._is_what_if:
             for name in scenario.out:
@@ -101,7 +115,9 @@ class Planner:
             usage = loads.usage(cluster, self._shifts[name], is_out=name in scenario.out)
             by_cluster.append(loads.Load(cluster, scenario.out.get(name, ""), before[name], after[name], usage))
         notices = [*findings.notices, *self._ties.values()]
-        return Plan(in_order, by_cluster, scenario, placed_first, notices, now)
+        return Plan(
+            in_order, by_cluster, scenario, placed_first, notices, now, queues.loads(decider.sharing, used_before)
+        )
 
     async def _place_new(self, entries: dict[Key, Entry], now: datetime.datetime) -> int:
         """Give a what-if something to move, by first placing the bindings that have never been decided."""
@@ -111,9 +127,11 @@ class Planner:
             binding = states.decode_binding(body := outcome.written(now))
             entries[binding.key] = self._store(Entry(body, binding, binding, outcome.entry.is_derived))
         self._shifts.clear()
+        self._counted.clear()
         return len(placed)
 
     def _store(self, entry: Entry) -> Entry:
+        self._entries[entry.binding.key] = entry
         self._decider.bindings.put(entry.binding)
         self._decider.bindings.forget_intent(entry.binding.key)
         return entry
@@ -122,25 +140,40 @@ class Planner:
         entries.sort(key=self._queue_order)
         outcomes: dict[Key, Planned] = {}
         releases = self._releases
-        for done, entry in enumerate(entries):
-            self._progress(done, len(entries))
+        # Otherwise one decision changes nothing that the next is asked about, and none undoes an earlier one.
+        is_plain = not self._is_what_if and not self._decider.sharing
+        if self._decider.sharing:
+            self._decider.sharing.recover()
+        for done, entry in enumerate(self._in_turn(entries)):
+            self._progress(min(done, len(entries)), len(entries))
             key = entry.binding.key
-            if self._has_waited and not self._answers and not self._is_what_if and self._decides(entry):
+            if self._has_waited and not self._answers and is_plain and self._decides(entry):
                 await self._ask_ahead((entries[at] for at in range(done, len(entries))), explainer)
-            outcomes[key] = outcome = await self._decide(entry, explainer)
-            self._count(outcome, entry.running, entry.running.targets)
-            if explainer and explainer.only == key and not self._is_what_if:
+            outcomes[key] = await self._decide(entry, explainer)
+            if explainer and explainer.only == key and is_plain:
                 break
         # The scheduler wakes a waiting binding when a cluster reports more room.
         for _ in range(_MOST_RETRIES):
             if releases == self._releases:
                 break
             releases = self._releases
-            for key, earlier in outcomes.items():
-                if earlier.report and earlier.failure and not earlier.failure.is_fault:
-                    outcomes[key] = await self._decide(earlier.entry, explainer)
-                    self._count(outcomes[key], earlier.binding, earlier.after)
+            failed = [
+                each.entry for each in outcomes.values() if each.report and each.failure and not each.failure.is_fault
+            ]
+            for entry in self._in_turn(failed):
+                outcomes[entry.binding.key] = await self._decide(entry, explainer)
         return outcomes
+
+    def _in_turn(self, entries: list[Entry]) -> Iterator[Entry]:
+        """With queues or preemption, those that lack replicas come last and in their own order; victims come again."""
+        if not (sharing := self._decider.sharing):
+            yield from entries
+            return
+        pending = self._pending = {entry.binding.key: entry for entry in entries}
+        while pending:
+            yield from map(pending.pop, [key for key in pending if not sharing.line.get(key)])
+            for waiter in sharing.line.in_order(sharing.rank, lambda waiter: waiter.key in pending):
+                yield pending.pop(waiter.key)
 
     def _queue_order(self, entry: Entry) -> tuple[float, ...]:
         profile = self._decider.profiles.get(entry.binding.scheduler_name)
@@ -176,6 +209,7 @@ class Planner:
                 given=None if restriction or with_capacity else given,
                 restriction=restriction,
                 with_capacity=with_capacity,
+                contend="evict",
             )
 
         # However old the input is, a move in it has not run out of time.
@@ -190,17 +224,43 @@ class Planner:
         binding, found, decision = entry.binding, self._need(entry), None
         if not self._decider.serves(binding) or found in (need.Need.DELETING, need.Need.NO_PLACEMENT):
             outcome = self._ignore(entry, self._why_ignored(binding, found))
+        elif found is need.Need.FINISHED:
+            outcome = Planned(entry, found.value)
         elif not found.decides:
             outcome = Planned(entry, found.value, patches.Report.of_settled(binding, self._decider.clusters.current()))
         else:
             given = self._answers.pop(binding.key, Answers())
             step = await self._step(binding, given, explainer)
-            decision, outcome = step.decided, _planned(entry, found.value, step)
+            decision, outcome = step.decided, self._with_claim(_planned(entry, found.value, step), step.decision)
         if explainer and explainer.follows(binding.key):
             await explainer.look_at(outcome, decision, self._decider)
         if decision and entry.is_derived and not binding.resource.uid:
             await self._check_for_tie(decision, given)
+        self._count(outcome)
         return outcome
+
+    def _with_claim(self, outcome: Planned, decision: Decision) -> Planned:
+        """A preemption is shown by where it ends."""
+        sharing, claim, binding = self._decider.sharing, decision.claim, outcome.binding
+        if preemptor := self._preemptors.get(binding.key):
+            outcome = dataclasses.replace(
+                outcome, cause="it is preempted", preemption=f"It is preempted by {preemptor}."
+            )
+        if not (sharing and claim):
+            return outcome
+        sharing.intend(binding.key, claim.record)
+        if not claim.evictions or claim.targets is None:
+            return outcome
+        for each in claim.evictions:
+            key, patch = each.binding.key, claims.eviction_patch(each.binding, each, binding)
+            patch["spec"].pop(patches.TASKS, None)
+            self._pending[key] = victim = self._store(self._entries[key].patched(patch))
+            self._preemptors[key] = binding.key
+            self._count(Planned(victim, ""), frees_room=True)
+        victims = [f"{each.binding.key} on {wording.targets(each.lost)}" for each in claim.evictions]
+        preemption = " ".join(filter(None, (outcome.preemption, f"It preempts {some(victims, 5)}.")))
+        report = patches.Report(term=claim.term, stamp=True)
+        return dataclasses.replace(outcome, report=report, decided=claim.targets, obstacles=(), preemption=preemption)
 
     def _ignore(self, entry: Entry, cause: str) -> Planned:
         if not self._scenario.evicts(entry) or entry.binding.deleting:
@@ -225,9 +285,11 @@ class Planner:
             message = "a tie depends on the workload's UID, which does not exist yet; it may instead start on"
             self._ties[binding.key] = Finding(f"{message} {wording.targets(other.targets)}", subject=str(binding.key))
 
-    def _count(self, outcome: Planned, old: Binding, old_targets: Mapping[str, int]) -> None:
+    def _count(self, outcome: Planned, *, frees_room: bool = False) -> None:
         """Let the loads and the later decisions know of an outcome."""
-        decider, binding = self._decider, outcome.binding
+        decider, binding, running = self._decider, outcome.binding, outcome.entry.running
+        old, old_targets = self._counted.get(binding.key, (running, running.targets))
+        self._counted[binding.key] = binding, outcome.after
         # An assumption cannot give capacity back. But estimators see real nodes, and learn of moves in no other way.
         moves_pods = self._is_what_if and not decider.has_estimators
         if outcome.decided is not None and moves_pods:
@@ -236,7 +298,11 @@ class Planner:
             (decider.suppose if self._is_what_if else decider.assume)(binding, outcome.decided)
         for name, leaving, coming in loads.pod_changes(old, old_targets, binding, outcome.after):
             self._shifts[name].update(supposed.net_demand(leaving, coming))
-            if moves_pods and (cluster := decider.clusters.clusters.get(name)) and not cluster.terminating:
+            if (
+                (moves_pods or frees_room)
+                and (cluster := decider.clusters.clusters.get(name))
+                and not cluster.terminating
+            ):
                 self._releases += bool(leaving)
                 decider.clusters.put(supposed.with_pods_moved(cluster, leaving, coming))
 
@@ -260,8 +326,10 @@ def _obstacles(decision: Decision) -> list[str]:
     """A sentence for each affinity term that failed; nothing for a success."""
     if decision.failure is None:
         return []
-    return [
+    remark = decision.failure.remark
+    sentences = [
         (f"Term {each.cycle.term.name}: " if each.cycle.term else "") + each.failure.plain(with_best_cluster=True)
         for each in decision.attempts
         if each.failure
-    ] or [decision.failure.message]
+    ]
+    return [*sentences, *([remark] if remark else [])] if sentences else [decision.failure.message]

@@ -15,6 +15,7 @@ from moorage.decision.decide import MoveWrite
 from moorage.framework.failures import Failure
 from moorage.preview.input.manifests import Finding, Object, describe
 from moorage.preview.plan.loads import Load
+from moorage.preview.plan.queues import QueueLoad
 from moorage.preview.plan.scenario import Scenario
 from moorage.preview.plan.state import Entry
 
@@ -46,6 +47,8 @@ class Planned:
     move: str = ""
     """How a safe move gets there, or why there is none although one was asked for."""
     move_write: MoveWrite | None = None
+    preemption: str = ""
+    """Whom it preempts, or by whom it is preempted."""
 
     @property
     def binding(self) -> Binding:
@@ -99,6 +102,7 @@ class Plan:
     """How many bindings had no targets, and were placed before the what-if so that it has something to move."""
     remarks: Sequence[Finding]
     made_at: datetime.datetime
+    queues: Sequence[QueueLoad] = ()
 
     @functools.cached_property
     def by_fate(self) -> Mapping[Fate, Sequence[Planned]]:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from moorage import placing
 from moorage.api.placement import Strategy
 from moorage.preview.plan.loads import Load, Usage
 from moorage.preview.plan.lookup import some
 from moorage.preview.plan.results import Fate, Plan, Planned
+from moorage.schema import quantity
 
 STRATEGIES = {
     Strategy.DUPLICATED: "a full copy on each selected cluster",
@@ -16,6 +18,7 @@ STRATEGIES = {
     None: "no valid strategy",
 }
 SIGNS = {Fate.UNPLACED: "!", Fate.MOVED: "~", Fate.NEW: "+", Fate.UNCHANGED: "=", Fate.IGNORED: "?"}
+QUEUE_HEADER = ("Queue", "Uses", "Guaranteed", "Limit", "Waiting")
 _MOST_RESOURCES = 4
 
 
@@ -101,7 +104,7 @@ def remarks(outcome: Planned) -> list[str]:
     """Why a binding is not placed, led by the reason that its condition would give; and how it moves."""
     reason = outcome.failure.reason if outcome.failure else ""
     obstacles = [f"{reason}. {each}" if not number else each for number, each in enumerate(outcome.obstacles)]
-    return obstacles + [outcome.move] * bool(outcome.move)
+    return [*obstacles, *filter(None, (outcome.move, outcome.preemption))]
 
 
 def what_if(plan: Plan) -> Iterator[str]:
@@ -166,6 +169,22 @@ def usage(used: Usage | None) -> str:
     if not used.capacity:
         return "has none" if used.is_overloaded else "-"
     return change(f"{used.percent(used.before)}%", f"{used.percent(used.after)}%")
+
+
+def queue_rows(plan: Plan, most: int | None) -> list[tuple[str, ...]]:
+    """Under `QUEUE_HEADER`. When there are too many, those that change or have a backlog come first."""
+    shown = plan.queues
+    if most is not None and len(shown) > most:
+        shown = sorted(shown, key=lambda load: (load.before == load.after, -load.waiting))[:most]
+    rows: list[tuple[str, ...]] = []
+    for name, queue, before, after, waiting in shown:
+        resources = sorted({*queue.guaranteed, *queue.limit} or {*before, *after} - {"pods"})
+        used = (
+            f"{change(*(quantity.format_amount(each, use.get(each, 0)) for use in (before, after)))} {each}"
+            for each in resources
+        )
+        rows.append((name, ", ".join(used), *map(placing.amounts, (queue.guaranteed, queue.limit)), str(waiting)))
+    return rows
 
 
 def load_state(load: Load) -> str:

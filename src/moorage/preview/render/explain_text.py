@@ -52,6 +52,7 @@ def facts(explanation: Explanation) -> list[tuple[str, str]]:
         "Runs on": wording.targets(explanation.current) if explanation.current else "no cluster yet",
         "Decision": decision,
         "Move": explanation.move,
+        "Eviction": explanation.preemption,
     }
     return [(label, text) for label, text in everything.items() if text]
 

@@ -9,7 +9,7 @@ from moorage.preview.plan import wording
 from moorage.preview.plan.results import Fate, Plan, Planned
 
 # GitHub refuses a comment of more than 65,536 characters. These are the shares of each part.
-_BINDINGS_LIMIT, _LOADS_LIMIT, _NOTICES_LIMIT = 14_000, 8_000, 6_000
+_BINDINGS_LIMIT, _LOADS_LIMIT, _QUEUES_LIMIT, _NOTICES_LIMIT = 14_000, 8_000, 4_000, 6_000
 _LONGEST_CELL = 600
 _MOST_LOADS = 30
 _MARKUP = re.compile(r"[\\`*_\[\]|~#$]")
@@ -27,10 +27,14 @@ def render(plan: Plan) -> str:
     if moved := plan.by_fate[Fate.MOVED]:
         blocks += ["#### To move", _table(("Binding", "Change", "Before", "After"), map(_moved, moved), len(moved))]
     if new := plan.by_fate[Fate.NEW]:
-        rows = ((str(outcome.binding.key), wording.headline(outcome)) for outcome in new)
+        rows = (
+            (str(each.binding.key), ". ".join(filter(None, (wording.headline(each), each.preemption)))) for each in new
+        )
         blocks += ["#### To place", _table(("Binding", "Clusters"), rows, len(new))]
     if any(load.is_changed for load in plan.loads):
         blocks += ["#### Cluster load", _loads(plan)]
+    if queues := wording.queue_rows(plan, _MOST_LOADS):
+        blocks += ["#### Queues", _table(wording.QUEUE_HEADER, queues, len(plan.queues), _QUEUES_LIMIT)]
     if plan.notices:
         items = _within((f"- {_text(notice)}" for notice in plan.notices), len(plan.notices), _NOTICES_LIMIT)
         blocks += ["#### Notices", "\n".join(items)]

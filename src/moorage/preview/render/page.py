@@ -68,6 +68,7 @@ def render(plan: Plan, explanations: Mapping[Key, Explanation]) -> str:
         columns=columns,
         loads=wording.loads_to_show(plan.loads, _MOST_CLUSTERS),
         resources=wording.resources_to_show(plan.loads),
+        queues=wording.queue_rows(plan, _MOST_CLUSTERS),
         notices=plan.notices[:_MOST_NOTICES],
         bar=_bar,
         condensed=explanation.condensed,

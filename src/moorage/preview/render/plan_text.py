@@ -45,6 +45,11 @@ def render(plan: Plan, *, width: int | None, everything: bool) -> Iterator[Line]
             yield BLANK
     yield from _ignored(plan, width, everything)
     yield from _loads(plan, everything)
+    if rows := wording.queue_rows(plan, None if everything else _MOST_LOADS):
+        yield line("Queues", "bold")
+        yield from terminal.table([each.upper() for each in wording.QUEUE_HEADER], [[*map(Span, row)] for row in rows])
+        yield from _more(len(plan.queues) - len(rows), "queue", "  ")
+        yield BLANK
     if plan.notices:
         shown = plan.notices if everything else plan.notices[:_MOST_NOTICES]
         yield line("Notices", "bold")

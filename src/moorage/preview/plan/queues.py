@@ -1,0 +1,36 @@
+"""Each queue's use before and after a plan."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from moorage.decision.sharing.line import QueueKey
+from moorage.decision.sharing.state import Sharing
+from moorage.framework.sharing import Amounts, Queue
+
+
+class QueueLoad(NamedTuple):
+    name: str
+    queue: Queue
+    before: Amounts
+    after: Amounts
+    waiting: int
+
+
+def uses(sharing: Sharing | None) -> Mapping[QueueKey, Amounts]:
+    return {key: sharing.books.of_queue(key) for key in sharing.known_queues()} if sharing else {}
+
+
+def loads(sharing: Sharing | None, before: Mapping[QueueKey, Amounts]) -> Sequence[QueueLoad]:
+    known = sharing.known_queues() if sharing else {}
+    has_several_profiles = len({profile for profile, _ in known}) > 1
+    return [
+        QueueLoad(
+            "/".join(key) if has_several_profiles else queue.name,
+            queue,
+            before.get(key, {}),
+            sharing.books.of_queue(key),
+            len(sharing.line.by_queue.get(key, ())),
+        )
+        for key, queue in sorted(known.items())
+        if sharing
+    ]
