@@ -4,6 +4,7 @@ import asyncio
 import collections
 import contextlib
 import datetime
+import functools
 import selectors
 import time
 from unittest import mock
@@ -15,7 +16,7 @@ from moorage.scheduler.loop import Limits, Scheduler
 from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.retries import Parking
 from tests.scheduler.parts import Plane
-from tests.sharing.objects import cluster
+from tests.sharing.objects import GPU, cluster
 
 TICK = 0.1
 _EPOCH = 1_800_000_000
@@ -31,8 +32,12 @@ class _Skipping(selectors.DefaultSelector):
         return []
 
 
+def skipping(test):
+    """For an async test in which no time passes but for sleeps, and those end at once."""
+    return functools.wraps(test)(lambda **arguments: play(lambda: test(**arguments)))
+
+
 def play(story):
-    """Runs a coroutine function. No time passes but for sleeps, and those end at once."""
     clock = _Skipping()
     clocks = {"monotonic": lambda: clock.now, "time": lambda: _EPOCH + clock.now, "thread_time": lambda: 0.0}
     with (
@@ -43,7 +48,7 @@ def play(story):
 
 
 class World(Plane):
-    """One replica takes one GPU. `sizes` are the clusters' GPUs."""
+    """A replica takes one GPU, or none. `sizes` are the clusters' GPUs."""
 
     def __init__(self, sizes, config, *, grace=3.0, heartbeat=1.0, latency=lambda: 0.01, **options):
         self.sizes, self.grace, self.heartbeat, self.latency = sizes, grace, heartbeat, latency
@@ -70,7 +75,7 @@ class World(Plane):
             if "preemptedBy" in patch["metadata"]["annotations"]["moorage/admission"]:
                 self.evictions.append(name)
             self.on_write(old, new)
-        self._follow(name, new.targets)
+        self._follow(name, new.targets if GPU in new.requirements.amounts else {})
 
     def delete(self, name):
         super().delete(name)

@@ -43,7 +43,7 @@ class TenantQueues(Plugin):
         if cycle.tracing and queue.name:
             cycle.note(_described(queue, queues.use(queue)))
         if queue.is_strict and queues.ahead_of(binding):
-            raise Unschedulable("the queue's order is Strict, and an earlier binding waits.")
+            raise Unschedulable("The queue's order is Strict, and an earlier binding waits.")
 
     def pre_score(self, cycle: Cycle) -> None:
         """After the filters, so that a preemption knows where the binding could go."""
@@ -54,7 +54,7 @@ class TenantQueues(Plugin):
             and (first := queues.ahead_of(binding))
             and self._holds_the_limit(first, binding)
         ):
-            raise Unschedulable("what is left of the queue's limit is kept for an earlier, larger binding.")
+            raise Unschedulable("What is left of the queue's limit is kept for an earlier, larger binding.")
 
     def assign(self, cycle: Cycle, selected: Candidates, targets: Mapping[str, int] | None) -> Skip:
         """Only now is the number of a Duplicated workload's copies known."""
@@ -76,7 +76,7 @@ class TenantQueues(Plugin):
         if excess := queues.excess(binding, targets):
             limit = {name: queues.of(binding.namespace).limit[name] for name in excess}
             raise Unschedulable(
-                f"it would take the queue {placing.amounts(excess)} over its limit of {placing.amounts(limit)}."
+                f"It would take the queue {placing.amounts(excess)} over its limit of {placing.amounts(limit)}."
             )
 
     def _holds_the_limit(self, first: Binding, other: Binding) -> bool:
