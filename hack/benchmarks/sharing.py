@@ -1,6 +1,7 @@
 """Queues and preemption on a full fleet, with no server: handing out a freed slot, and choosing victims."""
 
 import asyncio
+import gc
 import random
 import statistics
 import time
@@ -35,6 +36,7 @@ def measure(options):
         size, team = dice.choice((1, 1, 1, 2, 4, 8)), teams[number % len(teams)]
         put(mirror, workload(f"waiting-{number}", size, dice.randrange(3), team=team, requests=requests))
 
+    gc.freeze()  # As the scheduler does once it has listed.
     row = {"clusters": CLUSTERS, "running": CLUSTERS * RUNNING_EACH, "waiting": options.waiting, "queues": len(teams)}
     yield {
         "what": "a freed slot",

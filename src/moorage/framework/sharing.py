@@ -27,6 +27,9 @@ class Victim(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """What a binding runs in one cluster, or a part of that."""
 
     binding: Binding
+    namespace: str
+    priority: int
+    """Both are the binding's, at hand for a search through thousands."""
     cluster: str
     replicas: int
     """A set of components counts as one."""
@@ -79,8 +82,8 @@ class Trials(Protocol):
         """False while freed room is handed out, which must be quick. The hook is asked again later."""
 
     @property
-    def lowest_priority(self) -> int | None:
-        """Of all that runs."""
+    def priorities(self) -> Sequence[int]:
+        """Those of all that runs, the lowest first."""
 
     @property
     def claim(self) -> Mapping[str, int]:

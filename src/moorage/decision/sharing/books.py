@@ -33,6 +33,8 @@ def holding(binding: Binding, *, is_evictable: bool, is_divisible: bool, now: fl
     parts = {
         name: Victim(
             binding=binding,
+            namespace=binding.namespace,
+            priority=binding.priority,
             cluster=name,
             replicas=count,
             amounts=amounts[name],
@@ -90,8 +92,8 @@ class Books:
         return self._by_queue.get(queue, _NOTHING)
 
     @property
-    def lowest_priority(self) -> int | None:
-        return min(self._priorities, default=None)
+    def priorities(self) -> Sequence[int]:
+        return sorted(self._priorities)
 
     def put(self, key: Key, new: Holding | None) -> None:
         old = self._held.get(key)

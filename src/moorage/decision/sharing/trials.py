@@ -88,8 +88,8 @@ class TermTrials:
         self.may_evict = context.may_evict
 
     @property
-    def lowest_priority(self) -> int | None:
-        return self._sharing.books.lowest_priority
+    def priorities(self) -> Sequence[int]:
+        return self._sharing.books.priorities
 
     @property
     def claim(self) -> Mapping[str, int]:
@@ -130,7 +130,10 @@ class TermTrials:
             return self._idle_room[cluster]
         free = self.free(cluster)
         victims = () if cluster in self._blocked else victims
-        after = {name: amount + sum(each.amounts.get(name, 0) for each in victims) for name, amount in free.items()}
+        after = dict(free)
+        for each in victims:
+            for name in after:
+                after[name] += each.amounts.get(name, 0)
         if room := self._fit(after):
             row, (by_nodes, fixed) = self._fleet.rows[cluster], self._estimates
             room = min(room, int(fixed[row]))

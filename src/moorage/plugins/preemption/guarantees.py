@@ -33,7 +33,7 @@ class Guarantees(dict[str, Standing]):
 
     def most_of(self, victim: Victim, taken: Mapping[str, int], scarce: Collection[str]) -> Victim | None:
         """The largest part that leaves its queue its guarantee, when `taken` has gone from that queue already."""
-        standing = self[victim.binding.namespace]
+        standing = self[victim.namespace]
         if standing.is_own or _leaves_enough(standing, victim, taken, scarce):
             return victim
         counts = range(1, victim.replicas if victim.is_divisible else 0)

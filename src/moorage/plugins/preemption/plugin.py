@@ -1,5 +1,6 @@
 """Makes room for a binding by evicting others."""
 
+import functools
 import math
 from typing import Annotated
 
@@ -8,7 +9,6 @@ import msgspec
 from moorage import (
     SKIP,
     Args,
-    Binding,
     Cycle,
     Duration,
     Handle,
@@ -37,16 +37,14 @@ class Exempt(Args, frozen=True):
     def __post_init__(self) -> None:
         Namespaces(self.namespaces)
 
-    def has_priority(self, priority: int) -> bool:
+    def has(self, namespace: str, priority: int) -> bool:
         least, most = self.priority_at_least, self.priority_at_most
         return (
-            priority in self.priorities
+            namespace in Namespaces(self.namespaces)
+            or priority in self.priorities
             or (least is not None and priority >= least)
             or (most is not None and priority <= most)
         )
-
-    def has(self, binding: Binding) -> bool:
-        return self.has_priority(binding.priority) or binding.namespace in Namespaces(self.namespaces)
 
 
 class PreemptionArgs(Args, frozen=True):
@@ -71,14 +69,14 @@ class Preemption(Plugin):
 
     def __init__(self, args: PreemptionArgs, handle: Handle) -> None:
         self._args, self._handle = args, handle
-        self._is_spared: dict[tuple[str, int], bool] = {}
+        self._is_spared = functools.lru_cache(maxsize=65536)(args.never_victims.has)
 
     def post_filter(self, cycle: Cycle, trials: Trials) -> Preempt | Hold | Skip:
-        binding, queues, args, lowest = cycle.binding, self._handle.queues, self._args, trials.lowest_priority
-        if not trials.may_evict or lowest is None or args.never_preempt.has(binding):
+        binding, queues, args = cycle.binding, self._handle.queues, self._args
+        if not trials.may_evict or not trials.priorities or args.never_preempt.has(binding.namespace, binding.priority):
             return SKIP
         guarantees = Guarantees(queues, binding)
-        if binding.priority <= lowest and not guarantees.reclaims:
+        if binding.priority <= trials.priorities[0] and not guarantees.reclaims:
             return SKIP
         # A timestamp is cut to whole seconds.
         placed_by = queues.now() - args.min_runtime - 1 if args.min_runtime else math.inf
@@ -95,22 +93,20 @@ class Preemption(Plugin):
         return SKIP
 
     def _search(self, cycle: Cycle, trials: Trials, guarantees: Guarantees, placed_by: float) -> Found | None:
-        preemptor = cycle.binding
+        """The lowest priority by itself first, which is usually enough, and is cheaper than any with a higher one."""
+        outranked = cycle.binding.priority - 1
 
-        def is_eligible(victim: Victim) -> bool:
-            binding = victim.binding
-            if not victim.is_evictable or victim.placed_at > placed_by:
-                return False
-            if binding.priority >= preemptor.priority and victim.total.keys().isdisjoint(
-                guarantees[binding.namespace].owes
-            ):
-                return False
-            who = binding.namespace, binding.priority
-            if who not in self._is_spared:
-                self._is_spared[who] = self._args.never_victims.has(binding)
-            return not self._is_spared[who]
+        def eligible(most: float, cluster: str) -> list[Victim]:
+            return [
+                each
+                for each in trials.running(cluster)
+                if each.priority <= most and each.is_evictable and each.placed_at <= placed_by
+                if each.priority <= outranked or not each.total.keys().isdisjoint(guarantees[each.namespace].owes)
+                if not self._is_spared(each.namespace, each.priority)
+            ]
 
-        def eligible(cluster: str) -> list[Victim]:
-            return list(filter(is_eligible, trials.running(cluster)))
-
-        return Search(cycle, trials, self._handle.queues, guarantees, eligible).run()
+        possible = [each for each in trials.priorities if each <= outranked or guarantees.reclaims]
+        for most in dict.fromkeys((possible[0], possible[-1])):
+            if found := Search(cycle, trials, self._handle.queues, guarantees, functools.partial(eligible, most)).run():
+                return found
+        return None

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from moorage import Cycle, Queues, Strategy, Trials, Victim
 from moorage.plugins.preemption.guarantees import Guarantees
 
-_MOST_TRIED = 6
+_MOST_SEARCHED, _MOST_TRIED = 24, 6
 _IsEnough = Callable[[Sequence[Victim], Mapping[str, int]], bool]
 """Given the victims, and the room of the clusters that they are in."""
 
@@ -60,7 +60,7 @@ class Search:
         if found := self._try(self._for_the_limit):
             return found
         candidates = {name: self._useful(name, each) for name, each in candidates.items()}
-        for victims in heapq.nsmallest(_MOST_TRIED, filter(None, self._proposals(candidates)), key=self._cost):
+        for victims in self._proposals(candidates):
             if found := self._try(victims):
                 return self._without_needless(found)
         found = self._try(self._following_the_decision(candidates))
@@ -81,7 +81,7 @@ class Search:
             return all(sum(each.total.get(name, 0) for each in victims) >= n for name, n in self._excess.items())
 
         everywhere = itertools.chain.from_iterable(map(self._eligible, self._cycle.fleet.names))
-        own = (each for each in everywhere if self._guarantees[each.binding.namespace].is_own)
+        own = (each for each in everywhere if self._guarantees[each.namespace].is_own)
         # A Job counts once, however many clusters it has.
         once = {(each.binding.key, "" if each.is_job else each.cluster): each for each in own}
         return self._fill(self._in_order(once.values()), is_enough)
@@ -93,22 +93,50 @@ class Search:
             victims = [each for each in victims if (each.binding.key, each.cluster) not in taken]
         return [each for each in victims if not each.amounts.keys().isdisjoint(scarce)] if scarce else victims
 
-    def _proposals(self, candidates: Mapping[str, list[Victim]]) -> Iterator[list[Victim] | None]:
+    def _proposals(self, candidates: Mapping[str, list[Victim]]) -> list[list[Victim]]:
+        """The cheapest few."""
         held = self._binding.targets if self._binding.is_counted else {}
         totals = {name: self._room(name, self._for_the_limit) + held.get(name, 0) for name in self._trials.clusters}
         # What the other clusters that it may use could hold, without victims.
         roomiest = heapq.nlargest(self._most_clusters if self._is_divided else 1, totals, key=totals.__getitem__)
         together, best = sum(totals[name] for name in roomiest), set(roomiest)
-        for name, victims in candidates.items():
-            elsewhere = together - totals[name if name in best else roomiest[-1]]
-            yield from self._in_one(name, victims, max(1, self._wanted - elsewhere - held.get(name, 0)))
+        proposals: list[tuple[tuple[float, ...], list[Victim]]] = []
         if self._is_divided and self._most_clusters > 1 and len(candidates) > 1:
 
             def is_enough(_victims: Sequence[Victim], rooms: Mapping[str, int]) -> bool:
                 now = totals | {name: room + held.get(name, 0) for name, room in rooms.items()}
-                return sum(heapq.nlargest(self._most_clusters, now.values())) >= self._wanted
+                return sum(sorted(now.values())[-self._most_clusters :]) >= self._wanted
 
-            yield self._fill(self._in_order(itertools.chain(*candidates.values())), is_enough)
+            if everywhere := self._fill(self._in_order(itertools.chain(*candidates.values())), is_enough):
+                proposals.append((self._cost(everywhere), everywhere))
+        in_one = []
+        for name, victims in candidates.items():
+            elsewhere = together - totals[name if name in best else roomiest[-1]]
+            replicas = max(1, self._wanted - elsewhere - held.get(name, 0))
+            if victims and (fewest := self._fewest(name, victims, replicas)) is not None:
+                promise = min(each.priority for each in victims), fewest, -max(each.placed_at for each in victims)
+                in_one.append((promise, name, replicas))
+        # The most promising first. A large fleet has many that are as good as the best.
+        for tried, (_, name, replicas) in enumerate(sorted(in_one)):
+            if proposals and tried >= _MOST_SEARCHED:
+                break
+            proposals += [(self._cost(each), each) for each in self._in_one(name, candidates[name], replicas) if each]
+        return [victims for _, victims in heapq.nsmallest(_MOST_TRIED, proposals, key=lambda each: each[0])]
+
+    def _fewest(self, cluster: str, victims: Sequence[Victim], replicas: int) -> int | None:
+        """A lower bound of the victims needed there. None if all of them are too few."""
+        name, amount = self._shortest(cluster, replicas)
+        sizes = sorted([each.amounts.get(name, 0) for each in (*victims, *self._for_the_limit)], reverse=True)
+        fewest = bisect.bisect_left(list(itertools.accumulate(sizes)), amount) + 1
+        return fewest if fewest <= len(sizes) else None
+
+    def _shortest(self, cluster: str, replicas: int) -> tuple[str, float]:
+        """The resource that most of is missing for these replicas, and how much."""
+        held = sum(self._binding.targets.values()) if self._is_divided else 0
+        free, part = self._trials.free(cluster), replicas / max(1, self._wanted - held)
+        missing = {name: amount * part - free[name] for name, amount in self._need.items()}
+        name = max(missing, key=lambda name: missing[name] / self._need[name])
+        return name, missing[name]
 
     def _in_one(self, cluster: str, victims: list[Victim], replicas: int) -> Iterator[list[Victim] | None]:
         def is_enough(_victims: Sequence[Victim], rooms: Mapping[str, int]) -> bool:
@@ -119,12 +147,10 @@ class Search:
         if not cheapest or not (chosen := cheapest[len(self._for_the_limit) :]):
             return
         # One victim of the right size may do in place of several, or of a far larger one.
-        top, free, each = max(each.binding.priority for each in chosen), self._trials.free(cluster), self._each()
-        short = [(name, each[name] * replicas - free[name]) for name in self._scarce[cluster]]
-        name, amount = max(short, key=lambda pair: pair[1] / each[pair[0]], default=("pods", 1))
-        enough = [one for one in victims if one.amounts.get(name, 0) >= amount and one.binding.priority <= top]
+        top, (name, amount) = max(each.priority for each in chosen), self._shortest(cluster, replicas)
+        enough = [one for one in victims if one.amounts.get(name, 0) >= amount and one.priority <= top]
         for one in heapq.nsmallest(
-            2, enough, key=lambda one: (not one.is_divisible, one.total.get(name), -one.placed_at)
+            2, enough, key=lambda one: (not one.is_divisible, one.total.get(name, 0), -one.placed_at)
         ):
             if chosen != [one]:
                 yield self._fill([one], is_enough)
@@ -147,10 +173,8 @@ class Search:
     def _in_order(self, victims: Iterable[Victim]) -> Iterator[Victim]:
         """Within a priority, services give up all but one replica before anything ends."""
         standing = self._guarantees
-        ranked = sorted(
-            victims, key=lambda each: (each.binding.priority, -standing[each.binding.namespace].share, -each.placed_at)
-        )
-        for _, alike in itertools.groupby(ranked, key=lambda each: each.binding.priority):
+        ranked = sorted(victims, key=lambda each: (each.priority, -standing[each.namespace].share, -each.placed_at))
+        for _, alike in itertools.groupby(ranked, key=lambda each: each.priority):
             ending = []
             for each in alike:
                 if each.is_divisible and each.keeps:
@@ -170,7 +194,7 @@ class Search:
         chosen, rooms = list(self._for_the_limit), dict[str, int]()
         taken: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
         for candidate in candidates:
-            cluster, queue = candidate.cluster, self._guarantees[candidate.binding.namespace].queue
+            cluster, queue = candidate.cluster, self._guarantees[candidate.namespace].queue
             if cluster in rooms and is_done_with(cluster, rooms[cluster]):
                 continue
             if victim := self._guarantees.most_of(candidate, taken[queue.name], self._scarce.get(cluster, ())):
@@ -201,10 +225,6 @@ class Search:
     def _room(self, cluster: str, victims: Iterable[Victim]) -> int:
         return self._trials.room(cluster, [each for each in victims if each.cluster == cluster])
 
-    def _each(self) -> Mapping[str, float]:
-        held = sum(self._binding.targets.values()) if self._is_divided else 0
-        return {name: amount / max(1, self._wanted - held) for name, amount in self._need.items()}
-
     def _cost(self, victims: Sequence[Victim]) -> tuple[float, ...]:
         lost = collections.Counter[object]()
         for each in victims:
@@ -214,10 +234,10 @@ class Search:
         }
         size = max(sum(each.total.get(name, 0) for each in victims) / amount for name, amount in self._need.items())
         return (
-            max(each.binding.priority for each in victims),
+            max(each.priority for each in victims),
             len(ended),
             len(lost),
-            -min(self._guarantees[each.binding.namespace].share for each in victims),
+            -min(self._guarantees[each.namespace].share for each in victims),
             size,
             -min(each.placed_at for each in victims),
         )
