@@ -9,6 +9,7 @@ import os
 import random
 
 import pytest
+import structlog
 
 from moorage.api import sharing
 from tests.sharing.objects import config, queue, service, workload
@@ -135,16 +136,19 @@ class History:
             evictions = len(world.evictions)
             for victim in self.check_rest()[:2]:
                 if world.seen[victim].namespace not in self.strict | self.limits.keys():
+                    preempted = len(world.told(victim, "Preempting"))
                     world.delete(victim)
                     world.submit(self.written[victim])
                     await self.wait(15)
-                    assert len(world.evictions) == evictions, f"{victim} preempted when it was submitted again"
+                    assert not world.told(victim, "Preempting")[preempted:], "it preempted when it was submitted again"
         return evictions
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SHARING_SEEDS", "25"))))
 def test_the_rules_hold_and_all_comes_to_rest(seed):
-    play(lambda: History(seed).run())
+    with structlog.testing.capture_logs() as logged:
+        play(lambda: History(seed).run())
+    assert [each for each in logged if each["log_level"] == "error"] == []
 
 
 def test_these_histories_do_preempt():

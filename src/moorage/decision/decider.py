@@ -236,6 +236,8 @@ class Decider:
         binding = decision.binding
         if not (self.sharing and (waiter := self.sharing.line.get(binding.key))):
             return decision
+        if binding.key in self.sharing.unevicted:
+            contend = "no"  # It is about to be a victim itself.
         profile, claim = self.profiles[binding.scheduler_name], None
         context = Context(self.sharing, waiter, profile.pipeline, given, self._with_targets, contend == "evict")
         try:

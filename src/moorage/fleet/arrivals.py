@@ -14,7 +14,7 @@ from moorage.api.binding import Binding, Key, MemberStatus
 from moorage.api.cluster import ResourceSummary
 
 # Karmada makes a summary every 10 seconds.
-_SUMMARY_SECONDS = 15.0
+SUMMARY_SECONDS = 15.0
 
 
 @dataclasses.dataclass(slots=True)
@@ -64,7 +64,7 @@ class Arrivals:
         for cluster, arrivals in self._by_cluster.items():
             for key, arrival in arrivals.items():
                 if arrival.has_pods:
-                    arrival.shown_by = arrival.shown_by or now + _SUMMARY_SECONDS
+                    arrival.shown_by = arrival.shown_by or now + SUMMARY_SECONDS
                     if now >= arrival.shown_by:
                         yield cluster, key
 

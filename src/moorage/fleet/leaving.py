@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 from moorage.api.binding import Key
 from moorage.api.resources import Component, plus
+from moorage.fleet.arrivals import SUMMARY_SECONDS
 
 
 class Departure(NamedTuple):
     key: Key
     amounts: Mapping[str, int]
     pods: Sequence[Component]
+    since: float
     until: float
 
 
@@ -53,7 +55,9 @@ class Leaving:
         # The newest first: an older one then runs out of time, and lets a lasting rise in others' use show.
         for at in reversed(range(len(departures))):
             rest = plus(most, departures[at].amounts, -1)
-            if all(amount <= rest.get(name, 0) for name, amount in plus(overstated, assumed).items()):
+            # Pods that were placed just before they were evicted may not have shown yet.
+            is_old = now - departures[at].since > SUMMARY_SECONDS
+            if is_old and all(amount <= rest.get(name, 0) for name, amount in plus(overstated, assumed).items()):
                 most = rest
                 del departures[at]
         self._others[cluster], self._departures[cluster] = others, departures

@@ -76,7 +76,7 @@ class Offers:
         use = sharing.books.of_queue(waiter.queue_key)
         if queue.limit and not waiter.is_failing_over and queues.over(queue.limit, use, waiter.need):
             return False
-        return not (queue.is_strict and queues.first_ahead(sharing.line, waiter)) and self._waits_for_room(waiter.key)
+        return not (queue.is_strict and sharing.first_ahead(waiter)) and self._waits_for_room(waiter.key)
 
     def _could_fit(self, waiter: Waiter) -> bool:
         """By the summaries, and as if it could pass every claim."""

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from moorage.api import jobs, move
 from moorage.api import sharing as records
-from moorage.api.binding import Binding
+from moorage.api.binding import Binding, Key
+from moorage.api.resources import demand
 from moorage.decision import patches
 from moorage.decision.commit import Superseded
 from moorage.decision.decide import Decision
@@ -40,8 +41,17 @@ async def write_claim(decider: Decider, decision: Decision, writer: BindingWrite
     # So that no other decision counts on the same room or the same victims.
     sharing.intend(binding.key, claim.record)
     for each in claim.evictions:
+        sharing.unevicted[each.binding.key] = demand(pod for n in each.lost.values() for pod in each.binding.pods(n))
         decider.bindings.intend(each.binding.key, each.targets)
-    evicted = []
+    evicted, pending = list[Eviction](), {each.binding.key for each in claim.evictions}
+
+    def settle(victim: Key) -> None:
+        """From then on it may be another preemptor's."""
+        pending.remove(victim)
+        del sharing.unevicted[victim]
+        decider.bindings.forget_intent(victim)
+        decider.bindings.on_change(victim)
+
     try:
         if claim.targets is not None:
             await writer.rehearse(binding, {"spec": {"clusters": patches.clusters(binding, claim.targets)}})
@@ -51,16 +61,17 @@ async def write_claim(decider: Decider, decision: Decision, writer: BindingWrite
             with contextlib.suppress(Superseded):
                 stored = await _evict(each, binding, writer)
                 evicted.append(each)
-                decider.bindings.forget_intent(stored.key)
+                settle(stored.key)
                 await _report(stored, binding, writer, sharing.now())
     except WriteFailed as error:
         return Claimed(evicted, outcomes.failure_of(error))
     finally:
-        for each in claim.evictions:
-            decider.bindings.forget_intent(each.binding.key)
+        for victim in list(pending):
+            settle(victim)
         sharing.forget_intent(binding.key)
         if evicted:
             sharing.recover([binding.key])
+            sharing.on_release()
     return Claimed(evicted)
 
 

@@ -40,21 +40,38 @@ def contend(context: Context, profile: Profile, attempts: Sequence[Attempt]) -> 
     """Raises `Pending`, and the `SchedulingError` of a hook that fails."""
     binding, now = attempts[0].cycle.binding, datetime.datetime.fromtimestamp(context.sharing.now(), datetime.UTC)
     earlier = _as_of(now, records.claim(binding))
-    context = context._replace(closed=earlier.tried)
-    trials = [TermTrials(context, each.cycle) for each in attempts]
-    if earlier.victims and earlier.until and any(_is_coming(earlier.replicas, each) for each in trials):
-        return ClaimWrite(earlier, again_in=(earlier.until - now).total_seconds())
+    trials = [TermTrials(context, each.cycle, closed=earlier.tried) for each in attempts]
+    # Were it given up lightly, its victims would come back and be evicted again.
+    kept = (
+        ClaimWrite(earlier, again_in=(earlier.until - now).total_seconds())
+        if earlier.victims and earlier.until
+        else None
+    )
+    if kept and (suited := next((each for each in trials if _would_do(earlier.replicas, each)), None)):
+        # By the summaries alone: nodes cannot show room that victims have yet to leave.
+        if all(suited.by_summary(name) >= count for name, count in earlier.replicas.items()):
+            return kept
+        if context.sharing.is_overtaken(context.waiter, earlier):
+            kept = None
+    elif kept:
+        # It is another matter if the binding itself has grown or shrunk.
+        is_same = sum(earlier.replicas.values()) == records.lacking(binding) or records.is_duplicated(binding)
+        earlier, kept = _in_vain(earlier, now) if is_same else replace(earlier, victims=()), None
+        trials = [TermTrials(context, each.cycle, closed=earlier.tried) for each in attempts]
+    plain = replace(earlier, victims=(), until=earlier.until if earlier.tried else None)
     for hook in profile.hooks["postFilter"]:
         for attempt, trial in zip(attempts, trials, strict=True):
             term = attempt.cycle.term.name if attempt.cycle.term else None
             result = profile.caller.call(hook, attempt.run, attempt.cycle, results.contention, trial)
+            if isinstance(result, Hold) and kept:
+                return kept._replace(again_in=result.again_in or kept.again_in)
             if isinstance(result, Hold) and (replicas := records.added(binding, result.targets)):
-                record = replace(_without_victims(earlier), replicas=replicas, waits_for=result.waits_for)
+                record = replace(plain, replicas=replicas, waits_for=result.waits_for)
                 is_new = replicas != earlier.replicas
                 return ClaimWrite(record, result.targets if is_new else None, term, again_in=result.again_in)
             if isinstance(result, Preempt) and (write := _preempt(context, binding, trial, result, earlier, now)):
                 return write._replace(term=term)
-    return ClaimWrite(replace(_without_victims(earlier), replicas={}, waits_for="") if earlier.tried else None)
+    return kept or ClaimWrite(replace(plain, replicas={}, waits_for="") if earlier.tried else None)
 
 
 def worded(failure: Failure, binding: Binding, context: Context, claim: ClaimWrite | None) -> Failure:
@@ -76,20 +93,16 @@ def _as_of(now: datetime.datetime, record: records.Claim | None) -> records.Clai
         return records.Claim(api_version="moorage/v1alpha1", since=now.replace(microsecond=0))
     if record.until is None or now < record.until:
         return record
-    if record.victims:
-        tried = tuple(sorted({*record.tried, *record.replicas}))
-        return replace(record, victims=(), tried=tried, until=record.until + _TRIED_FOR)
-    return replace(record, tried=(), until=None)
+    return _in_vain(record, now) if record.victims else replace(record, tried=(), until=None)
 
 
-def _without_victims(record: records.Claim) -> records.Claim:
-    return replace(record, victims=(), until=record.until if record.tried else None)
+def _in_vain(record: records.Claim, now: datetime.datetime) -> records.Claim:
+    tried = tuple(sorted({*record.tried, *record.replicas}))
+    return replace(record, victims=(), tried=tried, until=(now + _TRIED_FOR).replace(microsecond=0))
 
 
-def _is_coming(replicas: Mapping[str, int], trials: TermTrials) -> bool:
-    """By the summaries alone: nodes cannot show room that victims have yet to leave."""
-    if not all(name in trials.clusters and trials.by_summary(name) >= count for name, count in replicas.items()):
-        return False
+def _would_do(replicas: Mapping[str, int], trials: TermTrials) -> bool:
+    """Whether the binding would be placed if it had this room."""
     return trials.place(room={name: replicas.get(name, 0) for name in trials.clusters}) is not None
 
 

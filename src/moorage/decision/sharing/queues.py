@@ -9,7 +9,6 @@ from moorage.api import sharing as records
 from moorage.api.binding import Binding, Key
 from moorage.api.resources import demand, plus
 from moorage.decision.sharing.books import Books
-from moorage.decision.sharing.claims import Claims
 from moorage.decision.sharing.line import Line, QueueKey, Waiter
 from moorage.fleet.store import FleetStore
 from moorage.framework.sharing import Amounts, Queue
@@ -67,7 +66,6 @@ def over(limit: Amounts, use: Amounts, more: Amounts) -> dict[str, int]:
 class State(Protocol):
     books: Books
     line: Line
-    claims: Claims
     shares: Shares
     skips_delays: bool
     now: Callable[[], float]
@@ -75,6 +73,8 @@ class State(Protocol):
     def queue_of(self, scheduler_name: str, namespace: str) -> Queue: ...
 
     def stored(self, key: Key) -> Binding: ...
+
+    def first_ahead(self, waiter: Waiter) -> Waiter | None: ...
 
     def promised(self, key: QueueKey, claimant: Binding) -> Amounts: ...
 
@@ -112,7 +112,7 @@ class ProfileQueues:
 
     def ahead_of(self, binding: Binding) -> Binding | None:
         waiter = self._state.line.get(binding.key)
-        head = waiter and first_ahead(self._state.line, waiter)
+        head = waiter and self._state.first_ahead(waiter)
         return self._state.stored(head.key) if head else None
 
     def waited(self, binding: Binding) -> float:
@@ -124,12 +124,3 @@ class ProfileQueues:
 
     def _use_before(self, binding: Binding, queue: Queue) -> Amounts:
         return plus(self.use(queue), self._state.promised((self._name, queue.name), binding))
-
-
-def first_ahead(line: Line, waiter: Waiter) -> Waiter | None:
-    for other in () if waiter.is_failing_over else line.by_queue[waiter.queue_key]:
-        if other.order >= waiter.order:
-            break
-        if other.holds_up_others:
-            return other
-    return None

@@ -18,6 +18,7 @@ from moorage.decision.bindings import BindingStore
 from moorage.decision.sharing import books, queues
 from moorage.decision.sharing.claims import Claims
 from moorage.decision.sharing.line import Line, QueueKey, Waiter
+from moorage.fleet.arrivals import SUMMARY_SECONDS
 from moorage.fleet.leaving import Departure, Leaving
 from moorage.fleet.store import FleetStore
 from moorage.framework.cycle import BY_CAPACITY
@@ -28,7 +29,6 @@ from moorage.framework.sharing import Amounts, Queue
 QUOTA_EXCEEDED = "QuotaExceeded"
 # Pods get 30 seconds to stop by default, and a summary may be 10 seconds old.
 _LEAVING_SECONDS = 60.0
-_SUMMARY_SECONDS = 15.0
 _ROOM_REASONS = (Unschedulable.reason, records.PREEMPTED)
 
 
@@ -53,6 +53,8 @@ class Sharing:
         self._queues: dict[tuple[str, str], Queue] = base._queues if base else {}
         self._arrivals: itertools.count[int] = base._arrivals if base else itertools.count()
         self._intended: dict[Key, records.Claim | None] = dict(base._intended) if base else {}
+        self.unevicted: dict[Key, Amounts] = base.unevicted if base else {}
+        """What the victims free whose evictions are being written. Until those are stored, it counts for limits."""
         self.books: books.Books = base.books.overlay() if base else books.Books(self._queue_keys)
         self.line: Line = base.line.overlay() if base else Line()
         self.claims: Claims = Claims(owner.clusters.ledger, self.is_owed, base.claims if base else None)
@@ -95,9 +97,39 @@ class Sharing:
         turn = -1 if waiter.key in self.claims.keys else share
         return not waiter.is_failing_over, not self.is_owed(waiter), -waiter.priority, turn, waiter.order[-2:]
 
+    def first_ahead(self, waiter: Waiter) -> Waiter | None:
+        """The first of its queue that it should let go before it. A failover, or one with victims, waits for none."""
+        own = self.claims.get(waiter.key)
+        for other in (
+            () if waiter.is_failing_over or (own and own.record.victims) else self.line.by_queue[waiter.queue_key]
+        ):
+            if other.order >= waiter.order:
+                break
+            if other.holds_up_others:
+                return other
+        return None
+
+    def is_overtaken(self, waiter: Waiter, record: records.Claim) -> bool:
+        """Whether a higher priority has come to the clusters of a claim since it was made."""
+        rivals = (each for each in self.claims if not each.by_cluster.keys().isdisjoint(record.replicas))
+        if any(each.waiter.priority > waiter.priority for each in rivals):
+            return True
+        higher = (
+            each.binding
+            for name in record.replicas
+            for each in self.books.running(name)
+            if each.priority > waiter.priority
+        )
+        return any(
+            not each.is_scheduled or (each.last_scheduled_time or record.since) >= record.since for each in higher
+        )
+
     def promised(self, key: QueueKey, claimant: Binding) -> Amounts:
-        """What a queue's preemptors will use, of those that go before this binding."""
+        """What a queue's preemptors will use, of those that go before this binding, and what its victims still do."""
         total: Amounts = {}
+        for victim, amounts in self.unevicted.items():
+            if (key[0], self.queue_of(key[0], victim.namespace).name) == key:
+                total = plus(total, amounts)
         for record, waiter, _ in self.claims:
             is_ahead = waiter.key != claimant.key and waiter.priority >= claimant.priority
             if record.victims and waiter.queue_key == key and is_ahead:
@@ -137,7 +169,7 @@ class Sharing:
                 part = held and held.parts.get(each.cluster)
                 if record.until and (part is None or part.replicas <= each.keeps):
                     if claimants is None and all(known.key != key for known in self.leaving.departures(each.cluster)):
-                        self.leaving.add(each.cluster, Departure(key, each.amounts, (), 0))
+                        self.leaving.add(each.cluster, Departure(key, each.amounts, (), self.now(), 0))
                         self.leaving.forget_others(each.cluster)
                     self.leaving.prolong(each.cluster, key, record.until.timestamp())
 
@@ -145,7 +177,7 @@ class Sharing:
         """For a new leader, whose predecessor's last placements may not be in the summaries. `now` is the ledger's."""
         for binding in list(self._owner.bindings.stored.values()):
             last = binding.last_scheduled_time
-            is_recent = last is not None and self.now() - last.timestamp() < _SUMMARY_SECONDS
+            is_recent = last is not None and self.now() - last.timestamp() < SUMMARY_SECONDS
             is_half_written = not binding.is_scheduled and not records.lacking(binding)
             is_ours = records.admission(binding) is not None and self.books.get(binding.key)
             if is_ours and (is_half_written or is_recent):
@@ -179,7 +211,7 @@ class Sharing:
             is_stored = found is owner.bindings.stored[key]
             held = books.holding(
                 binding,
-                is_evictable=is_ours and is_stored and self._can_be_evicted(binding),
+                is_evictable=is_ours and is_stored and key not in self.unevicted and self._can_be_evicted(binding),
                 is_divisible=binding.is_counted and not (records.is_duplicated(binding) or self.counts_sets(binding)),
                 now=self.now(),
             )
@@ -202,13 +234,13 @@ class Sharing:
         return self.minds_capacity(binding) and not would_run_on and not binding.evicted_replicas
 
     def _note_departures(self, key: Key, new: books.Holding | None) -> bool:
-        old, has_shrunk = self.books.get(key), False
+        old, has_shrunk, now = self.books.get(key), False, self.now()
         for cluster, part in old.parts.items() if old else ():
             stays = new and new.parts.get(cluster)
             if (replicas := part.replicas - (stays.replicas if stays else 0)) > 0:
                 self.overstated(cluster)  # So that what came before is not taken for part of it.
                 pods, has_shrunk = part.binding.pods(replicas), True
-                self.leaving.add(cluster, Departure(key, demand(pods), pods, self.now() + _LEAVING_SECONDS))
+                self.leaving.add(cluster, Departure(key, demand(pods), pods, now, now + _LEAVING_SECONDS))
         return has_shrunk
 
     def _waiter(self, binding: Binding) -> Waiter:

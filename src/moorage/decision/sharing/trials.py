@@ -62,8 +62,6 @@ class Context(NamedTuple):
     answers: Answers
     suppose: Suppose
     may_evict: bool
-    closed: Collection[str] = ()
-    """Clusters in which no more is evicted."""
 
 
 class _Estimates(NamedTuple):
@@ -76,7 +74,8 @@ class _Estimates(NamedTuple):
 class TermTrials:
     """Implements `framework.sharing.Trials`. A method that needs an async hook's answer raises `Pending`."""
 
-    def __init__(self, context: Context, cycle: Cycle) -> None:
+    def __init__(self, context: Context, cycle: Cycle, *, closed: Collection[str]) -> None:
+        """Nothing is evicted in the `closed` clusters."""
         self._context, self._cycle, self._sharing = context, cycle, context.sharing
         self._binding, self._fleet = cycle.binding, cycle.fleet
         self._is_set = cycle.counts_sets or not cycle.binding.is_counted
@@ -84,7 +83,7 @@ class TermTrials:
         self._each = demand(self._pods)
         self._free: dict[str, Amounts] = {}
         self._idle_room: dict[str, int] = {}
-        self._blocked = set(context.closed)
+        self._blocked = set(closed)
         self.may_evict = context.may_evict
 
     @property
