@@ -155,4 +155,4 @@ def test_the_dashboards_queries_are_valid(tmp_path):
     queries = [target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", [])]
     rules = [{"record": f"q{n}", "expr": query.replace("$__rate_interval", "2m")} for n, query in enumerate(queries)]
     (tmp_path / "rules.yaml").write_text(json.dumps({"groups": [{"name": "dashboard", "rules": rules}]}))
-    assert "SUCCESS: 23 rules" in run("promtool", "check", "rules", tmp_path / "rules.yaml")
+    assert "SUCCESS: 32 rules" in run("promtool", "check", "rules", tmp_path / "rules.yaml")

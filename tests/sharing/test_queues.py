@@ -5,6 +5,7 @@ import pytest
 from moorage import testing
 from tests.sharing.objects import GPU, cluster, config, queue, service, workload
 from tests.sharing.test_victims import COMPLETE, full, waiting_for
+from tests.support.objects import models
 
 EVICTED = {"spec": {"gracefulEvictionTasks": [{"fromCluster": "gone", "replicas": 4, "producer": "TaintManager"}]}}
 
@@ -154,3 +155,10 @@ def test_queues_that_cannot_be_meant_are_refused(queues, fault):
     with pytest.raises(testing.ConfigurationError) as raised:
         testing.Scheduler(config=config(*queues))
     assert fault in str(raised.value)
+
+
+@pytest.mark.parametrize(("running", "claim"), [(0, {}), (2, {"a": 4})])
+def test_where_only_nodes_are_short_room_is_held_if_what_runs_there_is_in_the_way(running, claim):
+    modelled = testing.cluster("a", allocatable={"cpu": 8}, allocated={"cpu": running}, patch=models((2, 1, "0")))
+    objects = [modelled, *smalls("a", running, requests={"cpu": 1})]
+    assert decide(workload("big", 4, requests={"cpu": 1}), objects, queue("red")).claim == claim

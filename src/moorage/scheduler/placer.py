@@ -87,7 +87,7 @@ class Placer:
         self._decider, self._writer, self._events, self._moves = decider, writer, events, moves
         self._slots, self._limiter, self._waiting, self._metrics = slots, limiter, waiting, metrics
         self._on_decided = on_decided
-        self._sharing = SharingReports(decider.sharing, events, metrics.registry) if decider.sharing else None
+        self._sharing = SharingReports(decider.sharing, events, metrics.registry)
         self._memories: dict[Key, _Memory] = {}
         self._maybe_half_written = {
             key for key, each in decider.bindings.stored.items() if each.observed_generation != each.generation
@@ -156,7 +156,7 @@ class Placer:
         step = await self._next_step(binding)
         self._on_decided(binding.key)
         self.writing.add(binding.key)
-        if self._sharing and step.decision.claim:
+        if step.decision.claim:
             evicted, refusal = await self._writer.claim(step.decision)
             self._sharing.preempted(binding, evicted)
             step = step.after_claim(refusal)
@@ -188,7 +188,7 @@ class Placer:
                 report = step.report or report
                 self._moves.stepped(decision.binding, placed, step)
             self._note_wait(decided, report.failure, placed.generation)
-            if wrote_spec and self._sharing and not report.failure:
+            if wrote_spec and not report.failure:
                 self._sharing.admitted(decision.binding)
             if wrote_spec and step.decided:
                 self._announce(decided, report.failure, memory)

@@ -1,6 +1,7 @@
 """Tells of queues and preemptions: Events, and metrics that are read from the books when they are scraped."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Sequence
 
 import structlog
 from prometheus_client import CollectorRegistry
@@ -24,7 +25,9 @@ _log = structlog.get_logger()
 
 
 class SharingReports(Collector):
-    def __init__(self, sharing: Sharing, events: BindingEvents, registry: CollectorRegistry) -> None:
+    """Without `sharing` the metrics exist, and have no series."""
+
+    def __init__(self, sharing: Sharing | None, events: BindingEvents, registry: CollectorRegistry) -> None:
         self._sharing, self._events, meters = sharing, events, Meters(registry, "moorage_")
         self._waits = meters.seconds("queue_wait", _WAITS, (1, 4, 10), *_QUEUE)
         self._victims = meters.counter("preemption_victims_total", _VICTIMS, "cause")
@@ -33,16 +36,15 @@ class SharingReports(Collector):
 
     def admitted(self, binding: Binding) -> None:
         """`binding` is as it was before."""
-        queue = self._sharing.queue_of(binding.scheduler_name, binding.namespace)
-        if queue.name and records.lacking(binding):
-            self._waits.labels(binding.scheduler_name, queue.name).observe(self._waited(binding))
+        if (queue := self._queue_name(binding)) and records.lacking(binding):
+            self._waits.labels(binding.scheduler_name, queue).observe(self._waited(binding))
 
     def preempted(self, preemptor: Binding, evictions: Sequence[Eviction]) -> None:
         losses = []
         for each in evictions:
             victim, lost = each.binding, placing.some([f"{n} in {name}" for name, n in each.lost.items()])
             is_outranked = victim.priority < preemptor.priority
-            queue = self._sharing.queue_of(preemptor.scheduler_name, preemptor.namespace).name
+            queue = self._queue_name(preemptor)
             why = f"has priority {preemptor.priority}" if is_outranked else f"takes back the guarantee of queue {queue}"
             self._victims.labels("priority" if is_outranked else "guarantee").inc()
             message = f"Preempted by {preemptor.key}, which {why}. Replicas lost: {lost}"
@@ -52,13 +54,16 @@ class SharingReports(Collector):
         if losses:
             self._events.tell(preemptor, "Preempting", f"Preempting {placing.some(losses)}", warning=False)
 
-    def collect(self) -> Iterator[Metric]:
+    def collect(self) -> list[Metric]:
         sharing, by_resource = self._sharing, (*_QUEUE, "resource")
         used = _gauge("used", "What a queue's bindings request: cores, bytes or units.", by_resource)
         guaranteed = _gauge("guaranteed", "A queue's guarantee.", by_resource)
         limit = _gauge("limit", "A queue's limit.", by_resource)
         waiting = _gauge("waiting", "A queue's bindings that lack replicas.", _QUEUE)
         head = _gauge("head_wait_seconds", "How long the first of them has waited.", _QUEUE)
+        claims = GaugeMetricFamily("moorage_claims", "Waiting bindings that room is held for.", labels=("waits_for",))
+        if sharing is None:
+            return [used, guaranteed, limit, waiting, head, claims]
         for key, queue in sharing.known_queues().items():
             use = dict.fromkeys((*queue.guaranteed, *queue.limit), 0) | dict(sharing.books.of_queue(key))
             for gauge, amounts in ((used, use), (guaranteed, queue.guaranteed), (limit, queue.limit)):
@@ -67,14 +72,16 @@ class SharingReports(Collector):
             waiters: Sequence[Waiter] = sharing.line.by_queue.get(key, ())
             waiting.add_metric(key, len(waiters))
             head.add_metric(key, max((self._waited(sharing.stored(each.key)) for each in waiters[:1]), default=0))
-        claims = GaugeMetricFamily("moorage_claims", "Waiting bindings that room is held for.", labels=("waits_for",))
         held = [bool(each.record.victims) for each in list(sharing.claims) if each.by_cluster]
         claims.add_metric(("victims",), sum(held))
         claims.add_metric(("room",), len(held) - sum(held))
-        yield from (used, guaranteed, limit, waiting, head, claims)
+        return [used, guaranteed, limit, waiting, head, claims]
 
     def _waited(self, binding: Binding) -> float:
-        return records.waited(binding, self._sharing.now())
+        return records.waited(binding, time.time())
+
+    def _queue_name(self, binding: Binding) -> str:
+        return self._sharing.queue_of(binding.scheduler_name, binding.namespace).name if self._sharing else ""
 
 
 def _gauge(name: str, meaning: str, labels: Sequence[str]) -> GaugeMetricFamily:

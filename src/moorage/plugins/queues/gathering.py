@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from moorage import Cycle, Trials
+from moorage import Cycle, Trials, Victim
 
 _MOST_SUMS = 512
 _LOOKED_AT = 16
@@ -33,8 +33,18 @@ class Gathering:
                 held = self._cycle.binding.targets
                 clusters = [name for name, count in targets.items() if name not in held or count > held[name]]
                 is_needed = any(map(self._has_something_to_hold, clusters)) and not self._can_spare_it(clusters)
-                return targets if trials.claim or is_needed else None
+                return targets if (trials.claim or is_needed) and self._can_come(targets, clusters) else None
         return None
+
+    def _can_come(self, targets: Mapping[str, int], clusters: Sequence[str]) -> bool:
+        """Where the summaries have the room already, only what runs there can be in the nodes' way."""
+        held = self._cycle.binding.targets
+        if any(self._room(name, jobs=None) < (targets[name] - held.get(name, 0) or 1) for name in clusters):
+            return True
+        return sum(self._trials.room(name, self._others(name)) for name in clusters) >= self._replicas
+
+    def _others(self, cluster: str) -> list[Victim]:
+        return [each for each in self._trials.running(cluster) if each.binding.key != self._cycle.binding.key]
 
     def _distance(self, cluster: str) -> tuple[float, bool]:
         missing = max((amount / self._need[name] for name, amount in self._missing(cluster).items()), default=0)
@@ -73,8 +83,8 @@ class Gathering:
     def _room(self, cluster: str, *, jobs: bool | None) -> int:
         """By the summary: now if `jobs` is None, or once its Jobs have ended, or once all has."""
         free = dict(self._trials.free(cluster))
-        for each in () if jobs is None else self._trials.running(cluster):
-            if (each.is_job or not jobs) and each.binding.key != self._cycle.binding.key:
+        for each in () if jobs is None else self._others(cluster):
+            if each.is_job or not jobs:
                 for name in free:
                     free[name] += each.amounts.get(name, 0)
         return max(0, min(free[name] // amount for name, amount in self._each.items()))
