@@ -1,5 +1,7 @@
 # Chart values for a GPU fleet that three teams share. See docs/gpu-fleet.md.
 scheduler:
+  # Karmada's default resource models have no GPUs.
+  featureGates: {CustomizedClusterResourceModeling: false}
   config:
     profiles:
       - plugins:

@@ -226,6 +226,7 @@ async def test_guarantees_come_first_and_the_rest_is_shared_by_weight():
         labels = {"scheduler": "default-scheduler", "queue": "red"}
         assert world.metric("moorage_queue_used", **labels, resource=GPU) == 8
         assert world.metric("moorage_queue_guaranteed", **labels, resource=GPU) == 4
+        assert world.metric("moorage_queue_guaranteed", **labels | {"queue": "idle"}, resource=GPU) == 12
         placed = world.metric("moorage_queue_wait_duration_seconds_count", **labels)
         assert world.metric("moorage_queue_waiting", **labels) == 60 - placed
         assert world.metric("moorage_queue_head_wait_seconds", **labels) > 30

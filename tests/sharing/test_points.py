@@ -200,7 +200,7 @@ def test_handle_queues_says_what_it_needs():
             self.handle = handle
 
         def pre_filter(self, cycle):
-            self.handle.queues.of("default")
+            self.handle.queues().of("default")
 
     assert (
         "without a queueOf or postFilter plugin"

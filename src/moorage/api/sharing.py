@@ -87,7 +87,7 @@ def is_duplicated(binding: Binding) -> bool:
 def lacking(binding: Binding) -> int:
     """The fewest further replicas that a decision would give it."""
     if not binding.is_counted:
-        return int(bool(binding.components) and not binding.targets)
+        return int(any(each.replicas > 0 for each in binding.components) and not binding.targets)
     if is_duplicated(binding) and binding.targets:
         return sum(max(0, binding.replicas - held) for held in binding.targets.values())
     return max(0, binding.replicas - sum(binding.targets.values()))

@@ -37,7 +37,7 @@ class Capacity:
         other = Capacity(clusters, ledger, self.karmada)
         other._left = {resource: column.copy() for resource, column in self._left.items()}
         other._nodes = self._nodes and self._nodes.copy()
-        other.modelled = self.modelled.copy()
+        other._modelled = self._modelled.copy()
         return other
 
     def left(self, resource: str) -> Ints:
@@ -61,7 +61,7 @@ class Capacity:
         fit = self._by_summary(self._column("pods").copy(), demand(components))
         if models and any(component.replicas > 0 for component in components):
             sizes = {id(each): msgspec.json.encode((each.replicas, each.amounts)) for each in components}
-            for row in np.flatnonzero(among & self.modelled & (fit > 0)).tolist():
+            for row in np.flatnonzero(among & self._modelled & (fit > 0)).tolist():
                 (runs, ordered), at_most = self._to_pack(self._clusters[row], components), int(fit[row])
                 # Clusters that are alike are packed once.
                 alike = msgspec.json.encode((runs, at_most)), *map(sizes.__getitem__, map(id, ordered))
@@ -99,17 +99,17 @@ class Capacity:
             free = self.ledger.account(self._clusters[row])
             for resource, column in self._left.items():
                 column[row] = arrays.clamp(free.left(resource))
-            self.modelled[row] = free.nodes is not None
+            self._modelled[row] = free.nodes is not None
             if self._nodes:
                 self._nodes.replace(row, free.nodes or ())
 
     @functools.cached_property
-    def modelled(self) -> Mask:
+    def _modelled(self) -> Mask:
         return np.array([cluster.model_nodes is not None for cluster in self._clusters], bool)
 
     def _usable_models(self, amounts: Mapping[str, int]) -> Mask:
         """An older Karmada takes the summary where the models lack one of the resources."""
-        usable = self.modelled
+        usable = self._modelled
         for name in amounts if self.karmada < versions.REPLICAS_PACKED else ():
             if name not in self._in_models:
                 if not usable.any():

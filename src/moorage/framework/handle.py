@@ -90,7 +90,6 @@ class Handle:
         """The clusters as they are now."""
         return self._fleet()
 
-    @property
     def queues(self) -> Queues:
         """For a hook to read, in a scheduler that has a queueOf or postFilter plugin."""
         if (queues := self._queues(self.scheduler_name)) is None:

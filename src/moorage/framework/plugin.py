@@ -14,7 +14,9 @@ from moorage.schema import spelling
 
 # What kube-scheduler and Karmada call these hooks.
 _GO_NAMES = {"normalizescore": "normalize", "less": "queue_sort"}
-_LATER = frozenset(point.method for point in POINTS.values() if point.is_later)
+_LATER = frozenset(
+    method for point in POINTS.values() if point.is_later for method in (point.method, *(point.companion or ())[:1])
+)
 
 
 class Args(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
@@ -81,7 +83,7 @@ def inspect_plugin(name: str, cls: object) -> PluginType:
     faults += [
         f"has {point.companion[0]} but no {point.name} hook"
         for point in POINTS.values()
-        if point.companion and getattr(cls, point.companion[0], None) and point.name not in hooks
+        if point.companion and not point.is_later and getattr(cls, point.companion[0], None) and point.name not in hooks
     ]
     if not hooks and not faults:
         faults += doubts or [f"has no hook; the hooks are {', '.join(HOOKS)}"]
@@ -109,7 +111,7 @@ def _misspelt_hooks(cls: type[Plugin], hooks: Collection[str]) -> list[str]:
 def _names_its_parameters(cls: type[Plugin], method: str, parameters: tuple[str, ...]) -> bool:
     function = getattr(cls, method)
     names = [name.lstrip("_") for name in _signature(function).parameters] if inspect.isroutine(function) else []
-    return tuple(names[-len(parameters) :]) == parameters and len(names) <= len(parameters) + 1
+    return inspect.isroutine(function) and parameters in (tuple(names), tuple(names[1:]))
 
 
 def _signature_faults(cls: type[Plugin], method: str, parameters: tuple[str, ...]) -> list[str]:
@@ -117,7 +119,7 @@ def _signature_faults(cls: type[Plugin], method: str, parameters: tuple[str, ...
     wanted = f"({', '.join(('self', *parameters))})"
     if not callable(function):
         return [f"{method} must be a method that takes {wanted}"]
-    if method in ("queue_sort", "queue_of") and inspect.iscoroutinefunction(function):
+    if method in ("queue_sort", "queue_of", "list_queues") and inspect.iscoroutinefunction(function):
         return [f"{method} cannot be async: it runs for every binding that is queued"]
     if inspect.isasyncgenfunction(function):
         return [f"{method} cannot be an async generator; return a list"]

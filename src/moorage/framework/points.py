@@ -27,7 +27,7 @@ POINTS: Mapping[str, Point] = {
     point.name: point
     for point in (
         Point("queueSort", "queue", ("binding",), needed=True),
-        Point("queueOf", "queue", ("namespace",), is_later=True),
+        Point("queueOf", "queue", ("namespace",), companion=("list_queues", ()), is_later=True),
         Point("preFilter", "decide"),
         Point("filter", "decide", per_cluster=True),
         Point("preScore", "decide"),

@@ -105,6 +105,14 @@ class Profile:
                 self.caller.failure(hook, error)
         return Queue("")
 
+    def listed_queues(self) -> list[Queue]:
+        for hook in filter(None, map(Hook.companion, self.hooks["queueOf"])):
+            try:
+                return [results.queue(each) for each in hook.call()]
+            except BaseException as error:
+                self.caller.failure(hook, error)
+        return []
+
     async def close(self) -> None:
         for name, built in self.plugins.items():
             if getattr(built, "close", None):

@@ -5,8 +5,9 @@ New bindings pass through here as well as waiting ones, or a newcomer could take
 
 import asyncio
 import contextlib
+import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from typing import NoReturn
 
 from moorage.api.binding import Key
@@ -21,7 +22,8 @@ _STRETCH_SECONDS = 0.01
 # A slow estimator may let a later binding overtake, but does not hold up the line.
 _LONGEST_TURN = 0.25
 _MOST_RESTARTS = 2
-_LEAST_SWEEP_PAUSE, _SWEEP_PAUSE_PER_CPU_SECOND, _IDLE_SWEEP_SECONDS = 0.25, 10, 30.0
+_FRONT, _FRONT_PAUSE, _WHOLE_PAUSE = 64, 0.25, 5.0
+_SWEEP_PAUSE_PER_CPU_SECOND, _IDLE_SWEEP_SECONDS = 10, 30.0
 _ASK_AGAIN_SECONDS = 5.0
 
 
@@ -71,18 +73,26 @@ class Admissions:
             await self._changed.wait()
             self._changed.clear()
             has_room, self._has_room = self._has_room, False
+            began, cpu = time.monotonic(), time.thread_time()
             offers, line = self._offers(), self._sharing.line
             for key in [key for key in self.due if line.get(key) is None]:
                 self._queue.add(key)
             among = {waiter.queue_key for key in self.due if (waiter := line.get(key))}
-            began = time.thread_time()
-            if not await self._hand_out(offers.of_room(self.due) if has_room else offers.of_due(self.due, among)):
+            if not await self._hand_out(
+                offers.of_room(self.due) if has_room else offers.of_due(self.due, among), began
+            ):
                 self._has_room |= has_room
             elif has_room and not self.due:
-                await asyncio.sleep(min(time.thread_time() - began, _LONGEST_TURN))
+                await asyncio.sleep(min(time.thread_time() - cpu, _LONGEST_TURN))
 
-    async def sweep(self) -> NoReturn:
-        """Finds what freed room does not tell of: a preemption that has become possible, or a claim to move."""
+    def sweeps(self) -> list[Coroutine[None, None, NoReturn]]:
+        """They find what freed room does not tell of: a preemption that has become possible, or a claim to move.
+
+        A long line takes minutes, so its front has a sweep of its own.
+        """
+        return [self._sweep(_FRONT, _FRONT_PAUSE), self._sweep(None, _WHOLE_PAUSE)]
+
+    async def _sweep(self, most: int | None, pause: float) -> NoReturn:
         version, swept_at = -1, 0.0
         while True:
             spent, now = 0.0, time.monotonic()
@@ -90,7 +100,7 @@ class Admissions:
                 version, swept_at = self._sharing.version, now
                 self._asked_at = {key: at for key, at in self._asked_at.items() if now - at < _ASK_AGAIN_SECONDS}
                 began = time.thread_time()
-                for waiter in self._offers().of_time(lambda key: key not in self._asked_at):
+                for waiter in itertools.islice(self._offers().of_time(lambda key: key not in self._asked_at), most):
                     spent += time.thread_time() - began
                     if waiter:
                         self._asked_at[waiter.key] = time.monotonic()
@@ -100,7 +110,7 @@ class Admissions:
                         spent = 0.0
                     began = time.thread_time()
                 spent += time.thread_time() - began
-            await asyncio.sleep(_LEAST_SWEEP_PAUSE + spent * _SWEEP_PAUSE_PER_CPU_SECOND)
+            await asyncio.sleep(pause + spent * _SWEEP_PAUSE_PER_CPU_SECOND)
 
     def _offers(self) -> Offers:
         def waits_for_room(key: Key) -> bool:
@@ -109,10 +119,9 @@ class Admissions:
 
         return Offers(self._decider, self._sharing, waits_for_room)
 
-    async def _hand_out(self, offers: Iterator[Waiter | None]) -> bool:
+    async def _hand_out(self, offers: Iterator[Waiter | None], began: float) -> bool:
         """False if it broke off, because something has changed that may put another binding first."""
-        began = stretch = time.monotonic()
-        worth_keeping = None
+        stretch, worth_keeping = began, None
         for waiter in offers:
             now = time.monotonic()
             # Starting again costs as much as getting to the first offer did, so it is not done at every change.

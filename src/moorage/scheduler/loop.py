@@ -143,7 +143,7 @@ class Scheduler:
         for waiters in sharing.line.by_queue.values():
             for waiter in waiters:
                 self._queue.add(waiter.key)
-        return [admissions.run(), admissions.sweep()]
+        return [admissions.run(), *admissions.sweeps()]
 
     def _end_turn(self, key: Key) -> None:
         if self._admissions:

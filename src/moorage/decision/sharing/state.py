@@ -80,8 +80,13 @@ class Sharing:
         return queue
 
     def known_queues(self) -> dict[QueueKey, Queue]:
-        """Those that have had a binding."""
-        return {(profile, queue.name): queue for (profile, _), queue in list(self._queues.items()) if queue.name}
+        """Those that a plugin lists, and those that have had a binding."""
+        listed = {
+            (name, each.name): each
+            for name, profile in self._owner.profiles.items()
+            for each in profile.listed_queues()
+        }
+        return listed | {(profile, each.name): each for (profile, _), each in self._queues.items() if each.name}
 
     def stored(self, key: Key) -> Binding:
         return self._owner.bindings.stored[key]

@@ -102,7 +102,10 @@ class TermTrials:
     @functools.cached_property
     def clusters(self) -> Sequence[str]:
         probe = self._with_plenty
-        if probe.failure and probe.failure.point == "preFilter":
+        # What is Unschedulable after the filters, as over a queue's limit, victims may still cure.
+        if probe.failure and (
+            probe.failure.point == "preFilter" or probe.failure.reason != outcomes.Unschedulable.reason
+        ):
             return ()
         return tuple(each.name for each in self._fleet.at(probe.run.feasible) if each.ready)
 
@@ -209,11 +212,12 @@ class TermTrials:
         probe, found = self._with_plenty, _Estimates(*np.full((2, len(self._fleet)), UNLIMITED))
         probe.run.estimate(probe.run, probe.cycle)
         hooks = {hook.plugin_name: hook for hook in self._context.pipeline.estimators}
+        uses_models = "CustomizedClusterResourceModeling" in probe.run.gates
         for name, estimate in probe.trace.estimates:
             answered = estimate.replicas != outcomes.NO_OPINION
             if hooks[name].is_karmadas and not hooks[name].is_async:
                 # Without a model it is the summary's count, which `room` works out anew.
-                answered &= self._fleet.capacity.modelled & ("CustomizedClusterResourceModeling" in probe.run.gates)
+                answered &= self._fleet.where(lambda each: uses_models and each.model_nodes is not None)
             column = found.by_nodes if hooks[name].is_karmadas else found.fixed
             np.minimum(column, estimate.replicas, out=column, where=answered)
         return found

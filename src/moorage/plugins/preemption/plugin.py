@@ -72,7 +72,7 @@ class Preemption(Plugin):
         self._is_spared = functools.lru_cache(maxsize=65536)(args.never_victims.has)
 
     def post_filter(self, cycle: Cycle, trials: Trials) -> Preempt | Hold | Skip:
-        binding, queues, args = cycle.binding, self._handle.queues, self._args
+        binding, queues, args = cycle.binding, self._handle.queues(), self._args
         if not trials.may_evict or not trials.priorities or args.never_preempt.has(binding.namespace, binding.priority):
             return SKIP
         guarantees = Guarantees(queues, binding)
@@ -107,6 +107,8 @@ class Preemption(Plugin):
 
         possible = [each for each in trials.priorities if each <= outranked or guarantees.reclaims]
         for most in dict.fromkeys((possible[0], possible[-1])):
-            if found := Search(cycle, trials, self._handle.queues, guarantees, functools.partial(eligible, most)).run():
+            if found := Search(
+                cycle, trials, self._handle.queues(), guarantees, functools.partial(eligible, most)
+            ).run():
                 return found
         return None

@@ -29,6 +29,7 @@ class TenantQueues(Plugin):
     def __init__(self, args: TenantQueuesArgs, handle: Handle) -> None:
         self._args, self._handle = args, handle
         queues = [(each, each.as_queue()) for each in args.queues]
+        self._queues = [queue for _, queue in queues]
         self._named = {namespace: queue for each, queue in queues for namespace in each.namespaces}
         self._matched = [(Namespaces([name]), queue) for name, queue in self._named.items() if {"*", "?"} & set(name)]
         self._default = next((queue for _, queue in queues if queue.name == DEFAULT), Queue(DEFAULT))
@@ -37,8 +38,11 @@ class TenantQueues(Plugin):
         matching = (queue for namespaces, queue in self._matched if namespace in namespaces)
         return self._named.get(namespace) or next(matching, self._default)
 
+    def list_queues(self) -> list[Queue]:
+        return self._queues
+
     def pre_filter(self, cycle: Cycle) -> None:
-        queues, binding = self._handle.queues, cycle.binding
+        queues, binding = self._handle.queues(), cycle.binding
         queue = queues.of(binding.namespace)
         if cycle.tracing and queue.name:
             cycle.note(_described(queue, queues.use(queue)))
@@ -47,7 +51,7 @@ class TenantQueues(Plugin):
 
     def pre_score(self, cycle: Cycle) -> None:
         """After the filters, so that a preemption knows where the binding could go."""
-        queues, binding = self._handle.queues, cycle.binding
+        queues, binding = self._handle.queues(), cycle.binding
         self._require_quota(binding, None)
         if (
             queues.of(binding.namespace).limit
@@ -58,12 +62,12 @@ class TenantQueues(Plugin):
 
     def assign(self, cycle: Cycle, selected: Candidates, targets: Mapping[str, int] | None) -> Skip:
         """Only now is the number of a Duplicated workload's copies known."""
-        if self._handle.queues.of(cycle.binding.namespace).limit:
+        if self._handle.queues().of(cycle.binding.namespace).limit:
             self._require_quota(cycle.binding, placing.divide(cycle, selected) if targets is None else targets)
         return SKIP
 
     def post_filter(self, cycle: Cycle, trials: Trials) -> Hold | Skip:
-        queues = self._handle.queues
+        queues = self._handle.queues()
         if not self._args.gather_in or queues.excess(cycle.binding):
             return SKIP
         targets = Gathering(cycle, trials, queues.need(cycle.binding)).targets(self._args.gather_in)
@@ -72,7 +76,7 @@ class TenantQueues(Plugin):
         return Hold(targets, f"room that is being gathered in {placing.some(sorted(targets))}")
 
     def _require_quota(self, binding: Binding, targets: Mapping[str, int] | None) -> None:
-        queues = self._handle.queues
+        queues = self._handle.queues()
         if excess := queues.excess(binding, targets):
             limit = {name: queues.of(binding.namespace).limit[name] for name in excess}
             raise Unschedulable(
@@ -80,7 +84,7 @@ class TenantQueues(Plugin):
             )
 
     def _holds_the_limit(self, first: Binding, other: Binding) -> bool:
-        queues = self._handle.queues
+        queues = self._handle.queues()
         is_due = first.priority > other.priority or queues.waited(first) >= self._args.hold_limit_after
         return is_due and not queues.excess(first).keys().isdisjoint(queues.need(other))
 

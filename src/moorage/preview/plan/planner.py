@@ -122,12 +122,14 @@ class Planner:
     async def _place_new(self, entries: dict[Key, Entry], now: datetime.datetime) -> int:
         """Give a what-if something to move, by first placing the bindings that have never been decided."""
         new = [entry for entry in entries.values() if not entry.binding.targets and entry.binding.scheduled is None]
-        placed = [outcome for outcome in (await self._decide_all(new, None)).values() if outcome.after]
-        for outcome in placed:
+        outcomes = (await self._decide_all(new, None)).values()
+        placed = [outcome for outcome in outcomes if outcome.after and not outcome.before]
+        for outcome in (each for each in outcomes if each.after or each.before):
             binding = states.decode_binding(body := outcome.written(now))
             entries[binding.key] = self._store(Entry(body, binding, binding, outcome.entry.is_derived))
         self._shifts.clear()
         self._counted.clear()
+        self._preemptors.clear()
         return len(placed)
 
     def _store(self, entry: Entry) -> Entry:

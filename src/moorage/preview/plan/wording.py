@@ -104,7 +104,8 @@ def remarks(outcome: Planned) -> list[str]:
     """Why a binding is not placed, led by the reason that its condition would give; and how it moves."""
     reason = outcome.failure.reason if outcome.failure else ""
     obstacles = [f"{reason}. {each}" if not number else each for number, each in enumerate(outcome.obstacles)]
-    return [*obstacles, *filter(None, (outcome.move, outcome.preemption))]
+    # A failure names its preemptor itself.
+    return [*obstacles, *filter(None, (outcome.move, "" if outcome.failure else outcome.preemption))]
 
 
 def what_if(plan: Plan) -> Iterator[str]:

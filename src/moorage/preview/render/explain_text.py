@@ -60,6 +60,8 @@ def facts(explanation: Explanation) -> list[tuple[str, str]]:
 def result(explanation: Explanation) -> str:
     if explanation.reason:
         return f"{explanation.summary} ({explanation.reason})"
+    if explanation.preemption and explanation.terms and explanation.terms[-1].outcome == "failed":
+        return f"{wording.targets(explanation.targets)}, once its victims have gone"
     is_moved = explanation.current and explanation.current != explanation.targets
     return f"{wording.targets(explanation.targets)}; it {explanation.summary}" if is_moved else explanation.summary
 
