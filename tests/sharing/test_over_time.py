@@ -1,5 +1,6 @@
 """The running scheduler, with victims that take time to go and leaders that end."""
 
+import json
 from asyncio import sleep
 
 import pytest
@@ -134,10 +135,12 @@ async def test_nobody_is_evicted_for_a_binding_that_a_federated_quota_would_refu
         world.submit(workload("low", 8))
         await sleep(2)
         refusal = ApiError(403, "QuotaExceeded", "over quota")
-        world.refuses = lambda name, patch: name == "high" and patch.get("spec") and refusal
+        tries = []
+        world.refuses = lambda name, patch: name == "high" and patch.get("spec") and (tries.append(name) or refusal)
         world.submit(workload("high", 8, 9))
         await sleep(60)
         assert (world.reason("high"), world.evictions) == ("QuotaExceeded", [])
+        assert len(tries) < 15, "it is tried with backoff"
         world.refuses = lambda name, patch: None
         await sleep(20)
         assert world.targets("high") == {"a": 8}
@@ -249,3 +252,40 @@ async def test_turning_both_plugins_on_over_a_full_fleet_writes_nothing():
     async with world.running():
         await sleep(60)
     assert world.writes == []
+
+
+class SlowAndChoosy:
+    """Estimators that have no node for anything but `plain`."""
+
+    async def replicas(self, clusters, resource, *_):
+        await sleep(0.2)
+        return dict.fromkeys(clusters, 8 * resource.name.startswith("plain"))
+
+
+@skipping
+async def test_bindings_that_an_estimator_keeps_refusing_do_not_keep_others_out():
+    async with World({"a": 8}, config(), estimators=SlowAndChoosy(), heartbeat=0.1).running() as world:
+        for n in range(10):
+            world.submit(workload(f"choosy-{n}", 1, 9, team=f"team-{n}"))
+        await sleep(5)
+        for tick in range(100):
+            if tick == 10:
+                world.submit(workload("plain", 1))
+            world.sizes["a"] += 1
+            await sleep(0.1)
+        assert world.targets("plain") == {"a": 1}
+
+
+@skipping
+async def test_a_claim_that_cannot_be_read_or_names_a_lost_cluster_is_replaced():
+    victim = {"namespace": "x", "name": "y", "cluster": "gone", "keeps": 0, "amounts": {}}
+    times = {"since": "2026-01-01T00:00:00Z", "until": "2099-01-01T00:00:00Z"}
+    lost = json.dumps({"apiVersion": "moorage/v1alpha1", **times, "replicas": {"a": 4, "gone": 1}, "victims": [victim]})
+    async with World({"a": 8}, config()).running() as world:
+        for n in range(2):
+            world.submit(workload(f"low-{n}", 4, on="a"))
+        await sleep(2)
+        for n, text in enumerate(("{", lost)):
+            world.submit(workload(f"high-{n}", 4, 9, annotations={"moorage/claim": text}))
+        await sleep(10)
+        assert running(world, "high") == 8

@@ -178,15 +178,20 @@ def selecting(**labels):
         (8, workload("new", 2, 5, each=2), 2),
         (8, workload("new", 3, 5, each=1), 2),
         (4, workload("new", 1, 5, each=2), 1),
+        (4, workload("new", 1, 5), 0),
         (8, workload("new", 1, 5, each=4), 0),
         (8, workload("new", 1, 5, patch=selecting(gpu="new")), 0),
         (8, workload("new", 1, 5, patch=selecting(gpu="old")), 1),
     ],
-    ids=["same size", "smaller", "fragmented", "larger", "other nodes", "same nodes"],
+    ids=["same size", "smaller", "fragmented", "refused for another reason", "larger", "other nodes", "same nodes"],
 )
 async def test_with_estimators_only_gaps_that_the_preemptor_can_use_count(used, wanted, lost):
     estimators = Estimators(0)
-    decider = a_decider(decoded(cluster("a", used=used)), config=config(), estimators=estimators)
+    decider = a_decider(
+        decoded(cluster("a", used=used, patch={"status": {"nodeSummary": {"totalNum": 4}}})),
+        config=config(),
+        estimators=estimators,
+    )
     for each in (service("low", used // 2, on="a", each=2, patch=selecting(gpu="old")), wanted):
         decider.bindings.put(decoded(each))
     claim = (await decider.decide_to_commit(decoded(wanted))).claim

@@ -45,8 +45,8 @@ class Step(NamedTuple):
         return cls(decision, Report.of(decision), decision)
 
     def after_claim(self, refusal: Failure | None) -> "Step":
-        refused = dataclasses.replace(self.decision, targets=None, failure=refusal, claim=None)
-        return Step.of(refused) if refusal else self
+        """A claim that was refused is a failed write: it waits for nothing that the clusters could bring."""
+        return Step.of(Decision(self.decision.binding, (), None, refusal)) if refusal else self
 
 
 def annotate(binding: Binding, move: Move | None, report: Report | None = None) -> Step:

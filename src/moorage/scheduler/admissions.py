@@ -134,10 +134,14 @@ class Admissions:
             if self._has_room and self._restarts < _MOST_RESTARTS:
                 self._restarts += 1
                 return False
-            self._restarts = 0
+            was_due = waiter.key in self.due
             await self._give_turn(waiter.key)
-            if self._changed.is_set() and time.monotonic() > worth_keeping:
-                return False
+            # Only after progress, or those whom an estimator refuses again and again could keep all others out.
+            if was_due or self._sharing.line.get(waiter.key) is None:
+                self._restarts = 0
+                if self._changed.is_set() and time.monotonic() > worth_keeping:
+                    return False
+        self._restarts = 0
         return True
 
     async def _give_turn(self, key: Key) -> None:

@@ -49,7 +49,9 @@ def contend(context: Context, profile: Profile, attempts: Sequence[Attempt]) -> 
     )
     if kept and (suited := next((each for each in trials if _would_do(earlier.replicas, each)), None)):
         # By the summaries alone: nodes cannot show room that victims have yet to leave.
-        if all(suited.by_summary(name) >= count for name, count in earlier.replicas.items()):
+        if all(
+            name in suited.clusters and suited.by_summary(name) >= count for name, count in earlier.replicas.items()
+        ):
             return kept
         if context.sharing.is_overtaken(context.waiter, earlier):
             kept = None

@@ -65,8 +65,8 @@ class Context(NamedTuple):
 
 
 class _Estimates(NamedTuple):
-    by_nodes: Ints
-    """Of resource models and estimators, which victims' gaps add to."""
+    by_models: Ints
+    by_estimators: Ints
     fixed: Ints
     """Of other plugins, which nothing is known to change."""
 
@@ -137,9 +137,12 @@ class TermTrials:
             for name in after:
                 after[name] += each.amounts.get(name, 0)
         if room := self._fit(after):
-            row, (by_nodes, fixed) = self._fleet.rows[cluster], self._estimates
+            row, (by_models, by_estimators, fixed) = self._fleet.rows[cluster], self._estimates
             room = min(room, int(fixed[row]))
-            if (on_nodes := int(by_nodes[row])) < room:
+            if by_estimators[row] < room and not self._may_be_full(cluster, free):
+                # Something else is in the way, such as a quota in the member, and no victim changes that.
+                room = int(by_estimators[row])
+            if (on_nodes := int(min(by_models[row], by_estimators[row]))) < room:
                 room = min(room, self._on_nodes(cluster, on_nodes, free, victims))
         if not victims:
             self._idle_room[cluster] = room
@@ -169,6 +172,12 @@ class TermTrials:
 
     def _fit(self, free: Amounts) -> int:
         return max(0, min([free[name] // amount for name, amount in self._each.items()] + [_PLENTY]))
+
+    def _may_be_full(self, cluster: str, free: Amounts) -> bool:
+        """Whether what is free is too little, or could lie on its nodes in pieces that are too small."""
+        need, nodes = self._context.waiter.need, self._summary(cluster).nodes
+        largest = {name: max(pod.amounts.get(name, 1) for pod in self._pods) for name in need}
+        return any(free[name] < amount + nodes * (largest[name] - 1) for name, amount in need.items())
 
     def _on_nodes(self, cluster: str, fitting: int, free: Amounts, victims: Sequence[Victim]) -> int:
         """`fitting` is what the nodes can take now."""
@@ -209,15 +218,16 @@ class TermTrials:
 
     @functools.cached_property
     def _estimates(self) -> _Estimates:
-        probe, found = self._with_plenty, _Estimates(*np.full((2, len(self._fleet)), UNLIMITED))
+        probe, found = self._with_plenty, _Estimates(*np.full((3, len(self._fleet)), UNLIMITED))
         probe.run.estimate(probe.run, probe.cycle)
         hooks = {hook.plugin_name: hook for hook in self._context.pipeline.estimators}
         uses_models = "CustomizedClusterResourceModeling" in probe.run.gates
         for name, estimate in probe.trace.estimates:
             answered = estimate.replicas != outcomes.NO_OPINION
+            column = found.by_estimators if hooks[name].is_karmadas else found.fixed
             if hooks[name].is_karmadas and not hooks[name].is_async:
+                column = found.by_models
                 # Without a model it is the summary's count, which `room` works out anew.
                 answered &= self._fleet.where(lambda each: uses_models and each.model_nodes is not None)
-            column = found.by_nodes if hooks[name].is_karmadas else found.fixed
             np.minimum(column, estimate.replicas, out=column, where=answered)
         return found
