@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import itertools
 import time
-from collections.abc import Coroutine, Iterator
+from collections.abc import Collection, Coroutine, Iterator
 from typing import NoReturn
 
 from moorage.api.binding import Key
@@ -38,6 +38,8 @@ class Admissions:
         self._overdue: set[Key] = set()
         self._asked_at: dict[Key, float] = {}
         self._restarts = 0
+        self._in_vain: dict[tuple[str, int], float] = {}
+        """When alike bindings had a turn without being placed, since a round last got to the end of the line."""
 
     def holds(self, key: Key) -> bool:
         """Whether a binding that is being queued has to wait for its turn here."""
@@ -74,16 +76,20 @@ class Admissions:
             self._changed.clear()
             has_room, self._has_room = self._has_room, False
             began, cpu = time.monotonic(), time.thread_time()
-            offers, line = self._offers(), self._sharing.line
+            # Or those whom an estimator refuses would have the first turns of every round, and keep the others out.
+            passed_over = {alike for alike, at in self._in_vain.items() if began - at < _ASK_AGAIN_SECONDS}
+            offers, line = self._offers(passed_over), self._sharing.line
             for key in [key for key in self.due if line.get(key) is None]:
                 self._queue.add(key)
             among = {waiter.queue_key for key in self.due if (waiter := line.get(key))}
-            if not await self._hand_out(
-                offers.of_room(self.due) if has_room else offers.of_due(self.due, among), began
-            ):
+            turns = offers.of_room(self.due) if has_room else offers.of_due(self.due, among)
+            if not await self._hand_out(turns, began):
                 self._has_room |= has_room
-            elif has_room and not self.due:
-                await asyncio.sleep(min(time.thread_time() - cpu, _LONGEST_TURN))
+            elif has_room:
+                self._in_vain.clear()
+                if passed_over:
+                    self.room_freed()
+                await asyncio.sleep(0 if self.due else min(time.thread_time() - cpu, _LONGEST_TURN))
 
     def sweeps(self) -> list[Coroutine[None, None, NoReturn]]:
         """They find what freed room does not tell of: a preemption that has become possible, or a claim to move.
@@ -112,12 +118,12 @@ class Admissions:
                 spent += time.thread_time() - began
             await asyncio.sleep(pause + spent * _SWEEP_PAUSE_PER_CPU_SECOND)
 
-    def _offers(self) -> Offers:
+    def _offers(self, passed_over: Collection[tuple[str, int]] = ()) -> Offers:
         def waits_for_room(key: Key) -> bool:
             wait = self._waiting.get(key)
             return wait is not None and wait.is_in_line and not self._queue.is_handling(key)
 
-        return Offers(self._decider, self._sharing, waits_for_room)
+        return Offers(self._decider, self._sharing, waits_for_room, passed_over)
 
     async def _hand_out(self, offers: Iterator[Waiter | None], began: float) -> bool:
         """False if it broke off, because something has changed that may put another binding first."""
@@ -134,14 +140,14 @@ class Admissions:
             if self._has_room and self._restarts < _MOST_RESTARTS:
                 self._restarts += 1
                 return False
-            was_due = waiter.key in self.due
+            self._restarts, was_due = 0, waiter.key in self.due
+            had_claim = waiter.key in self._sharing.claims.keys
             await self._give_turn(waiter.key)
-            # Only after progress, or those whom an estimator refuses again and again could keep all others out.
-            if was_due or self._sharing.line.get(waiter.key) is None:
-                self._restarts = 0
-                if self._changed.is_set() and time.monotonic() > worth_keeping:
-                    return False
-        self._restarts = 0
+            is_as_before = self._sharing.line.get(waiter.key) and had_claim == (waiter.key in self._sharing.claims.keys)
+            if is_as_before and not was_due:
+                self._in_vain[waiter.key.namespace, waiter.shape] = time.monotonic()
+            elif self._changed.is_set() and time.monotonic() > worth_keeping:
+                return False
         return True
 
     async def _give_turn(self, key: Key) -> None:

@@ -3,7 +3,7 @@
 Deciding them all would take seconds. So bindings that are alike are tried once, and only after cheaper checks.
 """
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 
 from moorage.api.binding import Key
 from moorage.decision import patches
@@ -21,10 +21,18 @@ _MOST_HOPEFUL = 8
 class Offers:
     """One pass over the line, in order. Each binding that it names should be decided before the next is asked for."""
 
-    def __init__(self, decider: Decider, sharing: Sharing, waits_for_room: Callable[[Key], bool]) -> None:
+    def __init__(
+        self,
+        decider: Decider,
+        sharing: Sharing,
+        waits_for_room: Callable[[Key], bool],
+        passed_over: Collection[tuple[str, int]] = (),
+    ) -> None:
+        """`passed_over` has the namespaces and shapes of bindings that are not to be tried."""
         self._decider, self._sharing, self._waits_for_room = decider, sharing, waits_for_room
         self._no_room: set[int] = set()
         self._refused: set[tuple[str, int]] = set()
+        self._passed_over = passed_over
         self._hopeful = _MOST_HOPEFUL
         self._free: dict[tuple[str, bool], int] = {}
 
@@ -71,7 +79,8 @@ class Offers:
             if not is_claimant:
                 self._no_room.add(waiter.shape)
             return False
-        if not is_claimant and (waiter.key.namespace, waiter.shape) in self._refused:
+        alike = waiter.key.namespace, waiter.shape
+        if alike in self._passed_over or (not is_claimant and alike in self._refused):
             return False
         use = sharing.books.of_queue(waiter.queue_key)
         if queue.limit and not waiter.is_failing_over and queues.over(queue.limit, use, waiter.need):
