@@ -4,6 +4,8 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
 from moorage import Cycle, Trials, Victim
 
 _MOST_SUMS = 512
@@ -19,7 +21,9 @@ class Gathering:
         self._each = {name: amount // self._replicas for name, amount in need.items()}
 
     def targets(self, percentage: int) -> Mapping[str, int] | None:
-        trials = self._trials
+        trials, left = self._trials, self._cycle.fleet.capacity.left
+        if not trials.claim and not np.logical_and.reduce([left(name) > 0 for name in self._need]).any():
+            return None
         taken = {
             name for name, holds in trials.holds.items() if any(each.keys() >= self._need.keys() for each in holds)
         }
