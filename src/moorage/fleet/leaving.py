@@ -26,12 +26,22 @@ class Leaving:
         self._departures: dict[str, list[Departure]] = {}
         self._others: dict[str, dict[str, int]] = {}
         """The use of the pods that no binding stands for."""
+        self._falls: dict[str, tuple[float, dict[str, int]]] = {}
+        """When that last fell, and by how much lately."""
 
     def departures(self, cluster: str) -> Sequence[Departure]:
         return self._departures.get(cluster, ())
 
     def add(self, cluster: str, departure: Departure) -> None:
         self._departures.setdefault(cluster, []).append(departure)
+
+    def explain_fall(self, cluster: str, departure: Departure) -> None:
+        """A summary can drop a Job's pods before the Job is reported as finished, which looks like others' going."""
+        at, fall = self._falls.get(cluster, (departure.since, {}))
+        if fall and departure.since - at <= SUMMARY_SECONDS:
+            explained = {name: min(amount, departure.amounts.get(name, 0)) for name, amount in fall.items()}
+            self._others[cluster] = plus(self._others[cluster], explained)
+            self._falls[cluster] = at, plus(fall, explained, -1)
 
     def prolong(self, cluster: str, key: Key, until: float) -> None:
         departures = self.departures(cluster)
@@ -52,6 +62,9 @@ class Leaving:
         known = self._others.get(cluster, beyond)
         others = {name: min(n, max(known.get(name, 0), n - most.get(name, 0))) for name, n in beyond.items()}
         overstated = plus(beyond, others, -1)
+        if fall := {name: known.get(name, 0) - n for name, n in others.items() if n < known.get(name, 0)}:
+            at, earlier = self._falls.get(cluster, (now, {}))
+            self._falls[cluster] = now, plus(fall, earlier if now - at <= SUMMARY_SECONDS else {})
         # The newest first: an older one then runs out of time, and lets a lasting rise in others' use show.
         for at in reversed(range(len(departures))):
             rest = plus(most, departures[at].amounts, -1)

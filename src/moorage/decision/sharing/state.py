@@ -239,14 +239,18 @@ class Sharing:
         return self.minds_capacity(binding) and not would_run_on and not binding.evicted_replicas
 
     def _note_departures(self, key: Key, new: books.Holding | None) -> bool:
-        old, has_shrunk, now = self.books.get(key), False, self.now()
+        old, now, departures = self.books.get(key), self.now(), {}
         for cluster, part in old.parts.items() if old else ():
             stays = new and new.parts.get(cluster)
             if (replicas := part.replicas - (stays.replicas if stays else 0)) > 0:
-                self.overstated(cluster)  # So that what came before is not taken for part of it.
-                pods, has_shrunk = part.binding.pods(replicas), True
-                self.leaving.add(cluster, Departure(key, demand(pods), pods, now, now + _LEAVING_SECONDS))
-        return has_shrunk
+                pods = part.binding.pods(replicas)
+                departures[cluster] = Departure(key, demand(pods), pods, now, now + _LEAVING_SECONDS)
+        for cluster, departure in departures.items():
+            self.overstated(cluster)  # So that what came before is not taken for part of it.
+            self.leaving.add(cluster, departure)
+            if key not in self.unevicted:
+                self.leaving.explain_fall(cluster, departure)
+        return bool(departures)
 
     def _waiter(self, binding: Binding) -> Waiter:
         name, key, placement = binding.scheduler_name, binding.key, binding.placement
