@@ -55,10 +55,16 @@ def test_the_claim_and_the_message_name_what_it_waits_for():
 
 def test_it_takes_the_fewest_then_the_smallest_then_the_newest():
     smalls = [workload(f"small-{n}", 1, on="a", patch=since(n + 10)) for n in range(4)]
-    objects = full(*smalls, workload("four", 4, on="a"), workload("eight", 8, on="b"), names="ab")
+    large = workload("four", 4, on="a", patch=since(20)), workload("eight", 8, on="b", patch=since(20))
+    objects = full(*smalls, *large, names="ab")
     assert victims(workload("new", 4, 5), objects) == {"four": {"a": 4}}
     assert victims(workload("new", 1, 5), objects) == {"small-0": {"a": 1}}
     assert victims(workload("new", 8, 5), objects) == {"eight": {"b": 8}}
+
+
+def test_but_several_that_have_just_begun_go_before_one_that_has_run_far_longer():
+    smalls = [workload(f"small-{n}", 1, on="a", patch=since(600)) for n in range(4)]
+    assert len(victims(workload("new", 4, 5), full(*smalls, workload("four", 4, on="a", patch=since(86400))))) == 4
 
 
 def test_what_is_free_already_costs_no_victim():

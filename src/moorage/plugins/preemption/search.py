@@ -15,6 +15,7 @@ from moorage import Cycle, Queues, Strategy, Trials, Victim
 from moorage.plugins.preemption.guarantees import Guarantees
 
 _MOST_SEARCHED, _MOST_TRIED = 24, 6
+_START_SECONDS, _FAR_MORE = 5, 2
 _IsEnough = Callable[[Sequence[Victim], Mapping[str, int]], bool]
 """Given the victims, and the room of the clusters that they are in."""
 
@@ -45,6 +46,7 @@ class Search:
         self._is_divided &= cycle.placement.strategy is not Strategy.DUPLICATED
         by_cluster = cycle.placement.spread_by("cluster")
         self._most_clusters = (by_cluster and by_cluster.max_groups) or len(cycle.fleet)
+        self._now = queues.now()
         self._scarce: dict[str, list[str]] = {}
         self._for_the_limit: Sequence[Victim] = ()
 
@@ -100,7 +102,7 @@ class Search:
         # What the other clusters that it may use could hold, without victims.
         roomiest = heapq.nlargest(self._most_clusters if self._is_divided else 1, totals, key=totals.__getitem__)
         together, best = sum(totals[name] for name in roomiest), set(roomiest)
-        proposals: list[tuple[tuple[float, ...], list[Victim]]] = []
+        proposals: list[list[Victim]] = []
         if self._is_divided and self._most_clusters > 1 and len(candidates) > 1:
 
             def is_enough(_victims: Sequence[Victim], rooms: Mapping[str, int]) -> bool:
@@ -108,7 +110,7 @@ class Search:
                 return sum(sorted(now.values())[-self._most_clusters :]) >= self._wanted
 
             if everywhere := self._fill(self._in_order(itertools.chain(*candidates.values())), is_enough):
-                proposals.append((self._cost(everywhere), everywhere))
+                proposals.append(everywhere)
         in_one = []
         for name, victims in candidates.items():
             elsewhere = together - totals[name if name in best else roomiest[-1]]
@@ -120,8 +122,9 @@ class Search:
         for tried, (_, name, replicas) in enumerate(sorted(in_one)):
             if proposals and tried >= _MOST_SEARCHED:
                 break
-            proposals += [(self._cost(each), each) for each in self._in_one(name, candidates[name], replicas) if each]
-        return [victims for _, victims in heapq.nsmallest(_MOST_TRIED, proposals, key=lambda each: each[0])]
+            proposals += filter(None, self._in_one(name, candidates[name], replicas))
+        least_lost = min(((_top(each), self._lost_work(each)) for each in proposals), default=(0, 0.0))[1]
+        return heapq.nsmallest(_MOST_TRIED, proposals, key=lambda each: self._cost(each, least_lost))
 
     def _fewest(self, cluster: str, victims: Sequence[Victim], replicas: int) -> int | None:
         """A lower bound of the victims needed there. None if all of them are too few."""
@@ -147,7 +150,7 @@ class Search:
         if not cheapest or not (chosen := cheapest[len(self._for_the_limit) :]):
             return
         # One victim of the right size may do in place of several, or of a far larger one.
-        top, (name, amount) = max(each.priority for each in chosen), self._shortest(cluster, replicas)
+        top, (name, amount) = _top(chosen), self._shortest(cluster, replicas)
         enough = [one for one in victims if one.amounts.get(name, 0) >= amount and one.priority <= top]
         for one in heapq.nsmallest(
             2, enough, key=lambda one: (not one.is_divisible, one.total.get(name, 0), -one.placed_at)
@@ -225,19 +228,32 @@ class Search:
     def _room(self, cluster: str, victims: Iterable[Victim]) -> int:
         return self._trials.room(cluster, [each for each in victims if each.cluster == cluster])
 
-    def _cost(self, victims: Sequence[Victim]) -> tuple[float, ...]:
+    def _lost_work(self, victims: Sequence[Victim]) -> float:
+        """Size times running time, in whichever of the needed resources that comes to most."""
+        seconds = [max(0.0, self._now - each.placed_at) + _START_SECONDS for each in victims]
+        return max(
+            sum(each.total.get(name, 0) * ran for each, ran in zip(victims, seconds, strict=True)) / amount
+            for name, amount in self._need.items()
+        )
+
+    def _cost(self, victims: Sequence[Victim], least_lost: float) -> tuple[float, ...]:
+        """Several small victims that have just begun can cost far less than one that is large or has run for long."""
         lost = collections.Counter[object]()
         for each in victims:
             lost[each.binding.key] += each.replicas
         ended = {
             each.binding.key for each in victims if each.is_job or lost[each.binding.key] >= each.keeps + each.replicas
         }
-        size = max(sum(each.total.get(name, 0) for each in victims) / amount for name, amount in self._need.items())
         return (
-            max(each.priority for each in victims),
+            _top(victims),
+            bool(ended),
+            bool(ended) and self._lost_work(victims) > _FAR_MORE * least_lost,
             len(ended),
             len(lost),
             -min(self._guarantees[each.namespace].share for each in victims),
-            size,
-            -min(each.placed_at for each in victims),
+            self._lost_work(victims),
         )
+
+
+def _top(victims: Sequence[Victim]) -> int:
+    return max(each.priority for each in victims)

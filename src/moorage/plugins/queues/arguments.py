@@ -50,7 +50,7 @@ class QueueArgs(Args, frozen=True):
 
 class TenantQueuesArgs(Args, frozen=True):
     queues: Annotated[tuple[QueueArgs, ...], msgspec.Meta(min_length=1)]
-    gather_in: Annotated[int, msgspec.Meta(ge=0, le=100)] = 60
+    gather_in: Annotated[int, msgspec.Meta(ge=0, le=100)] = 75
     """The percentage of a binding's clusters in which room may be gathered at once, rounded up."""
     hold_limit_after: Duration = msgspec.field(default_factory=lambda: Duration(30))
     """How long the first binding of a queue waits for the limit before those of its priority stop passing it."""
