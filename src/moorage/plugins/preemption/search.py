@@ -111,7 +111,8 @@ class Search:
 
             if everywhere := self._fill(self._in_order(itertools.chain(*candidates.values())), is_enough):
                 proposals.append(everywhere)
-        in_one = []
+        # A choice among all clusters is seldom beaten by one within a single cluster.
+        in_one, most_searched = [], _MOST_SEARCHED // 3 if proposals else _MOST_SEARCHED
         for name, victims in candidates.items():
             elsewhere = together - totals[name if name in best else roomiest[-1]]
             replicas = max(1, self._wanted - elsewhere - held.get(name, 0))
@@ -120,7 +121,7 @@ class Search:
                 in_one.append((promise, name, replicas))
         # The most promising first. A large fleet has many that are as good as the best.
         for tried, (_, name, replicas) in enumerate(sorted(in_one)):
-            if proposals and tried >= _MOST_SEARCHED:
+            if proposals and tried >= most_searched:
                 break
             proposals += filter(None, self._in_one(name, candidates[name], replicas))
         least_lost = min(((_top(each), self._lost_work(each)) for each in proposals), default=(0, 0.0))[1]
