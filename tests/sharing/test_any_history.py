@@ -16,6 +16,8 @@ from tests.sharing.objects import config, queue, service, workload
 from tests.sharing.world import World, play
 
 TEAMS = ("red", "green", "blue")
+# Loops, limits that evictions in flight let through, and one preemptor taking the room of another.
+HARD = (70, 130, 242, 387, 791)
 
 
 class History:
@@ -144,7 +146,7 @@ class History:
         return evictions
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SHARING_SEEDS", "25"))))
+@pytest.mark.parametrize("seed", sorted({*range(int(os.environ.get("SHARING_SEEDS", "25"))), *HARD}))
 def test_the_rules_hold_and_all_comes_to_rest(seed):
     with structlog.testing.capture_logs() as logged:
         play(lambda: History(seed).run())

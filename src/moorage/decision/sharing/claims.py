@@ -67,5 +67,7 @@ class Claims:
         """Where two claims meet, one must be served first, or each would wait for the other."""
         if self.gives_way(own.waiter, other.waiter, has_victims=bool(own.record.victims)):
             return False
+        if other.record.victims and len(own.by_cluster) > 1:
+            return False  # It could divide itself otherwise than it has claimed, and take the other's room for good.
         ours, theirs = ((not each.record.victims, each.record.since, each.waiter.order) for each in (own, other))
         return ours < theirs
