@@ -8,7 +8,8 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from moorage.api import frozen, resources, wire
+from moorage.api import frozen, members, resources, wire
+from moorage.api.members import MemberStatus
 from moorage.api.placement import Placement
 
 API_VERSION = "work.karmada.io/v1alpha2"
@@ -61,21 +62,6 @@ class Condition(wire.Wire, frozen=True):
     reason: str = ""
     message: str = ""
     last_transition_time: str = ""
-
-
-class MemberStatus(msgspec.Struct, frozen=True, gc=False):
-    """What one member reports of the workload. A count that it does not report is None."""
-
-    cluster: str
-    applied: bool = False
-    health: str = ""
-    replicas: int | None = None
-    ready_replicas: int | None = None
-    updated_replicas: int | None = None
-    finished: bool = False
-    """It has ended, if it is a Job of some kind."""
-    active: int | None = None
-    """A Job's pods that are pending or running."""
 
 
 class Failover(msgspec.Struct, frozen=True, gc=False):
@@ -206,7 +192,6 @@ def decode(data: bytes | msgspec.Raw) -> Binding:
     return wire.named_object(data, decode_strictly)
 
 
-_ENDS = frozenset({"complete", "completed", "succeeded", "failed"})
 _Time = Annotated[datetime.datetime, msgspec.Meta(tz=True)]
 
 
@@ -275,44 +260,12 @@ class _Spec(wire.Wire, frozen=True):
     reschedule_triggered_at: _Time | None = None
 
 
-class _Counts(wire.Wire, frozen=True):
-    # Any: each kind of workload has its own idea of a status.
-    replicas: Any = None
-    ready_replicas: Any = None
-    updated_replicas: Any = None
-    active: Any = None
-    conditions: Any = None
-    phase: Any = None
-    state: Any = None
-    application_state: Any = None
-    job_deployment_status: Any = None
-
-    def tells_of_an_end(self) -> bool:
-        """By a condition (Job, Kubeflow) or by a phase (Volcano, Spark, Ray, Argo, Kruise)."""
-        phases = [self.phase, self.job_deployment_status]
-        if isinstance(self.state, dict):
-            phases.append(self.state.get("phase"))
-        if isinstance(self.application_state, dict):
-            phases.append(self.application_state.get("state"))
-        if isinstance(self.conditions, list):
-            true = (each for each in self.conditions if isinstance(each, dict) and each.get("status") == "True")
-            phases += [each.get("type") for each in true]
-        return any(isinstance(each, str) and each.lower() in _ENDS for each in phases)
-
-
-class _Member(wire.Wire, frozen=True):
-    cluster_name: str = ""
-    applied: bool = False
-    health: str = ""
-    status: _Counts | list[Any] | str | float | bool | None = None
-
-
 class _Status(wire.Wire, frozen=True):
     last_scheduled_time: _Time | None = None
     scheduler_observed_generation: wire.Int64 = 0
     scheduler_observing_affinity_name: str = ""
     conditions: msgspec.Raw = wire.ABSENT
-    aggregated_status: tuple[_Member, ...] = ()
+    aggregated_status: tuple[members.Reported, ...] = ()
 
 
 class _Binding(wire.Wire, frozen=True):
@@ -353,14 +306,6 @@ _decode_tasks = wire.part_decoder(
 _decode_requirements = wire.part_decoder(
     resources.ReplicaRequirements | None, "spec.replicaRequirements", lambda parsed, _: parsed
 )
-
-
-def _member_status(member: _Member) -> MemberStatus:
-    counts = member.status if isinstance(member.status, _Counts) else _Counts()
-    numbers = counts.replicas, counts.ready_replicas, counts.updated_replicas, counts.active
-    replicas, ready, updated, active = (count if type(count) is int else None for count in numbers)
-    cluster, health = sys.intern(member.cluster_name), sys.intern(member.health)
-    return MemberStatus(cluster, member.applied, health, replicas, ready, updated, counts.tells_of_an_end(), active)
 
 
 def decode_strictly(data: bytes | msgspec.Raw) -> Binding:
@@ -406,6 +351,6 @@ def decode_strictly(data: bytes | msgspec.Raw) -> Binding:
         observed_generation=status.scheduler_observed_generation,
         observed_term=status.scheduler_observing_affinity_name,
         scheduled=scheduled,
-        members=tuple(map(_member_status, status.aggregated_status)),
+        members=tuple(map(members.status, status.aggregated_status)),
         verbatim=Verbatim(placement_json, targets_json, conditions_json, tasks_json),
     )

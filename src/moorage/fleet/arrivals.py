@@ -10,8 +10,9 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 
 from moorage.api import jobs
-from moorage.api.binding import Binding, Key, MemberStatus
+from moorage.api.binding import Binding, Key
 from moorage.api.cluster import ResourceSummary
+from moorage.api.members import MemberStatus
 
 # Karmada makes a summary every 10 seconds.
 SUMMARY_SECONDS = 15.0

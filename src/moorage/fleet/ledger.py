@@ -7,8 +7,9 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from moorage.api.binding import Binding, Key, MemberStatus
+from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
+from moorage.api.members import MemberStatus
 from moorage.api.resources import AssumedWorkload, Component, demand
 from moorage.fleet.account import Account
 from moorage.fleet.arrivals import Arrivals

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
-from moorage.api.binding import Binding, MemberStatus
+from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.kinds import Kinds
+from moorage.api.members import MemberStatus
 
 # These leave out a count that is 0. Of other kinds, a missing count says nothing.
 _ALWAYS_COUNTING = Kinds("Deployment.apps", "StatefulSet.apps", "ReplicaSet.apps")

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Protocol
 
 from moorage.api import applied, placement
-from moorage.api.binding import Binding, Key, MemberStatus, Resource
+from moorage.api.binding import Binding, Key, Resource
 from moorage.api.kinds import Kinds
+from moorage.api.members import MemberStatus
 from moorage.descheduler import readiness
 from moorage.descheduler.handover import planning
 from moorage.descheduler.prediction import Predictor

@@ -1,0 +1,65 @@
+"""What a member reports of a workload, in a binding's `aggregatedStatus`."""
+
+import sys
+from typing import Any
+
+import msgspec
+
+from moorage.api import wire
+
+_ENDS = frozenset({"complete", "completed", "succeeded", "failed"})
+
+
+class MemberStatus(msgspec.Struct, frozen=True, gc=False):
+    """What one member reports of the workload. A count that it does not report is None."""
+
+    cluster: str
+    applied: bool = False
+    health: str = ""
+    replicas: int | None = None
+    ready_replicas: int | None = None
+    updated_replicas: int | None = None
+    finished: bool = False
+    """It has ended, if it is a Job of some kind."""
+    active: int | None = None
+    """A Job's pods that are pending or running."""
+
+
+class _Counts(wire.Wire, frozen=True):
+    # Any: each kind of workload has its own idea of a status.
+    replicas: Any = None
+    ready_replicas: Any = None
+    updated_replicas: Any = None
+    active: Any = None
+    conditions: Any = None
+    phase: Any = None
+    state: Any = None
+    application_state: Any = None
+    job_deployment_status: Any = None
+
+    def tells_of_an_end(self) -> bool:
+        """By a condition (Job, Kubeflow) or by a phase (Volcano, Spark, Ray, Argo, Kruise)."""
+        phases = [self.phase, self.job_deployment_status]
+        if isinstance(self.state, dict):
+            phases.append(self.state.get("phase"))
+        if isinstance(self.application_state, dict):
+            phases.append(self.application_state.get("state"))
+        if isinstance(self.conditions, list):
+            true = (each for each in self.conditions if isinstance(each, dict) and each.get("status") == "True")
+            phases += [each.get("type") for each in true]
+        return any(isinstance(each, str) and each.lower() in _ENDS for each in phases)
+
+
+class Reported(wire.Wire, frozen=True):
+    cluster_name: str = ""
+    applied: bool = False
+    health: str = ""
+    status: _Counts | list[Any] | str | float | bool | None = None
+
+
+def status(member: Reported) -> MemberStatus:
+    counts = member.status if isinstance(member.status, _Counts) else _Counts()
+    numbers = counts.replicas, counts.ready_replicas, counts.updated_replicas, counts.active
+    replicas, ready, updated, active = (count if type(count) is int else None for count in numbers)
+    cluster, health = sys.intern(member.cluster_name), sys.intern(member.health)
+    return MemberStatus(cluster, member.applied, health, replicas, ready, updated, counts.tells_of_an_end(), active)
