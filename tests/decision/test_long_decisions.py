@@ -65,5 +65,5 @@ def test_past_its_limit_the_search_for_regions_still_finds_a_set_if_there_is_one
 
     monkeypatch.setattr(_regions, "_MOST_STEPS", 0)
     possible = any(will_do(each) for size in range(7) for each in itertools.combinations(regions, size))
-    chosen = _regions.choose(regions, least, most, clusters)
+    chosen, _ = _regions.choose(regions, least, most, clusters)
     assert will_do(chosen) if possible else not chosen

@@ -112,9 +112,8 @@ def test_the_search_for_regions_finds_what_trying_every_combination_would(
     shapes, least_regions, most_regions, least_clusters
 ):
     regions = [Region(f"r{at}", score, np.arange(size)) for at, (score, size) in enumerate(shapes)]
-    found, wanted = (
-        find(regions, least_regions, most_regions, least_clusters) for find in (choose, by_trying_every_combination)
-    )
+    found, _ = choose(regions, least_regions, most_regions, least_clusters)
+    wanted = by_trying_every_combination(regions, least_regions, most_regions, least_clusters)
     assert [each.name for each in found] == [each.name for each in wanted]
 
 

@@ -25,7 +25,7 @@ from moorage.framework.run import Notice, Restriction
 class _Pause:
     """See `moorage.fleet.pausing`."""
 
-    plugin_name = ""
+    plugin_name, paces_itself = "", False
 
     async def ask(self) -> None:
         await asyncio.sleep(0)
@@ -69,6 +69,7 @@ def decide(
     answers: Answers,
     *,
     tracing: bool = False,
+    with_capacity: bool = False,
     restriction: Restriction | None = None,
 ) -> Decision:
     """Raises `Pending` when an async hook has to be asked first, or to pause. Ask, and call again with `answers`."""
@@ -89,7 +90,14 @@ def decide(
             if tried:
                 allowance.check()
             attempt = profile.pipeline.attempt(
-                binding, placement, term, fleet, answers, tracing=tracing, restriction=restriction
+                binding,
+                placement,
+                term,
+                fleet,
+                answers,
+                tracing=tracing,
+                with_capacity=with_capacity,
+                restriction=restriction,
             )
             attempts.append(attempt)
             if attempt.failure is None or attempt.failure.is_fault:

@@ -170,7 +170,13 @@ class Decider:
         token = self._deciding.set(view)
         try:
             decision = decide.decide(
-                self.as_seen(binding), view.clusters.current(), profile, given, tracing=tracing, restriction=restriction
+                self.as_seen(binding),
+                view.clusters.current(),
+                profile,
+                given,
+                tracing=tracing,
+                with_capacity=with_capacity,
+                restriction=restriction,
             )
             if decision.failure and not decision.failure.is_fault and restriction is None:
                 decision = self._contend(decision, decision.failure, given, contend)

@@ -23,7 +23,7 @@ from moorage.framework.cycle import BY_CAPACITY, Cycle, column
 from moorage.framework.hooks import Hook, Pending
 from moorage.framework.run import Notice, Run
 
-_MOST_ASKS = 4
+MOST_ASKS = 4
 
 
 @dataclasses.dataclass(slots=True)
@@ -45,8 +45,8 @@ class _Answer:
     notices: list[Notice] = dataclasses.field(default_factory=list)
 
 
-class Answers(dict[Hashable, _Answer]):
-    """What async hooks have answered for one decision, by affinity term."""
+class Answers(dict[Hashable, Any]):
+    """What async hooks have answered for one decision: by affinity term, but the members' estimators for all terms."""
 
     failed: Sequence[Any] = ()
     """The attempts at the terms that failed before a pause, which are not tried again."""
@@ -60,6 +60,8 @@ class _Outdated(Exception):
 
 
 class _Question:
+    paces_itself = False
+
     def __init__(self, hook: Hook, run: Run, cycle: Cycle, call: Callable[[], Awaitable[Any]], asks: int) -> None:
         self.plugin_name = hook.plugin_name
         self._hook, self._run, self._cycle, self._call, self._asks = hook, run, cycle, call, asks
@@ -104,8 +106,8 @@ def recall(hook: Hook, run: Run, cycle: Cycle, call: Callable[[], Awaitable[Any]
             raise _Outdated
         value = _brought_up_to_date(answer, hook.point, cycle, selected)
     except _Outdated:
-        if answer.asks >= _MOST_ASKS:
-            raise outcomes.PluginFault(f"the clusters kept changing while {hook.plugin_name} was asked") from None
+        if answer.asks >= MOST_ASKS:
+            raise kept_changing(hook) from None
         raise Pending(_Question(hook, run, cycle, call, answer.asks + 1)) from None
     state = cycle.state(hook.plugin)
     state.update(answer.written)
@@ -114,6 +116,10 @@ def recall(hook: Hook, run: Run, cycle: Cycle, call: Callable[[], Awaitable[Any]
     run.trace.notes += answer.notes
     run.trace.notices += answer.notices
     return value
+
+
+def kept_changing(hook: Hook) -> outcomes.PluginFault:
+    return outcomes.PluginFault(f"the clusters kept changing while {hook.plugin_name} was asked")
 
 
 def _key(hook: Hook, run: Run, cycle: Cycle) -> Hashable:
@@ -125,7 +131,7 @@ def _brought_up_to_date(answer: _Answer, point: str, cycle: Cycle, selected: Can
     value = answer.value
     if point in ("preFilter", "preScore", "postFilter") or (value is None and point in ("select", "assign")):
         return value
-    earlier = _earlier_rows(answer.cycle.fleet, cycle.fleet)
+    earlier = earlier_rows(answer.cycle.fleet, cycle.fleet)
     if selected is not None:
         _require_room(answer, cycle, earlier, column(cycle.fleet, value))
         try:
@@ -154,7 +160,7 @@ def _brought_up_to_date(answer: _Answer, point: str, cycle: Cycle, selected: Can
             for each in value
         ]
     if point == "estimate" and value:
-        return value._replace(replicas=_less_assumed(value.replicas[earlier], cycle, answer.serial))
+        return value._replace(replicas=less_assumed(value.replicas[earlier], cycle, answer.serial))
     return None if value is None else value[earlier]
 
 
@@ -177,14 +183,14 @@ def _fingerprint(value: object) -> bytes | None:
     return None
 
 
-def _earlier_rows(earlier: Fleet, fleet: Fleet) -> Ints:
+def earlier_rows(earlier: Fleet, fleet: Fleet) -> Ints:
     """For each row, that of the same cluster in the earlier fleet, or -1."""
     if earlier.names is fleet.names:
         return np.arange(len(fleet))
     return np.array([earlier.rows.get(name, -1) for name in fleet.names], np.int64)
 
 
-def _less_assumed(replicas: Ints, cycle: Cycle, serial: int) -> Ints:
+def less_assumed(replicas: Ints, cycle: Cycle, serial: int) -> Ints:
     """Take from an estimate what was placed after it was asked for."""
     since: dict[str, list[Component]] = {}
     for cluster, workload in cycle.fleet.capacity.ledger.assumed_since(serial):

@@ -190,6 +190,12 @@ def note_weights(cycle: Cycle, weights: Ints) -> None:
     cycle._run.trace.rounded_weights = weights
 
 
+def rest_on(cycle: Cycle, rows: Ints) -> None:
+    """Say that a choice could be another if one of these clusters had less room. See `moorage.framework.estimates`."""
+    if cycle._run.rests_on is not None:
+        cycle._run.rests_on[rows] = True
+
+
 def column(fleet: Fleet, counts: Mapping[str, int]) -> Ints:
     """Names that no cluster has are passed over."""
     values, rows = np.zeros(len(fleet), np.int64), fleet.rows

@@ -21,6 +21,8 @@ class Question(Protocol):
     """An async hook's call that a decision waits for."""
 
     plugin_name: str
+    paces_itself: bool
+    """Many such questions at once cost no more than they would in turn, however large the fleet."""
 
     async def ask(self) -> None: ...
 

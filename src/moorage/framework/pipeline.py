@@ -8,16 +8,17 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from moorage.api import versions
 from moorage.api.binding import Binding
 from moorage.api.placement import AffinityTerm, Placement
 from moorage.fleet import arrays
-from moorage.fleet.arrays import Ints
 from moorage.fleet.fleet import Fleet
 from moorage.framework import calls, metrics, outcomes, refusals, results
 from moorage.framework.answers import Answers
 from moorage.framework.bounds import UNLIMITED
 from moorage.framework.candidates import Candidates
-from moorage.framework.cycle import BY_CAPACITY, Cycle, not_terminating, zeros
+from moorage.framework.cycle import Cycle, not_terminating, zeros
+from moorage.framework.estimates import Estimates
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Hook
 from moorage.framework.run import Restriction, Run, Scores, Supposition, Trace
@@ -55,7 +56,8 @@ class Pipeline:
         self._hooks, self._gates, self._timings = hooks, gates, timings
         self._propagate_empty_workloads = propagate_empty_workloads
         self._caller = calls.Caller(timings)
-        self.estimators = sorted(hooks["estimate"], key=lambda hook: hook.is_async)
+        self.estimates = Estimates(hooks["estimate"], self._caller)
+        self._places_as_karmada = all(hook.is_karmadas for hook in (*hooks["select"], *hooks["assign"]))
         self._normalizers = {hook: hook.companion() for hook in hooks["score"]}
 
     def attempt(
@@ -68,18 +70,20 @@ class Pipeline:
         *,
         tracing: bool = False,
         thorough: bool = False,
+        with_capacity: bool = False,
         restriction: Restriction | None = None,
         supposed: Supposition | None = None,
     ) -> Attempt:
         """Raises `Pending` when an async hook has to be asked first.
 
         Unless `thorough` or `tracing`, no async estimate is asked for when the others already leave too little.
+        Unless one of those or `with_capacity`, only the estimators that matter to the result are asked.
         """
         is_timed = self._timings is not None and self._timings.times_plugins_now()
         run = Run(
             not_terminating(fleet),
             self._gates,
-            self._estimate,
+            self.estimates.free,
             answers,
             is_timed,
             may_skip_estimates=not (thorough or tracing),
@@ -97,9 +101,22 @@ class Pipeline:
             if restriction and restriction.goal is not None:
                 attempt.targets = restriction.goal
                 return attempt
-            attempt.selected = self._select(run, cycle)
-            marks.append(time.perf_counter())
-            attempt.targets = self._assign(run, cycle, attempt.selected)
+            if (
+                self.estimates.of_members
+                and run.may_skip_estimates
+                and not with_capacity
+                and self._may_ask_few(run, cycle)
+            ):
+                run.rests_on = np.zeros(len(fleet), bool)
+            try:
+                attempt.selected = self._select(run, cycle)
+                marks.append(time.perf_counter())
+                targets = self._assign(run, cycle, attempt.selected)
+            except outcomes.SchedulingError:
+                self.estimates.confirm(run, cycle, None)
+                raise
+            self.estimates.confirm(run, cycle, targets)
+            attempt.targets = targets
         except outcomes.SchedulingError as error:
             attempt.failure = outcomes.failure_of(error)
         if run.skipped_estimates and not (attempt.failure and attempt.failure.reason != outcomes.NoClusterFit.reason):
@@ -153,26 +170,11 @@ class Pipeline:
             total = scores * hook.weight if total is None else total + scores * hook.weight
         run.score = None if total is None else arrays.read_only(total)
 
-    def _estimate(self, run: Run, cycle: Cycle) -> Ints:
-        binding = cycle.binding
-        free = np.full(len(cycle.fleet), UNLIMITED)
-        if binding.replicas == 0 and not binding.components:
-            return free
-        estimates, run.is_estimating = [], True
-        try:
-            for hook in self.estimators:
-                if hook.is_async and run.may_skip_estimates and _is_too_little(cycle, free):
-                    run.skipped_estimates = True
-                    break
-                if estimate := self._caller.call(hook, run, cycle, results.estimate):
-                    estimates.append((hook.plugin_name, estimate))
-                    # As unsigned numbers, NO_OPINION is greater than any answer.
-                    np.minimum(free.view(np.uint64), estimate.replicas.view(np.uint64), out=free.view(np.uint64))
-        finally:
-            run.is_estimating = False
-        run.trace.estimates = estimates
-        free[free == UNLIMITED] = binding.replicas
-        return free
+    def _may_ask_few(self, run: Run, cycle: Cycle) -> bool:
+        """Only Karmada's selection and division are known to say which clusters' room they rest on."""
+        is_plain = self._places_as_karmada and run.bounds is None and run.steers is None and run.free is None
+        # Until Webster's method, each share depended on the sum of all clusters' room.
+        return is_plain and cycle.fleet.karmada >= versions.WEBSTER_DIVISION
 
     def _select(self, run: Run, cycle: Cycle) -> Candidates:
         feasible = Candidates(cycle, ranked=run.feasible)
@@ -200,15 +202,6 @@ class Pipeline:
         if self._propagate_empty_workloads:
             targets = targets | {name: 0 for name in selected.by_name().names if name not in targets}
         return targets
-
-
-def _is_too_little(cycle: Cycle, free: Ints) -> bool:
-    """The least estimate counts, so a further one could only make it less."""
-    binding = cycle.binding
-    if cycle.placement.strategy not in BY_CAPACITY:
-        return False
-    needed = 1 if cycle.counts_sets else binding.replicas if binding.is_counted else 0
-    return int((free + cycle.held + (cycle.current & cycle.counts_sets))[cycle.feasible].sum()) < needed
 
 
 def _estimate_for_the_record(run: Run, cycle: Cycle) -> None:

@@ -79,6 +79,9 @@ class Run:
     """Which scores count in the division."""
     move_rules: MoveRules | None = None
     free: Ints | None = None
+    rests_on: Mask | None = None
+    """Set while `free` may be too high for `unasked`: the clusters, besides the targets, whose room decides."""
+    unasked: Mask | None = None
     supposing: Hashable = None
     is_estimating: bool = False
     write: Callable[[Mapping[str, str]], Awaitable[None]] | None = None

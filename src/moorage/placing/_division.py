@@ -5,6 +5,7 @@ import numpy as np
 from moorage import Candidates, Cycle, Ints, SchedulingError, Strategy, Unschedulable
 from moorage.api import versions
 from moorage.fleet import division
+from moorage.framework.cycle import BY_CAPACITY, rest_on
 from moorage.framework.failures import Unmet
 from moorage.placing import _bounded, _weights
 
@@ -34,6 +35,8 @@ def _assign_by_tier(cycle: Cycle, selected: Candidates) -> dict[str, int]:
     for tier in np.unique(selected.by_name().tier).tolist():
         clusters = selected.within(cycle.tier == tier)
         share = min(unplaced, int(clusters.by_name().total.sum()))
+        if cycle.placement.strategy not in BY_CAPACITY:
+            rest_on(cycle, clusters.by_name().rows)
         cycle.note(f"tier {tier} takes {share} of the {unplaced} left")
         targets |= _assign(cycle, clusters, share)
         unplaced -= share

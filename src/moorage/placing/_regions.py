@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from moorage import Candidates, Cycle, Fleet, Ints, SchedulingError, SpreadConstraint, Strategy
+from moorage.framework.cycle import rest_on
 from moorage.framework.failures import Unmet
 
 # Karmada's search would not end on fleets that need this many.
 _MOST_STEPS = 100_000
+_ROOM_WEIGHT = 1000
 
 
 class Region(NamedTuple):
@@ -18,6 +20,8 @@ class Region(NamedTuple):
     score: int
     positions: Ints
     """Of its clusters among the ranked candidates, best first."""
+    judged_by: int = 0
+    """How many of those its score comes from."""
 
 
 def select(
@@ -31,7 +35,7 @@ def select(
     if len(regions) < least_regions:
         raise SchedulingError(Unmet("regions", len(regions), least_regions))
     most_regions = by_region.max_groups or len(regions)
-    chosen = choose(regions, least_regions, most_regions, least_clusters)
+    chosen, decisive = choose(regions, least_regions, most_regions, least_clusters)
     if not chosen:
         largest = sorted((len(region.positions) for region in regions), reverse=True)[: max(0, most_regions)]
         raise SchedulingError(Unmet("clusters in regions", sum(largest), least_clusters, among=len(largest)))
@@ -41,11 +45,27 @@ def select(
     most_clusters = (by_cluster.max_groups or len(ranked)) if by_cluster else 0
     spare = max(0, most_clusters - len(chosen))
     others = sorted(itertools.chain.from_iterable(region.positions[1 : spare + 1].tolist() for region in chosen))
-    return ranked[[int(region.positions[0]) for region in chosen] + others[:spare]]
+    selected = ranked[[int(region.positions[0]) for region in chosen] + others[:spare]]
+    rest_on(cycle, selected.rows)
+    for region in decisive if _less_room_never_scores_more(cycle, ranked) else regions:
+        rest_on(cycle, ranked.rows[region.positions[: region.judged_by]])
+    return selected
 
 
-def choose(regions: Sequence[Region], least_regions: int, most_regions: int, least_clusters: int) -> list[Region]:
-    """The best set of regions that has enough regions and clusters, and no more members than it takes; or none."""
+def _less_room_never_scores_more(cycle: Cycle, ranked: Candidates) -> bool:
+    """With less room a region is judged by other clusters, whose mean score must not make up for the loss."""
+    if cycle.placement.strategy is Strategy.DUPLICATED:
+        return bool(np.ptp(ranked.score) < _ROOM_WEIGHT)
+    return cycle.term is None or not np.ptp(ranked.tier)
+
+
+def choose(
+    regions: Sequence[Region], least_regions: int, most_regions: int, least_clusters: int
+) -> tuple[list[Region], Sequence[Region]]:
+    """The best set of regions that has enough regions and clusters, and no more members than it takes; or none.
+
+    With it come the regions that could change the choice by scoring less.
+    """
     by_size = sorted(regions, key=lambda region: (len(region.positions), *_best_first(region)))
     # A set is (-score, -clusters, members), so the least is the best. Of the sets that are still too small, only the
     # best needs keeping for each number of regions and of clusters that count.
@@ -54,7 +74,7 @@ def choose(regions: Sequence[Region], least_regions: int, most_regions: int, lea
     winner, steps_left = None, _MOST_STEPS // (1 + min(len(regions), max(0, most_regions)) // 100)
     for number, region in enumerate(by_size if most_regions > 0 else ()):
         if (steps_left := steps_left - len(growing)) < 0:
-            return _choose_greedily(regions, least_regions, most_regions, least_clusters)
+            return _choose_greedily(regions, least_regions, most_regions, least_clusters), regions
         for score, clusters, members in list(growing.values()):
             grown = (score - region.score, clusters - len(region.positions), (*members, number))
             size = (len(members) + 1, min(-grown[1], least_clusters))
@@ -63,11 +83,12 @@ def choose(regions: Sequence[Region], least_regions: int, most_regions: int, lea
             elif size[0] < most_regions and (size not in growing or grown < growing[size]):
                 growing[size] = grown
     chosen: list[Region] = []
-    for region in sorted((by_size[number] for number in winner[2]), key=_best_first) if winner else ():
+    best = sorted((by_size[number] for number in winner[2]), key=_best_first) if winner else []
+    for region in best:
         chosen.append(region)
         if len(chosen) >= least_regions and sum(len(each.positions) for each in chosen) >= least_clusters:
             break
-    return chosen
+    return chosen, best
 
 
 def _choose_greedily(
@@ -103,16 +124,19 @@ def _scored_regions(cycle: Cycle, ranked: Candidates, least_regions: int, least_
         fits = totals >= replicas
         fit_count, fit_score = _running_sum(fits), _running_sum(scores * fits)
         fitting = fit_count[ends] - fit_count[starts]
-        region_scores = 1000 * fitting + (fit_score[ends] - fit_score[starts]) // np.maximum(fitting, 1)
+        region_scores = _ROOM_WEIGHT * fitting + (fit_score[ends] - fit_score[starts]) // np.maximum(fitting, 1)
+        run_ends = ends
     else:
         # A region is judged by its shortest leading run with enough clusters and room for its share.
         share, room, score_sum = -(-replicas // least_regions), _running_sum(totals), _running_sum(scores)
         least_run = min(max(least_clusters, least_regions), len(ranked))
         run_ends = np.minimum(np.maximum(room.searchsorted(room[starts] + share), starts + least_run), ends)
         mean_score = (score_sum[run_ends] - score_sum[starts]) // np.maximum(run_ends - starts, 1)
-        region_scores = 1000 * np.minimum(room[run_ends] - room[starts], share) + mean_score
-    rows = zip(names, region_scores.tolist(), starts.tolist(), ends.tolist(), strict=True)
-    return [Region(name, score, positions[start:end]) for name, score, start, end in rows if end > start]
+        region_scores = _ROOM_WEIGHT * np.minimum(room[run_ends] - room[starts], share) + mean_score
+    rows = zip(names, region_scores.tolist(), starts.tolist(), ends.tolist(), run_ends.tolist(), strict=True)
+    return [
+        Region(name, score, positions[start:end], run - start) for name, score, start, end, run in rows if end > start
+    ]
 
 
 def _region_numbers(fleet: Fleet) -> Ints:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from moorage import Candidates, Cycle, Placement, SchedulingError, SpreadConstraint, Strategy
+from moorage.framework.cycle import rest_on
 from moorage.framework.failures import Unmet
 from moorage.placing import _regions
 
@@ -32,7 +33,10 @@ def _select_by_cluster(cycle: Cycle, ranked: Candidates, constraint: SpreadConst
         raise SchedulingError(Unmet("clusters", len(ranked), constraint.min_groups))
     count = max(0, min(len(ranked), constraint.max_groups or len(ranked)))
     if cycle.placement.strategy is Strategy.DUPLICATED:
-        return ranked if count == len(ranked) else ranked[:count]
+        if count == len(ranked):
+            return ranked
+        rest_on(cycle, ranked.rows[:count])
+        return ranked[:count]
     need = 1 if cycle.counts_sets else cycle.binding.replicas
     totals, picks = ranked.total, list(range(count))
     if cycle.counts_sets and cycle.is_bounded:
@@ -52,6 +56,9 @@ def _select_by_cluster(cycle: Cycle, ranked: Candidates, constraint: SpreadConst
                 break
     if room < need or not count:
         raise SchedulingError(Unmet("replicas within maxGroups", room, need, among=count), shortage=ranked.shortage())
+    # Where all are taken, it matters only that they have room enough.
+    leading = count if count < len(ranked) else int(totals.cumsum().searchsorted(need)) + 1
+    rest_on(cycle, ranked.rows[[*range(leading), *(pick for pick in picks if pick >= count)]])
     if cycle.tracing and picks != list(range(count)):
         cycle.note(f"the {count} best-ranked clusters could not hold {need}, so roomier ones took their place")
     return ranked[picks]

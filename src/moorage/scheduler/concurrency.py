@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 
 from moorage.api.binding import Key
 
-# One question may fan out to every cluster, so larger fleets get fewer at a time.
+# One question may fan out to every cluster, so larger fleets get fewer at a time, unless the plugin paces its calls.
 _CLUSTER_ANSWERS_AT_ONCE, _LEAST_ASKERS, _MOST_ASKERS = 1000, 4, 64
 
 
@@ -42,23 +42,26 @@ class PluginLimiter:
     def __init__(self, queue_again: Callable[[Key], None], count_clusters: Callable[[], int]) -> None:
         self._queue_again, self._count_clusters = queue_again, count_clusters
         self._admitted: collections.Counter[Hashable] = collections.Counter()
+        self._paced: set[Hashable] = set()
         self._deferred: dict[Hashable, collections.OrderedDict[Key, None]] = {}
 
     def deferred(self) -> set[Key]:
         return set().union(*self._deferred.values())
 
     @contextlib.contextmanager
-    def deciding(self, key: Key) -> Iterator[Callable[[Hashable], None]]:
+    def deciding(self, key: Key) -> Iterator[Callable[..., None]]:
         """Spans one decision, and gives it a way to be admitted to a plugin, which raises `PluginBusy`.
 
         It keeps its place until it ends, or newcomers could take it between a plugin's two hooks, again and again.
         """
         places: set[Hashable] = set()
 
-        def admit(plugin: Hashable) -> None:
+        def admit(plugin: Hashable, *, paces_itself: bool = False) -> None:
+            if paces_itself:
+                self._paced.add(plugin)
             if plugin in places:
                 return
-            if self._admitted[plugin] >= self._limit():
+            if self._admitted[plugin] >= self._limit(plugin):
                 self._deferred.setdefault(plugin, collections.OrderedDict())[key] = None
                 raise PluginBusy
             places.add(plugin)
@@ -74,7 +77,7 @@ class PluginLimiter:
     def fill_places(self) -> None:
         """A binding that was queued again may no longer need its place; call this now and then."""
         for plugin in self._deferred:
-            self._requeue(plugin, self._limit() - self._admitted[plugin])
+            self._requeue(plugin, self._limit(plugin) - self._admitted[plugin])
 
     def _requeue(self, plugin: Hashable, count: int) -> None:
         keys = self._deferred.get(plugin)
@@ -82,5 +85,7 @@ class PluginLimiter:
             self._queue_again(keys.popitem(last=False)[0])
             count -= 1
 
-    def _limit(self) -> int:
+    def _limit(self, plugin: Hashable) -> int:
+        if plugin in self._paced:
+            return _MOST_ASKERS
         return max(_LEAST_ASKERS, min(_CLUSTER_ANSWERS_AT_ONCE // max(1, self._count_clusters()), _MOST_ASKERS))

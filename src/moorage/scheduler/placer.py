@@ -209,7 +209,8 @@ class Placer:
 
             async def ask(question: Question) -> None:
                 # Retries have places of their own, so that new work never waits for theirs.
-                admit((binding.scheduler_name, question.plugin_name, is_retry(self._waiting, binding)))
+                place = (binding.scheduler_name, question.plugin_name, is_retry(self._waiting, binding))
+                admit(place, paces_itself=question.paces_itself)
                 async with self._slots.released():
                     await question.ask()
 

@@ -220,7 +220,7 @@ class TermTrials:
     def _estimates(self) -> _Estimates:
         probe, found = self._with_plenty, _Estimates(*np.full((3, len(self._fleet)), UNLIMITED))
         probe.run.estimate(probe.run, probe.cycle)
-        hooks = {hook.plugin_name: hook for hook in self._context.pipeline.estimators}
+        hooks = {hook.plugin_name: hook for hook in self._context.pipeline.estimates.hooks}
         uses_models = "CustomizedClusterResourceModeling" in probe.run.gates
         for name, estimate in probe.trace.estimates:
             answered = estimate.replicas != outcomes.NO_OPINION

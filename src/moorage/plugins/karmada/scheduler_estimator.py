@@ -8,7 +8,7 @@ _LIMIT = Limit("room", "according to the cluster's estimator, which counts nodes
 
 
 class SchedulerEstimator(Plugin):
-    """Asks the feasible clusters' estimators. A cluster that gives no answer keeps its other estimates."""
+    """Asks the clusters' estimators. A cluster that gives no answer keeps its other estimates."""
 
     timeout = None  # --scheduler-estimator-timeout applies, and keeps the answers that came in time.
 
@@ -18,13 +18,16 @@ class SchedulerEstimator(Plugin):
         self._estimators = handle.estimators
 
     async def estimate_fleet(self, cycle: Cycle) -> Estimate:
+        """The framework shows as feasible only the clusters whose answers it needs now."""
         binding, fleet = cycle.binding, cycle.fleet
         names = [cluster.name for cluster in fleet.at(cycle.feasible)]
-        assumed = {name: fleet.assumed(name) for name in names}
+        assumed = {name: workloads for name in names if (workloads := fleet.assumed(name))}
         if cycle.counts_sets:
             answers = await self._estimators.component_sets(names, binding.resource, binding.components, assumed)
         else:
             answers = await self._estimators.replicas(names, binding.resource, binding.requirements, assumed)
         if cycle.tracing and (silent := [name for name in names if name not in answers]):
             cycle.note(f"no answer from the estimators of {', '.join(silent)}")
-        return Estimate(np.array([answers.get(name, NO_OPINION) for name in fleet.names], np.int64), lambda _: _LIMIT)
+        replicas = np.full(len(fleet), NO_OPINION)
+        replicas[[fleet.rows[name] for name in answers]] = list(answers.values())
+        return Estimate(replicas, lambda _: _LIMIT)
