@@ -43,7 +43,7 @@ def a_fleet(count=100, regions=10):
 def a_case(chance):
     names, largest = [f"c{at}" for at in range(chance.randint(2, 24))], chance.choice((3, 8, 60))
     room = {name: chance.randint(0, largest) for name in names}
-    regions, lowered = chance.randint(1, 6), chance.choice((0.1, 0.5, 1))
+    regions, lowered = chance.randint(1, 6), chance.choice((0, 0, 0.2, 1))
     clusters = [
         a_cluster(name, region=f"r{chance.randrange(regions)}", allocatable={"cpu": room[name]}) for name in names
     ]
@@ -82,7 +82,7 @@ def a_case(chance):
         patch=FRESH if chance.random() < 0.3 else None,
     )
     liked = {name: chance.choice((0, 0, 40, 100)) for name in names}
-    return clusters, answers, binding, liked if chance.random() < 0.4 else None
+    return clusters, answers, binding, liked if chance.random() < 0.6 else None
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
@@ -113,14 +113,21 @@ async def test_the_result_is_that_of_asking_everyone(seed):
             for cluster in clusters:
                 decider.clusters.put(cluster)
 
-        got, wanted = await asking.decide(binding), await oracle.decide(binding)
+        got = await asking.decide(binding)
 
-        assert (got.targets, got.term) == (wanted.targets, wanted.term)
-        assert (got.failure and got.failure.reason) == (wanted.failure and wanted.failure.reason)
-        assert len(set(estimators.asked)) == len(estimators.asked)
-        spared += 0 < len(estimators.asked) < got.attempts[-1].cycle.feasible.sum()
+        asked = estimators.asked
+        unasked = [each for each in clusters if each.name not in asked]
+        assert len(set(asked)) == len(asked)
+        spared += 0 < len(asked) < got.attempts[-1].cycle.feasible.sum()
         if got.failure:
             assert got.failure.message == (await asking.decide(binding, with_capacity=True)).failure.message
+        # Whatever the others would have said.
+        for most in (None, 0, 1, 3, 8) if asked and unasked else (None,):
+            if most is not None:
+                answers.update({each.name: chance.choice((99, chance.randint(0, most))) for each in unasked})
+            wanted = await oracle.decide(binding)
+            assert (got.targets, got.term) == (wanted.targets, wanted.term)
+            assert (got.failure and got.failure.reason) == (wanted.failure and wanted.failure.reason)
     assert spared > CASES // 10 or karmada == "1.15"
 
 
