@@ -70,7 +70,7 @@ async def test_bindings_that_fit_nowhere_ask_no_estimator_and_sleep_through_hear
         idles(scheduler)
         assert scheduler.metric(DECISIONS) == decided + 2
 
-    async with listener.listen(estimator.handler(), "127.0.0.1", 0, None) as port:
+    async with listener.listen(estimator.handlers(), "127.0.0.1", 0, None) as port:
         await asyncio.to_thread(drill, port)
     assert {metadata["object"].rpartition("/")[2] for _, metadata in estimator.calls} == {"web", "nearly"}
 

@@ -15,6 +15,7 @@ from moorage.estimator import wire
 from moorage.estimator.client import requests
 from moorage.estimator.server import listener, service
 from moorage.estimator.server.member_cache import MemberCache
+from moorage.estimator.server.members import OneMember
 from moorage.estimator.server.metrics import Metrics
 from moorage.estimator.wire import estimator_pb2 as pb
 from moorage.kube import watch
@@ -142,8 +143,8 @@ async def test_a_silent_member_gets_no_answers(member, monkeypatch):
     registry = prometheus_client.CollectorRegistry()
     async with connect(await Credentials.load(str(member.kubeconfig())), registry) as api:
         mirror = MemberCache(api, quotas=False)
-        handler = service.Service("east", mirror, reads_assumed=False, metrics=Metrics(registry)).handler()
-        async with mirror, listener.listen(handler, "127.0.0.1", 0, None) as port:
+        handlers = service.Service(OneMember("east", mirror), reads_assumed=False, metrics=Metrics(registry)).handlers()
+        async with mirror, listener.listen(handlers, "127.0.0.1", 0, None) as port:
             await mirror.loaded()
             estimator = types.SimpleNamespace(port=port)
             assert await asyncio.to_thread(stuck_in, estimator, db) == 1

@@ -37,7 +37,7 @@ class World:
         scripted = Scripted(answer)
         scripted.running = await self.stack.enter_async_context(contextlib.AsyncExitStack())
         certificates = files and listener.Certificates(files)
-        listening = listener.listen(scripted.handler(), "127.0.0.1", port, certificates)
+        listening = listener.listen(scripted.handlers(), "127.0.0.1", port, certificates)
         scripted.port = await scripted.running.enter_async_context(listening)
         scripted.running.callback(scripted.proceed.set)
         if not port:

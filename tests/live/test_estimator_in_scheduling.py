@@ -74,7 +74,7 @@ def outcomes(plane):
 @pytest.fixture
 async def serve(plane):
     async def start(name, scripted, cpu):
-        port = await stack.enter_async_context(listener.listen(scripted.handler(), "127.0.0.1", 0, None))
+        port = await stack.enter_async_context(listener.listen(scripted.handlers(), "127.0.0.1", 0, None))
         stack.callback(scripted.proceed.set)
         plane.create(service(name, port), cluster(name, cpu))
         return scripted

@@ -123,7 +123,7 @@ async def test_estimators_are_asked_and_told_of_a_what_ifs_earlier_moves(plane, 
         assumed = pb.ReplicasRequest.FromString(request).assumed_workloads
         return 6 - sum(component.replicas for workload in assumed for component in workload.components)
 
-    async with listener.listen(Scripted(six_less_assumed).handler(), "127.0.0.1", 0, None) as port:
+    async with listener.listen(Scripted(six_less_assumed).handlers(), "127.0.0.1", 0, None) as port:
         plane.create(service("a", port), service("b", port), cluster("a"), cluster("b", cpu=100))
         plane.create(binding("one", on={"a": 4}), binding("two", on={"a": 4}))
         flags = (

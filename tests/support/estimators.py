@@ -91,7 +91,7 @@ class Scripted:
         self.proceed.set()
         self.calls = []
 
-    def handler(self):
+    def handlers(self):
         async def handle(request, context):
             self.calls.append((request, dict(context.invocation_metadata())))
             await asyncio.sleep(self.delay)
@@ -102,9 +102,11 @@ class Scripted:
             return answer if isinstance(answer, bytes) else pb.Answer(count=answer).SerializeToString()
 
         methods = (wire.REPLICAS, wire.SETS, wire.UNSCHEDULABLE)
-        return grpc.method_handlers_generic_handler(
-            wire.SERVICE, dict.fromkeys(methods, grpc.unary_unary_rpc_method_handler(handle))
-        )
+        return [
+            grpc.method_handlers_generic_handler(
+                wire.SERVICE, dict.fromkeys(methods, grpc.unary_unary_rpc_method_handler(handle))
+            )
+        ]
 
 
 def service(cluster, port, host="127.0.0.1"):

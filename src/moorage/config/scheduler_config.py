@@ -36,6 +36,7 @@ class Estimator(Section, frozen=True):
     service_prefix: str | None = None
     service_namespace: str | None = None
     port: Annotated[int, msgspec.Meta(ge=0, le=65535)] | None = None
+    fleet_estimators: tuple[str, ...] | None = None
     timeout: Duration | None = None
     ca_file: str | None = None
     cert_file: str | None = None

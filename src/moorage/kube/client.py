@@ -73,6 +73,11 @@ class Client:
     _budget: TokenBucket
     _timeout: float
     _fence: Fence | None = None
+    _prefix: str = ""
+
+    def through(self, prefix: str) -> Client:
+        """A client for the API server behind a proxy path of this one."""
+        return dataclasses.replace(self, _prefix=self._prefix + prefix)
 
     def with_budget(self, qps: float, burst: int) -> Client:
         """A client on the same connections, with a request budget of its own."""
@@ -97,7 +102,7 @@ class Client:
 
     async def stream(self, path: str, *, silence: float) -> AsyncGenerator[bytes, None]:
         """Yield a long reply as it arrives, giving up after `silence` seconds without a byte. Uses no budget."""
-        identity = await self._pool.credentials.current()
+        path, identity = self._prefix + path, await self._pool.credentials.current()
         try:
             async with asyncio.timeout(min(silence, self._timeout)):
                 reply = await self._pool.send("GET", path, None, identity)
@@ -120,7 +125,7 @@ class Client:
             raise
 
     async def _request(self, method: str, path: str, write: _Write | None, timeout: float | None) -> bytes:
-        throttled, reauthenticated = 0, False
+        path, throttled, reauthenticated = self._prefix + path, 0, False
         while True:
             await self._budget.take()
             identity = await self._pool.credentials.current()

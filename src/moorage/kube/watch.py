@@ -8,7 +8,7 @@ import contextlib
 import random
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Generic, NoReturn, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, NoReturn, Protocol, TypeVar
 from urllib.parse import urlencode
 
 import structlog
@@ -23,6 +23,7 @@ PAGE_SIZE = 500
 # A quiet watch and a dead one look alike. So the server is asked to end each watch soon, and one that stays silent
 # for longer than that is dead. Resuming costs three small requests.
 WATCH_SECONDS = (20, 30)
+SELDOM_SECONDS = (90, 120)
 GRACE_SECONDS = 5.0
 # The first watch after an interruption is short, because only its end shows that the server had nothing to repeat.
 REPLAY_SECONDS = 3
@@ -32,6 +33,11 @@ _LONGEST_RETRY_AFTER = 60.0
 _FROM_THE_FUTURE = "ResourceVersionTooLarge"  # as after etcd was restored from a backup
 
 _T = TypeVar("_T")
+
+
+class Failure(NamedTuple):
+    latest: Exception
+    since: float
 
 
 class Sink(Protocol[_T]):
@@ -55,6 +61,8 @@ class Watch(Generic[_T]):
     """`decode` gets one object's JSON, which in a list may lack `kind`. If it raises, that version is skipped.
 
     An `optional` collection counts as empty for as long as the server forbids reading it.
+
+    `among_many` is for a process that follows many servers: the watch resumes seldom, and has no staleness metric.
     """
 
     def __init__(
@@ -65,13 +73,21 @@ class Watch(Generic[_T]):
         sink: Sink[_T],
         field_selector: str = "",
         *,
+        label_selector: str = "",
         optional: bool = False,
+        among_many: bool = False,
     ) -> None:
         self.synced = asyncio.Event()
         """Set once the sink has had a complete list. A restore of etcd clears it until the next."""
+        self.failure: Failure | None = None
+        """Set while it has not shown the sink to be current since a request failed."""
+        self.being_listed = 0
+        """How many objects a list under way has read."""
         self._client, self._collection = client, collection
         self._decode, self._sink = decode, sink
-        self._selector = {"fieldSelector": field_selector} if field_selector else {}
+        selectors = {"fieldSelector": field_selector, "labelSelector": label_selector}
+        self._selector = {name: text for name, text in selectors.items() if text}
+        self._among_many = among_many
         self._optional, self._forbidden = optional, False
         self._history = History(client, collection, self._selector)
         self._version = ""  # where the next watch resumes; empty when a list is needed
@@ -84,16 +100,20 @@ class Watch(Generic[_T]):
         self._lists = client.metrics.watch_lists.labels(resource)
         self._failures = client.metrics.watch_failures.labels(resource)
         self._skipped = client.metrics.watch_skipped.labels(resource)
-        self._staleness = client.metrics.watch_staleness.labels(resource)
+        self._staleness = None if among_many else client.metrics.watch_staleness.labels(resource)
 
     def staleness(self) -> float:
         """Seconds since the server last showed the sink to be current: about 30 at most while all is well."""
         return time.monotonic() - self._current_at
 
+    def is_stale(self) -> bool:
+        return self.staleness() > STALE_AFTER + self._among_many * SELDOM_SECONDS[1]
+
     async def run(self) -> NoReturn:
         """Runs until cancelled, through any failure."""
         self._current_at = time.monotonic()
-        self._staleness.set_function(self.staleness)
+        if self._staleness:
+            self._staleness.set_function(self.staleness)
         try:
             while True:
                 try:
@@ -109,7 +129,11 @@ class Watch(Generic[_T]):
                         self.synced.clear()
                     await (self._do_without(error) if self._can_do_without(error) else self._recover(error))
         finally:
-            self._staleness.set_function(lambda: 0)
+            if self._staleness:
+                self._staleness.set_function(lambda: 0)
+
+    def _shown_current(self) -> None:
+        self._current_at, self.failure = time.monotonic(), None
 
     async def _check_history(self) -> None:
         if self._last:
@@ -117,7 +141,7 @@ class Watch(Generic[_T]):
         if self._version:
             await self._history.check_revision(self._version, was_empty=self._interrupted and not self._last)
             if not self._interrupted:
-                self._current_at = time.monotonic()
+                self._shown_current()
 
     async def _list(self) -> None:
         objects: dict[str, _T] = {}
@@ -135,7 +159,7 @@ class Watch(Generic[_T]):
                 except Exception as error:
                     unreadable.add(metadata.key)
                     self._skip(metadata.key, error)
-            next_page = page.metadata.next_page
+            next_page, self.being_listed = page.metadata.next_page, len(objects)
             if not next_page:
                 break
         await self._replace(objects, unreadable)
@@ -146,7 +170,8 @@ class Watch(Generic[_T]):
     async def _replace(self, objects: dict[str, _T], unreadable: set[str]) -> None:
         if (pending := self._sink.replace(objects, unreadable)) is not None:
             await pending
-        self._current_at = time.monotonic()
+        self._shown_current()
+        self.being_listed = 0
         if not self.synced.is_set():
             self._backoff.reset()
             self.synced.set()
@@ -164,7 +189,8 @@ class Watch(Generic[_T]):
 
     async def _watch(self) -> None:
         """After an interruption, it starts just before the last change, which the server must then repeat."""
-        seconds = min(REPLAY_SECONDS, *WATCH_SECONDS) if self._interrupted else random.randint(*WATCH_SECONDS)
+        usual = SELDOM_SECONDS if self._among_many else WATCH_SECONDS
+        seconds = min(REPLAY_SECONDS, *usual) if self._interrupted else random.randint(*usual)
         began_at, began_from = time.monotonic(), self._version
         to_repeat = self._last if self._interrupted else None
         start = revision(to_repeat.metadata.resource_version) - 1 if to_repeat else self._version
@@ -223,7 +249,7 @@ class Watch(Generic[_T]):
         except Exception as error:
             self._skip(key, error)
         self._version, self._last = version, change if changed_at else None
-        self._current_at = time.monotonic()
+        self._shown_current()
         self._backoff.reset()
 
     def _can_do_without(self, error: Exception) -> bool:
@@ -234,7 +260,7 @@ class Watch(Generic[_T]):
             self._log.warning("Carrying on without these objects until the role allows reading them", error=str(error))
         self._forbidden, self._version, self._last = True, "", None
         await self._replace({}, set())
-        await asyncio.sleep(WATCH_SECONDS[0])
+        await asyncio.sleep((SELDOM_SECONDS if self._among_many else WATCH_SECONDS)[0])
 
     async def _recover(self, error: Exception) -> None:
         status, retry_after = (error.status, error.retry_after) if isinstance(error, ApiError) else (None, None)
@@ -244,6 +270,7 @@ class Watch(Generic[_T]):
             self._log.warning("etcd may have been restored; a new list is needed", reason=str(error))
         else:
             self._failures.inc()
+            self.failure = Failure(error, self.failure.since if self.failure else time.monotonic())
             unexpected = None if isinstance(error, KubeError) else error
             self._log.warning("List or watch failed; retrying", error=str(error), status=status, exc_info=unexpected)
         await self._backoff.wait(at_least=min(retry_after or 0, _LONGEST_RETRY_AFTER))
@@ -260,7 +287,7 @@ def why_not_current(watches: Mapping[str, Watch[Any]]) -> str | None:
     """What keeps the sinks of these named watches from being trusted, if anything."""
     if listing := [name for name, watch in watches.items() if not watch.synced.is_set()]:
         return f"still listing {', '.join(listing)}"
-    if stale := [name for name, watch in watches.items() if watch.staleness() > STALE_AFTER]:
+    if stale := [name for name, watch in watches.items() if watch.is_stale()]:
         silence = min(watches[name].staleness() for name in stale)
         return f"the API server has not been heard from about {', '.join(stale)} for {silence:.0f}s"
     return None

@@ -11,6 +11,7 @@ def run(settings: Settings, invocation: Invocation) -> int:
 import asyncio
 import contextlib
 import os
+import resource
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from dataclasses import dataclass
@@ -54,6 +55,7 @@ Program = Callable[[Runtime], Awaitable[int | None]]
 def run(addresses: endpoints.Addresses, program: Program) -> int:
     """Run `program` to its end and return the exit status: its own, 0 for None, and 1 if it raises."""
     log = structlog.get_logger()
+    _allow_many_connections()
     try:
         with loops.runner(_new_loop) as runner:
             return loops.run(runner, _supervise(addresses, program)) or 0
@@ -77,6 +79,13 @@ async def first_to_end(coroutines: Sequence[Coroutine[Any, Any, object]]) -> Non
         await asyncio.gather(*tasks, return_exceptions=True)
     for task in ended:
         task.result()
+
+
+def _allow_many_connections() -> None:
+    """Container runtimes may start us with 1,024 files, and there are connections for each member."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError):  # macOS names a limit that it does not grant
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:

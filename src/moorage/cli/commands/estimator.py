@@ -1,4 +1,4 @@
-"""`moorage estimator`: answers for one member cluster, in place of karmada-scheduler-estimator."""
+"""`moorage estimator`: answers for one member cluster or for all, in place of karmada-scheduler-estimator."""
 
 import gc
 import ipaddress
@@ -14,11 +14,20 @@ if TYPE_CHECKING:
     from moorage.estimator.server.listener import Certificates
     from moorage.runtime.process import Runtime
 
+_MOST_OBJECTS = 250_000
+
 
 class Settings(service.Service):
     """Estimating"""
 
-    cluster_name: str = flag("", "The member cluster's name in Karmada. Required.", placeholder="NAME")
+    cluster_name: str = flag("", "Answer for this member, whose API server --kubeconfig names.", placeholder="NAME")
+    all_members: bool = flag(False, "Answer for every member, through the cluster proxy. --kubeconfig is Karmada's.")
+    cluster_selector: str = flag("", "With --all-members, only for Clusters with these labels.", placeholder="SELECTOR")
+    max_member_objects: int = flag(
+        _MOST_OBJECTS,
+        "With --all-members, give up a member that has more nodes, pods and workloads.",
+        placeholder="COUNT",
+    )
     bind_address: str = flag("", "The IP address to serve gRPC on; by default every interface.", placeholder="IP")
     server_port: int = flag(10352, "The port to serve gRPC on.", placeholder="PORT")
     grpc_auth_cert_file: str = flag("", "Serve TLS with this certificate. It may be rotated.", placeholder="PATH")
@@ -29,8 +38,14 @@ class Settings(service.Service):
     api: service.ApiConnection = group(kube_api_qps=20.0, kube_api_burst=30)
 
     def problems(self) -> Iterator[str]:
-        if not self.cluster_name:
-            yield "--cluster-name is required"
+        if self.all_members and self.cluster_name:
+            yield "--cluster-name and --all-members exclude each other"
+        elif not (self.all_members or self.cluster_name):
+            yield "--cluster-name is required, or else --all-members"
+        if not self.all_members and (self.cluster_selector or self.max_member_objects != _MOST_OBJECTS):
+            yield "--cluster-selector and --max-member-objects need --all-members"
+        if self.max_member_objects < 1:
+            yield "--max-member-objects must be at least 1"
         if not 0 <= self.server_port <= 65535:
             yield "--server-port must be between 0 and 65535"
         if self.bind_address not in ("", "localhost"):
@@ -71,16 +86,26 @@ def _certificates(settings: Settings) -> "Certificates | None":
 
 async def _serve(settings: Settings, certificates: "Certificates | None", runtime: "Runtime") -> None:
     from moorage.estimator.server import listener
+    from moorage.estimator.server.all_members import AllMembers, InvalidSelector
     from moorage.estimator.server.member_cache import MemberCache
+    from moorage.estimator.server.members import Members, OneMember
     from moorage.estimator.server.metrics import Metrics
+    from moorage.estimator.server.proxied_member import Rules
     from moorage.estimator.server.service import Service
 
     gates = settings.feature_gates
     async with settings.api.connected(runtime) as api:
-        cache = MemberCache(api, quotas="ResourceQuotaEstimate" in gates)
+        quotas = "ResourceQuotaEstimate" in gates
+        cache: AllMembers | MemberCache
+        members: Members
+        if settings.all_members:
+            rules = Rules(quotas, settings.max_member_objects, settings.api.kube_api_qps, settings.api.kube_api_burst)
+            cache = members = AllMembers(api, settings.cluster_selector, rules, runtime.registry)
+        else:
+            cache = MemberCache(api, quotas=quotas)
+            members = OneMember(settings.cluster_name, cache)
         service = Service(
-            settings.cluster_name,
-            cache,
+            members,
             reads_assumed="SchedulingOvercommitProtection" in gates,
             metrics=Metrics(runtime.registry),
         )
@@ -91,12 +116,15 @@ async def _serve(settings: Settings, certificates: "Certificates | None", runtim
 
         runtime.health.add_readiness("estimates", unready)
         async with cache:
-            if not await runtime.unless_stopped(cache.loaded()):
-                return
+            try:
+                if not await runtime.unless_stopped(cache.loaded()):
+                    return
+            except InvalidSelector as error:
+                raise errors.UsageError(f"--cluster-selector: {error}") from error
             gc.freeze()  # Otherwise each full collection walks all the imported modules while a call waits.
             try:
                 async with listener.listen(
-                    service.handler(), settings.bind_address, settings.server_port, certificates
+                    service.handlers(), settings.bind_address, settings.server_port, certificates
                 ):
                     serving = True
                     await runtime.stop.wait()

@@ -37,6 +37,7 @@ SECTIONS: Mapping[str, tuple[type[Flags], Mapping[str, str]]] = {
             "servicePrefix": "scheduler_estimator_service_prefix",
             "serviceNamespace": "scheduler_estimator_service_namespace",
             "port": "scheduler_estimator_port",
+            "fleetEstimators": "fleet_estimators",
             "timeout": "scheduler_estimator_timeout",
             "caFile": "scheduler_estimator_ca_file",
             "certFile": "scheduler_estimator_cert_file",

@@ -1,11 +1,13 @@
 """The flags with which the scheduler and the descheduler reach estimators, and the client that they describe."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from moorage import errors
 from moorage.cli.flags.declare import Flags, Problem, flag
 from moorage.cli.flags.values import Duration
+from moorage.cli.groups import service
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
@@ -24,6 +26,11 @@ class EstimatorClient(Flags):
         "karmada-system", "The namespace of those Services.", placeholder="NAME"
     )
     scheduler_estimator_port: int = flag(10352, "The port of those Services.", placeholder="PORT")
+    fleet_estimators: tuple[str, ...] = flag(
+        (),
+        "Estimators with --all-members. Clusters that none of them lists keep their own.",
+        placeholder="HOST:PORT,...",
+    )
     scheduler_estimator_timeout: Duration = flag(3.0, "How long to wait for the answers to one question.")
     scheduler_estimator_ca_file: str = flag("", "Use TLS, and trust only this CA.", placeholder="PATH")
     scheduler_estimator_cert_file: str = flag("", "Offer this client certificate.", placeholder="PATH")
@@ -35,6 +42,9 @@ class EstimatorClient(Flags):
             yield "--scheduler-estimator-port", " must be between 0 and 65535"
         if self.scheduler_estimator_timeout < 0:
             yield "--scheduler-estimator-timeout", " must not be negative"
+        for text in self.fleet_estimators:
+            if not _address(text):
+                yield "--fleet-estimators", f': "{text}" is not an address such as moorage-fleet-estimator:10352'
         if self.in_use():
             yield from self._tls_problems()
 
@@ -66,6 +76,7 @@ class EstimatorClient(Flags):
             service_namespace=self.scheduler_estimator_service_namespace,
             port=self.scheduler_estimator_port,
             timeout=self.scheduler_estimator_timeout,
+            fleet_estimators=tuple(filter(None, map(_address, dict.fromkeys(self.fleet_estimators)))),
             skip_pull_clusters=self.skips_pull_clusters(),
             files=files,
             skip_verify=self.insecure_skip_estimator_verify,
@@ -86,6 +97,13 @@ class EstimatorClient(Flags):
                 *("--scheduler-estimator-cert-file", " needs ", "--scheduler-estimator-ca-file", " or "),
                 *("--insecure-skip-estimator-verify", "; without either, estimators would be called in plain text"),
             )
+
+
+def _address(text: str) -> tuple[str, int] | None:
+    with contextlib.suppress(ValueError):
+        if (address := service.listen_address(text)) and all(address) and "/" not in text:
+            return address
+    return None
 
 
 class OptionalEstimatorClient(EstimatorClient):

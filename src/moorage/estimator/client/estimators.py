@@ -6,9 +6,10 @@ async with Estimators(settings, api=client, registry=registry) as estimators:
 """
 
 import asyncio
+import itertools
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, Self
 
 import prometheus_client
 import structlog
@@ -17,23 +18,29 @@ from google.protobuf.message import DecodeError
 from moorage.api.binding import Resource
 from moorage.api.resources import AssumedWorkload, Component, ReplicaRequirements
 from moorage.estimator import wire
-from moorage.estimator.client import addresses, requests
-from moorage.estimator.client.link import Call, Link, Result
+from moorage.estimator.client import fleet_estimator, requests
+from moorage.estimator.client.fleet_estimator import FleetEstimator
+from moorage.estimator.client.link import Call, Link, Reply, Result
 from moorage.estimator.client.metrics import Metrics
+from moorage.estimator.client.routes import Routes
 from moorage.estimator.client.settings import Settings
 from moorage.estimator.wire import estimator_pb2 as pb
 from moorage.kube.client import Client
-from moorage.kube.errors import ApiError, KubeError
 
 AssumedByCluster = Mapping[str, Iterable[AssumedWorkload]]
 
 _NO_OPINION = -1
-# Service lookups have their own budget: after a start all clusters need one at once, and writes must not queue behind.
-_LOOKUP_QPS, _LOOKUP_BURST, _LOOKUPS_AT_ONCE = 100, 500, 16
-_RETRIES_A_SECOND = 5
-_LONGEST_PAUSE = 5.0
+_FEW_CALLS, _CALLS_IN_A_TURN = 16, 64
+_SECONDS_A_CALL = 0.0003  # About what one costs us. A turn ends sooner if all have answered.
+_REFUSALS_LOGGED = 3
 
 log = structlog.get_logger()
+
+
+class _Addressed(NamedTuple):
+    link: Link
+    clusters: list[str]
+    call: Call
 
 
 class Estimators:
@@ -41,12 +48,9 @@ class Estimators:
 
     def __init__(self, settings: Settings, *, api: Client, registry: prometheus_client.CollectorRegistry) -> None:
         self._settings = settings
-        self._api = api.with_budget(_LOOKUP_QPS, _LOOKUP_BURST)
-        self._links: dict[str, Link] = {}
+        self._routes = Routes(settings, api)
         self._skipped: set[str] = set()
-        self._connecting: dict[str, asyncio.Task[None]] = {}
-        self._closing: set[asyncio.Task[None]] = set()
-        self._lookups = asyncio.Semaphore(_LOOKUPS_AT_ONCE)
+        self._sending = asyncio.Lock()
         self._assumptions = {
             wire.REPLICAS: requests.Assumptions(pb.ReplicasRequest),
             wire.SETS: requests.Assumptions(pb.SetsRequest),
@@ -54,15 +58,16 @@ class Estimators:
         self._metrics = Metrics(registry)
 
     async def __aenter__(self) -> Self:
+        self._routes.open()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self.set_clusters({})
-        await asyncio.gather(*self._closing, return_exceptions=True)
+        await self._routes.close()
 
     def set_clusters(self, sync_modes: Mapping[str, str]) -> None:
         """Say which clusters there are, each with its `spec.syncMode`. Connections follow in the background."""
-        for cluster in (self._links.keys() | self._skipped) - sync_modes.keys():
+        for cluster in (self._routes.by_cluster.keys() | self._skipped) - sync_modes.keys():
             self.remove_cluster(cluster)
         for cluster, sync_mode in sync_modes.items():
             self.put_cluster(cluster, sync_mode)
@@ -70,24 +75,18 @@ class Estimators:
     def put_cluster(self, cluster: str, sync_mode: str) -> None:
         """Add or update one cluster. Cheap enough to call on every event."""
         if sync_mode == "Pull" and self._settings.skip_pull_clusters:
-            if cluster in self._links:
+            if cluster in self._routes.by_cluster:
                 self.remove_cluster(cluster)
             self._skipped.add(cluster)
-        elif cluster not in self._links:
+        elif cluster not in self._routes.by_cluster:
             self._skipped.discard(cluster)
-            link = Link(cluster, self._settings, discover=self._discover, longest_pause=self._longest_pause)
-            self._links[cluster] = link
-            self._connecting[cluster] = asyncio.create_task(link.keep_connected(), name=f"estimator of {cluster}")
-            self._metrics.watch(cluster, lambda: link.is_up)
+            self._routes.add(cluster)
+            self._metrics.watch(cluster, lambda: self._routes.is_up(cluster))
 
     def remove_cluster(self, cluster: str) -> None:
         self._skipped.discard(cluster)
         self._metrics.forget(cluster)
-        if self._links.pop(cluster, None):
-            task = self._connecting.pop(cluster)
-            task.cancel()
-            self._closing.add(task)
-            task.add_done_callback(self._closing.discard)
+        self._routes.remove(cluster)
 
     async def replicas(
         self,
@@ -135,45 +134,68 @@ class Estimators:
             log.warning("Estimators cannot be asked about this workload", workload=metadata[0][1], reason=str(error))
             return {}
         began = time.perf_counter()
-        deadline = asyncio.get_running_loop().time() + self._settings.timeout
-        asked: dict[str, Awaitable[tuple[Result, bytes]]] = {}
-        for cluster in dict.fromkeys(clusters):
-            link = self._links.get(cluster)
-            if link is None or link.is_down:
-                self._count(cluster, method, "skipped" if cluster in self._skipped else "unavailable")
-                continue
-            request = requests.addressed_to(cluster) + common
-            if assumed and cluster in assumed:
-                request += self._assumptions[method].serialize(assumed[cluster])
-            asked[cluster] = link.ask(Call(method, request, metadata), deadline)
-
-        answers = {}
-        for cluster, (result, reply) in zip(asked, await asyncio.gather(*asked.values()), strict=True):
-            if result == "success":
-                try:
-                    if (answer := pb.Answer.FromString(reply).count) != _NO_OPINION:
-                        answers[cluster] = max(0, answer)
-                except DecodeError:
-                    log.warning("Estimator's answer cannot be read", cluster=cluster, method=method)
-                    result = "error"
-            self._count(cluster, method, result)
+        await self._routes.known()
+        question = Call(method, common, metadata, resource.namespace)
+        sent = await self._send(self._calls(question, clusters, assumed or {}))
+        if sent:
+            await asyncio.wait({reply for _, reply in sent})
+        answers: dict[str, int] = {}
+        for each, reply in sent:
+            for cluster, result, count in _read(each, *reply.result()):
+                self._count(cluster, method, result)
+                if result == "success" and count != _NO_OPINION:
+                    answers[cluster] = max(0, count)
         self._metrics.duration.labels(method).observe(time.perf_counter() - began)
         return answers
 
+    def _calls(self, question: Call, clusters: Iterable[str], assumed: AssumedByCluster) -> list[_Addressed]:
+        calls, shared, additions = [], dict[FleetEstimator, list[str]](), {}
+        for cluster in dict.fromkeys(clusters):
+            route = self._routes.by_cluster.get(cluster)
+            if route is None or (route if isinstance(route, Link) else route.link).is_down:
+                self._count(cluster, question.method, "skipped" if cluster in self._skipped else "unavailable")
+                continue
+            if cluster in assumed and (addition := self._assumptions[question.method].serialize(assumed[cluster])):
+                additions[cluster] = addition
+            if isinstance(route, Link):
+                request = requests.addressed_to(cluster) + question.request + additions.get(cluster, b"")
+                calls.append(_Addressed(route, [cluster], question._replace(request=request)))
+            else:
+                shared.setdefault(route, []).append(cluster)
+        for estimator, theirs in shared.items():
+            calls += (_Addressed(estimator.link, *each) for each in fleet_estimator.calls(question, theirs, additions))
+        return calls
+
+    async def _send(self, calls: Sequence[_Addressed]) -> list[tuple[_Addressed, asyncio.Task[Reply]]]:
+        """A call's time runs from when it is sent. Many go in turns, so that none is late for waiting on ourselves."""
+        if len(calls) <= _FEW_CALLS:
+            return [(each, each.link.ask(each.call)) for each in calls]
+        sent = []
+        async with self._sending:
+            for first in range(0, len(calls), _CALLS_IN_A_TURN):
+                turn = [(each, each.link.ask(each.call)) for each in calls[first : first + _CALLS_IN_A_TURN]]
+                await asyncio.wait([reply for _, reply in turn], timeout=len(turn) * _SECONDS_A_CALL)
+                sent += turn
+        return sent
+
     def _count(self, cluster: str, method: str, result: Result) -> None:
-        if cluster in self._links or cluster in self._skipped:
+        if cluster in self._routes.by_cluster or cluster in self._skipped:
             self._metrics.count(cluster, method, result)
 
-    async def _discover(self, cluster: str) -> list[addresses.Address]:
-        path = addresses.service_path(self._settings, cluster)
-        try:
-            async with self._lookups:
-                service: bytes | None = await self._api.get(path)
-        except KubeError as error:
-            if not isinstance(error, ApiError) or error.status != 404:
-                raise addresses.Unreachable(f"cannot read its Service: {error}") from error
-            service = None
-        return addresses.addresses_of(self._settings, cluster, service)
 
-    def _longest_pause(self) -> float:
-        return max(_LONGEST_PAUSE, sum(not link.is_up for link in self._links.values()) / _RETRIES_A_SECOND)
+def _read(sent: _Addressed, result: Result, reply: bytes) -> list[tuple[str, Result, int]]:
+    """Each cluster with its result and its count."""
+    link, clusters, call = sent
+    if result != "success":
+        return [(cluster, result, 0) for cluster in clusters]
+    try:
+        if call.method != wire.MANY:
+            return [(clusters[0], result, pb.Answer.FromString(reply).count)]
+        answer = pb.FleetAnswer.FromString(reply)
+        counts, refusals = list(zip(clusters, answer.counts, strict=True)), dict(answer.refusals)
+    except (DecodeError, ValueError):
+        link.warn("Estimator's answer cannot be read", call.method)
+        return [(cluster, "error", 0) for cluster in clusters]
+    for cluster, reason in itertools.islice(refusals.items(), _REFUSALS_LOGGED):
+        link.warn("Estimator refused a question", f"{cluster}: {reason}")
+    return [(cluster, "error" if cluster in refusals else result, count) for cluster, count in counts]

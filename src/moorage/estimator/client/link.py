@@ -1,4 +1,4 @@
-"""The connection to one cluster's estimator, and its circuit breaker.
+"""The connection to one estimator, and its circuit breaker.
 
 A link is up, down, or in its first attempt after a start or a lost connection. Questions wait only for that first
 attempt; while the link is down they fail at once. An estimator that runs into the deadline twice in a row is put down,
@@ -7,7 +7,7 @@ and comes up again only when it has answered that same question in time in the b
 
 import asyncio
 import random
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from typing import Literal, NamedTuple
 
 import grpc
@@ -19,6 +19,7 @@ from moorage.estimator.client.dialling import dial
 from moorage.estimator.client.settings import Settings
 
 Result = Literal["success", "error", "timeout", "unavailable", "skipped"]
+Reply = tuple[Result, bytes]
 
 _FIRST_PAUSE = 0.1
 _STEADY_AFTER = 2.0
@@ -31,19 +32,23 @@ log = structlog.get_logger()
 class Call(NamedTuple):
     method: str
     request: bytes
-    metadata: tuple[tuple[str, str], ...]
+    metadata: tuple[tuple[str, str], ...] = ()
+    """The first entry names the workload."""
+    namespace: str = ""
+    """The workload's. The answer depends on no more of its name."""
 
 
 class Link:
     def __init__(
         self,
-        cluster: str,
+        about: Mapping[str, str],
         settings: Settings,
         *,
-        discover: Callable[[str], Awaitable[list[Address]]],
+        discover: Callable[[], Awaitable[list[Address]]],
         longest_pause: Callable[[], float],
     ) -> None:
-        self._cluster = cluster
+        """`about` names the estimator in the log."""
+        self._about = about
         self._settings = settings
         self._discover = discover
         self._longest_pause = longest_pause
@@ -53,6 +58,8 @@ class Link:
         self._timed_out_at: float | None = None  # since the last answer
         self._too_slow_for: Call | None = None
         self._in_flight: set[asyncio.Future[None]] = set()
+        self._asked: dict[Hashable, asyncio.Task[Reply]] = {}
+        self._stubs: dict[str, grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]] = {}
         self._warned_at: dict[str, float] = {}
 
     @property
@@ -63,9 +70,22 @@ class Link:
     def is_down(self) -> bool:
         return self._channel is None and self._attempted.is_set()
 
-    async def ask(self, call: Call, deadline: float) -> tuple[Result, bytes]:
-        """Send a call that must end by `deadline`, on the loop's clock. Failures are logged, not raised."""
+    def ask(self, call: Call) -> asyncio.Task[Reply]:
+        """Failures are logged, not raised. Those who ask the same meanwhile share the task, so do not cancel it."""
+        key = (call.method, call.request, call.namespace, call.metadata[1:])
+        if (task := self._asked.get(key)) is None:
+            task = self._asked[key] = asyncio.create_task(self._ask(call, key))
+        return task
+
+    async def _ask(self, call: Call, key: Hashable) -> Reply:
+        try:
+            return await self._call(call)
+        finally:
+            del self._asked[key]
+
+    async def _call(self, call: Call) -> Reply:
         loop = asyncio.get_running_loop()
+        deadline = loop.time() + self._settings.timeout
         if not self._attempted.is_set():
             await self._await_attempt(deadline)
         if (channel := self._channel) is None:
@@ -73,7 +93,9 @@ class Link:
         self._in_flight.add(ended := loop.create_future())
         sent_at = loop.time()
         try:
-            reply = await _send(channel, call, deadline - sent_at)
+            reply = await self._stub(channel, call.method)(
+                call.request, timeout=deadline - sent_at, metadata=call.metadata
+            )
         except grpc.aio.AioRpcError as error:
             return self._failed(channel, call, sent_at, error), b""
         except asyncio.CancelledError:
@@ -86,6 +108,11 @@ class Link:
         self._timed_out_at = None
         return "success", reply
 
+    def _stub(self, channel: grpc.aio.Channel, method: str) -> "grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]":
+        if method not in self._stubs:
+            self._stubs[method] = channel.unary_unary(wire.path_of(method))
+        return self._stubs[method]
+
     async def keep_connected(self) -> None:
         pause = _FIRST_PAUSE
         try:
@@ -95,9 +122,9 @@ class Link:
                         pause = _FIRST_PAUSE
                         continue
                 except Unreachable as reason:
-                    self._warn("Estimator is unreachable; going on without it", str(reason))
+                    self.warn("Estimator is unreachable; going on without it", str(reason))
                 except Exception:
-                    log.exception("Connecting to an estimator failed unexpectedly", cluster=self._cluster)
+                    log.exception("Connecting to an estimator failed unexpectedly", **self._about)
                 self._attempted.set()
                 await asyncio.sleep(pause * random.uniform(0.8, 1.0))
                 pause = min(2 * pause, self._longest_pause())
@@ -110,25 +137,28 @@ class Link:
                 await self._attempted.wait()
         except TimeoutError:
             self._attempted.set()
-            self._warn("Estimator is unreachable; going on without it", "still connecting at the deadline")
+            self.warn("Estimator is unreachable; going on without it", "still connecting at the deadline")
 
     async def _connect_and_serve(self) -> float:
         """Returns for how many seconds the link was up."""
         reasons = []
-        for address in await self._discover(self._cluster):
+        for address in await self._discover():
             try:
                 async with dial(address, self._settings) as channel:
+                    self._stubs.clear()
                     await self._try_the_slow_call(channel)
-                    log.info("Connected to the estimator", cluster=self._cluster, address=str(address))
+                    log.info("Connected to the estimator", address=str(address), **self._about)
                     return await self._serve(channel)
             except Unreachable as reason:
                 reasons.append(str(reason))
         raise Unreachable("; ".join(dict.fromkeys(reasons)))
 
     async def _try_the_slow_call(self, channel: grpc.aio.Channel) -> None:
-        if self._too_slow_for:
+        if call := self._too_slow_for:
             try:
-                await _send(channel, self._too_slow_for, self._settings.timeout)
+                await self._stub(channel, call.method)(
+                    call.request, timeout=self._settings.timeout, metadata=call.metadata
+                )
             except grpc.aio.AioRpcError as error:
                 if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
                     raise Unreachable(f"it still takes more than {self._settings.timeout:g}s to answer") from error
@@ -165,13 +195,13 @@ class Link:
 
     def _failed(self, channel: grpc.aio.Channel, call: Call, sent_at: float, error: grpc.aio.AioRpcError) -> Result:
         if error.code() == grpc.StatusCode.UNAVAILABLE:
-            self._warn("Lost the estimator during a call; going on without its answer", error.details() or "")
+            self.warn("Lost the estimator during a call; going on without its answer", error.details() or "")
             self._break(channel)
             return "unavailable"
         if error.code() != grpc.StatusCode.DEADLINE_EXCEEDED:
-            self._warn("Estimator refused a question", f"{call.method}: {error.code().name}: {error.details()}")
+            self.warn("Estimator refused a question", f"{call.method}: {error.code().name}: {error.details()}")
             return "error"
-        self._warn("Estimator is slow; going on without its answer", f"no answer in {self._settings.timeout:g}s")
+        self.warn("Estimator is slow; going on without its answer", f"no answer in {self._settings.timeout:g}s")
         # Calls that overlap count as one: a single pause, on either side, makes them all late.
         if self._timed_out_at is None:
             self._timed_out_at = asyncio.get_running_loop().time()
@@ -180,14 +210,9 @@ class Link:
             self._break(channel)
         return "timeout"
 
-    def _warn(self, message: str, reason: str) -> None:
+    def warn(self, message: str, reason: str) -> None:
         now = asyncio.get_running_loop().time()
         self._warned_at = {text: at for text, at in self._warned_at.items() if now - at < _REPEAT_WARNING_AFTER}
         if reason not in self._warned_at and len(self._warned_at) < _MOST_WARNINGS:
             self._warned_at[reason] = now
-            log.warning(message, cluster=self._cluster, reason=reason)
-
-
-async def _send(channel: grpc.aio.Channel, call: Call, timeout: float) -> bytes:
-    method: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(wire.path_of(call.method))
-    return await method(call.request, timeout=timeout, metadata=call.metadata)
+            log.warning(message, reason=reason, **self._about)

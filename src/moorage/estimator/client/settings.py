@@ -11,6 +11,7 @@ class Settings:
     service_namespace: str = "karmada-system"
     port: int = 10352
     timeout: float = 3.0
+    fleet_estimators: tuple[tuple[str, int], ...] = ()
     skip_pull_clusters: bool = False
     files: tls.Files = field(default_factory=tls.Files)
     skip_verify: bool = False

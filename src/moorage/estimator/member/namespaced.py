@@ -10,6 +10,9 @@ class Namespaced(Generic[_T]):
     def __init__(self) -> None:
         self._by_namespace: dict[str, dict[str, _T]] = {}
 
+    def __len__(self) -> int:
+        return sum(map(len, self._by_namespace.values()))
+
     def keys(self) -> list[str]:
         return [f"{namespace}/{name}" for namespace, named in self._by_namespace.items() for name in named]
 

@@ -35,6 +35,9 @@ class Pods:
     def keys(self) -> list[str]:
         return [*self._placed, *self._stuck.pods.keys()]
 
+    def __len__(self) -> int:
+        return len(self._placed) + len(self._stuck.pods)
+
     def is_bound(self, key: str) -> bool:
         return key in self._placed
 
@@ -62,6 +65,10 @@ class Member:
         self.limit_ranges = LimitRanges()
         self.stuck = StuckPods()
         self.pods = Pods(self.nodes, self.stuck)
+
+    def count_objects(self) -> int:
+        workloads = len(self.stuck.deployments) + len(self.stuck.replica_sets)
+        return len(self.nodes) + len(self.pods) + workloads + len(self.quotas) + len(self.limit_ranges)
 
     def sets_on_nodes(self, workload: Workload, assumed: Sequence[Workload], limit: int) -> int:
         if not self.nodes:

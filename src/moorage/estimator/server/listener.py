@@ -1,7 +1,7 @@
 """The gRPC port: TLS that follows its files, the health service, and a graceful stop."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 import grpc
 import structlog
@@ -55,11 +55,11 @@ def _configuration(pems: tls.Pems) -> grpc.ServerCertificateConfiguration:
 
 @contextlib.asynccontextmanager
 async def listen(
-    handler: grpc.GenericRpcHandler, host: str, port: int, certificates: Certificates | None
+    handlers: Sequence[grpc.GenericRpcHandler], host: str, port: int, certificates: Certificates | None
 ) -> AsyncIterator[int]:
     """Serve for as long as the context lasts, and yield the port. An empty host means every interface."""
     # With SO_REUSEPORT, gRPC's default, two clusters' estimators could share one port and each get half the calls.
-    server = grpc.aio.server(handlers=[handler], options=[("grpc.so_reuseport", 0)])
+    server = grpc.aio.server(handlers=handlers, options=[("grpc.so_reuseport", 0)])
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     await checks.set(wire.SERVICE, health_pb2.HealthCheckResponse.SERVING)

@@ -14,7 +14,7 @@ from moorage.estimator.member.state import Member, reduce_pod
 from moorage.estimator.member.stuck import revision_of
 from moorage.estimator.server.owners import Owners
 from moorage.kube.client import Client, path
-from moorage.kube.watch import Watch, why_not_current
+from moorage.kube.watch import Failure, Watch, why_not_current
 
 _Object = TypeVar("_Object")
 _Kept = TypeVar("_Kept")
@@ -73,7 +73,7 @@ def feeds_of(member: Member) -> dict[str, Feed[Any]]:
 class MemberCache:
     """Watches for as long as its context lasts."""
 
-    def __init__(self, api: Client, *, quotas: bool) -> None:
+    def __init__(self, api: Client, *, quotas: bool, among_many: bool = False) -> None:
         self.member = Member()
         self.owners = Owners(api)
         self._watches: dict[str, Watch[Any]] = {}
@@ -83,7 +83,9 @@ class MemberCache:
                 selector = _UNFINISHED if resource == "pods" else ""
                 # The role of Moorage 0.1.0 does not cover LimitRanges.
                 optional = resource == "limitranges"
-                self._watches[resource] = Watch(api, collection, feed.decode, feed, selector, optional=optional)
+                self._watches[resource] = Watch(
+                    api, collection, feed.decode, feed, selector, optional=optional, among_many=among_many
+                )
 
     async def __aenter__(self) -> None:
         self._tasks = [asyncio.create_task(watch.run()) for watch in self._watches.values()]
@@ -99,3 +101,12 @@ class MemberCache:
 
     def why_not_current(self) -> str | None:
         return why_not_current(self._watches)
+
+    def failure(self) -> Failure | None:
+        """Of the watch that has been failing the longest."""
+        failures = (watch.failure for watch in self._watches.values() if watch.failure)
+        return min(failures, key=lambda failure: failure.since, default=None)
+
+    def count_objects(self) -> int:
+        """Those that it holds, or that it is reading to hold in their place."""
+        return max(self.member.count_objects(), sum(watch.being_listed for watch in self._watches.values()))

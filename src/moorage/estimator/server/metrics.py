@@ -1,4 +1,4 @@
-"""The estimator's metrics, under the names, labels and buckets of Karmada's."""
+"""The estimator's metrics. Those that Karmada's has too keep its names, labels and buckets."""
 
 import contextlib
 import time
@@ -34,3 +34,21 @@ class Metrics:
             self._steps.labels(result, method, step).observe(time.perf_counter() - began)
             if step == "Total":
                 self._requests.labels(result, method).inc()
+
+
+class MemberStates:
+    """One series for each member."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        meaning = "1 for a member's state: current, loading, down, unreachable, unauthorized or too_large."
+        self._gauge = Meters(registry).gauge("moorage_estimator_member_state", meaning, "cluster", "state")
+        self._states: dict[str, str] = {}
+
+    def set(self, cluster: str, state: str) -> None:
+        self.forget(cluster)
+        self._states[cluster] = state
+        self._gauge.labels(cluster, state).set(1)
+
+    def forget(self, cluster: str) -> None:
+        if state := self._states.pop(cluster, None):
+            self._gauge.remove(cluster, state)

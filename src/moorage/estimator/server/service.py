@@ -1,128 +1,138 @@
-"""The three methods.
+"""The gRPC methods: Karmada's three, and ours for many clusters at once."""
 
-Calls run on the loop that applies the watches' events, and a capacity is worked out without awaiting. So it reads one
-state of the member, with no lock and no copy.
-"""
-
+import asyncio
+import functools
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
 
 import grpc
 import structlog
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from moorage.estimator import wire
-from moorage.estimator.member.objects import OwnerReference
-from moorage.estimator.member.question import Workload
 from moorage.estimator.server import requests
-from moorage.estimator.server.member_cache import MemberCache
+from moorage.estimator.server.members import Members, Refusal
 from moorage.estimator.server.metrics import Metrics
+from moorage.estimator.server.questions import Capacity, Metadata, Unschedulable
 from moorage.estimator.wire import estimator_pb2 as pb
 
-_Request = TypeVar("_Request", pb.ReplicasRequest, pb.SetsRequest, pb.UnschedulableRequest)
-_Metadata = Mapping[str, str | bytes]
+_CAPACITY_REQUESTS: dict[str, type[pb.ReplicasRequest | pb.SetsRequest]] = {
+    wire.REPLICAS: pb.ReplicasRequest,
+    wire.SETS: pb.SetsRequest,
+}
 # A status message travels in a header, and gRPC drops headers of more than a few kilobytes.
 _LONGEST_REASON = 600
+_LONGEST_HOLD = 0.01  # on the loop, by one call
+# In a call about many: the part of the caller's time that a member's API server gets, and the most seconds.
+_MEMBERS_SHARE, _LONGEST_WAIT = 0.7, 10.0
 
 log = structlog.get_logger()
 
 
-class Refusal(Exception):
-    """A call that fails. Faults that Karmada's estimator knows keep its status, UNKNOWN, and its words."""
-
-    def __init__(self, message: str, code: grpc.StatusCode = grpc.StatusCode.UNKNOWN) -> None:
-        super().__init__(message)
-        self.code = code
-
-
 class Service:
-    def __init__(self, cluster: str, cache: MemberCache, *, reads_assumed: bool, metrics: Metrics) -> None:
-        self._cluster = cluster
-        self._cache = cache
-        self._member = cache.member
-        self._reads_assumed = reads_assumed
-        self._metrics = metrics
+    def __init__(self, members: Members, *, reads_assumed: bool, metrics: Metrics) -> None:
+        self._members, self._reads_assumed, self._metrics = members, reads_assumed, metrics
 
-    def handler(self) -> grpc.GenericRpcHandler:
-        methods = {
-            wire.REPLICAS: self._method(wire.REPLICAS, pb.ReplicasRequest, self._replicas),
-            wire.SETS: self._method(wire.SETS, pb.SetsRequest, self._sets),
-            wire.UNSCHEDULABLE: self._method(wire.UNSCHEDULABLE, pb.UnschedulableRequest, self._unschedulable),
+    def handlers(self) -> list[grpc.GenericRpcHandler]:
+        karmadas = {name: self._method(name, functools.partial(self._capacity, name)) for name in _CAPACITY_REQUESTS}
+        karmadas[wire.UNSCHEDULABLE] = self._method(wire.UNSCHEDULABLE, self._unschedulable)
+        ours = {
+            wire.MANY: self._method(wire.MANY, self._many),
+            wire.MEMBERS: grpc.unary_unary_rpc_method_handler(self._list_members),
         }
-        return grpc.method_handlers_generic_handler(wire.SERVICE, methods)
+        return [
+            grpc.method_handlers_generic_handler(wire.SERVICE, karmadas),
+            grpc.method_handlers_generic_handler(wire.FLEET_SERVICE, ours),
+        ]
 
-    async def _replicas(self, request: pb.ReplicasRequest, metadata: _Metadata) -> int:
+    async def _capacity(self, method: str, data: bytes, metadata: Metadata, _seconds: float | None) -> pb.Answer:
+        request = _CAPACITY_REQUESTS[method].FromString(data)
+        member, question = self._members.cache_of(request.cluster).member, Capacity(request, metadata)
+        assumed = question.assumed(request) if self._reads_assumed else ()
+        return pb.Answer(count=question.answer(member, assumed, self._metrics))
+
+    async def _unschedulable(self, data: bytes, metadata: Metadata, _seconds: float | None) -> pb.Answer:
+        request = pb.UnschedulableRequest.FromString(data)
+        cache = self._members.cache_of(request.cluster)
+        return pb.Answer(count=await Unschedulable(request, metadata).answer(cache, self._metrics))
+
+    async def _list_members(self, _data: bytes, _context: object) -> bytes:
+        return pb.Members(clusters=sorted(self._members.names())).SerializeToString()
+
+    async def _many(self, data: bytes, metadata: Metadata, seconds: float | None) -> pb.FleetAnswer:
+        request, answers = pb.FleetRequest.FromString(data), list[int | BaseException]()
+        if request.method == wire.UNSCHEDULABLE:
+            stuck = Unschedulable(pb.UnschedulableRequest.FromString(request.request), metadata)
+            patience = _LONGEST_WAIT if seconds is None else min(_LONGEST_WAIT, seconds * _MEMBERS_SHARE)
+            counting = (self._count_in_time(stuck, cluster, patience) for cluster in request.clusters)
+            answers = await asyncio.gather(*counting, return_exceptions=True)
+        elif request.method in _CAPACITY_REQUESTS:
+            question = Capacity(_CAPACITY_REQUESTS[request.method].FromString(request.request), metadata)
+            answers = await self._capacities(question, request)
+        else:
+            raise Refusal(f"there is no method {request.method!r}", grpc.StatusCode.UNIMPLEMENTED)
+        return _fleet_answer(request.clusters, answers)
+
+    async def _capacities(self, question: Capacity, request: pb.FleetRequest) -> list[int | BaseException]:
+        answers: list[int | BaseException] = []
+        assumed, held_since = dict(request.assumed) if self._reads_assumed else {}, time.perf_counter()
+        for cluster in request.clusters:
+            try:
+                member = self._members.cache_of(cluster).member
+                answers.append(
+                    question.answer(member, question.assumed(assumed[cluster]) if cluster in assumed else ())
+                )
+            except Exception as error:
+                answers.append(error)
+            if time.perf_counter() - held_since > _LONGEST_HOLD:
+                await asyncio.sleep(0)
+                held_since = time.perf_counter()
+        return answers
+
+    async def _count_in_time(self, question: Unschedulable, cluster: str, seconds: float) -> int:
         try:
-            workload, assumed = requests.replica(request), self._assumed(request)
-        except requests.Undecodable as error:
-            raise Refusal(f"failed to estimate replicas: {error}") from error
-        return self._capacity("estimate_replicas", workload, assumed, metadata)
-
-    async def _sets(self, request: pb.SetsRequest, metadata: _Metadata) -> int:
-        try:
-            workload, assumed = requests.component_set(request), self._assumed(request)
-        except requests.Undecodable as error:
-            raise Refusal(f"failed to estimate component sets: {error}") from error
-        return self._capacity("estimate_components", workload, assumed, metadata)
-
-    async def _unschedulable(self, request: pb.UnschedulableRequest, metadata: _Metadata) -> int:
-        if not request.HasField("resource"):
-            raise Refusal("resource is nil")
-        named = request.resource
-        if not (named.api_version and named.kind and named.name):
-            raise Refusal("resource needs an apiVersion, a kind and a name", grpc.StatusCode.INVALID_ARGUMENT)
-        workload, stuck = OwnerReference(named.api_version, named.kind, named.name), self._member.stuck
-        with self._metrics.step(wire.UNSCHEDULABLE, "GetObjectFromCache"):
-            if stuck.is_missing(named.namespace, workload):
-                raise Refusal(f'deployments.apps "{named.namespace}/{named.name}" not found')
-        with self._metrics.step(wire.UNSCHEDULABLE, "GetWorkloadUnschedulablePods"):
-            before = time.time() - max(0, request.unschedulable_threshold) / 10**9
-            is_bound = self._member.pods.is_bound if wire.REMOVABLE_ONLY in metadata.items() else None
-            return await stuck.count(named.namespace, workload, before, self._cache.owners.controller_of, is_bound)
-
-    def _assumed(self, request: pb.ReplicasRequest | pb.SetsRequest) -> list[Workload]:
-        return requests.assumed(request) if self._reads_assumed else []
-
-    def _capacity(self, point: str, workload: Workload, assumed: list[Workload], metadata: _Metadata) -> int:
-        with self._metrics.points.labels(point).time():
-            admit = self._member.limit_ranges.admit
-            workload = admit(workload, workload.namespace or requests.namespace_in(metadata))
-            assumed = [admit(other, other.namespace) for other in assumed]
-            with self._metrics.limits.labels("ResourceQuotaEstimator", point).time():
-                limit = self._member.quotas.limit(workload, assumed)
-            with self._metrics.limits.labels("NodeResourceEstimator", point).time():
-                return self._member.sets_on_nodes(workload, assumed, limit)
+            async with asyncio.timeout(seconds):
+                return await question.answer(self._members.cache_of(cluster))
+        except TimeoutError:
+            raise Refusal("the member's API server did not answer in time") from None
 
     def _method(
-        self, name: str, kind: type[_Request], answer: Callable[[_Request, _Metadata], Awaitable[int]]
+        self, name: str, answer: Callable[[bytes, Metadata, float | None], Awaitable[Message]]
     ) -> "grpc.RpcMethodHandler[Any, Any]":
         async def handle(data: bytes, context: "grpc.aio.ServicerContext[bytes, bytes]") -> bytes:
             metadata = dict(context.invocation_metadata() or ())
             subject = metadata.get("object")
             try:
                 with self._metrics.step(name, "Total"):
-                    request = kind.FromString(data)
-                    if request.cluster != self._cluster:
-                        raise Refusal(f"cluster name does not match, got: {request.cluster}, desire: {self._cluster}")
-                    # Old news would offer nodes that have filled up, and call pods stuck that have been bound.
-                    if fault := self._cache.why_not_current():
-                        raise Refusal(f"the member's state is not known: {fault}", grpc.StatusCode.FAILED_PRECONDITION)
-                    count = await answer(request, metadata)
-            except Refusal as refusal:
-                code, reason = refusal.code, str(refusal)
-            except (DecodeError, requests.OutOfRange) as error:
-                code, reason = grpc.StatusCode.INVALID_ARGUMENT, str(error)
-            except Exception:
-                log.exception("A request failed unexpectedly", method=name, workload=subject)
-                code, reason = grpc.StatusCode.INTERNAL, "the estimator failed; see its log"
-            else:
-                log.debug("Answered", method=name, workload=subject, answer=count)
-                return pb.Answer(count=count).SerializeToString()
-            reason = reason[:_LONGEST_REASON]
-            log.warning("Refused a request", method=name, workload=subject, reason=reason)
-            context.set_code(code)
-            context.set_details(reason)
-            return b""
+                    reply = await answer(data, metadata, context.time_remaining())
+            except Exception as error:
+                code, reason = _refusal(error, method=name, workload=subject)
+                log.warning("Refused a request", method=name, workload=subject, reason=reason)
+                context.set_code(code)
+                context.set_details(reason)
+                return b""
+            count = reply.count if isinstance(reply, pb.Answer) else None
+            log.debug("Answered", method=name, workload=subject, answer=count)
+            return reply.SerializeToString()
 
         return grpc.unary_unary_rpc_method_handler(handle)
+
+
+def _fleet_answer(clusters: Sequence[str], answers: Sequence[int | BaseException]) -> pb.FleetAnswer:
+    """A member's trouble is logged when it begins, and not with each question."""
+    refusals = {
+        cluster: _refusal(answer, cluster=cluster)[1]
+        for cluster, answer in zip(clusters, answers, strict=True)
+        if not isinstance(answer, int)
+    }
+    return pb.FleetAnswer(counts=[each if isinstance(each, int) else 0 for each in answers], refusals=refusals)
+
+
+def _refusal(error: BaseException, **about: object) -> tuple[grpc.StatusCode, str]:
+    if isinstance(error, Refusal):
+        return error.code, str(error)[:_LONGEST_REASON]
+    if isinstance(error, DecodeError | requests.OutOfRange):
+        return grpc.StatusCode.INVALID_ARGUMENT, str(error)[:_LONGEST_REASON]
+    log.error("A request failed unexpectedly", exc_info=error, **about)
+    return grpc.StatusCode.INTERNAL, "the estimator failed; see its log"

@@ -24,13 +24,17 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&moorage/estimator/wire/estimator.proto\x12\x16moorage.estimator.wire\"\xb1\x01\n\x0fReplicasRequest\x12\x0f\n\x07\x63luster\x18\x01 \x01(\t\x12I\n\x14replica_requirements\x18\x02 \x01(\x0b\x32+.moorage.estimator.wire.ReplicaRequirements\x12\x42\n\x11\x61ssumed_workloads\x18\x03 \x03(\x0b\x32\'.moorage.estimator.wire.AssumedWorkload\"\xac\x01\n\x0bSetsRequest\x12\x0f\n\x07\x63luster\x18\x01 \x01(\t\x12\x35\n\ncomponents\x18\x02 \x03(\x0b\x32!.moorage.estimator.wire.Component\x12\x11\n\tnamespace\x18\x03 \x01(\t\x12\x42\n\x11\x61ssumed_workloads\x18\x04 \x03(\x0b\x32\'.moorage.estimator.wire.AssumedWorkload\"|\n\x14UnschedulableRequest\x12\x0f\n\x07\x63luster\x18\x01 \x01(\t\x12\x32\n\x08resource\x18\x02 \x01(\x0b\x32 .moorage.estimator.wire.Workload\x12\x1f\n\x17unschedulable_threshold\x18\x03 \x01(\x03\"\x17\n\x06\x41nswer\x12\r\n\x05\x63ount\x18\x01 \x01(\x05\"N\n\x08Workload\x12\x13\n\x0b\x61pi_version\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x11\n\tnamespace\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\"\xd6\x03\n\x13ReplicaRequirements\x12\x35\n\nnode_claim\x18\x01 \x01(\x0b\x32!.moorage.estimator.wire.NodeClaim\x12Z\n\x10resource_request\x18\x02 \x03(\x0b\x32@.moorage.estimator.wire.ReplicaRequirements.ResourceRequestEntry\x12\x11\n\tnamespace\x18\x03 \x01(\t\x12\x1b\n\x13priority_class_name\x18\x04 \x01(\t\x12\x65\n\x16resource_request_bytes\x18\x05 \x03(\x0b\x32\x45.moorage.estimator.wire.ReplicaRequirements.ResourceRequestBytesEntry\x1aX\n\x14ResourceRequestEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12/\n\x05value\x18\x02 \x01(\x0b\x32 .moorage.estimator.wire.Quantity:\x02\x38\x01\x1a;\n\x19ResourceRequestBytesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\xc9\x03\n\x15\x43omponentRequirements\x12\x35\n\nnode_claim\x18\x01 \x01(\x0b\x32!.moorage.estimator.wire.NodeClaim\x12\\\n\x10resource_request\x18\x02 \x03(\x0b\x32\x42.moorage.estimator.wire.ComponentRequirements.ResourceRequestEntry\x12\x1b\n\x13priority_class_name\x18\x03 \x01(\t\x12g\n\x16resource_request_bytes\x18\x04 \x03(\x0b\x32G.moorage.estimator.wire.ComponentRequirements.ResourceRequestBytesEntry\x1aX\n\x14ResourceRequestEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12/\n\x05value\x18\x02 \x01(\x0b\x32 .moorage.estimator.wire.Quantity:\x02\x38\x01\x1a;\n\x19ResourceRequestBytesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"x\n\tComponent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12K\n\x14replica_requirements\x18\x02 \x01(\x0b\x32-.moorage.estimator.wire.ComponentRequirements\x12\x10\n\x08replicas\x18\x03 \x01(\x05\"[\n\x0f\x41ssumedWorkload\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x35\n\ncomponents\x18\x02 \x03(\x0b\x32!.moorage.estimator.wire.Component\"\xba\x02\n\tNodeClaim\x12;\n\rnode_affinity\x18\x01 \x01(\x0b\x32$.moorage.estimator.wire.NodeSelector\x12J\n\rnode_selector\x18\x02 \x03(\x0b\x32\x33.moorage.estimator.wire.NodeClaim.NodeSelectorEntry\x12\x37\n\x0btolerations\x18\x03 \x03(\x0b\x32\".moorage.estimator.wire.Toleration\x12\x1b\n\x13node_affinity_bytes\x18\x04 \x01(\x0c\x12\x19\n\x11tolerations_bytes\x18\x05 \x03(\x0c\x1a\x33\n\x11NodeSelectorEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"&\n\x08Quantity\x12\x11\n\x04text\x18\x01 \x01(\tH\x00\x88\x01\x01\x42\x07\n\x05_text\"U\n\x0cNodeSelector\x12\x45\n\x13node_selector_terms\x18\x01 \x03(\x0b\x32(.moorage.estimator.wire.NodeSelectorTerm\"\xa5\x01\n\x10NodeSelectorTerm\x12J\n\x11match_expressions\x18\x01 \x03(\x0b\x32/.moorage.estimator.wire.NodeSelectorRequirement\x12\x45\n\x0cmatch_fields\x18\x02 \x03(\x0b\x32/.moorage.estimator.wire.NodeSelectorRequirement\"g\n\x17NodeSelectorRequirement\x12\x10\n\x03key\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x15\n\x08operator\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x0e\n\x06values\x18\x03 \x03(\tB\x06\n\x04_keyB\x0b\n\t_operator\"\xc0\x01\n\nToleration\x12\x10\n\x03key\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x15\n\x08operator\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x12\n\x05value\x18\x03 \x01(\tH\x02\x88\x01\x01\x12\x13\n\x06\x65\x66\x66\x65\x63t\x18\x04 \x01(\tH\x03\x88\x01\x01\x12\x1f\n\x12toleration_seconds\x18\x05 \x01(\x03H\x04\x88\x01\x01\x42\x06\n\x04_keyB\x0b\n\t_operatorB\x08\n\x06_valueB\t\n\x07_effectB\x15\n\x13_toleration_secondsb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n&moorage/estimator/wire/estimator.proto\x12\x16moorage.estimator.wire\"\xb1\x01\n\x0fReplicasRequest\x12\x0f\n\x07\x63luster\x18\x01 \x01(\t\x12I\n\x14replica_requirements\x18\x02 \x01(\x0b\x32+.moorage.estimator.wire.ReplicaRequirements\x12\x42\n\x11\x61ssumed_workloads\x18\x03 \x03(\x0b\x32\'.moorage.estimator.wire.AssumedWorkload\"\xac\x01\n\x0bSetsRequest\x12\x0f\n\x07\x63luster\x18\x01 \x01(\t\x12\x35\n\ncomponents\x18\x02 \x03(\x0b\x32!.moorage.estimator.wire.Component\x12\x11\n\tnamespace\x18\x03 \x01(\t\x12\x42\n\x11\x61ssumed_workloads\x18\x04 \x03(\x0b\x32\'.moorage.estimator.wire.AssumedWorkload\"|\n\x14UnschedulableRequest\x12\x0f\n\x07\x63luster\x18\x01 \x01(\t\x12\x32\n\x08resource\x18\x02 \x01(\x0b\x32 .moorage.estimator.wire.Workload\x12\x1f\n\x17unschedulable_threshold\x18\x03 \x01(\x03\"\x17\n\x06\x41nswer\x12\r\n\x05\x63ount\x18\x01 \x01(\x05\"\xb5\x01\n\x0c\x46leetRequest\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x0f\n\x07request\x18\x02 \x01(\x0c\x12\x10\n\x08\x63lusters\x18\x03 \x03(\t\x12\x42\n\x07\x61ssumed\x18\x04 \x03(\x0b\x32\x31.moorage.estimator.wire.FleetRequest.AssumedEntry\x1a.\n\x0c\x41ssumedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\x93\x01\n\x0b\x46leetAnswer\x12\x0e\n\x06\x63ounts\x18\x01 \x03(\x05\x12\x43\n\x08refusals\x18\x02 \x03(\x0b\x32\x31.moorage.estimator.wire.FleetAnswer.RefusalsEntry\x1a/\n\rRefusalsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x1b\n\x07Members\x12\x10\n\x08\x63lusters\x18\x01 \x03(\t\"N\n\x08Workload\x12\x13\n\x0b\x61pi_version\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\x11\n\tnamespace\x18\x03 \x01(\t\x12\x0c\n\x04name\x18\x04 \x01(\t\"\xd6\x03\n\x13ReplicaRequirements\x12\x35\n\nnode_claim\x18\x01 \x01(\x0b\x32!.moorage.estimator.wire.NodeClaim\x12Z\n\x10resource_request\x18\x02 \x03(\x0b\x32@.moorage.estimator.wire.ReplicaRequirements.ResourceRequestEntry\x12\x11\n\tnamespace\x18\x03 \x01(\t\x12\x1b\n\x13priority_class_name\x18\x04 \x01(\t\x12\x65\n\x16resource_request_bytes\x18\x05 \x03(\x0b\x32\x45.moorage.estimator.wire.ReplicaRequirements.ResourceRequestBytesEntry\x1aX\n\x14ResourceRequestEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12/\n\x05value\x18\x02 \x01(\x0b\x32 .moorage.estimator.wire.Quantity:\x02\x38\x01\x1a;\n\x19ResourceRequestBytesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\xc9\x03\n\x15\x43omponentRequirements\x12\x35\n\nnode_claim\x18\x01 \x01(\x0b\x32!.moorage.estimator.wire.NodeClaim\x12\\\n\x10resource_request\x18\x02 \x03(\x0b\x32\x42.moorage.estimator.wire.ComponentRequirements.ResourceRequestEntry\x12\x1b\n\x13priority_class_name\x18\x03 \x01(\t\x12g\n\x16resource_request_bytes\x18\x04 \x03(\x0b\x32G.moorage.estimator.wire.ComponentRequirements.ResourceRequestBytesEntry\x1aX\n\x14ResourceRequestEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12/\n\x05value\x18\x02 \x01(\x0b\x32 .moorage.estimator.wire.Quantity:\x02\x38\x01\x1a;\n\x19ResourceRequestBytesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"x\n\tComponent\x12\x0c\n\x04name\x18\x01 \x01(\t\x12K\n\x14replica_requirements\x18\x02 \x01(\x0b\x32-.moorage.estimator.wire.ComponentRequirements\x12\x10\n\x08replicas\x18\x03 \x01(\x05\"[\n\x0f\x41ssumedWorkload\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x35\n\ncomponents\x18\x02 \x03(\x0b\x32!.moorage.estimator.wire.Component\"\xba\x02\n\tNodeClaim\x12;\n\rnode_affinity\x18\x01 \x01(\x0b\x32$.moorage.estimator.wire.NodeSelector\x12J\n\rnode_selector\x18\x02 \x03(\x0b\x32\x33.moorage.estimator.wire.NodeClaim.NodeSelectorEntry\x12\x37\n\x0btolerations\x18\x03 \x03(\x0b\x32\".moorage.estimator.wire.Toleration\x12\x1b\n\x13node_affinity_bytes\x18\x04 \x01(\x0c\x12\x19\n\x11tolerations_bytes\x18\x05 \x03(\x0c\x1a\x33\n\x11NodeSelectorEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"&\n\x08Quantity\x12\x11\n\x04text\x18\x01 \x01(\tH\x00\x88\x01\x01\x42\x07\n\x05_text\"U\n\x0cNodeSelector\x12\x45\n\x13node_selector_terms\x18\x01 \x03(\x0b\x32(.moorage.estimator.wire.NodeSelectorTerm\"\xa5\x01\n\x10NodeSelectorTerm\x12J\n\x11match_expressions\x18\x01 \x03(\x0b\x32/.moorage.estimator.wire.NodeSelectorRequirement\x12\x45\n\x0cmatch_fields\x18\x02 \x03(\x0b\x32/.moorage.estimator.wire.NodeSelectorRequirement\"g\n\x17NodeSelectorRequirement\x12\x10\n\x03key\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x15\n\x08operator\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x0e\n\x06values\x18\x03 \x03(\tB\x06\n\x04_keyB\x0b\n\t_operator\"\xc0\x01\n\nToleration\x12\x10\n\x03key\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x15\n\x08operator\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x12\n\x05value\x18\x03 \x01(\tH\x02\x88\x01\x01\x12\x13\n\x06\x65\x66\x66\x65\x63t\x18\x04 \x01(\tH\x03\x88\x01\x01\x12\x1f\n\x12toleration_seconds\x18\x05 \x01(\x03H\x04\x88\x01\x01\x42\x06\n\x04_keyB\x0b\n\t_operatorB\x08\n\x06_valueB\t\n\x07_effectB\x15\n\x13_toleration_secondsb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'moorage.estimator.wire.estimator_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_FLEETREQUEST_ASSUMEDENTRY']._loaded_options = None
+  _globals['_FLEETREQUEST_ASSUMEDENTRY']._serialized_options = b'8\001'
+  _globals['_FLEETANSWER_REFUSALSENTRY']._loaded_options = None
+  _globals['_FLEETANSWER_REFUSALSENTRY']._serialized_options = b'8\001'
   _globals['_REPLICAREQUIREMENTS_RESOURCEREQUESTENTRY']._loaded_options = None
   _globals['_REPLICAREQUIREMENTS_RESOURCEREQUESTENTRY']._serialized_options = b'8\001'
   _globals['_REPLICAREQUIREMENTS_RESOURCEREQUESTBYTESENTRY']._loaded_options = None
@@ -49,36 +53,46 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_UNSCHEDULABLEREQUEST']._serialized_end=545
   _globals['_ANSWER']._serialized_start=547
   _globals['_ANSWER']._serialized_end=570
-  _globals['_WORKLOAD']._serialized_start=572
-  _globals['_WORKLOAD']._serialized_end=650
-  _globals['_REPLICAREQUIREMENTS']._serialized_start=653
-  _globals['_REPLICAREQUIREMENTS']._serialized_end=1123
-  _globals['_REPLICAREQUIREMENTS_RESOURCEREQUESTENTRY']._serialized_start=974
-  _globals['_REPLICAREQUIREMENTS_RESOURCEREQUESTENTRY']._serialized_end=1062
-  _globals['_REPLICAREQUIREMENTS_RESOURCEREQUESTBYTESENTRY']._serialized_start=1064
-  _globals['_REPLICAREQUIREMENTS_RESOURCEREQUESTBYTESENTRY']._serialized_end=1123
-  _globals['_COMPONENTREQUIREMENTS']._serialized_start=1126
-  _globals['_COMPONENTREQUIREMENTS']._serialized_end=1583
-  _globals['_COMPONENTREQUIREMENTS_RESOURCEREQUESTENTRY']._serialized_start=974
-  _globals['_COMPONENTREQUIREMENTS_RESOURCEREQUESTENTRY']._serialized_end=1062
-  _globals['_COMPONENTREQUIREMENTS_RESOURCEREQUESTBYTESENTRY']._serialized_start=1064
-  _globals['_COMPONENTREQUIREMENTS_RESOURCEREQUESTBYTESENTRY']._serialized_end=1123
-  _globals['_COMPONENT']._serialized_start=1585
-  _globals['_COMPONENT']._serialized_end=1705
-  _globals['_ASSUMEDWORKLOAD']._serialized_start=1707
-  _globals['_ASSUMEDWORKLOAD']._serialized_end=1798
-  _globals['_NODECLAIM']._serialized_start=1801
-  _globals['_NODECLAIM']._serialized_end=2115
-  _globals['_NODECLAIM_NODESELECTORENTRY']._serialized_start=2064
-  _globals['_NODECLAIM_NODESELECTORENTRY']._serialized_end=2115
-  _globals['_QUANTITY']._serialized_start=2117
-  _globals['_QUANTITY']._serialized_end=2155
-  _globals['_NODESELECTOR']._serialized_start=2157
-  _globals['_NODESELECTOR']._serialized_end=2242
-  _globals['_NODESELECTORTERM']._serialized_start=2245
-  _globals['_NODESELECTORTERM']._serialized_end=2410
-  _globals['_NODESELECTORREQUIREMENT']._serialized_start=2412
-  _globals['_NODESELECTORREQUIREMENT']._serialized_end=2515
-  _globals['_TOLERATION']._serialized_start=2518
-  _globals['_TOLERATION']._serialized_end=2710
+  _globals['_FLEETREQUEST']._serialized_start=573
+  _globals['_FLEETREQUEST']._serialized_end=754
+  _globals['_FLEETREQUEST_ASSUMEDENTRY']._serialized_start=708
+  _globals['_FLEETREQUEST_ASSUMEDENTRY']._serialized_end=754
+  _globals['_FLEETANSWER']._serialized_start=757
+  _globals['_FLEETANSWER']._serialized_end=904
+  _globals['_FLEETANSWER_REFUSALSENTRY']._serialized_start=857
+  _globals['_FLEETANSWER_REFUSALSENTRY']._serialized_end=904
+  _globals['_MEMBERS']._serialized_start=906
+  _globals['_MEMBERS']._serialized_end=933
+  _globals['_WORKLOAD']._serialized_start=935
+  _globals['_WORKLOAD']._serialized_end=1013
+  _globals['_REPLICAREQUIREMENTS']._serialized_start=1016
+  _globals['_REPLICAREQUIREMENTS']._serialized_end=1486
+  _globals['_REPLICAREQUIREMENTS_RESOURCEREQUESTENTRY']._serialized_start=1337
+  _globals['_REPLICAREQUIREMENTS_RESOURCEREQUESTENTRY']._serialized_end=1425
+  _globals['_REPLICAREQUIREMENTS_RESOURCEREQUESTBYTESENTRY']._serialized_start=1427
+  _globals['_REPLICAREQUIREMENTS_RESOURCEREQUESTBYTESENTRY']._serialized_end=1486
+  _globals['_COMPONENTREQUIREMENTS']._serialized_start=1489
+  _globals['_COMPONENTREQUIREMENTS']._serialized_end=1946
+  _globals['_COMPONENTREQUIREMENTS_RESOURCEREQUESTENTRY']._serialized_start=1337
+  _globals['_COMPONENTREQUIREMENTS_RESOURCEREQUESTENTRY']._serialized_end=1425
+  _globals['_COMPONENTREQUIREMENTS_RESOURCEREQUESTBYTESENTRY']._serialized_start=1427
+  _globals['_COMPONENTREQUIREMENTS_RESOURCEREQUESTBYTESENTRY']._serialized_end=1486
+  _globals['_COMPONENT']._serialized_start=1948
+  _globals['_COMPONENT']._serialized_end=2068
+  _globals['_ASSUMEDWORKLOAD']._serialized_start=2070
+  _globals['_ASSUMEDWORKLOAD']._serialized_end=2161
+  _globals['_NODECLAIM']._serialized_start=2164
+  _globals['_NODECLAIM']._serialized_end=2478
+  _globals['_NODECLAIM_NODESELECTORENTRY']._serialized_start=2427
+  _globals['_NODECLAIM_NODESELECTORENTRY']._serialized_end=2478
+  _globals['_QUANTITY']._serialized_start=2480
+  _globals['_QUANTITY']._serialized_end=2518
+  _globals['_NODESELECTOR']._serialized_start=2520
+  _globals['_NODESELECTOR']._serialized_end=2605
+  _globals['_NODESELECTORTERM']._serialized_start=2608
+  _globals['_NODESELECTORTERM']._serialized_end=2773
+  _globals['_NODESELECTORREQUIREMENT']._serialized_start=2775
+  _globals['_NODESELECTORREQUIREMENT']._serialized_end=2878
+  _globals['_TOLERATION']._serialized_start=2881
+  _globals['_TOLERATION']._serialized_end=3073
 # @@protoc_insertion_point(module_scope)

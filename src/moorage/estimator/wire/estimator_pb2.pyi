@@ -44,6 +44,46 @@ class Answer(_message.Message):
     count: int
     def __init__(self, count: _Optional[int] = ...) -> None: ...
 
+class FleetRequest(_message.Message):
+    __slots__ = ("method", "request", "clusters", "assumed")
+    class AssumedEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: bytes
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    CLUSTERS_FIELD_NUMBER: _ClassVar[int]
+    ASSUMED_FIELD_NUMBER: _ClassVar[int]
+    method: str
+    request: bytes
+    clusters: _containers.RepeatedScalarFieldContainer[str]
+    assumed: _containers.ScalarMap[str, bytes]
+    def __init__(self, method: _Optional[str] = ..., request: _Optional[bytes] = ..., clusters: _Optional[_Iterable[str]] = ..., assumed: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
+
+class FleetAnswer(_message.Message):
+    __slots__ = ("counts", "refusals")
+    class RefusalsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    COUNTS_FIELD_NUMBER: _ClassVar[int]
+    REFUSALS_FIELD_NUMBER: _ClassVar[int]
+    counts: _containers.RepeatedScalarFieldContainer[int]
+    refusals: _containers.ScalarMap[str, str]
+    def __init__(self, counts: _Optional[_Iterable[int]] = ..., refusals: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
+class Members(_message.Message):
+    __slots__ = ("clusters",)
+    CLUSTERS_FIELD_NUMBER: _ClassVar[int]
+    clusters: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, clusters: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class Workload(_message.Message):
     __slots__ = ("api_version", "kind", "namespace", "name")
     API_VERSION_FIELD_NUMBER: _ClassVar[int]
