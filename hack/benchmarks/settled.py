@@ -28,12 +28,12 @@ def measure(options):
 def _measure(plane, count):
     clusters, total = generate.clusters(count), count * BINDINGS_FOR_EACH_CLUSTER
     server.store(plane, clusters)
-    server.store(plane, _settled(clusters, total))
+    server.store(plane, placed(clusters, total))
     eventually(lambda: plane.get(f"{RESOURCE_BINDINGS}?limit=1")["items"], timeout=600, interval=2)
 
     began = time.monotonic()
     scheduler = plane.moorage("scheduler", "--leader-elect=false")
-    eventually(lambda: scheduler.metric("moorage_bindings_served") == total and _is_idle(scheduler), 900, interval=1)
+    eventually(lambda: scheduler.metric("moorage_bindings_served") == total and is_idle(scheduler), 900, interval=1)
     row = {
         "clusters": count,
         "bindings": total,
@@ -57,11 +57,11 @@ def _measure(plane, count):
     return row | {"peak_mib": usage.mib(scheduler)}
 
 
-def _is_idle(scheduler):
+def is_idle(scheduler):
     return not scheduler.metric("workqueue_depth") and not scheduler.metric("workqueue_unfinished_work_seconds")
 
 
-def _settled(clusters, total):
+def placed(clusters, total):
     decider = a_decider(*map(decoded, clusters))
     with asyncio.Runner() as runner:
         for number, pending in enumerate(generate.bindings(total, len(clusters))):

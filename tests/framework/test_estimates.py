@@ -152,13 +152,22 @@ async def test_only_the_winners_are_asked_when_their_answers_change_nothing(opti
     assert [len(each) for each in estimators.rounds] == [asked] * bool(asked)
 
 
-async def test_more_are_asked_as_answers_lower_the_winners_and_everyone_by_the_fourth_round():
-    estimators = Estimators({f"c{at:03}": 0 for at in range(1, 100)} | {"c000": 5})
+async def test_answers_below_the_summaries_bring_in_those_that_could_beat_them():
+    estimators = Estimators({f"c{at:03}": 90 + at for at in range(100)})
 
-    decision = await a_decider(*a_fleet(), estimators=estimators).decide(a_binding(requests={"cpu": 1}))
+    decision = await a_decider(*a_fleet(), estimators=estimators).decide(a_binding(replicas=3, requests={"cpu": 1}))
+
+    assert decision.targets == {"c097": 1, "c098": 1, "c099": 1}
+    assert [len(each) for each in estimators.rounds] == [3, 10]
+
+
+async def test_everyone_has_been_asked_by_the_fourth_round():
+    estimators = Estimators({f"c{at:03}": 0 for at in range(1, 500)} | {"c000": 5})
+
+    decision = await a_decider(*a_fleet(500), estimators=estimators).decide(a_binding(requests={"cpu": 1}))
 
     assert decision.targets == {"c000": 1}
-    assert [len(each) for each in estimators.rounds] == [1, 3, 12, 84]
+    assert [len(each) for each in estimators.rounds] == [1, 20, 420, 59]
 
 
 async def test_a_cluster_that_nothing_else_bounds_is_asked():

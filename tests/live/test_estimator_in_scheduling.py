@@ -98,7 +98,7 @@ async def test_slow_estimators_do_not_break_overcommit_protection(plane, serve, 
     placed = await soon(lambda: outcomes(plane), timeout=60, interval=0.1)
 
     assert sorted(name for targets in placed.values() for name in targets) == ["east", "east", "west", "west"]
-    assert scheduler.metric(REQUESTS, result="success") >= 40
+    assert scheduler.metric(REQUESTS, result="success") >= 20
 
 
 async def test_anti_affine_bindings_part_although_they_wait_together(plane, serve):
@@ -107,8 +107,9 @@ async def test_anti_affine_bindings_part_although_they_wait_together(plane, serv
     plane.create(
         *(binding(name, workloadAffinityGroups={"antiAffinityGroup": "app=db"}, placement=APART) for name in "ab")
     )
-    start_scheduler(plane, "--feature-gates=WorkloadAffinity=true")
-    await soon(lambda: len(estimators[0].calls) == 2, timeout=60)
+    scheduler = start_scheduler(plane, "--feature-gates=WorkloadAffinity=true")
+    await soon(lambda: estimators[0].calls and scheduler.metric("workqueue_adds_total") >= 2, timeout=60)
+    await soon(lambda: not scheduler.metric("workqueue_depth"))
     estimators[0].proceed.set()
 
     placed = await soon(lambda: outcomes(plane))
@@ -130,7 +131,7 @@ async def test_waiting_stalls_no_other_binding_and_needless_questions_are_not_as
 
     assert "clusters" not in plane.get(binding("waits"))["spec"]
     asked = [[metadata["object"].rpartition("/")[2] for _, metadata in each.calls] for each in (stalled, prompt)]
-    assert asked == [["waits"], ["waits", "elsewhere"]]
+    assert asked == [["waits"], ["elsewhere"]]
 
 
 async def test_a_workload_of_several_templates_goes_where_whole_sets_fit(plane, serve):

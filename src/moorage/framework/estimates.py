@@ -23,8 +23,8 @@ from moorage.framework.cycle import BY_CAPACITY, Cycle, column
 from moorage.framework.hooks import Hook, Pending
 from moorage.framework.run import Run, Trace
 
-# Each round asks this many times more clusters than all before it, and the one after the last asks everyone.
-_GROWTH, _PARTIAL_ROUNDS = 3, 3
+# A round asks at most this many times as many clusters as all before it, and the one after the last asks everyone.
+_MOST_GROWTH, _PARTIAL_ROUNDS = 20, 3
 _MOST_ROUNDS = _PARTIAL_ROUNDS + answers.MOST_ASKS
 
 
@@ -105,17 +105,15 @@ class Estimates:
             return
         if targets is None or free is None:
             raise self._ask(hook, run, cycle, unasked)
-        needed = unasked & (rests_on | (column(cycle.fleet, targets) > 0))
-        if not needed.any():
+        decisive = rests_on | (column(cycle.fleet, targets) > 0)
+        if not (needed := unasked & decisive).any():
             run.free = None
             return
         rounds = _rounds_of_term(hook, run, cycle)
         if len(rounds) >= _PARTIAL_ROUNDS:
             raise self._ask(hook, run, cycle, unasked)
         if rounds:
-            # The answers have changed the result, and may do so again.
-            count = _GROWTH * sum(int(np.count_nonzero(each.asked)) for each in rounds)
-            needed[division.heaviest((free + cycle.held) * unasked, count)] = True
+            needed[_likely_next(free + cycle.held, cycle.feasible & ~unasked, unasked, int(decisive.sum()))] = True
         raise self._ask(hook, run, cycle, needed)
 
     def _answered(self, hook: Hook, run: Run, cycle: Cycle) -> outcomes.Estimate | None:
@@ -140,6 +138,13 @@ class Estimates:
         if len(_rounds_of_term(hook, run, cycle)) >= _MOST_ROUNDS:
             return answers.kept_changing(hook)
         return Pending(_Question(hook, self._caller, run, cycle, clusters))
+
+
+def _likely_next(room: Ints, asked: Mask, unasked: Mask, winners: int) -> Ints:
+    """Those that may have more room than the answers that would win so far. A wrong guess costs only another round."""
+    known = np.sort(room[asked])
+    rivals = int(np.count_nonzero(unasked & (room >= known[-winners:][0]))) if len(known) else 0
+    return division.heaviest(room * unasked, max(1, len(known), min(rivals, _MOST_GROWTH * len(known))))
 
 
 def _rounds_of_term(hook: Hook, run: Run, cycle: Cycle) -> list[_Round]:

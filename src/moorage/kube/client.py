@@ -100,12 +100,16 @@ class Client:
         """Send a JSON merge patch. A `metadata.resourceVersion` in it makes it conditional."""
         return await self._request("PATCH", path, _Write(body, "application/merge-patch+json", self._fence), timeout)
 
-    async def stream(self, path: str, *, silence: float) -> AsyncGenerator[bytes, None]:
-        """Yield a long reply as it arrives, giving up after `silence` seconds without a byte. Uses no budget."""
+    async def stream(self, path: str, *, silence: float, reuse: bool = True) -> AsyncGenerator[bytes, None]:
+        """Yield a long reply as it arrives, giving up after `silence` seconds without a byte. Uses no budget.
+
+        Without `reuse` the connection ends with the reply, and so do its buffers, which never shrink.
+        """
         path, identity = self._prefix + path, await self._pool.credentials.current()
+        closing = () if reuse else (("Connection", "close"),)
         try:
             async with asyncio.timeout(min(silence, self._timeout)):
-                reply = await self._pool.send("GET", path, None, identity)
+                reply = await self._pool.send("GET", path, None, identity, closing)
             try:
                 while True:
                     async with asyncio.timeout(silence):
@@ -211,14 +215,21 @@ class _Pool:
         self._host = URL(credentials.server).host_port_subcomponent
         self._counters: dict[tuple[int | str, str], Counter] = {}
 
-    async def send(self, method: str, path: str, write: _Write | None, identity: Identity) -> aiohttp.ClientResponse:
+    async def send(
+        self,
+        method: str,
+        path: str,
+        write: _Write | None,
+        identity: Identity,
+        headers: tuple[tuple[str, str], ...] = (),
+    ) -> aiohttp.ClientResponse:
         """Return a successful reply with its body unread."""
         try:
             reply = await self._session.request(
                 method,
                 URL(self.credentials.server + path, encoded=True),
                 data=write,
-                headers=identity.headers,
+                headers=identity.headers + headers,
                 ssl=identity.tls,
                 server_hostname=identity.tls_server_name,
                 proxy=identity.proxy,

@@ -196,8 +196,9 @@ class Watch(Generic[_T]):
         start = revision(to_repeat.metadata.resource_version) - 1 if to_repeat else self._version
         url = self._url(watch="true", resourceVersion=start, allowWatchBookmarks="true", timeoutSeconds=seconds)
         lines = framing.Lines()
+        stream = self._client.stream(url, silence=seconds + GRACE_SECONDS, reuse=not self._among_many)
         try:
-            async with contextlib.aclosing(self._client.stream(url, silence=seconds + GRACE_SECONDS)) as chunks:
+            async with contextlib.aclosing(stream) as chunks:
                 async for chunk in chunks:
                     for line in lines.feed(chunk):
                         kind, change = self._read(line)

@@ -10,7 +10,9 @@ def run(settings: Settings, invocation: Invocation) -> int:
 
 import asyncio
 import contextlib
+import ctypes
 import os
+import platform
 import resource
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
@@ -25,6 +27,8 @@ from moorage.kube.client import Client, connect
 from moorage.kube.credentials import Credentials
 from moorage.kube.errors import CredentialsError
 from moorage.runtime import endpoints, loops, version
+
+_M_MMAP_THRESHOLD = -3
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,15 @@ async def first_to_end(coroutines: Sequence[Coroutine[Any, Any, object]]) -> Non
         await asyncio.gather(*tasks, return_exceptions=True)
     for task in ended:
         task.result()
+
+
+def keep_large_buffers_apart() -> None:
+    """For thousands of connections. Each has a buffer of 256 KiB that it hardly touches, and which then costs nothing.
+
+    Left to itself, glibc would soon put them on heap pages that earlier replies have used, and keep those.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 128 * 1024)
 
 
 def _allow_many_connections() -> None:

@@ -112,16 +112,16 @@ class ProxiedMember:
 
     async def _load(self, cache: MemberCache) -> None:
         while True:
+            # Nothing is lost by starting again, and a missing right would fill the log.
+            if (failure := cache.failure()) and (trouble := _Trouble.of(failure.latest)).state == "unauthorized":
+                raise trouble
             self._check(cache)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_LOOK_WHILE_LOADING):
                     return await cache.loaded()
 
     def _check(self, cache: MemberCache) -> None:
-        trouble = None
         if cache.count_objects() > self._rules.most_objects:
-            trouble = _Trouble("too_large", f"it has more than --max-member-objects={self._rules.most_objects}")
-        elif (failure := cache.failure()) and time.monotonic() - failure.since > FAILING_FOR:
-            trouble = _Trouble.of(failure.latest)
-        if trouble:
-            raise trouble
+            raise _Trouble("too_large", f"it has more than --max-member-objects={self._rules.most_objects}")
+        if (failure := cache.failure()) and time.monotonic() - failure.since > FAILING_FOR:
+            raise _Trouble.of(failure.latest)

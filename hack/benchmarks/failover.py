@@ -1,0 +1,93 @@
+"""A third of the clusters is lost: how long until every evicted binding is placed again, and whether the Lease holds.
+
+All evictions come at once, as Karmada's taint manager would write them without its own rate limit. The scheduler runs
+under its role, so API Priority and Fairness applies. `--throttled` gives it a priority level with the least share.
+"""
+
+import datetime
+import itertools
+import json
+import time
+
+from hack.benchmarks import generate, server, settled, usage
+from moorage.testing._objects import merged
+from tests.support import fairness
+from tests.support.plane import RESOURCE_BINDINGS, Plane, eventually
+
+LEASE = "/apis/coordination.k8s.io/v1/namespaces/karmada-system/leases/karmada-scheduler"
+LOST = {
+    "spec": {
+        "taints": [{"key": "cluster.karmada.io/not-ready", "effect": each} for each in ("NoSchedule", "NoExecute")]
+    },
+    "status": {"conditions": [{"type": "Ready", "status": "False"}]},
+}
+
+
+def add_arguments(parser):
+    parser.add_argument("--clusters", type=int, default=1000)
+    parser.add_argument("--bindings", type=int, default=20_000)
+    parser.add_argument("--qps", type=int, nargs="+", default=[40, 200, -1], help="the scheduler's --kube-api-qps")
+    parser.add_argument("--throttled", choices=["Queue", "Reject"], help="what that level does when it is full")
+    parser.add_argument("--seconds", type=float, default=900, help="stop here, and work the rest out from the rate")
+
+
+def measure(options):
+    for qps in options.qps:
+        with Plane() as plane:
+            yield {"qps": qps, "throttled": options.throttled} | _measure(plane, qps, options)
+
+
+def _measure(plane, qps, options):
+    clusters = generate.clusters(options.clusters)
+    bindings = list(settled.placed(clusters, options.bindings))
+    server.store(plane, [*clusters, *bindings])
+    eventually(lambda: plane.get(f"{RESOURCE_BINDINGS}?limit=1")["items"], timeout=600, interval=2)
+    if options.throttled:
+        fairness.throttle(plane, "scheduler", options.throttled)
+    scheduler = plane.moorage("scheduler", f"--kube-api-qps={qps}", f"--kube-api-burst={max(1, 2 * qps)}")
+    eventually(
+        lambda: scheduler.metric("moorage_bindings_served") == len(bindings) and settled.is_idle(scheduler),
+        600,
+        interval=1,
+    )
+
+    lost = {each["metadata"]["name"] for each in clusters[::3]}
+    evicted = [_evicted(each, lost) for each in bindings if any(at["name"] in lost for at in each["spec"]["clusters"])]
+    cpu, began, renewals = usage.cpu_seconds(scheduler), time.monotonic(), set()
+    server.store(plane, [*(merged(each, LOST) for each in clusters[::3]), *evicted], generation=2)
+    while time.monotonic() - began < options.seconds and scheduler.poll() is None:
+        time.sleep(1)
+        renewals.add(datetime.datetime.fromisoformat(plane.get(LEASE)["spec"]["renewTime"]).timestamp())
+        done = scheduler.metric("moorage_binding_writes_total", part="status", result="written")
+        if done >= len(evicted) and settled.is_idle(scheduler):
+            break
+    seconds = time.monotonic() - began
+    assert scheduler.poll() is None, f"the scheduler ended:\n{scheduler.log()[-600:]}"
+    left = sum(not _is_placed_again(each, lost) for each in plane.list(f"{RESOURCE_BINDINGS}?resourceVersion=0"))
+    done = len(evicted) - left
+    return {
+        "evicted": len(evicted),
+        "placed_again": done,
+        "per_second": round(done / seconds, 1),
+        "seconds_for_all": round(seconds * len(evicted) / done),
+        "cpu_ms_each": round(1000 * (usage.cpu_seconds(scheduler) - cpu) / done, 1),
+        "told_429": round(scheduler.metric("rest_client_requests_total", code="429")),
+        "longest_between_renewals": round(max(b - a for a, b in itertools.pairwise(sorted(renewals))), 1),
+        "peak_mib": usage.mib(scheduler),
+    }
+
+
+def _evicted(binding, lost):
+    binding = json.loads(json.dumps(binding))
+    spec, task = binding["spec"], {"producer": "TaintManager", "reason": "TaintUntolerated", "purgeMode": "Gracefully"}
+    gone = [each for each in spec["clusters"] if each["name"] in lost]
+    spec["clusters"] = [each for each in spec["clusters"] if each["name"] not in lost]
+    spec["gracefulEvictionTasks"] = [
+        task | {"fromCluster": each["name"], "replicas": each["replicas"]} for each in gone
+    ]
+    return binding
+
+
+def _is_placed_again(binding, lost):
+    is_observed = binding["status"]["schedulerObservedGeneration"] == binding["metadata"]["generation"]
+    return is_observed and not any(each["name"] in lost for each in binding["spec"].get("clusters") or ())
