@@ -55,14 +55,14 @@ def _measure(plane, qps, options):
     evicted = [_evicted(each, lost) for each in bindings if any(at["name"] in lost for at in each["spec"]["clusters"])]
     cpu, began, renewals = usage.cpu_seconds(scheduler), time.monotonic(), set()
     server.store(plane, [*(merged(each, LOST) for each in clusters[::3]), *evicted], generation=2)
-    while time.monotonic() - began < options.seconds and scheduler.poll() is None:
+    while time.monotonic() - began < options.seconds:
         time.sleep(1)
+        assert scheduler.poll() is None, f"the scheduler ended:\n{scheduler.log()[-600:]}"
         renewals.add(datetime.datetime.fromisoformat(plane.get(LEASE)["spec"]["renewTime"]).timestamp())
         done = scheduler.metric("moorage_binding_writes_total", part="status", result="written")
         if done >= len(evicted) and settled.is_idle(scheduler):
             break
     seconds = time.monotonic() - began
-    assert scheduler.poll() is None, f"the scheduler ended:\n{scheduler.log()[-600:]}"
     left = sum(not _is_placed_again(each, lost) for each in plane.list(f"{RESOURCE_BINDINGS}?resourceVersion=0"))
     done = len(evicted) - left
     return {

@@ -143,6 +143,40 @@ async def test_one_pause_that_makes_many_calls_late_does_not_put_an_estimator_do
     assert (world.count("east", "timeout"), world.up("east")) == (5, 1)
 
 
+async def test_a_question_in_flight_is_shared_by_workloads_of_one_namespace(world):
+    east = await world.serve("east")
+    client = await world.client(["east"])
+    east.proceed.clear()
+    alike, elsewhere = (
+        Resource("apps/v1", "Deployment", "shop", "api"),
+        Resource("apps/v1", "Deployment", "other", "web"),
+    )
+    assumed = {"east": [AssumedWorkload("other", (Component("db", 2),))]}
+    questions = [(WEB, None), (alike, None), (elsewhere, None), (WEB, assumed)]
+    first, *others = (asyncio.create_task(client.replicas(["east"], who, None, more)) for who, more in questions)
+    await soon(lambda: len(east.calls) == 3)
+
+    first.cancel()
+    east.proceed.set()
+
+    assert await asyncio.gather(*others) == [{"east": 7}] * 3
+    assert await ask(client, "east") == {"east": 7}
+    assert len(east.calls) == 4
+
+
+async def test_many_calls_go_out_in_turns_that_silent_estimators_do_not_hold_up(world):
+    shared, names = await world.serve("c0"), [f"c{n}" for n in range(150)]
+    world.plane.create(*(service(name, shared.port) for name in names[1:]))
+    client = await world.client(names)
+    shared.proceed.clear()
+
+    asking = asyncio.create_task(ask(client, *names))
+    await soon(lambda: len(shared.calls) == len(names))
+    shared.proceed.set()
+
+    assert await asking == dict.fromkeys(names, 7)
+
+
 async def test_an_address_that_never_responds_is_waited_for_once(world):
     held = []
     silent = await asyncio.start_server(lambda _, writer: held.append(writer), "127.0.0.1", 0)

@@ -7,7 +7,8 @@ FLOW_CONTROL = "/apis/flowcontrol.apiserver.k8s.io/v1"
 
 def throttle(plane, role, when_full):
     """Its requests get the fewest seats that a level can have. `when_full` is Queue or Reject."""
-    limited = {"nominalConcurrencyShares": 1, "borrowingLimitPercent": 0, "limitResponse": {"type": when_full}}
+    response = {"type": when_full} | ({"queuing": {}} if when_full == "Queue" else {})
+    limited = {"nominalConcurrencyShares": 1, "borrowingLimitPercent": 0, "limitResponse": response}
     level = {"metadata": {"name": "throttled"}, "spec": {"type": "Limited", "limited": limited}}
     everything = {"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"], "clusterScope": True}
     account = {"kind": "ServiceAccount", "serviceAccount": {"namespace": "karmada-system", "name": f"moorage-{role}"}}

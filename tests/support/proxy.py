@@ -100,6 +100,7 @@ class Proxy:
         self.requests = []
         self._plane = plane
         self._rules = []
+        self._trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._watches = []
         self._listening, self._closing = threading.Event(), False
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
@@ -158,6 +159,11 @@ class Proxy:
         """Remove `kind` and `apiVersion` from list items, as an aggregated API server does."""
         return self._add("strip kinds", None, match)
 
+    def lead_to(self, member, token, cluster="[^/]+"):
+        """Be Karmada's cluster proxy for the clusters that match: pass requests on to `member`, with this token."""
+        member.ca.configure_trust(self._trusting)
+        return self._add("member", (member, token), {"path": f"/clusters/{cluster}/proxy/"})
+
     def clear(self):
         for rule in self._rules:
             rule.remove()
@@ -200,10 +206,10 @@ class Proxy:
         return next((rule for rule in self._rules if rule.fault == fault and rule.take(seen)), None)
 
     async def _serve(self):
-        serving, trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._plane.ca.issue_cert("127.0.0.1").configure_cert(serving)
-        self._plane.ca.configure_trust(trusting)
-        connector = aiohttp.TCPConnector(limit=0, ssl=trusting)
+        self._plane.ca.configure_trust(self._trusting)
+        connector = aiohttp.TCPConnector(limit=0, ssl=self._trusting)
         async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as self._upstream:
             runner = web.ServerRunner(web.Server(self._handle, access_log=None), shutdown_timeout=0.1)
             await runner.setup()
@@ -241,9 +247,13 @@ class Proxy:
                 return web.json_response(body, status=seen.status, headers=headers)
             return web.Response(text=body, status=seen.status, headers=headers)
         url = URL(self._plane.url + request.raw_path, encoded=True)
+        headers = [*_end_to_end(request.headers), ("Accept-Encoding", "identity")]
+        if rule := self._take("member", seen):
+            member, token = rule.detail
+            url = URL(member.url + request.raw_path.partition("/proxy")[2], encoded=True)
+            headers = [*(each for each in headers if each[0] != "Authorization"), ("Authorization", f"Bearer {token}")]
         if "limit" in seen.query and (rule := self._take("small pages", seen)):
             url = url.update_query(limit=rule.detail)
-        headers = [*_end_to_end(request.headers), ("Accept-Encoding", "identity")]
         async with self._upstream.request(seen.method, url, headers=headers, data=seen.body or None) as reply:
             seen.status = reply.status
             if seen.watch and reply.status == 200:

@@ -9,7 +9,7 @@ from tests.support.processes import eventually
 DEPLOY = Path(__file__).parents[2] / "deploy"
 USERS = {
     role: f"system:serviceaccount:karmada-system:moorage-{role}"
-    for role in ("scheduler", "shadow", "descheduler", "estimator", "drain")
+    for role in ("scheduler", "shadow", "descheduler", "estimator", "fleet-estimator", "drain")
 }
 
 
@@ -17,6 +17,8 @@ def role_of(command, flags):
     """The role for a command line, or None for a command that people run with their own rights."""
     if command == "scheduler" and {"--dry-run", "--dry-run=true"} & set(flags):
         return "shadow"
+    if command == "estimator" and "--all-members" in flags:
+        return "fleet-estimator"
     return command if command in USERS else None
 
 

@@ -14,6 +14,7 @@ import contextlib
 import dataclasses
 import importlib.metadata
 import random
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from urllib.parse import quote
 
@@ -32,6 +33,7 @@ Fence = Callable[[], None]
 
 _THROTTLED_ATTEMPTS = 5
 _LONGEST_THROTTLED_WAIT = 10.0  # a longer Retry-After goes to the caller, who may have better things to do
+_LONGEST_FIRST_WAIT, _HEAD_START = 1.0, 0.3
 _GATHER_SECONDS, _LARGE_CHUNK = 0.02, 2**16
 _NETWORK_ERRORS = (aiohttp.ClientError, OSError)  # TimeoutError is an OSError
 
@@ -74,6 +76,11 @@ class Client:
     _timeout: float
     _fence: Fence | None = None
     _prefix: str = ""
+    _goes_first: bool = False
+
+    def going_first(self) -> Client:
+        """A client without a budget. When it is told 429, the others wait until it has tried again."""
+        return dataclasses.replace(self.with_budget(-1, 0), _goes_first=True)
 
     def through(self, prefix: str) -> Client:
         """A client for the API server behind a proxy path of this one."""
@@ -132,11 +139,15 @@ class Client:
         path, throttled, reauthenticated = self._prefix + path, 0, False
         while True:
             await self._budget.take()
+            if not self._goes_first and (pause := self._pool.paused_until - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
             identity = await self._pool.credentials.current()
             try:
                 return await self._attempt(method, path, write, identity, timeout or self._timeout)
             except ApiError as error:
                 wait = 1 if error.retry_after is None else error.retry_after
+                if error.status == 429 and self._goes_first:
+                    wait = self._pool.pause_others(wait)
                 throttled += error.status == 429
                 if error.status == 429 and throttled < _THROTTLED_ATTEMPTS and wait <= _LONGEST_THROTTLED_WAIT:
                     await asyncio.sleep(wait * random.uniform(1, 1.25))
@@ -210,6 +221,7 @@ class _Pool:
 
     def __init__(self, session: aiohttp.ClientSession, credentials: Credentials, metrics: Metrics) -> None:
         self.credentials = credentials
+        self.paused_until = 0.0
         self._session = session
         self._requests = metrics.requests
         self._host = URL(credentials.server).host_port_subcomponent
@@ -243,6 +255,12 @@ class _Pool:
             return reply
         async with reply:
             raise ApiError.parse(reply.status, await reply.read(), reply.headers.get("Retry-After", ""))
+
+    def pause_others(self, retry_after: float) -> float:
+        """Returns how long to wait. A busy server asks for ever longer waits, which a Lease cannot afford."""
+        wait = min(retry_after, _LONGEST_FIRST_WAIT)
+        self.paused_until = time.monotonic() + wait + _HEAD_START
+        return wait
 
     def failed(self, method: str, path: str, write: _Write | None, error: Exception) -> TransportError:
         if isinstance(error, aiohttp.ClientHttpProxyError):  # its own text shows the proxy's password

@@ -59,7 +59,7 @@ class Elector:
     def __init__(self, client: Client, namespace: str, name: str, timing: Timing) -> None:
         self.identity = f"{socket.gethostname()}_{uuid.uuid4()}"
         # The retry period paces these requests; they must never queue behind others.
-        self._client = client.with_budget(-1, 0).with_fence(None)
+        self._client = client.going_first().with_fence(None)
         self._metadata = {"namespace": namespace, "name": name}
         self._collection = path("coordination.k8s.io/v1", "leases", namespace)
         self._path = path("coordination.k8s.io/v1", "leases", namespace, name)
