@@ -277,6 +277,28 @@ descheduler:
 
 # The estimators, and how the scheduler and descheduler find them, whether this chart or Karmada deploys them.
 schedulerEstimator:
+  allMembers:
+    # One estimator for the whole fleet, which reaches the members through Karmada's cluster proxy.
+    enabled: false
+    # Splits the fleet, or leaves members out: one estimator for each entry, a short name with a label selector for
+    # Clusters, such as `eu: region in (eu-west, eu-north)`. Members that none selects can be in `memberClusters`.
+    # @schema selectors
+    selectors: {}
+    # `--max-member-objects`: a member with more nodes, pods and workloads is given up, so that the others go on.
+    # @schema {minimum: 1}
+    maxMemberObjects: 250000
+    # The Secret with its kubeconfig for the Karmada API server. Empty means that of Karmada's scheduler.
+    # @schema optionalName
+    kubeconfig: ""
+    # Its key. Empty means the one that `karmada.installMethod` uses.
+    # @schema secretKey
+    kubeconfigKey: ""
+    # Laid over `schedulerEstimator.resources`.
+    # @schema resources
+    resources:
+      requests:
+        cpu: 200m
+        memory: 512Mi
   # One estimator for each entry. An entry has a `clusterName`, and may have a `replicaCount`, `resources`,
   # `extraArgs`, a `kubeconfig` (an existing Secret's name) and a `kubeconfigKey`; the last two default to
   # `<clusterName>-kubeconfig`. For the host cluster itself, `inClusterServiceAccount` names an account to use instead.

@@ -9,8 +9,8 @@ scheduler:
     SchedulingOvercommitProtection: true
   kubeconfig: moorage-scheduler-kubeconfig
   kubeconfigKey: kubeconfig
-  kubeAPIQPS: 200
-  kubeAPIBurst: 400
+  # Under its own account, API Priority and Fairness paces it. Never do this with Karmada's kubeconfig, which is exempt.
+  kubeAPIQPS: -1
   loggingFormat: json
   priorityClassName: system-cluster-critical
   resources:
@@ -33,17 +33,14 @@ descheduler:
   kubeconfigKey: kubeconfig
   loggingFormat: json
 schedulerEstimator:
-  servicePrefix: moorage-estimator
   replicaCount: 2
   featureGates:
     SchedulingOvercommitProtection: true
   loggingFormat: json
-  memberClusters:
-    - clusterName: eu-west
-    - clusterName: us-east
-      resources:
-        requests:
-          memory: 512Mi
+  allMembers:
+    enabled: true
+    kubeconfig: moorage-fleet-estimator-kubeconfig
+    kubeconfigKey: kubeconfig
 estimatorTLS:
   mode: cert-manager
 networkPolicy:

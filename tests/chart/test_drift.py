@@ -107,10 +107,20 @@ EXPECTED = {
         "estimator-staging-us": {"cluster_name": "staging-us"},
     },
     "production": {
-        "scheduler": ASKING | PROTECTED | {"api.kube_api_qps": 200, "api.kube_api_burst": 400},
+        "scheduler": ASKING
+        | PROTECTED
+        | {"api.kube_api_qps": -1, "estimators.fleet_estimators": ("moorage-fleet.fleet.svc:10352",)},
         "descheduler": PROTECTED | {"dry_run": False, "election.leader_elect_resource_name": "karmada-descheduler"},
-        "estimator-eu-west": PROTECTED,
-        "estimator-us-east": PROTECTED,
+        "fleet": PROTECTED | {"all_members": True, "cluster_selector": "", "max_member_objects": 250_000},
+    },
+    "fleet-values": {
+        "scheduler": ASKING,
+        "descheduler": {
+            "estimators.fleet_estimators": ("moorage-fleet-eu.fleet.svc:10352", "moorage-fleet-us.fleet.svc:10352")
+        },
+        "fleet-eu": {"all_members": True, "cluster_selector": "region in (eu-west, eu-north),!behind-nat"},
+        "fleet-us": {"cluster_selector": "region=us-east", "max_member_objects": 1_000_000},
+        "estimator-edge": {"all_members": False, "cluster_name": "edge"},
     },
     "beside-values": {
         "scheduler": {"decisions.scheduler_name": "Batch_Jobs", "decisions.plugins": ("*", "-ClusterLocality")},
@@ -168,7 +178,7 @@ def test_every_path_in_a_flag_is_mounted_and_every_port_is_the_one_served(progra
 
 
 @pytest.mark.parametrize(
-    "name", ["everything-values", "production", "staging", "unelected-values", "unverified-values"]
+    "name", ["everything-values", "fleet-values", "production", "staging", "unelected-values", "unverified-values"]
 )
 def test_the_clients_look_for_the_services_that_the_estimators_have(name, programs):
     services = {
@@ -180,7 +190,9 @@ def test_the_clients_look_for_the_services_that_the_estimators_have(name, progra
     clusters = [each.settings.cluster_name for each in programs.values() if each.component == "estimator"]
     for client in [each.settings.estimators for each in programs.values() if each.component != "estimator"]:
         namespace, prefix = client.scheduler_estimator_service_namespace, client.scheduler_estimator_service_prefix
-        assert {(namespace, f"{prefix}-{cluster}", client.scheduler_estimator_port) for cluster in clusters} == services
+        own = {(namespace, f"{prefix}-{cluster}", client.scheduler_estimator_port) for cluster in clusters if cluster}
+        fleet = [re.fullmatch(r"(.+)\.(.+)\.svc:(\d+)", each) for each in client.fleet_estimators]
+        assert own | {(each[2], each[1], int(each[3])) for each in fleet} == services
 
 
 @pytest.mark.parametrize("name", ["everything-values", "production", "beside-values"])

@@ -120,10 +120,15 @@ def test_helm_test_finds_every_program_ready(release):
 
 
 def test_every_metric_in_the_alerts_and_the_dashboard_is_served(release):
-    shadow = release.karmada.moorage("scheduler", "--dry-run")
-    eventually(lambda: shadow.probe("/readyz") == 200, timeout=60)
-    served = shadow.metrics()
-    shadow.stop()
+    served = ""
+    for other in (
+        ("scheduler", "--dry-run"),
+        ("estimator", "--all-members", "--bind-address=127.0.0.1", "--server-port=0"),
+    ):
+        program = release.karmada.moorage(*other)
+        eventually(lambda program=program: program.probe("/readyz") == 200, timeout=60)
+        served += program.metrics()
+        program.stop()
     for name in release.kubelet.processes:
         served += release.kubelet.get(name, "metrics", "/metrics")
     families = {name.removesuffix("_total") for name in re.findall(r"^# TYPE (\S+)", served, re.MULTILINE)}

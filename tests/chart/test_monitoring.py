@@ -10,6 +10,7 @@ from tests.chart.tools import CHART, ROOT, of_kind, render, run
 
 ALERTS = {rule["alert"]: rule for rule in yaml.safe_load((CHART / "files/alerts.yaml").read_text())["rules"]}
 SCHEDULER, DESCHEDULER, ESTIMATOR = "moorage-scheduler", "moorage-descheduler", "karmada-scheduler-estimator-a"
+FLEET = "moorage-fleet-rest"
 MINUTES = 800
 RISING, ZERO, ONE = f"0+1x{MINUTES}", f"0x{MINUTES}", f"1x{MINUTES}"
 
@@ -32,7 +33,7 @@ AGREED = series("moorage_shadow_comparisons_total", SCHEDULER, result="agreed")
 
 # A busy release with a standby, and now and then a fault that passes.
 HEALTHY = {
-    **{series("up", job): ONE for job in (SCHEDULER, DESCHEDULER, ESTIMATOR)},
+    **{series("up", job): ONE for job in (SCHEDULER, DESCHEDULER, ESTIMATOR, FLEET)},
     **dict.fromkeys([LEADING, SERVED, DEPTH, CONNECTED], ONE),
     **dict.fromkeys([HANDLED, WRITTEN, ANSWERED, ROUNDS, AGREED], RISING),
     series("up", SCHEDULER, pod="starting"): ZERO,
@@ -44,6 +45,8 @@ HEALTHY = {
     series("moorage_plugin_errors_total", SCHEDULER, plugin="Mine"): f"0x{MINUTES - 10} 3x9",
     series("moorage_estimator_client_requests_total", SCHEDULER, cluster="a", result="error"): RISING,
     series("leader_election_master_status", "karmada-scheduler"): ZERO,
+    series("moorage_estimator_member_state", FLEET, cluster="b", state="current"): ONE,
+    series("moorage_estimator_member_state", FLEET, cluster="new", state="loading"): f"_x{MINUTES - 5} 1x5",
     FAILED: f"0+0.1x{MINUTES}",
 }
 
@@ -81,6 +84,11 @@ FAULTS = [
     ({series("moorage_moves_stalled", SCHEDULER): ONE}, "MoorageSafeMoveStalled", {}),
     ({CONNECTED: ZERO}, "MoorageEstimatorUnreachable", {"job": DESCHEDULER, "cluster": "a"}),
     ({ANSWERED: None}, "MoorageEstimatorFailing", {"cluster": "a"}),
+    (
+        {series("moorage_estimator_member_state", FLEET, cluster="c", state="unauthorized"): ONE},
+        "MoorageMemberNotEstimated",
+        {"job": FLEET, "cluster": "c"},
+    ),
     ({ROUNDS: ZERO}, "MoorageDeschedulerIdle", {"job": DESCHEDULER}),
     (
         {series("moorage_descheduler_held_total", DESCHEDULER, strategy="Rebalance", reason="Error"): RISING},
@@ -108,7 +116,10 @@ def test_each_fault_raises_its_own_alert_and_no_other(tmp_path, shadow, faults):
     values = {
         "scheduler": {"enableSchedulerEstimator": True, "dryRun": shadow},
         "descheduler": {"enabled": True},
-        "schedulerEstimator": {"memberClusters": [{"clusterName": "a"}]},
+        "schedulerEstimator": {
+            "memberClusters": [{"clusterName": "a"}],
+            "allMembers": {"enabled": True, "selectors": {"rest": "!own-estimator"}},
+        },
     }
 
     def case(change, alert, labels):

@@ -11,7 +11,10 @@ from moorage.cli import main
 from moorage.cli.flags import parser
 from moorage.cli.groups.estimator_client import EstimatorClient, OptionalEstimatorClient
 from moorage.estimator import tls
+from moorage.estimator.client import fleet_estimator
+from moorage.estimator.client.link import Call
 from moorage.estimator.server import listener
+from moorage.estimator.wire import estimator_pb2 as pb
 from tests.support.estimators import Certificates
 
 
@@ -19,6 +22,9 @@ from tests.support.estimators import Certificates
     ("flag", "fault"),
     [
         ("--cluster-name=", "--cluster-name is required"),
+        ("--all-members", "exclude each other"),
+        ("--cluster-selector=a=b", "need --all-members"),
+        ("--max-member-objects=5", "need --all-members"),
         ("--server-port=65536", "between 0 and 65535"),
         ("--bind-address=:10352", "the port goes in --server-port"),
         ("--grpc-auth-cert-file=a", "must be given together"),
@@ -50,6 +56,21 @@ def test_the_estimator_has_karmadas_defaults():
 def test_clients_refuse_wrong_and_half_given_flags(flags, fault):
     with pytest.raises(errors.UsageError, match=fault):
         parser.parse(EstimatorClient, [f"--scheduler-estimator-{flag}" for flag in flags])
+
+
+@pytest.mark.parametrize("address", ["fleet", ":10352", "fleet:0", "fleet:70000", "https://fleet:10352", "0"])
+def test_a_fleet_estimators_address_needs_a_host_and_a_port(address):
+    with pytest.raises(errors.UsageError, match="is not an address such as"):
+        parser.parse(EstimatorClient, [f"--fleet-estimators=[::1]:10352,{address}"])
+
+
+def test_a_question_about_very_many_is_split_into_calls_that_grpc_takes():
+    names = [f"c{n}" for n in range(2500)]
+
+    made = list(fleet_estimator.calls(Call("Method", b""), names, dict.fromkeys(names[:4], b"x" * 400_000)))
+
+    assert [len(clusters) for clusters, _ in made] == [2, 1000, 1000, 498]
+    assert [name for _, call in made for name in pb.FleetRequest.FromString(call.request).clusters] == names
 
 
 def test_tls_flags_do_not_stop_a_scheduler_that_asks_no_estimator():

@@ -97,6 +97,17 @@ async def test_a_throttled_write_waits_as_long_as_it_is_told_and_then_goes_throu
     assert plane.get(A)["data"] == {"x": "1"}
 
 
+async def test_when_a_request_that_goes_first_is_throttled_the_others_wait_for_its_next_try(plane, proxy):
+    plane.create(config_map("a"))
+    throttle = proxy.refuse(429, "TooManyRequests", retry_after=32, times=1)
+    async with client_for(proxy.kubeconfig()) as client:
+        first = asyncio.create_task(client.going_first().get(A))
+        await soon(lambda: throttle.hits and client.metrics.requests.collect()[0].samples)
+        await asyncio.sleep(0.05)
+        await asyncio.gather(client.patch(A, b"{}"), first)
+    assert [each.method for each in proxy.requests] == ["GET", "GET", "PATCH"]
+
+
 @pytest.mark.parametrize(("retry_after", "attempts"), [(0, 5), (120, 1)])
 async def test_endless_or_long_throttling_is_left_to_the_caller(proxy, retry_after, attempts):
     proxy.refuse(429, "TooManyRequests", retry_after=retry_after)

@@ -67,7 +67,16 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 
 {{- define "moorage.args.estimator" -}}
 {{- $values := (first .).Values.schedulerEstimator }}
-- {{ printf "--cluster-name=%s" (last .).member.clusterName | toJson }}
+{{- $member := (last .).member }}
+{{- if (last .).isFleet }}
+- --all-members=true
+{{- with $member.clusterSelector }}
+- {{ printf "--cluster-selector=%s" . | replace "$" "$$" | toJson }}
+{{- end }}
+- --max-member-objects={{ int $member.maxMemberObjects }}
+{{- else }}
+- {{ printf "--cluster-name=%s" $member.clusterName | toJson }}
+{{- end }}
 - --server-port={{ toJson $values.port }}
 {{- with $values.bindAddress }}
 - {{ printf "--bind-address=%s" . | toJson }}
@@ -132,6 +141,11 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 - --scheduler-estimator-service-namespace={{ $values.serviceNamespace | default $root.Release.Namespace }}
 - --scheduler-estimator-port={{ toJson $values.port }}
 - --scheduler-estimator-timeout={{ $values.timeout }}
+{{- range include "moorage.programs" $root | fromYamlArray }}
+{{- if .isFleet }}
+- --fleet-estimators={{ .service }}.{{ $root.Release.Namespace }}.svc:{{ int $values.port }}
+{{- end }}
+{{- end }}
 {{- $certificate := include "moorage.certificate" . | fromYaml }}
 {{- if $certificate.caKey }}
 - --scheduler-estimator-ca-file=/etc/moorage/tls/ca.crt

@@ -100,14 +100,15 @@ Takes the root context and a program.
 {{- define "moorage.kubeconfig" -}}
 {{- $root := first . }}
 {{- $program := last . }}
-{{- with $program.member }}
-{{- $stock := printf "%s-kubeconfig" .clusterName }}
-{{- if not .inClusterServiceAccount }}
-{{- dict "secretName" (.kubeconfig | default $stock) "key" (.kubeconfigKey | default $stock) | toYaml }}
+{{- $member := $program.member }}
+{{- if and $member (not $program.isFleet) }}
+{{- $stock := printf "%s-kubeconfig" $member.clusterName }}
+{{- if not $member.inClusterServiceAccount }}
+{{- dict "secretName" ($member.kubeconfig | default $stock) "key" ($member.kubeconfigKey | default $stock) | toYaml }}
 {{- end }}
 {{- else }}
-{{- $values := get $root.Values $program.key }}
-{{- $stock := include "moorage.karmadaDefaults" (list $root $program.component) | fromYaml }}
+{{- $values := $member | default (get $root.Values $program.key) }}
+{{- $stock := include "moorage.karmadaDefaults" (list $root (empty $member | ternary $program.component "scheduler")) | fromYaml }}
 {{- dict "secretName" ($values.kubeconfig | default $stock.kubeconfig)
   "key" ($values.kubeconfigKey | default $stock.kubeconfigKey) | toYaml }}
 {{- end }}

@@ -52,7 +52,7 @@ labels:
 
 {{/*
 The programs of this release, as a list. Each has its component, its objects' name, its Service's name, its selector,
-and the key of its values; an estimator also has its entry of memberClusters.
+and the key of its values; an estimator also has its entry of memberClusters, or allMembers with its clusterSelector.
 */}}
 {{- define "moorage.programs" -}}
 {{- $fullname := include "moorage.fullname" . }}
@@ -63,6 +63,13 @@ and the key of its values; an estimator also has its entry of memberClusters.
 {{- $programs = append $programs (dict "component" $component "key" $component "name" $name "service" $name
   "selector" (dict "moorage/instance" $.Release.Name "moorage/component" $component)) }}
 {{- end }}
+{{- end }}
+{{- $all := .Values.schedulerEstimator.allMembers | default dict }}
+{{- range $part, $selector := empty $all.enabled | ternary dict ($all.selectors | default (dict "" "")) }}
+{{- $name := list $fullname "fleet" $part | compact | join "-" }}
+{{- $programs = append $programs (dict "component" "estimator" "key" "schedulerEstimator" "name" $name "service" $name
+  "member" (merge (dict "clusterSelector" $selector) $all) "isFleet" true
+  "selector" (dict "moorage/instance" $.Release.Name "moorage/component" "estimator" "moorage/fleet" ($part | default "all"))) }}
 {{- end }}
 {{- range .Values.schedulerEstimator.memberClusters }}
 {{- $programs = append $programs (dict "component" "estimator" "key" "schedulerEstimator" "member" .

@@ -9,7 +9,7 @@
 {{- end }}
 
 {{- if not (include "moorage.programs" . | fromYamlArray) }}
-{{- fail "There is nothing to deploy. Set scheduler.enabled or descheduler.enabled, or list schedulerEstimator.memberClusters." }}
+{{- fail "There is nothing to deploy. Set scheduler.enabled, descheduler.enabled or schedulerEstimator.allMembers.enabled, or list schedulerEstimator.memberClusters." }}
 {{- end }}
 
 {{- range $key := list "scheduler" "descheduler" }}
@@ -72,6 +72,22 @@
 {{- end }}
 {{- if and $scheduler.disableSchedulerEstimatorInPullMode (not $scheduler.enableSchedulerEstimator) }}
 {{- fail "scheduler.disableSchedulerEstimatorInPullMode does nothing without estimators. Set scheduler.enableSchedulerEstimator too, or neither." }}
+{{- end }}
+
+{{- $all := $estimator.allMembers | default dict }}
+{{- if and (not $all.enabled) (or $all.selectors $all.kubeconfig $all.kubeconfigKey) }}
+{{- fail "schedulerEstimator.allMembers has settings, but is off. Set its enabled to true, or remove them." }}
+{{- end }}
+{{- if and $all.enabled $estimator.memberClusters (not $all.selectors) }}
+{{- fail "No client would ask the estimators in schedulerEstimator.memberClusters. Remove them, or leave their members out with allMembers.selectors." }}
+{{- end }}
+{{- if and $all.enabled (eq .Values.karmada.installMethod "manifests") (not $all.kubeconfig) }}
+{{- fail "Installed from its manifests, Karmada's scheduler may not use the cluster proxy. Run deploy/make-kubeconfig fleet-estimator, and name the Secret in schedulerEstimator.allMembers.kubeconfig." }}
+{{- end }}
+{{- range include "moorage.programs" . | fromYamlArray }}
+{{- if and .isFleet (gt (len .service) 63) }}
+{{- fail (printf "%s is too long for a Service's name. Choose a shorter name in schedulerEstimator.allMembers.selectors, or a fullnameOverride." .service) }}
+{{- end }}
 {{- end }}
 
 {{- $seen = list }}

@@ -6,6 +6,7 @@
 {{- $values := get $.Values .key }}
 {{- $traits := dict "any" true (and (eq .component "scheduler") $values.dryRun | ternary "shadow" .component) true
   "elected" (and ($values.leaderElection).enabled (not $values.dryRun))
+  "fleet" .isFleet
   "asking" (or (eq .component "descheduler") $values.enableSchedulerEstimator) }}
 {{- range $trait, $has := $traits }}
 {{- if $has }}{{ $_ := set $jobs $trait (append (get $jobs $trait | default list) $program.service) }}{{ end }}
