@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.estimator.members import Fed, pods
-from tests.support.estimators import node
+from tests.support.estimators import node, pod
 
 
 def one_pod_at_a_time(machines, groups, assumed=()):
@@ -77,6 +77,27 @@ def test_sets_that_must_span_nodes_are_found_among_many():
     assert 495 <= estimate([("x", 3, 0, 9)] * 1000, [("", 2, 0, 2), ("", 1, 0, 2)]) <= 500
     assert estimate([("x", 3, 0, 9)] * 1000, [("", 2, 0, 600), ("", 3, 0, 401)]) == 0
     assert estimate([("x", 3, 0, 9)] * 1000, [("", 2, 0, 600), ("", 3, 0, 400)]) == 1
+
+
+def test_remembered_assumptions_follow_the_nodes_and_the_assumptions():
+    chance, objects = random.Random(1), {}
+    member, assumed = Fed(), []
+    for _ in range(400):
+        name, step = f"n{chance.randrange(4)}", chance.randrange(6)
+        if step == 0:
+            objects[name] = node(name, cpu=str(chance.randint(1, 9)), unschedulable=chance.random() < 0.2)
+            member.put(objects[name])
+        elif step == 1:
+            objects[f"on-{name}"] = pod(f"on-{name}", node=name, cpu=str(chance.randint(1, 3)))
+            member.put(objects[f"on-{name}"])
+        elif step == 2 and objects:
+            member.delete(objects.pop(chance.choice(sorted(objects))))
+        elif step == 3 and assumed:
+            assumed.pop(chance.randrange(len(assumed)))
+        elif step == 4 and len(assumed) < 4:
+            assumed.append(("", [pods(chance.randint(1, 2), cpu=str(chance.randint(1, 3)))]))
+        asked = (pods(cpu="2"), pods(cpu="1"))[: chance.randint(1, 2)]
+        assert member.fit(*asked, assumed=assumed) == Fed(*objects.values()).fit(*asked, assumed=assumed)
 
 
 def test_assumed_pods_pass_over_many_full_nodes():

@@ -22,6 +22,8 @@ Result = Literal["success", "error", "timeout", "unavailable", "skipped"]
 Reply = tuple[Result, bytes]
 
 _FIRST_PAUSE = 0.1
+# An estimator works on one at a time, so more would only spend their time in its queue.
+_LARGE_CALLS_AT_ONCE = 8
 _STEADY_AFTER = 2.0
 _REPEAT_WARNING_AFTER = 300.0
 _MOST_WARNINGS = 20  # different ones, in that time
@@ -59,6 +61,7 @@ class Link:
         self._too_slow_for: Call | None = None
         self._in_flight: set[asyncio.Future[None]] = set()
         self._asked: dict[Hashable, asyncio.Task[Reply]] = {}
+        self._turns = asyncio.Semaphore(_LARGE_CALLS_AT_ONCE)
         self._stubs: dict[str, grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]] = {}
         self._warned_at: dict[str, float] = {}
 
@@ -79,7 +82,10 @@ class Link:
 
     async def _ask(self, call: Call, key: Hashable) -> Reply:
         try:
-            return await self._call(call)
+            if call.method != wire.MANY:
+                return await self._call(call)
+            async with self._turns:
+                return await self._call(call)
         finally:
             del self._asked[key]
 

@@ -34,6 +34,8 @@ class _Listed:
 class NodeTable:
     def __init__(self) -> None:
         self.free: dict[str, Column] = {}
+        self.version = 0
+        """Moves with every change."""
         self._nodes: dict[str, _Listed] = {}
         # Totals are exact integers, and kept by name: pods can be seen before their node, and outlive it.
         self._used: dict[str, dict[str, int]] = {}
@@ -110,6 +112,7 @@ class NodeTable:
             self._index.remove(name, listed.labels, listed.taints)
             listed.labels, listed.taints, listed.zone = labels, taints, zone
         self._index.add(listed.row, name, labels, taints)
+        self.version += 1
         self._allowed.clear()
         return listed
 
@@ -122,11 +125,13 @@ class NodeTable:
         return self._spare_rows.pop()
 
     def _write(self, listed: _Listed, resource: str, used: int) -> None:
+        self.version += 1
         # Capping the slots keeps any sum of pods over the nodes within 64 bits.
         ceiling = UNLIMITED if resource == SLOTS else _LARGEST
         self.free[resource][listed.row] = max(0, min(listed.allocatable[resource] - used, ceiling))
 
     def _blank(self, listed: _Listed) -> None:
+        self.version += 1
         for resource in listed.allocatable:
             self.free[resource][listed.row] = 0
 

@@ -76,12 +76,29 @@ class FreeCapacity:
         return not pods
 
 
-def count_sets(nodes: NodeTable, groups: Sequence[PodGroup], assumed: Sequence[Sequence[PodGroup]], limit: int) -> int:
-    """How many sets of `groups` fit once each of `assumed` has been placed, up to `limit`."""
-    free = FreeCapacity(nodes.free)
-    for workload in assumed:
-        _place(free, _locate(nodes, workload))
+class AfterAssumed:
+    """Free capacity once the assumed workloads have nodes. A scheduler repeats them, adding a few at a time."""
 
+    def __init__(self, nodes: NodeTable) -> None:
+        self._nodes, self._version = nodes, -1
+        self._placed: list[Sequence[PodGroup]] = []
+        self._free = FreeCapacity({})
+
+    def __call__(self, assumed: list[Sequence[PodGroup]]) -> FreeCapacity:
+        nodes = self._nodes
+        if not assumed:
+            return FreeCapacity(nodes.free)
+        if self._version != nodes.version or assumed[: len(self._placed)] != self._placed:
+            self._placed, self._free = [], FreeCapacity(nodes.free)
+        self._version = -1  # until all are placed
+        for workload in assumed[len(self._placed) :]:
+            _place(self._free, _locate(nodes, workload))
+        self._version, self._placed = nodes.version, assumed
+        return self._free.copy()
+
+
+def count_sets(nodes: NodeTable, groups: Sequence[PodGroup], free: FreeCapacity, limit: int) -> int:
+    """How many sets of `groups` fit into `free`, up to `limit`."""
     located = _locate(nodes, groups)
     usable = []
     for pods, group in (_on_usable_nodes(free, group) for group in located):

@@ -65,6 +65,7 @@ class Member:
         self.limit_ranges = LimitRanges()
         self.stuck = StuckPods()
         self.pods = Pods(self.nodes, self.stuck)
+        self._after_assumed = packing.AfterAssumed(self.nodes)
 
     def count_objects(self) -> int:
         workloads = len(self.stuck.deployments) + len(self.stuck.replica_sets)
@@ -73,4 +74,5 @@ class Member:
     def sets_on_nodes(self, workload: Workload, assumed: Sequence[Workload], limit: int) -> int:
         if not self.nodes:
             return 0
-        return packing.count_sets(self.nodes, workload.groups, [other.groups for other in assumed], limit)
+        free = self._after_assumed([other.groups for other in assumed])
+        return packing.count_sets(self.nodes, workload.groups, free, limit)

@@ -39,7 +39,9 @@ class Capacity:
 
     def assumed(self, request: CapacityRequest | bytes) -> Sequence[Workload]:
         with self._decoding():
-            return requests.assumed(self._kind.FromString(request) if isinstance(request, bytes) else request)
+            if isinstance(request, bytes):
+                return requests.assumed_in(request, of_sets=self._kind is pb.SetsRequest)
+            return requests.assumed(request)
 
     def answer(self, member: Member, assumed: Sequence[Workload], metrics: Metrics | None = None) -> int:
         """Timing the steps costs more than a small member's answer, so a call about many gives no `metrics`."""

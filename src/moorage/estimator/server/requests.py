@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from google.protobuf.message import DecodeError
 
@@ -51,7 +51,13 @@ def assumed(request: pb.ReplicasRequest | pb.SetsRequest) -> list[Workload]:
     return [_assumed(message.SerializeToString(deterministic=True)) for message in request.assumed_workloads]
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=2048)
+def assumed_in(serialized: bytes, *, of_sets: bool) -> Sequence[Workload]:
+    """Most members' assumptions are the same from one call to the next."""
+    return assumed((pb.SetsRequest if of_sets else pb.ReplicasRequest).FromString(serialized))
+
+
+@functools.lru_cache(maxsize=16384)
 def _assumed(serialized: bytes) -> Workload:
     """A scheduler repeats the same assumptions in request after request."""
     return component_set(pb.AssumedWorkload.FromString(serialized))
