@@ -23,13 +23,13 @@ PAGE_SIZE = 500
 # A quiet watch and a dead one look alike. So the server is asked to end each watch soon, and one that stays silent
 # for longer than that is dead. Resuming costs three small requests.
 WATCH_SECONDS = (20, 30)
-SELDOM_SECONDS = (90, 120)
 GRACE_SECONDS = 5.0
 # The first watch after an interruption is short, because only its end shows that the server had nothing to repeat.
 REPLAY_SECONDS = 3
 STALE_AFTER = 60.0
 BACKOFF_SECONDS = (0.2, 8.0)
 _LONGEST_RETRY_AFTER = 60.0
+_WATCHES_PER_CONNECTION = 10
 _FROM_THE_FUTURE = "ResourceVersionTooLarge"  # as after etcd was restored from a backup
 
 _T = TypeVar("_T")
@@ -62,7 +62,7 @@ class Watch(Generic[_T]):
 
     An `optional` collection counts as empty for as long as the server forbids reading it.
 
-    `among_many` is for a process that follows many servers: the watch resumes seldom, and has no staleness metric.
+    A process that follows many servers gives the range of seconds that a watch `lasts`. It has no staleness metric.
     """
 
     def __init__(
@@ -75,7 +75,7 @@ class Watch(Generic[_T]):
         *,
         label_selector: str = "",
         optional: bool = False,
-        among_many: bool = False,
+        lasts: tuple[int, int] | None = None,
     ) -> None:
         self.synced = asyncio.Event()
         """Set once the sink has had a complete list. A restore of etcd clears it until the next."""
@@ -87,7 +87,7 @@ class Watch(Generic[_T]):
         self._decode, self._sink = decode, sink
         selectors = {"fieldSelector": field_selector, "labelSelector": label_selector}
         self._selector = {name: text for name, text in selectors.items() if text}
-        self._among_many = among_many
+        self._lasts, self._begun = lasts, 0
         self._optional, self._forbidden = optional, False
         self._history = History(client, collection, self._selector)
         self._version = ""  # where the next watch resumes; empty when a list is needed
@@ -100,14 +100,14 @@ class Watch(Generic[_T]):
         self._lists = client.metrics.watch_lists.labels(resource)
         self._failures = client.metrics.watch_failures.labels(resource)
         self._skipped = client.metrics.watch_skipped.labels(resource)
-        self._staleness = None if among_many else client.metrics.watch_staleness.labels(resource)
+        self._staleness = None if lasts else client.metrics.watch_staleness.labels(resource)
 
     def staleness(self) -> float:
         """Seconds since the server last showed the sink to be current: about 30 at most while all is well."""
         return time.monotonic() - self._current_at
 
     def is_stale(self) -> bool:
-        return self.staleness() > STALE_AFTER + self._among_many * SELDOM_SECONDS[1]
+        return self.staleness() > STALE_AFTER + (self._lasts[1] if self._lasts else 0)
 
     async def run(self) -> NoReturn:
         """Runs until cancelled, through any failure."""
@@ -189,14 +189,19 @@ class Watch(Generic[_T]):
 
     async def _watch(self) -> None:
         """After an interruption, it starts just before the last change, which the server must then repeat."""
-        usual = SELDOM_SECONDS if self._among_many else WATCH_SECONDS
+        usual = self._lasts or WATCH_SECONDS
+        if self._lasts and not self._begun:
+            usual = (1, usual[1])  # or the thousands that start together would resume together
+        # Thousands of connections must give up their buffers now and then, but a handshake is most of a resume's cost.
+        reuse = not self._lasts or self._begun % _WATCHES_PER_CONNECTION > 0
+        self._begun += 1
         seconds = min(REPLAY_SECONDS, *usual) if self._interrupted else random.randint(*usual)
         began_at, began_from = time.monotonic(), self._version
         to_repeat = self._last if self._interrupted else None
         start = revision(to_repeat.metadata.resource_version) - 1 if to_repeat else self._version
         url = self._url(watch="true", resourceVersion=start, allowWatchBookmarks="true", timeoutSeconds=seconds)
         lines = framing.Lines()
-        stream = self._client.stream(url, silence=seconds + GRACE_SECONDS, reuse=not self._among_many)
+        stream = self._client.stream(url, silence=seconds + GRACE_SECONDS, reuse=reuse)
         try:
             async with contextlib.aclosing(stream) as chunks:
                 async for chunk in chunks:
@@ -261,7 +266,7 @@ class Watch(Generic[_T]):
             self._log.warning("Carrying on without these objects until the role allows reading them", error=str(error))
         self._forbidden, self._version, self._last = True, "", None
         await self._replace({}, set())
-        await asyncio.sleep((SELDOM_SECONDS if self._among_many else WATCH_SECONDS)[0])
+        await asyncio.sleep((self._lasts or WATCH_SECONDS)[0])
 
     async def _recover(self, error: Exception) -> None:
         status, retry_after = (error.status, error.retry_after) if isinstance(error, ApiError) else (None, None)

@@ -22,6 +22,8 @@ _Kept_contra = TypeVar("_Kept_contra", contravariant=True)
 
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _OBJECTS_BETWEEN_CALLS = 200
+# Among many members, resuming watches is most of the idle work. Two kinds are enough to notice a dead or restored one.
+_WATCH_SECONDS, _OTHER_WATCH_SECONDS = {"nodes": (90, 120), "pods": (90, 120)}, (300, 600)
 
 
 class Store(Protocol[_Kept_contra]):
@@ -83,8 +85,9 @@ class MemberCache:
                 selector = _UNFINISHED if resource == "pods" else ""
                 # The role of Moorage 0.1.0 does not cover LimitRanges.
                 optional = resource == "limitranges"
+                lasts = _WATCH_SECONDS.get(resource, _OTHER_WATCH_SECONDS) if among_many else None
                 self._watches[resource] = Watch(
-                    api, collection, feed.decode, feed, selector, optional=optional, among_many=among_many
+                    api, collection, feed.decode, feed, selector, optional=optional, lasts=lasts
                 )
 
     async def __aenter__(self) -> None:
