@@ -6,9 +6,10 @@ import re
 from pathlib import Path
 
 import pytest
+import yaml
 
 import moorage
-from moorage import app, placing, testing
+from moorage import app, placing, plugins, testing
 from moorage.cli.groups import config_overrides
 from moorage.framework import points
 
@@ -83,3 +84,14 @@ def test_the_expressions_on_the_configuration_page_run_on_a_bare_cluster(purpose
         testing.binding(), [testing.cluster("a")], flags=["--plugins=ClusterExpression"], args=args
     )
     assert outcome.reason in ("Success", "NoClusterFit")
+
+
+def test_one_table_has_every_built_in_plugin_and_marks_those_of_the_recommended_values():
+    table = CONFIGURATION.partition("## Built-in plugins")[2].partition("\n## ")[0]
+    rows = [line.split(" | ") for line in table.splitlines() if line.startswith(("| `", "| [`"))]
+    states = {name: state for names, state, _ in rows for name in re.findall(r"`(\w+)`", names)}
+    assert {name: state.partition(",")[0] for name, state in states.items()} == {
+        each.name: "core" if each.core else "default" if each.on_by_default else "off" for each in plugins.BUILT_IN
+    }
+    values = yaml.safe_load((DOCS.parent / "examples/values/recommended.yaml").read_text())
+    assert {"*", *(name for name in states if "recommended" in states[name])} == set(values["scheduler"]["plugins"])

@@ -63,6 +63,9 @@ scheduler:
   # `--feature-gates`, such as `PriorityBasedScheduling: true`.
   # @schema gates
   featureGates: {}
+  # `--settle-window`: after an edit, wait this long for more, so that they make one decision. Evictions never wait.
+  # @schema duration
+  settleWindow: 0s
   # `--enable-empty-workload-propagation`.
   enableEmptyWorkloadPropagation: false
   # `--enable-scheduler-estimator`: ask each cluster's estimator what really fits on its nodes.

@@ -8,6 +8,7 @@ import random
 import time
 
 from hack.benchmarks import generate, server, usage
+from moorage.framework.answers import Answers
 from tests.support.objects import a_decider, decoded
 from tests.support.plane import CLUSTERS, RESOURCE_BINDINGS, Plane, eventually
 
@@ -63,9 +64,8 @@ def is_idle(scheduler):
 
 def placed(clusters, total):
     decider = a_decider(*map(decoded, clusters))
-    with asyncio.Runner() as runner:
-        for number, pending in enumerate(generate.bindings(total, len(clusters))):
-            yield generate.as_settled(pending, runner.run(decider.decide(decoded(pending))).targets, number)
+    for number, pending in enumerate(generate.bindings(total, len(clusters))):
+        yield generate.as_settled(pending, decider.decide_now(decoded(pending), Answers()).targets, number)
 
 
 async def _heartbeats(plane, count):

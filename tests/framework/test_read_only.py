@@ -64,7 +64,9 @@ def test_whatever_two_reads_share_refuses_changes():
 
     def workload(name):
         patch = {"spec": {"replicaRequirements": {"nodeClaim": CLAIM}}}
-        return testing.binding(name, requests={"cpu": 1}, placement=PLACEMENT, annotations={"k": "v"}, patch=patch)
+        return testing.binding(
+            name, requests={"cpu": 1}, placement=PLACEMENT, binding_annotations={"k": "v"}, patch=patch
+        )
 
     facts = {"labels": {"env": "prod"}, "annotations": {"k": "v"}, "taints": ["k"], "patch": models((2, 4, "8Gi"))}
     fleet = [testing.cluster("a", region="r", **facts)]

@@ -12,7 +12,7 @@ CLUSTERS = [
     testing.cluster("b", region="us", provider="aws", labels={"cost": "10"}, taints=["spot=yes:PreferNoSchedule"]),
     testing.cluster("c", annotations={"owner": "shop"}, labels={"cost": "80"}, ready=False),
 ]
-WEB = testing.binding(replicas=3, strategy="Duplicated", requests={"cpu": "500m"}, labels={"team": "shop"})
+WEB = testing.binding(replicas=3, strategy="Duplicated", requests={"cpu": "500m"}, binding_labels={"team": "shop"})
 
 
 def options(**args):
@@ -137,7 +137,7 @@ def test_remembered_results_are_those_of_a_new_scheduler(score, steps):
         for labels, allocated, binding_labels, replicas, excludes in steps:
             clusters = [testing.cluster("a", labels=labels, allocated=allocated), testing.cluster("b")]
             placement = {"clusterAffinity": {"exclude": ["b"] * excludes}}
-            binding = testing.binding(replicas=replicas, labels=binding_labels, placement=placement)
+            binding = testing.binding(replicas=replicas, binding_labels=binding_labels, placement=placement)
             lasting.apply(*clusters)
             fresh = testing.decide(binding, clusters, **options(score=score))
             assert fresh.reason == "Success"

@@ -77,7 +77,8 @@ class Case:
         return [
             cluster(
                 name,
-                free - min(free, (held or {}).get(name, 0)),
+                free,
+                allocated={"cpu": min(free, (held or {}).get(name, 0))},
                 region=min(self.groups["region"][name]),
                 zones=sorted(self.groups["zone"][name]),
                 labels={"rack": min(self.groups["rack"][name]), "cost": self.costs[name]}
@@ -176,6 +177,8 @@ def cases(seed, count=CASES_PER_SEED):
     """Each with a scheduler that holds its fleet. A seed stands for one choice and order of plugins."""
     rng = random.Random(seed)
     plugins = [name for name in rng.sample(PLUGINS, len(PLUGINS)) if rng.random() < 0.75] or ["TopologySpread"]
+    # On a healthy fleet these three must change no outcome that is checked here.
+    plugins += [name for name in ("HoldUnavailable", "ExactCapacity", "FairTies") if seed % 2]
     propagates = seed % 3 == 0
     with scheduler_with(plugins, propagates) as scheduler:
         for _ in range(count):

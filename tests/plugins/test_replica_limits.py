@@ -47,7 +47,7 @@ def test_a_cluster_whose_rules_contradict_each_other_is_refused():
     ],
 )
 def test_rules_match_workloads(workloads, applies):
-    workload = binding(4, namespace="shop", labels={"tier": "gold"})
+    workload = binding(4, namespace="shop", binding_labels={"tier": "gold"})
     outcome = decide(workload, fleet(a=9, b=9), limit("a", most=1) | {"workloads": workloads})
     assert outcome.targets["a"] == (1 if applies else 2)
 

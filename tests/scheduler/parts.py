@@ -100,9 +100,9 @@ class Plane:
         return self.registry.get_sample_value(name, labels)
 
     @contextlib.asynccontextmanager
-    async def scheduling(self):
+    async def scheduling(self, settle_window=0):
         """The real loop. Its timers never retry, so only a change can wake a binding."""
-        limits = Limits(-1, 0, RateLimited(base_delay=1000, max_delay=1000, qps=10, bucket_size=100))
+        limits = Limits(-1, 0, RateLimited(base_delay=1000, max_delay=1000, qps=10, bucket_size=100), settle_window)
         stop = asyncio.Event()
         scheduler = Scheduler(self, self.decider, self.mirror, limits, SchedulerMetrics(self.registry))
         async with asyncio.TaskGroup() as group:

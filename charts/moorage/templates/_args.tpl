@@ -31,6 +31,9 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 {{- end }}
 {{- include "moorage.args.decision" . }}
 {{- include "moorage.args.election" . }}
+{{- if and $values.settleWindow (ne (toString $values.settleWindow) "0s") }}
+- --settle-window={{ $values.settleWindow }}
+{{- end }}
 {{- if $values.enableSchedulerEstimator }}
 - --enable-scheduler-estimator=true
 {{- if $values.disableSchedulerEstimatorInPullMode }}

@@ -62,6 +62,7 @@ tests:
       scheduler:
         featureGates: {WorkloadAffinity: false, AllAlpha: true}
         enableEmptyWorkloadPropagation: true
+        settleWindow: 2s
         loggingFormat: json
         logVerbosity: 0
         kubeAPIQPS: 2.5
@@ -72,6 +73,7 @@ tests:
     asserts:
       - contains: {path: *args, content: "--feature-gates=AllAlpha=true,WorkloadAffinity=false"}
       - contains: {path: *args, content: --enable-empty-workload-propagation=true}
+      - contains: {path: *args, content: --settle-window=2s}
       - contains: {path: *args, content: --logging-format=json}
       - contains: {path: *args, content: --v=0}
       - contains: {path: *args, content: --kube-api-qps=2.5}

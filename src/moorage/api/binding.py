@@ -9,6 +9,8 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 
 from moorage.api import frozen, members, resources, wire
+from moorage.api import metadata as metadata_api
+from moorage.api.kinds import Kinds
 from moorage.api.members import MemberStatus
 from moorage.api.placement import Placement
 
@@ -18,6 +20,7 @@ OUR_PRODUCER = "moorage-scheduler"
 NAMESPACED_PATH = f"/apis/{API_VERSION}/resourcebindings"
 CLUSTER_PATH = f"/apis/{API_VERSION}/clusterresourcebindings"
 
+_JOBS = Kinds("Job", "PyTorchJob", "RayJob", "TFJob", "MPIJob", "SparkApplication", "BroadcastJob", "Workflow")
 _CLAIM_LABELS = (
     "propagationpolicy.karmada.io/permanent-id",
     "clusterpropagationpolicy.karmada.io/permanent-id",
@@ -103,6 +106,8 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     created: str = ""
 
     resource: Resource = Resource()
+    workload_version: int = 0
+    """The workload's resourceVersion when the binding was last made from it; 0 if that is not known."""
     replicas: int = 0
     requirements: resources.ReplicaRequirements | None = None
     components: tuple[resources.Component, ...] = ()
@@ -123,6 +128,8 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     scheduler_name: str = DEFAULT_SCHEDULER
     suspended: bool = False
     dispatch_suspended: bool = False
+    dispatch_suspended_on: tuple[str, ...] = ()
+    """Empty if it is suspended everywhere, or nowhere."""
     priority: int = 0
     affinity_group: str = ""
     anti_affinity_group: str = ""
@@ -176,6 +183,15 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
             return self.components
         requirements = self.requirements or (self.components[0].requirements if self.components else None)
         return (resources.Component("", replicas, requirements),)
+
+    @property
+    def is_job(self) -> bool:
+        """Whether it runs to an end."""
+        return self.resource in _JOBS
+
+    def is_suspended_on(self, cluster: str) -> bool:
+        """Whether changes are kept from reaching a cluster."""
+        return self.dispatch_suspended and (not self.dispatch_suspended_on or cluster in self.dispatch_suspended_on)
 
     @property
     def is_fresh(self) -> bool:
@@ -242,8 +258,12 @@ class _Groups(wire.Wire, frozen=True):
     anti_affinity_group: str = ""
 
 
+class _Reference(Resource, frozen=True):
+    resource_version: Any = ""
+
+
 class _Spec(wire.Wire, frozen=True):
-    resource: Resource = Resource()
+    resource: _Reference = _Reference()
     replicas: wire.Int32 = 0
     replica_requirements: msgspec.Raw = wire.ABSENT
     components: tuple[resources.Component, ...] = ()
@@ -326,6 +346,7 @@ def decode_strictly(data: bytes | msgspec.Raw) -> Binding:
         deleting=metadata.deletion_timestamp is not None,
         created=str(metadata.creation_timestamp or ""),
         resource=Resource(api_version, kind, namespace, resource.name, resource.uid),
+        workload_version=metadata_api.version(resource.resource_version),
         replicas=spec.replicas,
         requirements=_decode_requirements(spec.replica_requirements),
         components=spec.components,
@@ -343,6 +364,9 @@ def decode_strictly(data: bytes | msgspec.Raw) -> Binding:
         scheduler_name=sys.intern(spec.scheduler_name or DEFAULT_SCHEDULER),
         suspended=spec.suspension.scheduling,
         dispatch_suspended=spec.suspension.dispatching or bool(spec.suspension.dispatching_on_clusters.cluster_names),
+        dispatch_suspended_on=(
+            () if spec.suspension.dispatching else spec.suspension.dispatching_on_clusters.cluster_names
+        ),
         priority=spec.schedule_priority.priority,
         affinity_group=spec.workload_affinity_groups.affinity_group,
         anti_affinity_group=spec.workload_affinity_groups.anti_affinity_group,

@@ -1,6 +1,7 @@
 """A member cluster, reduced to what scheduling reads."""
 
 import collections
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -43,6 +44,9 @@ class ResourceSummary(msgspec.Struct, frozen=True, gc=False):
                 nanos -= taken[resource].nanos
         return quantity.amount(resource, nanos)
 
+    def total(self, resource: str) -> int:
+        return quantity.amount(resource, self.allocatable[resource].nanos) if resource in self.allocatable else 0
+
     def used(self, resource: str) -> int:
         nanos = sum(taken[resource].nanos for taken in (self.allocated, self.allocating) if resource in taken)
         return quantity.amount(resource, nanos)
@@ -63,12 +67,16 @@ class Cluster(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     taints: tuple[Taint, ...] = ()
     sync_mode: str = ""
     ready: bool = False
+    down: bool = False
+    """Its Ready condition is False or Unknown. One that has no such condition yet is neither ready nor down."""
     apis: frozenset[tuple[str, str]] = frozenset()
     """The (apiVersion, kind) pairs that the cluster serves."""
     summary: ResourceSummary = ResourceSummary()
     model_nodes: tuple[ModelNodes, ...] | None = None
     """In rising grade order; None when the cluster has no usable resource model."""
     modelled_resources: frozenset[str] = frozenset()
+    second_grade: Mapping[str, int] = frozen.FrozenDict()
+    """What a node needs to be above the lowest grade."""
     faults: tuple[str, ...] = ()
     """Fields that could not be read. Such a cluster keeps its workloads and gets no new ones."""
 
@@ -190,10 +198,12 @@ def decode_strictly(data: bytes | msgspec.Raw) -> Cluster:
         taints=spec.taints,
         sync_mode=spec.sync_mode,
         ready=_READY in stored.status.conditions,
+        down=any(each.type == _READY.type and each != _READY for each in stored.status.conditions),
         apis=_decode_apis(stored.status.api_enablements),
         summary=ResourceSummary(
             summary.allocatable, summary.allocated, summary.allocating, nodes if type(nodes) is int else 0
         ),
         model_nodes=_model_nodes(grades, summary.allocatable_modelings),
         modelled_resources=modelled,
+        second_grade=next(itertools.islice(grades.values(), 1, None), frozen.FrozenDict()),
     )

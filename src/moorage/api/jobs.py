@@ -1,21 +1,14 @@
 """Workloads that run to an end. One that has ended uses nothing, and given another cluster it would run again."""
 
 from moorage.api.binding import Binding
-from moorage.api.kinds import Kinds
 
 FINISHED = "JobFinished"
 """The condition's reason once a finished Job has lost a cluster. It outlasts the members' reports."""
 
-_JOBS = Kinds("Job", "PyTorchJob", "RayJob", "TFJob", "MPIJob", "SparkApplication", "BroadcastJob", "Workflow")
-
-
-def is_job(binding: Binding) -> bool:
-    return binding.resource in _JOBS
-
 
 def finished_in(binding: Binding) -> set[str]:
     clusters = {each.cluster for each in binding.members if each.finished}
-    return clusters if clusters and is_job(binding) else set()
+    return clusters if clusters and binding.is_job else set()
 
 
 def is_finished(binding: Binding) -> bool:

@@ -1,8 +1,7 @@
 """Kinds of workload, as users list them."""
 
 import re
-
-from moorage.api.binding import Resource
+from typing import Protocol
 
 DEPLOYMENT = "Deployment.apps"
 _SPELLING = re.compile(r"[A-Z][A-Za-z0-9]{0,62}(\.[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?)?")
@@ -14,13 +13,21 @@ def fault(kind: str) -> str | None:
     return None
 
 
+class Typed(Protocol):
+    @property
+    def api_version(self) -> str: ...
+
+    @property
+    def kind(self) -> str: ...
+
+
 class Kinds:
     """A kind without a group stands for that kind in any group. `Kind.` is of the core group."""
 
     def __init__(self, *listed: str) -> None:
         self._listed = frozenset(listed)
 
-    def __contains__(self, resource: Resource) -> bool:
+    def __contains__(self, resource: Typed) -> bool:
         return f"{resource.kind}.{resource.api_version.rpartition('/')[0]}" in self._listed or (
             resource.kind in self._listed
         )

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import importlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import structlog
 
 from moorage import errors
 from moorage import plugins as built_in
+from moorage.api.metadata import Kind
 from moorage.api.versions import Version
 from moorage.config import discovery, profile_config
 from moorage.config.registry import BUILT_IN, Registration, Registry
@@ -67,7 +67,8 @@ def resolve(choices: Choices, file: ConfigFile[SchedulerConfiguration] | None, f
     for remark in [*remarks, *(_enabled_despite_the_flag(choices, file.value) if file else ())]:
         warn(file.locate(remark) if file and remark.path else remark.text)
     gates = choices.gates | _SHARING_GATES if any(each.shares_capacity for each in profiles) else choices.gates
-    return Setup(registry, profiles, gates, choices.karmada, choices.propagate_empty_workloads)
+    kinds = [Kind(each.api_version, each.kind, each.resource) for each in file.value.metadata_of] if file else []
+    return Setup(registry, profiles, gates, choices.karmada, choices.propagate_empty_workloads, kinds)
 
 
 def warn(text: str) -> None:
@@ -106,12 +107,7 @@ def _built_in(gates: frozenset[str], *, estimators: bool) -> Iterator[Registrati
         needs = f"--feature-gates={each.gate}=true" if each.gate and each.gate not in gates else ""
         if each.asks_estimators and not estimators:
             needs = "--enable-scheduler-estimator"
-        load = functools.partial(load_built_in, each)
-        yield Registration(each.name, load, BUILT_IN, each.on_by_default, each.core, needs, each.asks_estimators)
-
-
-def load_built_in(plugin: built_in.BuiltIn) -> object:
-    return getattr(importlib.import_module(f"moorage.plugins.{plugin.module}"), plugin.name)
+        yield Registration(each.name, each.load, BUILT_IN, each.on_by_default, each.core, needs, each.asks_estimators)
 
 
 def _passed_in_code(classes: Sequence[type]) -> Iterator[Registration]:

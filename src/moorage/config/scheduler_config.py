@@ -1,5 +1,6 @@
 """The `SchedulerConfiguration` file."""
 
+import re
 from typing import Annotated, Literal
 
 import msgspec
@@ -44,12 +45,32 @@ class Estimator(Section, frozen=True):
     insecure_skip_verify: bool | None = None
 
 
+class WatchedKind(Section, frozen=True):
+    """A kind whose labels and annotations plugins may read. `resource` is its plural, if that is irregular."""
+
+    api_version: str
+    kind: str
+    resource: str = ""
+
+    def __post_init__(self) -> None:
+        forms = (
+            ("apiVersion", self.api_version, r"([a-z0-9][-a-z0-9.]*/)?v\d[a-z0-9]*", "apps/v1"),
+            ("kind", self.kind, r"[A-Z][A-Za-z0-9]*", "Deployment"),
+            ("resource", self.resource, r"([a-z][-a-z0-9]*)?", "deployments"),
+        )
+        if faults := [
+            f"{key}: write it as in {like}" for key, text, form, like in forms if not re.fullmatch(form, text)
+        ]:
+            raise ValueError("\n".join(faults))
+
+
 class SchedulerConfiguration(Section, frozen=True):
     """Moorage's `--config` file. A flag that is given overrides the setting here."""
 
     api_version: Literal["moorage/v1alpha1"]
     kind: Literal["SchedulerConfiguration"]
     profiles: tuple[ProfileConfig, ...] = ()
+    metadata_of: tuple[WatchedKind, ...] = ()
     leader_election: LeaderElection = LeaderElection()
     client_connection: ClientConnection = ClientConnection()
     estimator: Estimator = Estimator()

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
+from moorage.api.metadata import Kind
 from moorage.api.versions import Version
 from moorage.config.registry import Registry
 from moorage.decision.decider import Decider
@@ -18,6 +19,7 @@ class Setup:
     gates: frozenset[str]
     karmada: Version
     propagate_empty_workloads: bool
+    metadata_of: Sequence[Kind] = ()
 
     def without_estimators(self) -> "Setup":
         needing = {each.name for each in self.registry if each.asks_estimators}
@@ -30,6 +32,7 @@ class Setup:
             gates=self.gates,
             karmada=self.karmada,
             propagate_empty_workloads=self.propagate_empty_workloads,
+            metadata_of=self.metadata_of,
             estimators=estimators,
             timings=timings,
         )

@@ -13,6 +13,7 @@ from moorage.decision.decider import Decider
 from moorage.framework import outcomes, results
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Hook
+from moorage.framework.pipeline import Attempt
 
 Waiting = Callable[[], contextlib.AbstractAsyncContextManager[object]]
 
@@ -63,7 +64,7 @@ async def commit(
         raise
     except outcomes.SchedulingError as error:
         failure = outcomes.failure_of(error)
-        if decision.failure:
+        if decision.failure and not decision.partial:
             failure = Failure(decision.failure.reason, f"[{decision.failure.message}, {failure.message}]")
         yield Committed(binding, patches.Report(failure), wrote_spec=False)
         return
@@ -82,14 +83,25 @@ class _Steps:
         self._store, self._waiting = store, waiting
         self._profile = decider.profiles[decision.binding.scheduler_name]
         self._stored: Binding | None = None
-        self.runs_hooks = bool(decision.attempts) and not decision.failure
+        self.runs_hooks = decision.placing is not None
         is_admitted = decider.sharing and not decision.failure and decision.binding.is_workload
         self._annotations = sharing.annotations(decision.binding, targets) if is_admitted else {}
+        if decision.partial and sharing.CLAIM in decision.binding.annotations:
+            self._annotations = {sharing.CLAIM: None}  # It was for more replicas than it now lacks.
+
+    @property
+    def _attempt(self) -> Attempt:
+        assert self._decision.placing is not None
+        return self._decision.placing
 
     async def claim_and_bind(self) -> Binding:
         binding = self._decision.binding
         roll_back = self._decider.assume(
-            binding, self._targets, time.monotonic(), is_move=self._decision.move is not None
+            binding,
+            self._targets,
+            time.monotonic(),
+            is_move=self._decision.move is not None,
+            is_partial=self._decision.partial is not None,
         )
         try:
             await (self._bind() if self.runs_hooks else self._write({}))
@@ -105,7 +117,7 @@ class _Steps:
             await self._call_whatever_happens(hook)
 
     async def _bind(self) -> None:
-        hooks, run = self._profile.hooks, self._decision.attempts[-1].run
+        hooks, run = self._profile.hooks, self._attempt.run
         reserved: list[Hook] = []
         try:
             for hook in hooks["reserve"]:
@@ -147,7 +159,7 @@ class _Steps:
         self._stored = await self._store.spec(latest, targets, self._annotations, self._decision.move)
 
     async def _call(self, hook: Hook, check: Callable[[Any, Any], Any]) -> Any:
-        attempt = self._decision.attempts[-1]
+        attempt = self._attempt
         # A bind hook writes, and so keeps its place among the writes.
         async with self._waiting() if hook.is_async and hook.point != "bind" else contextlib.nullcontext():
             return await self._profile.caller.wait_for(hook, attempt.run, attempt.cycle, check, dict(self._targets))

@@ -56,6 +56,13 @@ class Decision:
     move: MoveWrite | None = None
     claim: ClaimWrite | None = None
     """What the postFilter step came to, if it ran."""
+    partial: Attempt | None = None
+    """The run for fewer replicas that `targets` come from, although the decision has failed."""
+
+    @property
+    def placing(self) -> Attempt | None:
+        """The run that gave the targets."""
+        return self.partial or (self.attempts[-1] if self.attempts and not self.failure else None)
 
     @property
     def notices(self) -> list[Notice]:

@@ -1,5 +1,6 @@
 """The state that decisions are made in. The scheduler, the previews and the descheduler each hold one."""
 
+import asyncio
 import contextlib
 import contextvars
 import copy
@@ -9,10 +10,11 @@ from typing import Literal
 
 import msgspec
 
-from moorage.api import jobs, sets, versions
+from moorage.api import sets, versions
 from moorage.api.binding import Binding, Key
+from moorage.api.metadata import Kind
 from moorage.api.resources import Component
-from moorage.decision import decide, need, patches
+from moorage.decision import decide, need, partial, patches
 from moorage.decision.bindings import BindingStore
 from moorage.decision.decide import Decision
 from moorage.decision.sharing import post_filter
@@ -22,9 +24,11 @@ from moorage.fleet import division
 from moorage.fleet.store import FleetStore
 from moorage.framework import outcomes
 from moorage.framework.answers import Answers
+from moorage.framework.cycle import column
 from moorage.framework.failures import Failure
 from moorage.framework.handle import Bindings, Estimators, Services
 from moorage.framework.hooks import Pending, Question
+from moorage.framework.metadata import MetadataStore
 from moorage.framework.metrics import FrameworkMetrics
 from moorage.framework.profile import Profile, ResolvedProfile
 from moorage.framework.run import Restriction
@@ -53,6 +57,7 @@ class Decider:
         gates: frozenset[str],
         karmada: versions.Version,
         propagate_empty_workloads: bool = False,
+        metadata_of: Sequence[Kind] = (),
         estimators: Estimators | None = None,
         timings: FrameworkMetrics | None = None,
     ) -> None:
@@ -61,6 +66,9 @@ class Decider:
         self.clusters = FleetStore((), karmada)
         self.ledger = self.clusters.ledger
         self.bindings = BindingStore()
+        self.metadata = MetadataStore(metadata_of)
+        self.on_wake: Callable[[str, Sequence[Key] | None], None] = lambda _scheduler_name, _keys: None
+        """Told of each `handle.wake`."""
         self.has_estimators = estimators is not None
         self.protects_from_overcommit = "SchedulingOvercommitProtection" in gates
         # Overlays share the plugins, whose handles must show whichever of them is deciding.
@@ -69,6 +77,8 @@ class Decider:
             lambda: deciding.get().clusters.current(),
             Bindings(lambda: deciding.get().bindings),
             gates,
+            self.metadata,
+            lambda name, keys: self.on_wake(name, keys),
             estimators,
             lambda name: sharing.queues(name) if (sharing := deciding.get().sharing) else None,
         )
@@ -95,6 +105,36 @@ class Decider:
 
     def assess(self, binding: Binding) -> need.Need:
         return need.assess(self.as_seen(binding), self.clusters.clusters, self.gates, self.karmada)
+
+    async def recheck(self, binding: Binding, *, was_woken: bool = False, ask: Ask = _ask) -> need.Need:
+        """`assess`, and for a settled binding that is in doubt, a run of the filters.
+
+        Only what a plugin beyond Karmada's has against a target unsettles it: Karmada's leave a placed binding alone.
+        """
+        found, profile = self.assess(binding), self.profiles[binding.scheduler_name]
+        is_edited = binding.observed_generation != binding.generation or not binding.observed_generation
+        has_failed = binding.scheduled is not None and not binding.is_scheduled
+        was_woken |= has_failed and bool(self.metadata.kinds)  # perhaps under an earlier leader
+        if found is not need.Need.SETTLED or not (was_woken or (is_edited and self._wants_recheck(binding))):
+            return found
+        checked = await self.decide(binding, ask=ask, restriction=Restriction({}, binding.targets))
+        theirs = {hook.plugin_name for hook in profile.hooks["filter"] if not hook.is_karmadas}
+        for attempt in checked.attempts[:1]:
+            cycle = attempt.cycle
+            refused = (each.clusters for plugin, each in attempt.trace.refusals if plugin in theirs)
+            is_outgrown = (cycle.held < column(cycle.fleet, binding.targets)).any()
+            if is_outgrown or any((each & cycle.current).any() for each in refused):
+                return need.Need.UNSUITED
+            if attempt.failure and attempt.failure.is_fault and has_failed:
+                return need.Need.UNSUITED  # It has failed before, and nothing shows that it is well now.
+        return found
+
+    def _wants_recheck(self, binding: Binding) -> bool:
+        token = self._deciding.set(self)
+        try:
+            return self.profiles[binding.scheduler_name].wants_recheck(self.as_seen(binding))
+        finally:
+            self._deciding.reset(token)
 
     def as_seen(self, binding: Binding) -> Binding:
         """Karmada 1.15 ignores components, and takes whatever has no replicas for a plain object."""
@@ -180,6 +220,7 @@ class Decider:
             )
             if decision.failure and not decision.failure.is_fault and restriction is None:
                 decision = self._contend(decision, decision.failure, given, contend)
+                decision = partial.with_what_fits(decision, profile.pipeline, given)
             if (components := self.target_components(binding)) is not None:
                 decision = dataclasses.replace(decision, components=components)
             if (
@@ -193,19 +234,26 @@ class Decider:
             self._deciding.reset(token)
 
     def assume(
-        self, binding: Binding, targets: Mapping[str, int], now: float = 0.0, *, is_move: bool = False
+        self,
+        binding: Binding,
+        targets: Mapping[str, int],
+        now: float = 0.0,
+        *,
+        is_move: bool = False,
+        is_partial: bool = False,
     ) -> Callable[[], None]:
         """Let later decisions count on these targets. Returns the way to take that back if the write fails.
 
         A move's surge counts whatever the feature gates say, or many moves at once would be promised the same capacity.
+        So does a partial placement, or its next try would be.
 
         Once the binding is stored with them, call `bindings.forget_intent`.
         """
         self.bindings.intend(binding.key, targets)
         # As in Karmada, ClusterResourceBindings take no capacity.
-        counts = (is_move or self.protects_from_overcommit) and binding.is_workload and binding.namespace
+        counts = (is_move or is_partial or self.protects_from_overcommit) and binding.is_workload and binding.namespace
         # A Job is Healthy before it has a pod, and reports none as ready.
-        until_summarized = jobs.is_job(binding) or self.sharing is not None
+        until_summarized = binding.is_job or is_partial or self.sharing is not None
         give_back = self.ledger.record(binding, targets, now, until_summarized=until_summarized) if counts else None
 
         def roll_back() -> None:
@@ -220,9 +268,16 @@ class Decider:
         self.bindings.intend(binding.key, targets)
         self.ledger.record(binding, targets, 0.0)
 
+    async def start(self) -> None:
+        """Run the start hooks, once the clusters and bindings are known."""
+        await asyncio.gather(*(profile.lifetime.start() for profile in self.profiles.values()))
+
+    async def poll(self) -> None:
+        await asyncio.gather(*(profile.lifetime.poll() for profile in self.profiles.values()))
+
     async def close(self) -> None:
         for profile in self.profiles.values():
-            await profile.close()
+            await profile.lifetime.close()
 
     def _as_it_is_for(self, key: Key) -> "Decider":
         """Without the claims that a binding may pass."""

@@ -9,6 +9,7 @@ from moorage.api import cluster as cluster_api
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.decision.decider import Decider
+from moorage.decision.metadata_mirror import MetadataMirror
 from moorage.kube.client import Client
 from moorage.kube.watch import Watch
 
@@ -24,6 +25,7 @@ class Mirror:
         self.binding_listeners: list[Callable[[Binding | None, Binding | None], None]] = []
         self.on_relisted: Callable[[Key], None] = lambda _key: None
         """Told of each binding that a new list shows to differ from the one that was known."""
+        self.metadata = MetadataMirror(decider.metadata)
         self.clusters = _ClusterSink(self)
         self.resource_bindings = _BindingSink(self, namespaced=True)
         self.cluster_resource_bindings = _BindingSink(self, namespaced=False)

@@ -20,6 +20,7 @@ class Need(enum.Enum):
     FOLLOWS_FLEET = "it goes to every cluster that qualifies"
     TARGET_LEAVING = "one of its clusters is leaving"
     UNPLACED = "it has not been placed"
+    UNSUITED = "one of its clusters no longer suits it"
 
     SETTLED = "it is placed as its policy asks"
     FINISHED = "it has finished, and would run again in another cluster"

@@ -29,9 +29,14 @@ class Report:
     term: str | None = None
     stamp: bool = False
     """Move `lastScheduledTime` on, even if the condition stays as it is."""
+    is_partial: bool = False
+    """Targets were written despite the failure."""
 
     @classmethod
     def of(cls, decision: decide.Decision) -> "Report":
+        if decision.partial:
+            # A reschedule is still owed.
+            return cls(decision.failure, decision.term, stamp=not decision.binding.is_fresh, is_partial=True)
         return cls(decision.failure, decision.term, stamp=changes_spec(decision) or decision.binding.is_fresh)
 
     @classmethod
@@ -123,12 +128,12 @@ def status_patch(binding: Binding, report: Report, *, generation: int, now: date
         since = old.last_transition_time if old and old.status == wanted[0] else ""
         status["conditions"] = _with_condition(binding, *wanted, since=since or wire.timestamp(now))
     # Karmada ends a graceful eviction once the generations match, so a failure must never advance them.
-    if failure is None:
-        if binding.observed_generation != generation:
-            status["schedulerObservedGeneration"] = generation
+    if failure is None and binding.observed_generation != generation:
+        status["schedulerObservedGeneration"] = generation
+    if failure is None or report.is_partial:
         if report.term is not None and report.term != binding.observed_term:
             status["schedulerObservingAffinityName"] = report.term
-        if report.stamp or not binding.is_scheduled or binding.last_scheduled_time is None:
+        if report.stamp or not (binding.is_scheduled or failure) or binding.last_scheduled_time is None:
             status["lastScheduledTime"] = wire.timestamp(now)
     return {"status": status} if status else None
 

@@ -9,7 +9,7 @@ import numpy as np
 from moorage.api import versions
 from moorage.api.cluster import Cluster, ModelNodes
 from moorage.api.resources import Component, ReplicaRequirements, demand
-from moorage.fleet import arrays, nodes, packing, pausing
+from moorage.fleet import arrays, exact, nodes, packing, pausing
 from moorage.fleet.account import Account
 from moorage.fleet.arrays import Ints, Mask
 from moorage.fleet.ledger import Ledger
@@ -31,6 +31,8 @@ class Capacity:
         self._in_models: dict[str, Mask] = {}
         self._left: dict[str, Ints] = {}
         self._nodes: nodes.NodeTable | None = None
+        self._exact: Capacity | None = None
+        self._is_exact = False
 
     def copy(self, clusters: Sequence[Cluster], ledger: Ledger) -> "Capacity":
         """For equal clusters and an equal ledger, which may then change."""
@@ -38,7 +40,16 @@ class Capacity:
         other._left = {resource: column.copy() for resource, column in self._left.items()}
         other._nodes = self._nodes and self._nodes.copy()
         other._modelled = self._modelled.copy()
+        other._exact, other._is_exact = self._exact and self._exact.copy(clusters, ledger), self._is_exact
         return other
+
+    @property
+    def exact(self) -> "Capacity":
+        """The same, but the summaries fill in what the resource models leave out."""
+        if self._exact is None:
+            self._exact = Capacity(self._clusters, self.ledger, self.karmada)
+            self._exact._is_exact = True
+        return self._exact
 
     def left(self, resource: str) -> Ints:
         """What each cluster has free, less assumptions: millicores for `cpu`, whole units for the rest."""
@@ -54,6 +65,8 @@ class Capacity:
         if usable is None or not (modelled := np.count_nonzero(usable)):
             return self._by_summary(pods.copy(), amounts)
         by_model = np.minimum(pods, self._node_table().pods_that_fit(self._node_needs(amounts)))
+        if self._is_exact:
+            return self._by_summary(np.where(usable, by_model, pods), amounts)
         return by_model if modelled == len(pods) else np.where(usable, by_model, self._by_summary(pods, amounts))
 
     def sets(self, components: Sequence[Component], among: Mask, *, models: bool) -> Ints:
@@ -73,12 +86,12 @@ class Capacity:
         free = self.ledger.account(cluster)
         amounts = requirements.amounts if requirements else {}
         is_covered = self.karmada >= versions.REPLICAS_PACKED or amounts.keys() <= cluster.modelled_resources
-        if models and requirements and free.nodes is not None and is_covered:
-            needs = self._node_needs(amounts)
-            if _pods_on(free.nodes, needs) < free.left("pods"):
-                return _model_limit(free.nodes, needs)
-            amounts = {}
-        return _summary_limit(cluster, free, {"pods": 1, **amounts}, "replica")
+        by_summary = {"pods": 1, **amounts}
+        if models and requirements and (runs := self._runs(free)) is not None and is_covered:
+            needs, by_summary = self._node_needs(amounts), by_summary if self._is_exact else {"pods": 1}
+            if all(_pods_on(runs, needs) < free.left(name) // amount for name, amount in by_summary.items()):
+                return _model_limit(runs, needs)
+        return _summary_limit(cluster, free, by_summary, "replica")
 
     def set_limit(self, cluster: Cluster, components: Sequence[Component], *, models: bool) -> Limit:
         """What bounds `sets` for one cluster."""
@@ -94,14 +107,19 @@ class Capacity:
             return Limit(limit.resource, f"component {tightest.name}: {limit.detail}")
         return _summary_limit(cluster, free, needs, "set")
 
-    def refresh(self, rows: Iterable[int]) -> None:
+    def refresh(self, rows: Sequence[int]) -> None:
+        if self._exact:
+            self._exact.refresh(rows)
         for row in rows:
             free = self.ledger.account(self._clusters[row])
             for resource, column in self._left.items():
                 column[row] = arrays.clamp(free.left(resource))
             self._modelled[row] = free.nodes is not None
             if self._nodes:
-                self._nodes.replace(row, free.nodes or ())
+                self._nodes.replace(row, self._runs(free) or ())
+
+    def _runs(self, free: Account) -> Sequence[ModelNodes] | None:
+        return exact.nodes(free) if self._is_exact else free.nodes
 
     @functools.cached_property
     def _modelled(self) -> Mask:
@@ -127,8 +145,8 @@ class Capacity:
     ) -> tuple[Sequence[ModelNodes], Sequence[Component]]:
         free = self.ledger.account(cluster)
         if self.karmada < versions.SETS_PACKED_IN_ORDER:
-            return packing.largest_first(free.nodes or (), components, free.left)
-        return free.nodes or (), components
+            return packing.largest_first(self._runs(free) or (), components, free.left)
+        return self._runs(free) or (), components
 
     def _column(self, resource: str) -> Ints:
         column = self._left.get(resource)
@@ -146,7 +164,7 @@ class Capacity:
 
     def _node_table(self) -> nodes.NodeTable:
         if self._nodes is None:
-            self._nodes = nodes.NodeTable([self.ledger.account(each).nodes or () for each in self._clusters])
+            self._nodes = nodes.NodeTable([self._runs(self.ledger.account(each)) or () for each in self._clusters])
         return self._nodes
 
 

@@ -75,6 +75,10 @@ class Ledger:
         placed = (workload for key, workload in workloads if self._entries[key].made_at != math.inf)
         return demand(component for workload in placed for component in workload.components)
 
+    def added(self, key: Key) -> dict[str, int]:
+        """The replicas of one binding that are assumed, by cluster."""
+        return {name: each.components[0].replicas for name, each in self._entries.get(key, _NOTHING).by_cluster.items()}
+
     def assumed_since(self, serial: int) -> Iterator[tuple[str, AssumedWorkload]]:
         for (cluster, key), made in reversed(self._serials.items()):
             if made <= serial:

@@ -32,7 +32,7 @@ class FleetStore:
             self._fleet = Fleet(self._rows, Capacity(self._rows, self.ledger, self._karmada))
         elif changed:
             rows = self._fleet.rows
-            self._fleet.capacity.refresh(rows[name] for name in changed if name in rows)
+            self._fleet.capacity.refresh([rows[name] for name in changed if name in rows])
         return self._fleet
 
     def overlay(self) -> "FleetStore":

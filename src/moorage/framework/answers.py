@@ -154,9 +154,7 @@ def _brought_up_to_date(answer: _Answer, point: str, cycle: Cycle, selected: Can
         if chose_by_room:
             _require_room(answer, cycle, earlier, cycle.feasible * whole)
         return [
-            each._replace(least=each.least[earlier], most=each.most[earlier])
-            if isinstance(each, CheckedBounds)
-            else each._replace(clusters=each.clusters[earlier])
+            each.at(earlier) if isinstance(each, CheckedBounds) else each._replace(clusters=each.clusters[earlier])
             for each in value
         ]
     if point == "estimate" and value:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moorage.fleet import arrays
-from moorage.fleet.arrays import Ints
+from moorage.fleet.arrays import Ints, Mask
 
 UNLIMITED = 2**31 - 1
 
@@ -30,6 +30,8 @@ class Bounds:
     most: Ints | None = None
     within_capacity: bool = False
     """No cluster gets more than `free` plus `held`. Capacity is then read only if the decision needs more room."""
+    stays: Mask | None = None
+    """Present targets that the binding must not leave, unless a filter refuses them for another reason than room."""
 
 
 class CheckedBounds(NamedTuple):
@@ -39,10 +41,17 @@ class CheckedBounds(NamedTuple):
     least: Ints
     most: Ints
     within_capacity: bool
+    stays: Mask | None = None
 
     def and_also(self, other: "CheckedBounds | None") -> "CheckedBounds":
         if other is None:
             return self
         least, most = np.maximum(self.least, other.least), np.minimum(self.most, other.most)
         within_capacity = self.within_capacity or other.within_capacity
-        return CheckedBounds(self.reason, arrays.read_only(least), arrays.read_only(most), within_capacity)
+        given = [each for each in (self.stays, other.stays) if each is not None]
+        stays = arrays.read_only(np.logical_or.reduce(given)) if given else None
+        return CheckedBounds(self.reason, arrays.read_only(least), arrays.read_only(most), within_capacity, stays)
+
+    def at(self, rows: Ints) -> "CheckedBounds":
+        stays = None if self.stays is None else self.stays[rows]
+        return self._replace(least=self.least[rows], most=self.most[rows], stays=stays)

@@ -71,6 +71,11 @@ class Caller:
         if isinstance(error, outcomes.SchedulingError):
             plugin = "" if hook.plugin.last_resort else hook.plugin_name
             return error if error.attributed else outcomes.attributed(error, hook.point, plugin)
+        return self.broke(hook, error)
+
+    def broke(self, hook: Hook, error: BaseException) -> outcomes.PluginFault:
+        """Log and count whatever came out of a hook as its fault."""
+        hooks.reraise_if_stopping(error)
         fault = hook.fault(error)
         is_clear = isinstance(error, outcomes.InvalidHookResult)
         _log.error(str(fault), plugin=hook.plugin_name, exc_info=None if is_clear else error)

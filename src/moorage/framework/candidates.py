@@ -14,7 +14,7 @@ from moorage.api import versions
 from moorage.api.cluster import Cluster
 from moorage.fleet import arrays, division
 from moorage.fleet.arrays import Ints, Mask
-from moorage.framework.cycle import Cycle, note_weights, zeros
+from moorage.framework.cycle import Cycle, note_weights, tie_order, zeros
 from moorage.framework.failures import Shortage
 from moorage.framework.outcomes import Unschedulable
 
@@ -32,7 +32,7 @@ class Candidate(NamedTuple):
 class Candidates:
     """Clusters in an order. Its columns follow that order.
 
-    Rank order is: lower tier, then higher score, then more room in `total`, then name.
+    Rank order is: lower tier, then higher score, then more room in `total`, then name or the order of `break_ties`.
     """
 
     __slots__ = ("_cycle", "_mask", "_rows")
@@ -128,7 +128,9 @@ class Candidates:
         take goes to the rest by their weights. Raises `Unschedulable` when the replicas do not fit between them.
         """
         cycle, rows = self._cycle, self.mask.nonzero()[0]
-        if division.ties_favour_greater_name(cycle.binding.resource.uid):
+        if (order := tie_order(cycle)) is not None:
+            rows = rows[np.argsort(order[rows], kind="stable")]
+        elif division.ties_favour_greater_name(cycle.binding.resource.uid):
             rows = rows[::-1]
         if between is None and not cycle.is_bounded:
             if cycle.fleet.karmada >= versions.WEBSTER_DIVISION:
@@ -165,9 +167,13 @@ def _rank(cycle: Cycle, rows: Ints) -> Ints:
     if len(rows) < 2:
         return rows
     total = cycle.free[rows] + cycle.held[rows] if cycle.binding.targets else cycle.free[rows]
-    # One integer per cluster sorts several times faster than four keys do.
-    row_bits = len(cycle.fleet).bit_length()
-    ranked: Ints = np.sort(rows - (total << row_bits)) & ((1 << row_bits) - 1)
+    ranked: Ints
+    if (order := tie_order(cycle)) is not None:
+        ranked = rows[np.lexsort((order[rows], -total))]
+    else:
+        # One integer per cluster sorts several times faster than four keys do.
+        row_bits = len(cycle.fleet).bit_length()
+        ranked = np.sort(rows - (total << row_bits)) & ((1 << row_bits) - 1)
     if cycle.score is not zeros(cycle.fleet):
         ranked = ranked[np.argsort(-cycle.score[ranked], kind="stable")]
     if cycle.term is not None:

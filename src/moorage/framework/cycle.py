@@ -11,10 +11,11 @@ from moorage.api import applied, sets
 from moorage.api.affinity import Affinity
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
+from moorage.api.metadata import Metadata
 from moorage.api.placement import AffinityTerm, Placement, Strategy
 from moorage.fleet import arrays
 from moorage.fleet.arrays import Ints, Mask
-from moorage.fleet.capacity import Limit
+from moorage.fleet.capacity import Capacity, Limit
 from moorage.fleet.fleet import Fleet
 from moorage.framework import failures, hooks
 from moorage.framework.bounds import UNLIMITED
@@ -66,11 +67,44 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
             raise TypeError(f"move_safely takes a MoveRules, not {type(rules).__name__}")
         self._run.move_rules = rules
 
+    def count_exactly(self) -> None:
+        """In a `pre_filter` hook that is not async: let the summaries fill in what the resource models leave out."""
+        self._run.is_exact = True
+
+    def limit_held(self, most: Ints) -> None:
+        """In a `pre_filter` hook that is not async: count no more of the present replicas than this in `held`."""
+        self._run.most_held = np.minimum(self.held, np.maximum(self._checked(most), 0))
+        del self.__dict__["held"]
+
+    def break_ties(self, order: Ints) -> None:
+        """In a `pre_filter` hook that is not async: of equal clusters, the one with the lower number goes first."""
+        self._run.tie_order = self._checked(order)
+
+    def allow_partial(self) -> None:
+        """In a `pre_filter` hook that is not async: if the divided replicas do not all fit, add those that do."""
+        self._run.allows_partial = True
+
+    def _checked(self, given: Ints) -> Ints:
+        values = np.asarray(given)
+        if values.shape != (len(self.fleet),) or values.dtype.kind not in "iu":
+            raise TypeError(f"expected a whole number for each of the fleet's {len(self.fleet)} clusters")
+        return values.astype(np.int64)
+
     async def write_targets(self, annotations: Mapping[str, str] | None = None) -> None:
         """In a `bind` hook: store the decided targets on the binding, with any further annotations."""
         if self._run.write is None:
             raise RuntimeError("write_targets can be called only from a bind hook")
         await self._run.write(annotations or {})
+
+    @property
+    def workload(self) -> Metadata:
+        """Of the object that the binding propagates. If they are not known, reading this ends the decision."""
+        return self._run.metadata.of_workload(self.binding)
+
+    @property
+    def namespace(self) -> Metadata:
+        """The same of its namespace; empty for an object that has none."""
+        return self._run.metadata.of_namespace(self.binding)
 
     @property
     def feasible(self) -> Mask:
@@ -90,6 +124,16 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
     def counts_sets(self) -> bool:
         """Whether capacity is counted in whole sets of the binding's components, not in replicas."""
         return sets.has_sets(self.binding, self._run.gates, self.fleet.karmada) and sets.is_one_cluster(self.placement)
+
+    @property
+    def minds_capacity(self) -> bool:
+        """Whether its strategy or a filter keeps the binding within capacity."""
+        return self._run.minds_capacity or self.placement.strategy in BY_CAPACITY
+
+    @property
+    def capacity(self) -> Capacity:
+        """The fleet's, as this decision counts it."""
+        return self.fleet.capacity.exact if self._run.is_exact else self.fleet.capacity
 
     @property
     def is_steady(self) -> bool:
@@ -113,7 +157,8 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
     @functools.cached_property
     def held(self) -> Ints:
         """The replicas that each cluster has of this binding now."""
-        return arrays.read_only(column(self.fleet, self.binding.targets))
+        limited = self._run.most_held
+        return arrays.read_only(column(self.fleet, self.binding.targets) if limited is None else limited)
 
     @property
     def free(self) -> Ints:
@@ -155,6 +200,12 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
         return self._run.bounds.most if self._run.bounds else np.full(len(self.fleet), UNLIMITED)
 
     @property
+    def stays(self) -> Mask:
+        """The present targets that have to be selected again."""
+        bounds = self._run.bounds
+        return np.zeros(len(self.fleet), bool) if bounds is None or bounds.stays is None else bounds.stays
+
+    @property
     def room(self) -> Ints:
         """`most`, and no more than `free` plus `held` where the strategy or a bound makes capacity count."""
         is_capped = self._run.bounds and self._run.bounds.within_capacity and not self.counts_sets
@@ -184,6 +235,10 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
                     return Limit("room", f"according to {plugin}")
                 return Limit(failures.text(limit.resource), failures.text(limit.detail))
         return Limit("room", "no estimate bounds it")
+
+
+def tie_order(cycle: Cycle) -> Ints | None:
+    return cycle._run.tie_order
 
 
 def note_weights(cycle: Cycle, weights: Ints) -> None:

@@ -8,6 +8,7 @@ from moorage.api.binding import Binding, Key, Resource
 from moorage.api.resources import AssumedWorkload, Component, ReplicaRequirements
 from moorage.fleet.fleet import Fleet
 from moorage.framework import metrics
+from moorage.framework.metadata import MetadataStore
 from moorage.framework.points import POINTS
 from moorage.framework.sharing import Queues
 
@@ -64,6 +65,8 @@ class Services:
     fleet: Callable[[], Fleet]
     bindings: Bindings
     gates: frozenset[str]
+    metadata: MetadataStore
+    wake: Callable[[str, Sequence[Key] | None], None]
     estimators: Estimators | None = None
     queues: Callable[[str], Queues | None] = lambda _scheduler_name: None
 
@@ -74,7 +77,8 @@ class Handle:
     def __init__(
         self, name: str, scheduler_name: str, services: Services, timings: metrics.FrameworkMetrics | None
     ) -> None:
-        self._timings = timings
+        self._timings, self._wake = timings, services.wake
+        self._repeated: list[tuple[float, Callable[[], object]]] | None = []
         self._fleet, self._queues = services.fleet, services.queues
         self.name = name
         """The name that this instance was configured under."""
@@ -96,9 +100,26 @@ class Handle:
             raise RuntimeError("there are no queues without a queueOf or postFilter plugin")
         return queues
 
+    def every(self, seconds: float, function: Callable[[], object]) -> None:
+        """In `start`: call a function, which may be async, after each such pause for as long as the program runs."""
+        if self._repeated is None:
+            raise RuntimeError("handle.every can be called only until the start hook returns")
+        if not (callable(function) and seconds > 0):
+            raise TypeError("handle.every takes a number of seconds above 0, and a function")
+        self._repeated.append((float(seconds), function))
+
+    def wake(self, bindings: Iterable[Binding] | None = None) -> None:
+        """Look again at these bindings of its profile; by default, at those that wait or that follow the fleet."""
+        self._wake(self.scheduler_name, None if bindings is None else [each.key for each in bindings])
+
     def count_error(self, point: str) -> None:
         """Count in `moorage_plugin_errors_total` a failure that a hook of this point, such as `filter`, got over."""
         if point not in POINTS:
             raise ValueError(f"{point!r} is no extension point; they are {', '.join(POINTS)}")
         if self._timings:
             self._timings.faults(self.name, metrics.point_label(point)).inc()
+
+
+def take_repeated(handle: Handle) -> list[tuple[float, Callable[[], object]]]:
+    repeated, handle._repeated = handle._repeated or [], None
+    return repeated

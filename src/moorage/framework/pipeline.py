@@ -21,6 +21,7 @@ from moorage.framework.cycle import Cycle, not_terminating, zeros
 from moorage.framework.estimates import Estimates
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Hook
+from moorage.framework.metadata import MetadataStore
 from moorage.framework.run import Restriction, Run, Scores, Supposition, Trace
 
 
@@ -50,14 +51,16 @@ class Pipeline:
         hooks: Mapping[str, Sequence[Hook]],
         *,
         gates: frozenset[str],
+        metadata: MetadataStore,
         propagate_empty_workloads: bool,
         timings: metrics.FrameworkMetrics | None,
     ) -> None:
         self._hooks, self._gates, self._timings = hooks, gates, timings
-        self._propagate_empty_workloads = propagate_empty_workloads
+        self._metadata, self._propagate_empty_workloads = metadata, propagate_empty_workloads
         self._caller = calls.Caller(timings)
         self.estimates = Estimates(hooks["estimate"], self._caller)
         self._places_as_karmada = all(hook.is_karmadas for hook in (*hooks["select"], *hooks["assign"]))
+        self.minds_capacity = any(hook.plugin.minds_capacity for hook in hooks["filter"])
         self._normalizers = {hook: hook.companion() for hook in hooks["score"]}
 
     def attempt(
@@ -85,8 +88,10 @@ class Pipeline:
             self._gates,
             self.estimates.free,
             answers,
+            self._metadata,
             is_timed,
             may_skip_estimates=not (thorough or tracing),
+            minds_capacity=self.minds_capacity,
         )
         if supposed:
             run.free, run.supposing = arrays.read_only(supposed.free), supposed.key
@@ -112,6 +117,7 @@ class Pipeline:
                 attempt.selected = self._select(run, cycle)
                 marks.append(time.perf_counter())
                 targets = self._assign(run, cycle, attempt.selected)
+                refusals.require_staying(run, cycle, targets)
             except outcomes.SchedulingError:
                 self.estimates.confirm(run, cycle, None)
                 raise

@@ -14,7 +14,7 @@ from moorage.schema import spelling
 
 # What kube-scheduler and Karmada call these hooks.
 _GO_NAMES = {"normalizescore": "normalize", "less": "queue_sort"}
-_LATER = frozenset(
+_LATER = {"start"} | frozenset(
     method for point in POINTS.values() if point.is_later for method in (point.method, *(point.companion or ())[:1])
 )
 
@@ -39,6 +39,8 @@ class Plugin:
     """Its score favours the present targets, so it is left out where the question is which clusters are better."""
     minds_capacity: ClassVar[bool] = False
     """Its filter keeps every strategy within capacity, so that a Duplicated workload can be made to wait."""
+    treats_alike: ClassVar[bool] = False
+    """It reads nothing of a binding but its kind, sizes, placement and targets, so alike ones need be tried once."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -61,6 +63,7 @@ class PluginType:
     wants_handle: bool
     doubts: tuple[str, ...] = ()
     """Methods that are taken for helpers, although they look like hooks."""
+    starts: bool = False
 
 
 def inspect_plugin(name: str, cls: object) -> PluginType:
@@ -92,7 +95,8 @@ def inspect_plugin(name: str, cls: object) -> PluginType:
     args_type, wants_handle = _inspect_constructor(cls, faults)
     if faults:
         raise InvalidPlugin("\n".join(f"plugin {name}: {fault}" for fault in faults))
-    return PluginType(cls, hooks, args_type, wants_handle, tuple(f"plugin {name}: {each}" for each in doubts))
+    starts = getattr(cls, "start", None) is not None and _names_its_parameters(cls, "start", HOOKS["start"][1])
+    return PluginType(cls, hooks, args_type, wants_handle, tuple(f"plugin {name}: {each}" for each in doubts), starts)
 
 
 def _misspelt_hooks(cls: type[Plugin], hooks: Collection[str]) -> list[str]:
@@ -119,7 +123,7 @@ def _signature_faults(cls: type[Plugin], method: str, parameters: tuple[str, ...
     wanted = f"({', '.join(('self', *parameters))})"
     if not callable(function):
         return [f"{method} must be a method that takes {wanted}"]
-    if method in ("queue_sort", "queue_of", "list_queues") and inspect.iscoroutinefunction(function):
+    if method in ("queue_sort", "queue_of", "list_queues", "recheck") and inspect.iscoroutinefunction(function):
         return [f"{method} cannot be async: it runs for every binding that is queued"]
     if inspect.isasyncgenfunction(function):
         return [f"{method} cannot be an async generator; return a list"]

@@ -28,6 +28,7 @@ POINTS: Mapping[str, Point] = {
     for point in (
         Point("queueSort", "queue", ("binding",), needed=True),
         Point("queueOf", "queue", ("namespace",), companion=("list_queues", ()), is_later=True),
+        Point("recheck", "queue", ("binding",), is_later=True),
         Point("preFilter", "decide"),
         Point("filter", "decide", per_cluster=True),
         Point("preScore", "decide"),
@@ -53,5 +54,6 @@ def _hooks(point: Point) -> dict[str, tuple[str | None, tuple[str, ...]]]:
     return {**{method: (point.name, parameters) for method, parameters in forms.items()}, **companions}
 
 
-HOOKS = {method: hook for point in POINTS.values() for method, hook in _hooks(point).items()} | {"close": (None, ())}
+_OF_ITS_LIFE: dict[str, tuple[str | None, tuple[str, ...]]] = {"start": (None, ("handle",)), "close": (None, ())}
+HOOKS = {method: hook for point in POINTS.values() for method, hook in _hooks(point).items()} | _OF_ITS_LIFE
 """Each method that a plugin may have, with the point that it serves by itself, if any, and its parameters."""

@@ -8,6 +8,7 @@ from moorage.api.binding import Binding
 from moorage.framework import calls, hooks, metrics, outcomes, pipeline, plugin, results
 from moorage.framework.handle import Handle, Services
 from moorage.framework.hooks import Hook
+from moorage.framework.lifetime import Lifetime
 from moorage.framework.points import POINTS
 from moorage.framework.sharing import Queue
 from moorage.schema.faults import InvalidConfiguration
@@ -47,10 +48,13 @@ class Profile:
         *,
         propagate_empty_workloads: bool = False,
         timings: metrics.FrameworkMetrics | None = None,
+        built: Mapping[str, plugin.Plugin] | None = None,
     ) -> None:
         """Raises `InvalidConfiguration` when a plugin refuses to be built."""
         self.scheduler_name = resolved.scheduler_name
-        self.plugins = _build_plugins(resolved, services, timings)
+        self._resolved, self._services, self._propagates = resolved, services, propagate_empty_workloads
+        handles = {name: Handle(name, resolved.scheduler_name, services, timings) for name in resolved.args}
+        self.plugins = _build_plugins(resolved, handles, dict(built or {}))
         self.hooks = by_point = {
             point: [
                 Hook.of(
@@ -66,7 +70,11 @@ class Profile:
             for point, entries in resolved.points.items()
         }
         self.pipeline = pipeline.Pipeline(
-            by_point, gates=services.gates, propagate_empty_workloads=propagate_empty_workloads, timings=timings
+            by_point,
+            gates=services.gates,
+            metadata=services.metadata,
+            propagate_empty_workloads=propagate_empty_workloads,
+            timings=timings,
         )
         stages = {POINTS[point].stage for point, each in by_point.items() if not all(hook.is_karmadas for hook in each)}
         self.decides_as_karmada = "decide" not in stages
@@ -75,14 +83,16 @@ class Profile:
         """Whether nothing but the write itself happens between a decision and its targets being stored."""
         sharers = {hook.plugin_name for point in ("queueOf", "postFilter") for hook in by_point[point]}
         self.treats_alike = all(
-            hook.is_karmadas or hook.plugin_name in sharers
+            hook.is_karmadas or hook.plugin_name in sharers or hook.plugin.treats_alike is True
             for point in ("preFilter", "filter", "estimate", "select", "assign")
             for hook in by_point[point]
         )
         """Whether bindings with one placement and size find the same room, whatever their names and labels."""
-        self.minds_capacity = any(hook.plugin.minds_capacity for hook in by_point["filter"])
+        self.minds_capacity = self.pipeline.minds_capacity
         self._sorter = by_point["queueSort"][0]
         self.caller = calls.Caller(timings)
+        starting = {name for name in self.plugins if resolved.types[name].starts}
+        self.lifetime = Lifetime(self.plugins, handles, starting, self.caller)
 
     def queue_order(self, binding: Binding) -> tuple[float, ...]:
         """Lower goes first. A binding that the plugin fails on goes last."""
@@ -95,6 +105,16 @@ class Profile:
             self.caller.failure(self._sorter, error)
             return (float("inf"),)
         return values
+
+    def wants_recheck(self, binding: Binding) -> bool:
+        """A plugin that fails here moves nothing."""
+        for hook in self.hooks["recheck"]:
+            try:
+                if results.yes_or_no(hook.call(binding)):
+                    return True
+            except BaseException as error:
+                self.caller.failure(hook, error)
+        return False
 
     def queue_of(self, namespace: str) -> Queue:
         """A namespace that the plugin fails on is in the queue without a name."""
@@ -113,25 +133,33 @@ class Profile:
                 self.caller.failure(hook, error)
         return []
 
-    async def close(self) -> None:
-        for name, built in self.plugins.items():
-            if getattr(built, "close", None):
-                hook = Hook.of(name, "close", built, "close")
-                try:
-                    await hook.wait_for()
-                except BaseException as error:
-                    self.caller.failure(hook, error)
+    def with_also(self, name: str, extra: plugin.PluginType) -> "Profile":
+        """For asking what one more plugin would do. The others are the same instances."""
+        resolved = self._resolved
+        points = {
+            point: [*entries, *[Weighted(name, 1)] * (point in extra.hooks)]
+            for point, entries in resolved.points.items()
+        }
+        args, types = {**resolved.args, name: None}, {**resolved.types, name: extra}
+        return Profile(
+            dataclasses.replace(resolved, points=points, args=args, types=types),
+            self._services,
+            propagate_empty_workloads=self._propagates,
+            built=self.plugins,
+        )
 
 
 def _build_plugins(
-    resolved: ResolvedProfile, services: Services, timings: metrics.FrameworkMetrics | None
+    resolved: ResolvedProfile, handles: Mapping[str, Handle], built: dict[str, plugin.Plugin]
 ) -> dict[str, plugin.Plugin]:
-    built, faults = {}, []
+    faults = []
     for name, args in resolved.args.items():
+        if name in built:
+            continue
         plugin_type = resolved.types[name]
         wanted: dict[str, Any] = {} if args is None else {"args": args}
         if plugin_type.wants_handle:
-            wanted["handle"] = Handle(name, resolved.scheduler_name, services, timings)
+            wanted["handle"] = handles[name]
         try:
             built[name] = plugin_type.cls(**wanted)
         except BaseException as error:

@@ -72,6 +72,18 @@ def nothing_fits(run: Run, cycle: Cycle) -> outcomes.SchedulingError:
     return outcomes.Unschedulable(cause, shortage=shortage)
 
 
+def require_staying(run: Run, cycle: Cycle, targets: Mapping[str, int]) -> None:
+    """Whatever has selected and assigned, the targets that have to stay are kept."""
+    if run.bounds is None or run.bounds.stays is None:
+        return
+    left = run.bounds.stays & (run.feasible | cycle.short_of_room) & ~cycle.fleet.named(targets)
+    if left.any():
+        names = ", ".join(each.name for each in cycle.fleet.at(left)[:10])
+        shortage = None if run.free is None else Candidates(cycle, ranked=left).shortage()
+        error = outcomes.Unschedulable(f"It would have to leave {names}, where it has to stay.", shortage=shortage)
+        raise outcomes.attributed(error, "select", "")
+
+
 def _without_a_count(cycle: Cycle) -> Mask:
     """The clusters that the bounds so far leave no count for."""
     replicas, need, most = cycle.binding.replicas, cycle.least, cycle.most

@@ -36,6 +36,12 @@ def skip(cycle: Cycle, result: object) -> Skip | None:
     raise _invalid(result, "None or SKIP; raise Unschedulable to refuse")
 
 
+def yes_or_no(result: object) -> bool:
+    if not isinstance(result, bool | np.bool_ | None):
+        raise _invalid(result, "True or False")
+    return bool(result)
+
+
 def queue(result: object) -> Queue:
     if not isinstance(result, Queue) or not isinstance(result.name, str) or not result.weight > 0:
         raise _invalid(result, "a Queue with a name, and a weight above 0")
@@ -77,10 +83,13 @@ def refusals(cycle: Cycle, result: Any) -> Sequence[Refusal | CheckedBounds]:
             continue
         if not isinstance(refusal, Refusal) or not isinstance(refusal.reason, str):
             raise _invalid(refusal, "Refusals, Bounds, reasons by cluster name, or None")
-        mask = refusal.clusters
-        if not isinstance(mask, np.ndarray) or mask.dtype != bool or mask.shape != cycle.feasible.shape:
-            raise _invalid(mask, f"a Refusal whose clusters are a boolean array of {len(cycle.fleet)}")
+        _check_mask(cycle, refusal.clusters, "a Refusal whose clusters are")
     return found
+
+
+def _check_mask(cycle: Cycle, mask: object, what: str) -> None:
+    if not isinstance(mask, np.ndarray) or mask.dtype != bool or mask.shape != cycle.feasible.shape:
+        raise _invalid(mask, f"{what} a boolean array of {len(cycle.fleet)}")
 
 
 def raw_scores(cycle: Cycle, result: object) -> Numbers | None:
@@ -199,7 +208,11 @@ def _bounds(cycle: Cycle, given: Bounds) -> CheckedBounds:
     if not (cycle.binding.is_counted and cycle.binding.replicas):
         # No bound stands in the way of scaling to zero, or of an object that has no replicas.
         least, most = column(None, 0), column(None, UNLIMITED)
-    return CheckedBounds(given.reason, least, most, bool(given.within_capacity))
+    stays = None
+    if given.stays is not None:
+        _check_mask(cycle, given.stays, "Bounds whose stays is")
+        stays = arrays.read_only(given.stays & cycle.current)
+    return CheckedBounds(given.reason, least, most, bool(given.within_capacity), stays)
 
 
 def _refusals_by_name(cycle: Cycle, reasons: Mapping[Any, Any]) -> list[Refusal]:

@@ -8,6 +8,7 @@ from moorage.fleet.arrays import Ints, Mask
 from moorage.framework import outcomes
 from moorage.framework.bounds import CheckedBounds
 from moorage.framework.hooks import Hook
+from moorage.framework.metadata import MetadataStore
 from moorage.framework.move_rules import MoveRules
 
 
@@ -67,8 +68,11 @@ class Run:
     """Runs the estimate hooks for this run and its cycle."""
     answers: dict[Any, Any]
     """What async hooks have answered, in this run and in the earlier ones of the same decision."""
+    metadata: MetadataStore
     is_timed: bool
     may_skip_estimates: bool
+    minds_capacity: bool = False
+    """A filter keeps every strategy within capacity."""
     skipped_estimates: bool = False
     trace: Trace = dataclasses.field(default_factory=Trace)
     states: dict[int, dict[str, Any]] = dataclasses.field(default_factory=dict)
@@ -78,6 +82,10 @@ class Run:
     steers: Callable[[Hook], bool] | None = None
     """Which scores count in the division."""
     move_rules: MoveRules | None = None
+    is_exact: bool = False
+    most_held: Ints | None = None
+    tie_order: Ints | None = None
+    allows_partial: bool = False
     free: Ints | None = None
     rests_on: Mask | None = None
     """Set while `free` may be too high for `unasked`: the clusters, besides the targets, whose room decides."""

@@ -77,6 +77,11 @@ class Client:
     _fence: Fence | None = None
     _prefix: str = ""
     _goes_first: bool = False
+    _is_metadata_only: bool = False
+
+    def metadata_only(self) -> Client:
+        """A client whose reads give only each object's metadata. A `get` with a query is taken for a list."""
+        return dataclasses.replace(self, _is_metadata_only=True)
 
     def going_first(self) -> Client:
         """A client without a budget. When it is told 429, the others wait until it has tried again."""
@@ -113,10 +118,10 @@ class Client:
         Without `reuse` the connection ends with the reply, and so do its buffers, which never shrink.
         """
         path, identity = self._prefix + path, await self._pool.credentials.current()
-        closing = () if reuse else (("Connection", "close"),)
+        headers = self._accept(is_list=False) + (() if reuse else (("Connection", "close"),))
         try:
             async with asyncio.timeout(min(silence, self._timeout)):
-                reply = await self._pool.send("GET", path, None, identity, closing)
+                reply = await self._pool.send("GET", path, None, identity, headers)
             try:
                 while True:
                     async with asyncio.timeout(silence):
@@ -134,6 +139,12 @@ class Client:
             if error.status == 401:
                 await self._pool.credentials.replace(identity)
             raise
+
+    def _accept(self, *, is_list: bool) -> tuple[tuple[str, str], ...]:
+        if not self._is_metadata_only:
+            return ()
+        form = f"application/json;as=PartialObjectMetadata{'List' * is_list};g=meta.k8s.io;v=v1"
+        return (("Accept", f"{form},application/json"),)
 
     async def _request(self, method: str, path: str, write: _Write | None, timeout: float | None) -> bytes:
         path, throttled, reauthenticated = self._prefix + path, 0, False
@@ -159,8 +170,9 @@ class Client:
     async def _attempt(self, method: str, path: str, write: _Write | None, identity: Identity, timeout: float) -> bytes:
         if write is not None:
             write.begin()
+        accept = self._accept(is_list="?" in path)
         try:
-            async with asyncio.timeout(timeout), await self._pool.send(method, path, write, identity) as reply:
+            async with asyncio.timeout(timeout), await self._pool.send(method, path, write, identity, accept) as reply:
                 return await reply.read()
         except _NETWORK_ERRORS as error:
             if write is not None and write.stopped_by:

@@ -60,7 +60,7 @@ class Sink(Protocol[_T]):
 class Watch(Generic[_T]):
     """`decode` gets one object's JSON, which in a list may lack `kind`. If it raises, that version is skipped.
 
-    An `optional` collection counts as empty for as long as the server forbids reading it.
+    An `optional` collection counts as empty for as long as the server forbids reading it or lacks it.
 
     A process that follows many servers gives the range of seconds that a watch `lasts`. It has no staleness metric.
     """
@@ -259,11 +259,11 @@ class Watch(Generic[_T]):
         self._backoff.reset()
 
     def _can_do_without(self, error: Exception) -> bool:
-        return self._optional and isinstance(error, ApiError) and error.status == 403
+        return self._optional and isinstance(error, ApiError) and error.status in (403, 404)
 
     async def _do_without(self, error: Exception) -> None:
         if not self._forbidden:
-            self._log.warning("Carrying on without these objects until the role allows reading them", error=str(error))
+            self._log.warning("Carrying on without these objects until the server lets us read them", error=str(error))
         self._forbidden, self._version, self._last = True, "", None
         await self._replace({}, set())
         await asyncio.sleep((self._lasts or WATCH_SECONDS)[0])

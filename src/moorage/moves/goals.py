@@ -64,7 +64,7 @@ class _Pass:
     def after(self, decision: Decision, rules: MoveRules | None) -> Step:
         """A decision for a binding that is not moving."""
         binding, goal = self._binding, decision.targets
-        if goal is None or goal == binding.targets:
+        if goal is None or goal == binding.targets or decision.partial:
             return Step.of(decision)
         plain = Step.of(
             dataclasses.replace(decision, move=_NO_RECORD) if records.MOVE in binding.annotations else decision
@@ -76,9 +76,10 @@ class _Pass:
             return plain._replace(warning=(NOT_SURGED, f"It is moved at once, as Karmada would move it: {why}."))
         if not risk.takes_ready(binding, goal, self._decider):
             return plain
+        found = self._decider.assess(records.without(binding))
         intent = Intent(
             cause=records.SAFE_MOVES,
-            message=self._decider.assess(records.without(binding)).value,
+            message=(found if found.decides else need.Need.UNSUITED).value,
             max_surge=rules.max_surge,
             deadline_seconds=float(rules.deadline),
             fresh=binding.is_fresh,

@@ -1,6 +1,5 @@
 """Which workloads may run in an old and a new cluster at once, and can show when the new copy is ready."""
 
-from moorage.api import jobs
 from moorage.api.binding import Binding
 from moorage.moves import reports
 
@@ -22,7 +21,7 @@ def obstacle(binding: Binding, *, opted_in: bool) -> str | None:
 
 def obstacle_to_any_move(binding: Binding) -> str | None:
     """Why nothing but its own policy or a failover should move it."""
-    if jobs.is_job(binding):
+    if binding.is_job:
         return "it is a job, which would start over"
     if binding.failover.preserves_state:
         return "its policy has statePreservation, and only Karmada's failover carries that state along"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moorage import Candidates, Cycle, Fleet, Ints, SchedulingError, SpreadConstraint, Strategy
-from moorage.framework.cycle import rest_on
+from moorage.framework.cycle import rest_on, tie_order
 from moorage.framework.failures import Unmet
 
 # Karmada's search would not end on fleets that need this many.
@@ -22,6 +22,7 @@ class Region(NamedTuple):
     """Of its clusters among the ranked candidates, best first."""
     judged_by: int = 0
     """How many of those its score comes from."""
+    tie: int = 0
 
 
 def select(
@@ -107,8 +108,8 @@ def _choose_greedily(
     return []
 
 
-def _best_first(region: Region) -> tuple[int, str]:
-    return -region.score, region.name
+def _best_first(region: Region) -> tuple[int, int, str]:
+    return -region.score, region.tie, region.name
 
 
 def _scored_regions(cycle: Cycle, ranked: Candidates, least_regions: int, least_clusters: int) -> list[Region]:
@@ -134,8 +135,11 @@ def _scored_regions(cycle: Cycle, ranked: Candidates, least_regions: int, least_
         mean_score = (score_sum[run_ends] - score_sum[starts]) // np.maximum(run_ends - starts, 1)
         region_scores = _ROOM_WEIGHT * np.minimum(room[run_ends] - room[starts], share) + mean_score
     rows = zip(names, region_scores.tolist(), starts.tolist(), ends.tolist(), run_ends.tolist(), strict=True)
+    order, by_name = tie_order(cycle), cycle.fleet.by_field("region")
     return [
-        Region(name, score, positions[start:end], run - start) for name, score, start, end, run in rows if end > start
+        Region(name, score, positions[start:end], run - start, 0 if order is None else int(order[by_name[name][0]]))
+        for name, score, start, end, run in rows
+        if end > start
     ]
 
 

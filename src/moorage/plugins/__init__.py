@@ -3,6 +3,7 @@
 The table names them without importing them: `--help` lists it, and a plugin that is off costs nothing.
 """
 
+import importlib
 from typing import NamedTuple
 
 
@@ -13,6 +14,11 @@ class BuiltIn(NamedTuple):
     core: bool = False
     gate: str = ""
     asks_estimators: bool = False
+    remedy: str = ""
+    """What `explain` says of it, when it is off and would change a decision."""
+
+    def load(self) -> object:
+        return getattr(importlib.import_module(f"moorage.plugins.{self.module}"), self.name)
 
 
 BUILT_IN = (
@@ -34,7 +40,14 @@ BUILT_IN = (
     BuiltIn("CapacityFit", "capacity_fit", on_by_default=False),
     BuiltIn("ReplicaLimits", "replica_limits", on_by_default=False),
     BuiltIn("ClusterProperty", "cluster_property", on_by_default=False),
-    BuiltIn("PreferHighScore", "prefer_high_score", on_by_default=False),
+    BuiltIn("PreferHighScore", "prefer_high_score", on_by_default=False, remedy="lets scores steer the division"),
+    BuiltIn(
+        "HoldUnavailable", "hold_unavailable", on_by_default=False, remedy="sends no replicas where they cannot start"
+    ),
+    BuiltIn("ExactCapacity", "exact_capacity", on_by_default=False, remedy="counts what Karmada's estimate misses"),
+    BuiltIn("StayPut", "stay_put", on_by_default=False, remedy="keeps scaling from leaving a cluster"),
+    BuiltIn("PartialPlacement", "partial_placement", on_by_default=False, remedy="places the replicas that fit"),
+    BuiltIn("FairTies", "fair_ties", on_by_default=False, remedy="spreads ties evenly over equal clusters"),
     BuiltIn("SafeMoves", "safe_moves", on_by_default=False),
     BuiltIn("Preemption", "preemption.plugin", on_by_default=False),
     BuiltIn("TenantQueues", "queues.plugin", on_by_default=False),

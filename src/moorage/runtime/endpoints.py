@@ -5,8 +5,8 @@ the kubelet restarts the program.
 """
 
 import contextlib
-from collections.abc import AsyncIterator, Callable
-from typing import NamedTuple
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import prometheus_client
 import structlog
@@ -77,6 +77,26 @@ def new_registry() -> prometheus_client.CollectorRegistry:
     return registry
 
 
+class _WithPlugins(prometheus_client.CollectorRegistry):
+    """Ours, and what plugins have put in prometheus-client's default registry under other names."""
+
+    def __init__(self, ours: prometheus_client.CollectorRegistry) -> None:
+        super().__init__()
+        self._ours = ours
+
+    def restricted_registry(self, names: Iterable[str]) -> Any:
+        return self._ours.restricted_registry(names)
+
+    def collect(self) -> Iterator[prometheus_client.Metric]:
+        ours = list(self._ours.collect())
+        yield from ours
+        taken = {each.name for each in ours} | {"python_info"}
+        try:
+            yield from (each for each in prometheus_client.REGISTRY.collect() if each.name not in taken)
+        except Exception:
+            structlog.get_logger().exception("A plugin's metric cannot be read")
+
+
 @contextlib.asynccontextmanager
 async def serve(
     addresses: Addresses, *, registry: prometheus_client.CollectorRegistry, health: Health
@@ -84,7 +104,7 @@ async def serve(
     """Listen for as long as the context lasts. Raises Failure when an address cannot be bound."""
     routes: dict[tuple[str, int], list[web.RouteDef]] = {}
     if address := addresses.metrics:
-        routes.setdefault(address, []).append(web.get("/metrics", make_aiohttp_handler(registry)))
+        routes.setdefault(address, []).append(web.get("/metrics", make_aiohttp_handler(_WithPlugins(registry))))
     if address := addresses.health:
         routes.setdefault(address, []).extend([web.get("/healthz", health.healthz), web.get("/readyz", health.readyz)])
 

@@ -3,6 +3,7 @@
 Standbys watch too. That makes them ready, which a rolling update waits for, and lets them take over at once.
 """
 
+import asyncio
 import gc
 from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import structlog
 
 from moorage import errors
+from moorage.decision import metadata_mirror
 from moorage.decision.mirror import Mirror
 from moorage.kube import karmada_version, lease
 from moorage.kube.client import Client
@@ -29,11 +31,17 @@ class Election(NamedTuple):
 
 async def run(client: Client, mirror: Mirror, election: Election | None, runtime: Runtime, work: Work) -> None:
     """Load the caches, take the Lease unless `election` is None, and work. Raises Failure if it is lost."""
-    watches = mirror.watches(client)
+    watches, of_metadata, started = mirror.watches(client), mirror.metadata.watches(client), asyncio.Event()
 
     async def loaded() -> None:
         for watch in watches.values():
             await watch.synced.wait()
+        await metadata_mirror.loaded_or_failing(of_metadata)
+
+    async def poll() -> None:
+        await started.wait()
+        await mirror.decider.poll()
+        await asyncio.Future()
 
     async def work_when_loaded(writer: Client) -> None:
         # A standby may get the Lease while it is still listing again after a restore of etcd.
@@ -44,6 +52,9 @@ async def run(client: Client, mirror: Mirror, election: Election | None, runtime
         # A process that cannot see the bindings must not keep one that can from leading.
         if not await runtime.unless_stopped(loaded()):
             return
+        if not await runtime.unless_stopped(mirror.decider.start()):
+            return
+        started.set()
         if mismatch := await karmada_version.mismatch(client, mirror.decider.karmada):
             structlog.get_logger().warning(mismatch)
         gc.freeze()  # Otherwise each full collection walks every module and every cached object.
@@ -53,7 +64,7 @@ async def run(client: Client, mirror: Mirror, election: Election | None, runtime
             await work(client)
 
     runtime.health.add_readiness("caches", lambda: why_not_current(watches))
-    await first_to_end([lead(), *(watch.run() for watch in watches.values())])
+    await first_to_end([lead(), poll(), *(watch.run() for watch in (*watches.values(), *of_metadata))])
 
 
 async def _as_leader(client: Client, election: Election, runtime: Runtime, work: Work) -> None:

@@ -80,4 +80,4 @@ def _filtered_fields(cluster: Cluster | None) -> object:
 
 def _other_fields(cluster: Cluster | None) -> object:
     """What only an affinity or another plugin reads."""
-    return cluster and (cluster.labels, cluster.annotations, cluster.ready, cluster.sync_mode)
+    return cluster and (cluster.labels, cluster.annotations, cluster.ready, cluster.down, cluster.sync_mode)

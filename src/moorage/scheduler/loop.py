@@ -10,6 +10,7 @@ from typing import NoReturn
 import structlog
 
 from moorage.api.binding import Key
+from moorage.decision import partial
 from moorage.decision.commit import Superseded
 from moorage.decision.decider import Decider
 from moorage.decision.mirror import Mirror
@@ -25,8 +26,10 @@ from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.moves import Moves
 from moorage.scheduler.placer import PassResult, Placer
 from moorage.scheduler.queue import Order, Queue
+from moorage.scheduler.settling import Settling
 from moorage.scheduler.triggers import Triggers
 from moorage.scheduler.waiting import is_retry
+from moorage.scheduler.wakes import Wakes
 from moorage.writes.guarded import BindingWriter
 from moorage.writes.placement import PlacementWriter
 
@@ -45,6 +48,7 @@ class Limits:
     qps: float
     burst: int
     retry_policy: retries.Policy
+    settle_window: float = 0.0
 
 
 class Scheduler:
@@ -55,6 +59,7 @@ class Scheduler:
         self._queue = queue = Queue(self._order_of, metrics.queue)
         self._retries = retries.Retries(limits.retry_policy, queue.add)
         self._triggers = Triggers(decider, queue, metrics)
+        self._settling = Settling(limits.settle_window, decider.clusters.clusters, queue.add)
         self._admissions = (
             Admissions(decider, decider.sharing, queue, self._triggers.waiting) if decider.sharing else None
         )
@@ -98,11 +103,19 @@ class Scheduler:
     async def run(self, stop: asyncio.Event) -> None:
         """Returns after `stop`, once the writes in flight have ended."""
         triggers = self._triggers
-        self._mirror.binding_listeners.append(triggers.binding_changed)
+        wakes = Wakes(self._decider, triggers.unsettled, self._wake_for_plugins)
+        self._mirror.metadata.on_change, self._decider.on_wake = wakes.metadata_changed, wakes.plugin_asked
+        self._mirror.binding_listeners += (
+            self._settling.binding_changed,
+            wakes.binding_changed,
+            triggers.binding_changed,
+        )
         self._mirror.cluster_listeners.append(triggers.cluster_changed)
         self._decider.ledger.on_release = triggers.room_freed
         self._decider.ledger.on_revision = functools.partial(triggers.room_freed, lasting=False)
         self._mirror.on_relisted = triggers.binding_relisted
+        if not all(profile.decides_as_karmada for profile in self._decider.profiles.values()):
+            partial.resume(self._decider.bindings.stored.values(), self._decider.ledger, time.time(), time.monotonic())
         admitting = self._begin_sharing()
         self._publish_gauges()
         _log.info("Scheduling", clusters=len(self._decider.clusters.clusters), bindings=len(self._decider.bindings))
@@ -145,6 +158,11 @@ class Scheduler:
                 self._queue.add(waiter.key)
         return [admissions.run(), *admissions.sweeps()]
 
+    def _wake_for_plugins(self, key: Key) -> None:
+        self._metrics.incoming("BindingUpdate").inc()
+        self._placer.woken.add(key)
+        self._queue.add(key)
+
     def _end_turn(self, key: Key) -> None:
         if self._admissions:
             self._admissions.decided(key)
@@ -177,6 +195,8 @@ class Scheduler:
         if binding is None or not self._decider.serves(binding):
             self._placer.forget(key)
             self._retries.forget(key)
+            return
+        if self._settling.holds(binding):
             return
         try:
             outcome = await self._placer.place(binding)

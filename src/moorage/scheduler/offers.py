@@ -114,7 +114,7 @@ class Offers:
         except Pending:
             return asks
         failure = decision.failure
-        if failure is None or (decision.claim and decision.claim.changes(binding)):
+        if failure is None or decision.partial or (decision.claim and decision.claim.changes(binding)):
             return True
         if contend == "evict":
             return not patches.differs_only_in_figures(binding, failure)

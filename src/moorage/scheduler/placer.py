@@ -1,9 +1,10 @@
 """One pass over one binding: decide if need be, write the spec, write the status."""
 
+import contextlib
 import dataclasses
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import structlog
@@ -12,7 +13,7 @@ from moorage.api.binding import Binding, Key
 from moorage.decision import patches
 from moorage.decision.commit import Superseded, commit
 from moorage.decision.decide import Decision
-from moorage.decision.decider import Decider
+from moorage.decision.decider import Ask, Decider
 from moorage.decision.need import Need
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Question
@@ -68,6 +69,8 @@ class _Memory:
     failure_told_at: float | None = None
     notices: frozenset[Notice] = frozenset()
     owed: _Owed | None = None
+    is_in_doubt: bool = False
+    """It was woken, and has not been found settled since."""
 
 
 class Placer:
@@ -92,6 +95,8 @@ class Placer:
         self._maybe_half_written = {
             key for key, each in decider.bindings.stored.items() if each.observed_generation != each.generation
         }
+        self.woken: set[Key] = set()
+        """The bindings for which something has changed that only plugins read."""
         self.writing: set[Key] = set()
         """The bindings whose pass has got so far that a shutdown should let it end."""
         self._await_clusters_until = 0.0
@@ -104,6 +109,7 @@ class Placer:
 
     def forget(self, key: Key) -> None:
         self._memories.pop(key, None)
+        self.woken.discard(key)
         self._maybe_half_written.discard(key)
         self._decider.ledger.forget(key)
         self._moves.forget(key)
@@ -114,11 +120,15 @@ class Placer:
         memory = self._memories.get(key)
         if memory is None or memory.uid != binding.uid:
             memory = self._memories[key] = _Memory(binding.uid)
+        memory.is_in_doubt |= key in self.woken
+        self.woken.discard(key)
         try:
-            return await self._place(binding, memory)
+            result = await self._place(binding, memory)
+            memory.is_in_doubt &= bool(result.retry)
+            return result
         finally:
             self.writing.discard(key)
-            if memory.failure_told_at is None and not memory.notices and not memory.owed:
+            if memory.failure_told_at is None and not memory.notices and not memory.owed and not memory.is_in_doubt:
                 self._memories.pop(key, None)
 
     async def _place(self, binding: Binding, memory: _Memory) -> PassResult:
@@ -127,7 +137,7 @@ class Placer:
                 return PassResult(binding.generation, _STATUS_OWED)
             # Whatever has changed in the meantime gets a pass of its own.
             raise Superseded
-        need = self._decider.assess(binding)
+        need = await self._need(binding, memory)
         if need.decides:
             clusters = self._decider.clusters.clusters
             if time.monotonic() < self._await_clusters_until and clusters and binding.targets.keys() - clusters.keys():
@@ -174,7 +184,8 @@ class Placer:
         # What was put off for a move is due once it has arrived or ended.
         has_arrived = step.move is None or step.move.goal in (None, placed.targets)
         is_changed = placed.resource_version != binding.resource_version
-        again, claim = bool(step.decision.move) and has_arrived and is_changed, step.decision.claim
+        again = is_changed and bool(step.decision.partial or (step.decision.move and has_arrived))
+        claim = step.decision.claim
         return PassResult(placed.generation, retry, again, claim.again_in if claim else None)
 
     async def _write(self, step: Step, memory: _Memory) -> Step | _Written:
@@ -201,11 +212,22 @@ class Placer:
             self._announce(decided, report.failure, memory)
         return _Written(placed, report.failure, is_reported=is_news is not None)
 
+    async def _need(self, binding: Binding, memory: _Memory) -> Need:
+        if (need := self._decider.assess(binding)) is not Need.SETTLED:
+            return need
+        with self._asking(binding) as ask:
+            return await self._decider.recheck(binding, was_woken=memory.is_in_doubt, ask=ask)
+
     async def _next_step(self, binding: Binding) -> Step:
-        key = binding.key
         # From now on, so that a change of the clusters while a plugin is being asked is not lost.
-        self._waiting.setdefault(key, Wait(binding.generation))
-        with self._limiter.deciding(key) as admit:
+        self._waiting.setdefault(binding.key, Wait(binding.generation))
+        with self._asking(binding) as ask:
+            decide = functools.partial(self._decider.decide_to_commit, ask=ask)
+            return await goals.next_step(self._decider, binding, self._moves.now, decide)
+
+    @contextlib.contextmanager
+    def _asking(self, binding: Binding) -> Iterator[Ask]:
+        with self._limiter.deciding(binding.key) as admit:
 
             async def ask(question: Question) -> None:
                 # Retries have places of their own, so that new work never waits for theirs.
@@ -214,8 +236,7 @@ class Placer:
                 async with self._slots.released():
                     await question.ask()
 
-            decide = functools.partial(self._decider.decide_to_commit, ask=ask)
-            return await goals.next_step(self._decider, binding, self._moves.now, decide)
+            yield ask
 
     def _note_wait(self, decision: Decision, failure: Failure | None, generation: int) -> None:
         """An invalid binding and a failed write wait for nothing that the clusters could bring."""
@@ -233,7 +254,7 @@ class Placer:
         self.writing.add(placed.key)
         memory.owed = None
         now, failure = time.monotonic(), report.failure
-        is_repeat = failure is not None and patches.differs_only_in_figures(placed, failure)
+        is_repeat = failure is not None and not report.is_partial and patches.differs_only_in_figures(placed, failure)
         if is_repeat:
             # A failure that was there before this process counts as just told, so that a restart writes nothing.
             memory.failure_told_at = memory.failure_told_at or now

@@ -97,6 +97,9 @@ class Triggers:
             self._roomier[cluster] = lasting or self._roomier.get(cluster, False)
             self._freed.set()
 
+    def unsettled(self) -> set[Key]:
+        return self._following | self.waiting.keys()
+
     async def follow_clusters(self) -> NoReturn:
         while True:
             await self._changed.wait()
@@ -105,7 +108,7 @@ class Triggers:
             clusters = self._decider.clusters.clusters
             changed = [(old, clusters[name]) for name, old in before.items() if name in clusters]
             batch = changes.ClusterChanges(changed, self._decider.karmada)
-            await self._wake_affected(batch, self._following | self.waiting.keys())
+            await self._wake_affected(batch, self.unsettled())
             if batch.leaving:
                 await self._wake_targeting(batch.leaving)
 

@@ -61,10 +61,10 @@ class FreedCapacity:
         if self._decider.profiles[binding.scheduler_name].decides_as_karmada and not self._fits_a_replica(binding):
             return False
         try:
-            failure = self._decider.decide_now(binding, Answers()).failure
+            decision = self._decider.decide_now(binding, Answers())
         except Pending:
             return True
-        return failure is None or failure.reason != wait.reason
+        return decision.placing is not None or (decision.failure is not None and decision.failure.reason != wait.reason)
 
     def _fits_a_replica(self, binding: Binding) -> bool:
         alike = binding.requirements and tuple(binding.requirements.amounts.items())

@@ -15,10 +15,10 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from moorage.testing._objects import binding, cluster
+from moorage.testing._objects import binding, cluster, namespace, workload
 from moorage.testing._scheduler import ConfigurationError, Outcome, Scheduler, decide
 
-__all__ = ["ConfigurationError", "Outcome", "Scheduler", "binding", "cluster", "decide"]
+__all__ = ["ConfigurationError", "Outcome", "Scheduler", "binding", "cluster", "decide", "namespace", "workload"]
 
 # pytest loads this module through an entry point. Nothing else should have to install pytest for it.
 if "pytest" in sys.modules:

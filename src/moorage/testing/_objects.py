@@ -3,6 +3,7 @@
 import copy
 import json
 import uuid
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
@@ -89,12 +90,23 @@ def binding(
     annotations: Mapping[str, str] | None = None,
     scheduler_name: str = "",
     patch: Mapping[str, Any] | None = None,
+    binding_labels: Mapping[str, str] | None = None,
+    binding_annotations: Mapping[str, str] | None = None,
 ) -> Object:
     """The ResourceBinding of a workload; with no namespace, a ClusterResourceBinding.
 
     `max_clusters` adds a spread constraint, which is what makes scores count. `placement` is merged into
     `spec.placement`. With `targets`, it was placed there under this placement. `patch` is a merge patch for the rest.
+
+    Karmada does not copy a workload's labels or annotations to its binding: give those to `workload`. `labels` and
+    `annotations` warn of that, and `binding_labels` and `binding_annotations` do the same without a warning.
     """
+    if foreign := [key for key in (*(labels or ()), *(annotations or ())) if "karmada.io/" not in key]:
+        warnings.warn(
+            f"Karmada does not copy {foreign[0]!r} from a workload to its binding. Give it to testing.workload and "
+            "read cycle.workload; or, if it is set on the binding itself, pass binding_labels or binding_annotations.",
+            stacklevel=2,
+        )
     if strategy not in _STRATEGIES:
         raise ValueError(f"strategy must be one of {', '.join(_STRATEGIES)}, not {strategy!r}")
     spread = [] if max_clusters is None else [{"spreadByField": "cluster", "minGroups": 1, "maxGroups": max_clusters}]
@@ -107,8 +119,8 @@ def binding(
         "metadata": _present(
             name=f"{name}-{kind.lower()}",
             namespace=namespace,
-            labels={f"{policy}.karmada.io/permanent-id": _uid(policy), **(labels or {})},
-            annotations={**applied, **(annotations or {})},
+            labels={f"{policy}.karmada.io/permanent-id": _uid(policy), **(labels or {}), **(binding_labels or {})},
+            annotations={**applied, **(annotations or {}), **(binding_annotations or {})},
         ),
         "spec": _present(
             resource=_present(
@@ -126,6 +138,24 @@ def binding(
         ),
     }
     return merged(built, patch or {})
+
+
+def workload(
+    of: Mapping[str, Any], *, labels: Mapping[str, str] | None = None, annotations: Mapping[str, str] | None = None
+) -> Object:
+    """The object that a binding propagates, as far as plugins see it."""
+    resource = of["spec"]["resource"]
+    names = {key: resource.get(key) for key in ("name", "namespace", "uid")}
+    metadata = _present(**names, labels=dict(labels or {}), annotations=dict(annotations or {}))
+    return {"apiVersion": resource["apiVersion"], "kind": resource["kind"], "metadata": metadata}
+
+
+def namespace(
+    name: str = "default", *, labels: Mapping[str, str] | None = None, annotations: Mapping[str, str] | None = None
+) -> Object:
+    named = {"kubernetes.io/metadata.name": name, **(labels or {})}
+    metadata = _present(name=name, labels=named, annotations=dict(annotations or {}))
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
 
 def merged(target: Mapping[str, Any], patch: Mapping[str, Any]) -> Object:

@@ -62,7 +62,10 @@ class Outcome:
 class Scheduler:
     """Keeps its plugins, and so their state, from one decision to the next. Raises `ConfigurationError`.
 
-    `objects` are clusters and other bindings. `plugins` are classes, on by default as with `moorage.app`. `flags` are
+    `objects` are clusters, other bindings, workloads and namespaces. The labels of the last two are known only if a
+    `config` names their kinds, as in the real scheduler; without one, any kind will do.
+
+    `plugins` are classes, on by default as with `moorage.app`. `flags` are
     the scheduler's, such as `--plugins=*,Foo` and `--feature-gates=WorkloadAffinity=true`. `config` is a
     configuration file: its `Path`, its text, or a mapping that may leave out `apiVersion` and `kind`. `args`, by
     plugin name, is short for a file that holds only a `pluginConfig`.
@@ -82,6 +85,7 @@ class Scheduler:
         from moorage.testing._api import MemoryApi
 
         _log_plainly()
+        self._takes_any_kind = config is None and not any(str(each).startswith("--config") for each in flags)
         if args is not None:
             if config is not None:
                 raise TypeError("give args or config, not both: a config has its own pluginConfig")
@@ -94,7 +98,12 @@ class Scheduler:
         self._closing = contextlib.ExitStack()
         self._runner = self._closing.enter_context(loops.runner())
         self._closed = False
+        self._decider.metadata.why_absent = "it was not among the objects; see testing.workload and testing.namespace"
+        self._decider.on_wake = self._note_wake
+        self.wakes: list[list[str] | None] = []
+        """For each `handle.wake` so far, the `namespace/name` of its bindings, or None if it named none."""
         self.apply(*objects)
+        self._run(self._decider.start())
 
     def __enter__(self) -> Self:
         return self
@@ -103,12 +112,14 @@ class Scheduler:
         self.close()
 
     def apply(self, *objects: Mapping[str, Any]) -> None:
-        """Add clusters and bindings, or replace those of the same names."""
+        """Add objects, or replace those of the same names."""
         from moorage.api import cluster
 
         for each in objects:
             if each.get("kind") == "Cluster":
                 self._mirror.set_cluster(each["metadata"]["name"], cluster.decode(json.dumps(each).encode()))
+            elif not _is_binding(each):
+                self._set_metadata(each, is_deleted=False)
             else:
                 stored = merged(each, {"metadata": {"resourceVersion": "1"}})
                 binding = _decoded(stored)
@@ -119,8 +130,15 @@ class Scheduler:
         for each in objects:
             if each.get("kind") == "Cluster":
                 self._mirror.set_cluster(each["metadata"]["name"], None)
+            elif not _is_binding(each):
+                self._set_metadata(each, is_deleted=True)
             else:
                 self._mirror.set_binding(_decoded(each).key, None)
+
+    def poll(self) -> None:
+        """Call each function that a plugin gave to `handle.every`, once. Nothing else calls them here."""
+        for profile in self._decider.profiles.values():
+            self._run(profile.lifetime.poll_once())
 
     def stored(self, binding: Mapping[str, Any]) -> Object:
         """A binding as it is now, after any `place` has changed it."""
@@ -176,6 +194,20 @@ class Scheduler:
             api.bindings[key.path], {"metadata": {"resourceVersion": written["metadata"].get("resourceVersion")}}
         )
         return _outcome(after, step.decided or step.decision, report.failure)
+
+    def _note_wake(self, _scheduler_name: str, keys: Sequence[object] | None) -> None:
+        self.wakes.append(None if keys is None else list(map(str, keys)))
+
+    def _set_metadata(self, written: Mapping[str, Any], *, is_deleted: bool) -> None:
+        from moorage.api import metadata
+
+        if not (written.get("apiVersion") and written.get("kind") and written.get("metadata", {}).get("name")):
+            raise TypeError("expected an object with an apiVersion, a kind and a name")
+        kind, names = metadata.Kind(written["apiVersion"], written["kind"]), written["metadata"]
+        if self._takes_any_kind:
+            self._decider.metadata.kinds[metadata.Reference.of(kind)] = kind
+        reference = metadata.Reference.of(kind, names.get("namespace", ""), names["name"])
+        self._mirror.metadata.set(reference, None if is_deleted else metadata.decode(json.dumps(written).encode()))
 
     def _served(self, written: Mapping[str, Any]) -> "Binding":
         binding, names = _decoded(written), ", ".join(self._decider.profiles)
@@ -236,10 +268,14 @@ def _setup(plugins: Sequence[type["Plugin"]], flags: Sequence[str], config: obje
     return settings.setup(command.Invocation(plugins=tuple(plugins)), settings)
 
 
+def _is_binding(written: Mapping[str, Any]) -> bool:
+    return str(written.get("kind")).endswith("ResourceBinding")
+
+
 def _decoded(written: Mapping[str, Any]) -> "Binding":
     from moorage.api import binding
 
-    if not str(written.get("kind")).endswith("ResourceBinding"):
+    if not _is_binding(written):
         raise TypeError(f"expected a binding, not an object of the kind {written.get('kind')}")
     return binding.decode(json.dumps(written).encode())
 

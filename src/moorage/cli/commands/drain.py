@@ -116,19 +116,23 @@ async def _run(settings: Settings, invocation: Invocation) -> int:
 async def _watching(client: "Client", decider: "Decider", cluster: str) -> AsyncIterator[None]:
     from moorage.api import binding
     from moorage.api import cluster as cluster_api
+    from moorage.decision import metadata_mirror
     from moorage.decision.mirror import Mirror
     from moorage.schema import spelling
 
     # A watch tries again for ever, so a wrong server or a missing right has to show first.
     for collection in (cluster_api.PATH, binding.NAMESPACED_PATH, binding.CLUSTER_PATH):
         await client.get(f"{collection}?limit=1")
-    watches = Mirror(decider).watches(client).values()
-    tasks = [asyncio.create_task(watch.run()) for watch in watches]
+    mirror = Mirror(decider)
+    watches, of_metadata = mirror.watches(client).values(), mirror.metadata.watches(client)
+    tasks = [asyncio.create_task(watch.run()) for watch in (*watches, *of_metadata)]
     try:
         for watch in watches:
             await watch.synced.wait()
         if cluster not in (known := decider.clusters.clusters):
             raise errors.UsageError(f"there is no cluster {cluster}{spelling.suggestion(cluster, known)}")
+        await metadata_mirror.loaded_or_failing(of_metadata)
+        await decider.start()
         yield
     finally:
         for task in tasks:

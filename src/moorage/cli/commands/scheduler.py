@@ -1,6 +1,7 @@
 """`moorage scheduler`: its flags, and the wiring of its parts."""
 
 import contextlib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from moorage.cli.flags.command import Command, Invocation
@@ -51,10 +52,17 @@ class Settings(service.Service, decision_flags.FileBackedFlags):
     dry_run: bool = flag(
         False, "Shadow mode: compare decisions with another scheduler's writes. Takes no Lease and writes nothing."
     )
+    settle_window: Duration = flag(
+        0.0, "After an edit of a binding, wait this long for more before deciding. Evictions never wait."
+    )
     decisions: decision_flags.DecisionFlags = group()
     estimators: OptionalEstimatorClient = group()
     election: service.LeaderElection = group()
     retries: RateLimiter = group()
+
+    def problems(self) -> Iterator[str]:
+        if self.settle_window < 0:
+            yield "--settle-window should not be negative"
 
 
 def run(settings: Settings, invocation: Invocation) -> int:
@@ -65,6 +73,8 @@ def run(settings: Settings, invocation: Invocation) -> int:
 
 
 async def _serve(settings: Settings, setup: "Setup", runtime: "Runtime") -> None:
+    import structlog
+
     from moorage.decision.mirror import Mirror
     from moorage.framework.metrics import FrameworkMetrics
     from moorage.runtime import leading
@@ -83,12 +93,15 @@ async def _serve(settings: Settings, setup: "Setup", runtime: "Runtime") -> None
             connect_to_estimators(mirror, estimators)
 
         if settings.dry_run:
+            if settings.settle_window:
+                structlog.get_logger().warning("--settle-window does nothing in shadow mode")
             comparing = Shadow(decider, mirror, runtime.registry)
             await leading.run(client, mirror, None, runtime, lambda _: comparing.run(runtime.stop))
             return
 
         api, counts = settings.api, metrics.SchedulerMetrics(runtime.registry)
-        limits = loop.Limits(api.kube_api_qps, api.kube_api_burst, settings.retries.policy(settings.feature_gates))
+        policy = settings.retries.policy(settings.feature_gates)
+        limits = loop.Limits(api.kube_api_qps, api.kube_api_burst, policy, settings.settle_window)
 
         async def schedule(fenced: "Client") -> None:
             scheduler = loop.Scheduler(fenced, decider, mirror, limits, counts)

@@ -19,6 +19,8 @@ from moorage.cli.groups.service import Logging
 
 if TYPE_CHECKING:
     from moorage.api.binding import Key
+    from moorage.api.metadata import Observed, Reference
+    from moorage.config.setup import Setup
     from moorage.estimator.client.estimators import Estimators
     from moorage.preview.explain.explanation import Explanation
     from moorage.preview.input.files import Found
@@ -116,10 +118,20 @@ async def _make_plan(
     async with contextlib.AsyncExitStack() as cleanup:
         cleanup.enter_context(_rare_garbage_collection())
         # Before any progress is drawn, since a credential plugin may have to ask something.
-        stored, estimators = await _connect(settings, findings, cleanup) if settings.is_live else ([], None)
+        stored, labels, estimators = (
+            await _connect(settings, setup, findings, cleanup) if settings.is_live else ([], {}, None)
+        )
         progress = cleanup.enter_context(console.progress())
         found = itertools.chain(stored, files.read(settings.files, findings))
-        loaded = state.load(found, namespace=namespace, gates=setup.gates, karmada=setup.karmada, findings=findings)
+        loaded = state.load(
+            found,
+            namespace=namespace,
+            gates=setup.gates,
+            karmada=setup.karmada,
+            findings=findings,
+            metadata_of=setup.metadata_of,
+            stored_metadata=labels,
+        )
         scenario = settings.what_if.scenario(loaded, settings.namespace)
         if estimators:
             estimators.set_clusters({name: cluster.sync_mode for name, cluster in loaded.clusters.items()})
@@ -132,8 +144,8 @@ async def _make_plan(
 
 
 async def _connect(
-    settings: Previewing, findings: "Findings", cleanup: contextlib.AsyncExitStack
-) -> tuple[list["Found"], "Estimators | None"]:
+    settings: Previewing, setup: "Setup", findings: "Findings", cleanup: contextlib.AsyncExitStack
+) -> tuple[list["Found"], dict["Reference", "Observed"], "Estimators | None"]:
     import prometheus_client
 
     from moorage.kube import karmada_version
@@ -142,12 +154,13 @@ async def _connect(
     source = settings.control_plane
     client = await cleanup.enter_async_context(live.connected(source.kubeconfig, source.context))
     stored = await live.read(client, findings)
+    labels = await live.read_metadata(client, setup.metadata_of, findings)
     if mismatch := await karmada_version.mismatch(client, settings.karmada_version):
         findings.notices.append(manifests.Finding(mismatch, live.ORIGIN))
     if not settings.estimators.in_use():
-        return stored, None
+        return stored, labels, None
     estimators = settings.estimators.client(client, prometheus_client.CollectorRegistry())
-    return stored, await cleanup.enter_async_context(estimators)
+    return stored, labels, await cleanup.enter_async_context(estimators)
 
 
 @contextlib.contextmanager

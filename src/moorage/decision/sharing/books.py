@@ -21,7 +21,7 @@ class Holding(NamedTuple):
 
 
 def holding(binding: Binding, *, is_evictable: bool, is_divisible: bool, now: float) -> Holding | None:
-    finished, is_job = jobs.finished_in(binding), jobs.is_job(binding)
+    finished, is_job = jobs.finished_in(binding), binding.is_job
     counts = {name: n for name, n in sharing.counts(binding, binding.targets).items() if n and name not in finished}
     if not counts or not binding.is_workload:
         return None
@@ -56,7 +56,7 @@ def _placed_at(binding: Binding, now: float) -> float:
     condition, last = binding.scheduled, binding.last_scheduled_time
     if condition and not binding.is_scheduled and not sharing.lacking(binding):
         return now  # Its status is about to be written.
-    if condition and binding.is_scheduled and not (last and jobs.is_job(binding)):
+    if condition and binding.is_scheduled and not (last and binding.is_job):
         return wire.epoch(condition.last_transition_time) or 0.0
     return last.timestamp() if last else wire.epoch(binding.created) or 0.0
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import msgspec
 
-from moorage.api import jobs, move, sets
+from moorage.api import applied, jobs, move, sets
 from moorage.api import sharing as records
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
@@ -284,5 +284,12 @@ def _shape(binding: Binding) -> object:
         for each in binding.pods(binding.replicas)
     )
     resource = binding.resource.api_version, binding.resource.kind
-    placed = tuple(binding.targets.items()), binding.evicting, binding.observed_term, binding.is_fresh
+    placed: tuple[object, ...] = (
+        tuple(binding.targets.items()),
+        binding.evicting,
+        binding.observed_term,
+        binding.is_fresh,
+    )
+    # These say what it may keep.
+    placed += (binding.dispatch_suspended, binding.dispatch_suspended_on, binding.annotations.get(applied.ANNOTATION))
     return binding.scheduler_name, binding.verbatim.placement, binding.priority, resource, pods, placed

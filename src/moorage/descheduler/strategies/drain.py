@@ -79,7 +79,7 @@ class Drain:
 
     def _require_movable(self, binding: Binding, leaving: Collection[str], predictor: Predictor) -> None:
         decider = predictor.decider
-        if jobs.is_job(binding):
+        if binding.is_job:
             raise Held(Reason.JOB_RUNNING, "it is a job that has not finished")
         readiness.require_active(binding)
         if binding.scheduler_name not in decider.profiles or not binding.is_claimed or binding.placement is None:

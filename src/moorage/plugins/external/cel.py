@@ -8,6 +8,7 @@ cel-expr-python wraps CEL's own C++ implementation. It is the only Python librar
 
 import functools
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -51,13 +52,18 @@ class Expression:
             for path in (each[:2] for each in _paths(text, "cluster", objects.Cluster))
         )
         self._binding_paths = _paths(text, "binding", objects.Binding)
+        self.labelled = [name for name in objects.LABELLED if name in text and not _compiles(text, without=name)]
+        """Those that it reads."""
+        self._labelled_paths = [(name, path) for name in self.labelled for path in _paths(text, name, objects.Labelled)]
 
-    def inputs(self, binding: objects.Binding) -> bytes:
+    def inputs(self, binding: objects.Binding, labelled: Mapping[str, objects.Labelled]) -> bytes:
         """Equal for two bindings that the expression cannot tell apart."""
-        return msgspec.json.encode([functools.reduce(getattr, path, binding) for path in self._binding_paths])
+        read: list[object] = [functools.reduce(getattr, path, binding) for path in self._binding_paths]
+        read += [functools.reduce(getattr, path, labelled[name]) for name, path in self._labelled_paths]
+        return msgspec.json.encode(read)
 
-    def evaluate(self, cluster: message.Message, binding: message.Message) -> Any:
-        value = self._program.eval(data={"cluster": cluster, "binding": binding})
+    def evaluate(self, cluster: message.Message, others: Mapping[str, message.Message]) -> Any:
+        value = self._program.eval(data={"cluster": cluster, **others})
         kind = value.type().name()
         if kind not in self._results:
             raise EvaluationError(_STATUS_CODE.sub("", value.value()) if kind == "ERROR" else self._wrong_type(kind))
@@ -67,7 +73,7 @@ class Expression:
         return f"must give {'true or false' if 'BOOL' in self._results else 'a number'}, not {kind.lower()}"
 
 
-def variable(struct: objects.Cluster | objects.Binding) -> message.Message:
+def variable(struct: objects.Cluster | objects.Binding | objects.Labelled) -> message.Message:
     return _message_class(type(struct).__name__)(**msgspec.to_builtins(struct))
 
 
@@ -90,14 +96,23 @@ def _attributes(kind: Any, keys: list[str]) -> tuple[str, ...]:
     return ()
 
 
+def _compiles(text: str, *, without: str) -> bool:
+    try:
+        _environment(without).compile(text)
+    except RuntimeError:
+        return False
+    return True
+
+
 @functools.cache
-def _environment() -> cel.Env:
+def _environment(without: str = "") -> cel.Env:
+    variables = {"cluster": "Cluster", "binding": "Binding", **dict.fromkeys(objects.LABELLED, "Labelled")}
     amount = cel.Overload(
         "quantity_string", cel.Type.DOUBLE, [cel.Type.STRING], impl=lambda text: float(Quantity(text))
     )
     return cel.NewEnv(
         _pool(),
-        variables={"cluster": cel.Type(f"{_PACKAGE}.Cluster"), "binding": cel.Type(f"{_PACKAGE}.Binding")},
+        variables={name: cel.Type(f"{_PACKAGE}.{kind}") for name, kind in variables.items() if name != without},
         extensions=[ext_math.ExtMath(), ext_optional.ExtOptional(), ext_strings.ExtStrings()],
         functions=[cel.FunctionDecl("quantity", [amount])],
     )
@@ -111,7 +126,7 @@ def _message_class(name: str) -> type[message.Message]:
 @functools.cache
 def _pool() -> descriptor_pool.DescriptorPool:
     file = descriptor_pb2.FileDescriptorProto(name="moorage/objects.proto", package=_PACKAGE, syntax="proto3")
-    for struct in inspect.multi_type_info([objects.Cluster, objects.Binding]):
+    for struct in inspect.multi_type_info([objects.Cluster, objects.Binding, objects.Labelled]):
         _declare(file, struct)
     pool: descriptor_pool.DescriptorPool = descriptor_pool.Default()
     pool.AddSerializedFile(file.SerializeToString())

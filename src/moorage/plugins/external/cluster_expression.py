@@ -19,7 +19,7 @@ _REMEMBERED_INPUTS = 256
 
 
 class ClusterExpressionArgs(Args, frozen=True):
-    """CEL over `cluster` and `binding`. `filter` is true to keep a cluster; `score` gives 0 to 100."""
+    """CEL over `cluster`, `binding`, `workload` and `namespaceObject`. `filter` is true to keep; `score` 0 to 100."""
 
     filter: str | None = None
     score: str | None = None
@@ -79,7 +79,8 @@ def _column(expression: "Expression", cycle: Cycle) -> Column:
 
     fleet, binding = cycle.fleet, objects.of_binding(cycle)
     remembered: dict[bytes, _Results] = fleet.cached(expression, dict)
-    inputs = expression.inputs(binding)
+    labelled = objects.labelled(cycle, expression.labelled)
+    inputs = expression.inputs(binding, labelled)
     if inputs not in remembered:
         if len(remembered) >= _REMEMBERED_INPUTS:
             del remembered[next(iter(remembered))]
@@ -90,11 +91,12 @@ def _column(expression: "Expression", cycle: Cycle) -> Column:
         known &= list(map(operator.is_, evaluated_on, fleet)) or False
         evaluated_on[:] = fleet
     if (wanted := cycle.feasible & ~known).any():
-        clusters, variable = fleet.at(wanted), cel.variable(binding)
+        clusters = fleet.at(wanted)
+        others = {"binding": cel.variable(binding)} | {name: cel.variable(each) for name, each in labelled.items()}
         results: list[Any] = []
         for cluster, message in zip(clusters, objects.converted(fleet, clusters, cel.variable), strict=True):
             try:
-                results.append(expression.evaluate(message, variable))
+                results.append(expression.evaluate(message, others))
             except cel.EvaluationError as error:
                 raise cel.EvaluationError(f"for the cluster {cluster.name}: {error}") from None
         values[wanted], known[wanted] = results, True

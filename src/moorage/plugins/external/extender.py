@@ -42,6 +42,7 @@ class ExtenderArgs(Args, frozen=True):
     ignorable: bool = False
     max_reply_bytes: Annotated[int, msgspec.Meta(gt=0, le=1 << 28)] = 4 << 20
     tls: ExtenderTLS | None = None
+    send: tuple[Literal["workload", "namespaceObject"], ...] = ()
 
     def __post_init__(self) -> None:
         urls = {"filterURL": self.filter_url, "scoreURL": self.score_url}
@@ -117,6 +118,7 @@ class Extender(Plugin):
             "apiVersion": API_VERSION,
             "kind": f"{point.title()}Request",
             "binding": objects.of_binding(cycle),
+            **objects.labelled(cycle, self._args.send),
             "clusters": objects.converted(cycle.fleet, clusters, _as_json),
         }
         try:

@@ -4,7 +4,7 @@ They are made from the fields that the scheduler keeps. Every field is present, 
 Users write against these names, so fields may be added but never changed.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -109,6 +109,27 @@ class Binding(_Object, frozen=True):
     kind: str
     metadata: Metadata
     spec: BindingSpec
+
+
+class Labels(_Object, frozen=True):
+    labels: Strings
+    annotations: Strings
+
+
+class Labelled(_Object, frozen=True):
+    """A workload or a namespace."""
+
+    metadata: Labels
+
+
+LABELLED = ("workload", "namespaceObject")
+"""Their names. `namespace` is a reserved word in CEL."""
+
+
+def labelled(cycle: moorage.Cycle, names: Iterable[str]) -> dict[str, Labelled]:
+    """Ends the decision if one is not known."""
+    found = {name: cycle.workload if name == "workload" else cycle.namespace for name in names}
+    return {name: Labelled(Labels(each.labels, each.annotations)) for name, each in found.items()}
 
 
 def of_cluster(cluster: moorage.Cluster) -> Cluster:

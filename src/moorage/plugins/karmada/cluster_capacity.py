@@ -15,7 +15,7 @@ class ClusterCapacity(Plugin):
         self._models = "CustomizedClusterResourceModeling" in handle.gates
 
     def estimate_fleet(self, cycle: Cycle) -> Estimate:
-        binding, capacity, models = cycle.binding, cycle.fleet.capacity, self._models
+        binding, capacity, models = cycle.binding, cycle.capacity, self._models
         if cycle.counts_sets:
             return Estimate(
                 np.minimum(capacity.sets(binding.components, cycle.feasible, models=models), _MOST),

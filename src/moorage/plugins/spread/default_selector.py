@@ -21,7 +21,8 @@ class DefaultSelector(Plugin):
             return candidates
         _warn_of_ignored_constraints(cycle)
         honoured = [each for each in map(placement.spread_by, _HONOURED) if each]
-        if honoured and not placing.ignores_spread(placement) and placing.is_steered(cycle):
+        is_bound = placing.is_steered(cycle) or cycle.stays.any()
+        if honoured and not placing.ignores_spread(placement) and is_bound:
             usual = functools.partial(placing.select, cycle, candidates)
             constraints = groups.read(cycle, [msgspec.structs.replace(each, label="") for each in honoured])
             return selection.select(cycle, candidates, constraints, usual=usual, spreads_replicas=False).clusters

@@ -40,9 +40,12 @@ def select(
         candidates = candidates.within((most > 0) | (cycle.most == 0))
     _check_group_counts(cycle, candidates, constraints)
     room, need = _room_and_need(cycle, candidates, most)
-    staying = candidates.mask & cycle.current & steady
+    required = candidates.mask & cycle.stays
+    staying = candidates.mask & cycle.current & steady | required
     preferred = _usual_choice(cycle, usual, candidates, staying)
-    if preferred is not None and not divided and _leaves_good_targets(cycle, candidates, constraints, preferred):
+    if usual and not divided and _keeps_good_targets(cycle, candidates, constraints, preferred):
+        if preferred is None:
+            _require_room_to_grow(cycle, candidates.within(required))
         cycle.note("the present targets meet every spread constraint, so they stay")
         return Selection(candidates.within(cycle.current), None)
     rows = _in_order_of_preference(cycle, candidates, constraints, staying, room if divided else None)
@@ -57,7 +60,8 @@ def select(
         for problem in problems:
             searching = search.Search(problem)
             solution = None if preferred is None else searching.exactly(preferred.mask[rows])
-            if solution := solution or searching.best():
+            solution = solution or searching.best()
+            if solution and not (required & ~_over_fleet(cycle, rows[solution.chosen])).any():
                 if searching.cut_short:
                     cycle.note(f"{GAVE_UP}; the selection meets every constraint, but better-ranked clusters might too")
                 anchors = _over_fleet(cycle, rows[solution.anchors]) if problem.anchors_cost else None
@@ -67,6 +71,14 @@ def select(
             f"{GAVE_UP}, without finding clusters that span {_listed(constraints)} or showing that there are none; "
             "loosen a constraint or narrow the cluster affinity"
         ) from None
+    if required.any():
+        cause = f"no clusters that span {_listed(constraints)} can hold it together with "
+        raise placing.too_little_room(
+            cycle,
+            f"{cause}{placing.some(candidates.within(required).by_name().names)}, where it has to stay.",
+            candidates.within(required),
+            most,
+        )
     raise _failure(cycle, candidates, plain, most)
 
 
@@ -103,17 +115,26 @@ def _is_settled(cycle: Cycle, candidates: Candidates, constraints: Sequence[Grou
     return all(each.least <= each.count(spanning) and each.count(present) <= each.most for each in constraints)
 
 
-def _leaves_good_targets(
-    cycle: Cycle, candidates: Candidates, constraints: Sequence[Groups], usual: Candidates
+def _keeps_good_targets(
+    cycle: Cycle, candidates: Candidates, constraints: Sequence[Groups], usual: Candidates | None
 ) -> bool:
-    """Whether Karmada's choice of regions, which shifts with capacity, would leave targets that still do."""
+    """Whether the present targets still do, although Karmada's choice, which shifts with capacity, would leave them."""
     present = candidates.mask & cycle.current
+    if usual is None:
+        would_leave = bool((present & cycle.stays).any())
+    else:
+        would_leave = any(each.name == "region" for each in constraints) and bool((present & ~usual.mask).any())
     return (
-        any(each.name == "region" for each in constraints)
-        and bool((present & ~usual.mask).any())
-        and all(each.least <= each.count(present) <= each.most for each in constraints)
-        and cycle.is_steady
+        would_leave and all(each.least <= each.count(present) <= each.most for each in constraints) and cycle.is_steady
     )
+
+
+def _require_room_to_grow(cycle: Cycle, staying: Candidates) -> None:
+    """Lack of room may be why Karmada would have left."""
+    replicas = cycle.binding.replicas * cycle.binding.is_counted
+    if (full := staying.within(cycle.free + cycle.held < replicas).by_name()).names:
+        cause = f"{placing.some(full.names)}, where it has to stay, cannot hold {replicas} replica(s)."
+        raise Unschedulable(cause, shortage=full.shortage())
 
 
 def _room_and_need(cycle: Cycle, candidates: Candidates, most: Ints) -> tuple[Ints, int]:
@@ -148,6 +169,7 @@ def _in_order_of_preference(
     all_fit = all(each.count(candidates.mask) <= each.most for each in constraints) and not cycle.least.any()
     rows = (candidates.by_name() if all_fit else candidates).rows
     lateness = (~staying).astype(np.int8) + ~(staying & (cycle.held > 0)) + (0 if room is None else 3 * (room == 0))
+    lateness[cycle.stays] = -1
     return rows[np.argsort(lateness[rows], kind="stable")]
 
 

@@ -8,7 +8,7 @@ from moorage.api.binding import Binding, Key
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
 from moorage.preview.derive import policies
-from moorage.preview.explain import remedies, traces
+from moorage.preview.explain import hints, remedies, traces
 from moorage.preview.explain.explanation import Explanation, Remedy, Term
 from moorage.preview.plan import wording
 from moorage.preview.plan.results import Fate, Planned
@@ -47,6 +47,7 @@ class Explainer:
         if not made and binding.placement and binding.scheduler_name in decider.profiles:
             decision = await decider.decide(binding, tracing=True)
         terms = list(self._terms(decision)) if decision else []
+        found = hints.find(decider, decision, is_decided=made is not None) if decision and self.only else None
         resource, policy = binding.resource, policies.claimant(binding.annotations)
         return Explanation(
             binding=str(binding.key),
@@ -67,6 +68,7 @@ class Explainer:
             message=failure.message if failure else None,
             terms=terms,
             remedies=await self._remedies(made, decider) if made and made.failure and failure else [],
+            hints=[each async for each in found] if found else [],
         )
 
     async def _remedies(self, failed: Decision, decider: Decider) -> list[Remedy] | None:

@@ -107,6 +107,8 @@ class Explanation(_Part, kw_only=True):
     terms: list[Term]
     remedies: list[Remedy] | None
     """None when a page with many failures did not search for this one's."""
+    hints: list[str] = []
+    """What a plugin that is off would change. A page of many bindings has none."""
 
 
 def condensed(rows: list[ClusterRow], most: int | None) -> tuple[list[ClusterRow], list[Group]]:

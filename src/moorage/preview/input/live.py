@@ -2,13 +2,15 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from urllib.parse import urlencode
 
 import msgspec
 import prometheus_client
 
+from moorage.api import metadata
 from moorage.api.merge import merge_patch
+from moorage.api.metadata import Kind, Observed, Reference
 from moorage.kube import client as kube
 from moorage.kube.credentials import Credentials
 from moorage.kube.errors import ApiError, KubeError
@@ -30,7 +32,6 @@ _RETRIED = (403, 410, 500, 502, 503, 504)
 _PAUSES = (0.2, 0.5, 1.0, 2.0)
 # How Karmada reaches a member. A proxy's URL and headers may hold a password, and kubectl's annotation repeats them.
 _ACCESS_FIELDS = ("apiEndpoint", "secretRef", "impersonatorSecretRef", "proxyURL", "proxyHeader")
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class _PageMetadata(msgspec.Struct):
@@ -70,34 +71,49 @@ async def read(client: kube.Client, findings: Findings) -> list[Found]:
     return found
 
 
+async def read_metadata(client: kube.Client, of: Iterable[Kind], findings: Findings) -> dict[Reference, Observed]:
+    found = {}
+    for kind in of:
+        try:
+            items = await _all_pages(client.metadata_only(), kind)
+        except KubeError as error:
+            findings.notices.append(Finding(f"going on without the labels of {kind.resource}: {error}", ORIGIN))
+            continue
+        for item in items:
+            given = mapping_at(item, "metadata")
+            reference = Reference.of(kind, given.get("namespace", ""), given.get("name", ""))
+            found[reference] = metadata.decode(msgspec.json.encode(item))
+    return found
+
+
 def without_credentials(body: Object) -> Object:
     """The object as a snapshot keeps it."""
     patch: Object = {}
-    if _LAST_APPLIED in mapping_at(body, "metadata", "annotations"):
-        patch["metadata"] = {"annotations": {_LAST_APPLIED: None}}
+    if metadata.LAST_APPLIED in mapping_at(body, "metadata", "annotations"):
+        patch["metadata"] = {"annotations": {metadata.LAST_APPLIED: None}}
     if body["kind"] == "Cluster":
         patch["spec"] = dict.fromkeys(_ACCESS_FIELDS)
     cleaned: Object = merge_patch(body, patch)
     return cleaned
 
 
-async def _list(client: kube.Client, kind: str) -> list[Object]:
+async def _list(client: kube.Client, name: str) -> list[Object]:
+    kind = Kind(kinds.KARMADA_VERSIONS[name], name, _PLURALS[name])
     for pause in _PAUSES:
         try:
             return await _all_pages(client, kind)
         except ApiError as error:
-            if error.status not in _RETRIED or (error.status == 403 and kind != "Cluster"):
+            if error.status not in _RETRIED or (error.status == 403 and name != "Cluster"):
                 raise
         await asyncio.sleep(pause)
     return await _all_pages(client, kind)
 
 
-async def _all_pages(client: kube.Client, kind: str) -> list[Object]:
-    api_version = kinds.KARMADA_VERSIONS[kind]
+async def _all_pages(client: kube.Client, kind: Kind) -> list[Object]:
     items: list[Object] = []
     query: Object = {"limit": _PAGE_SIZE}
     while True:
-        reply = await client.get(f"{kube.path(api_version, _PLURALS[kind])}?{urlencode(query)}", timeout=60)
+        reply = await client.get(f"{kube.path(kind.api_version, kind.resource)}?{urlencode(query)}", timeout=60)
         try:
             page = msgspec.json.decode(reply, type=_Page)
         except msgspec.DecodeError as error:
@@ -106,7 +122,7 @@ async def _all_pages(client: kube.Client, kind: str) -> list[Object]:
             # Nothing here reads managedFields, and they are often half of an object.
             mapping_at(item, "metadata").pop("managedFields", None)
             # The aggregated API server leaves the type out of a list's items.
-            items.append({"apiVersion": api_version, "kind": kind} | item)
+            items.append({"apiVersion": kind.api_version, "kind": kind.kind} | item)
         if not page.metadata.next_page:
             return items
         query["continue"] = page.metadata.next_page

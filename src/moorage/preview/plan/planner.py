@@ -30,7 +30,7 @@ from moorage.moves import goals
 from moorage.moves import progress as move_progress
 from moorage.moves.steps import Step
 from moorage.preview.input.manifests import Finding, Findings
-from moorage.preview.plan import loads, queues, wording
+from moorage.preview.plan import labels, loads, queues, wording
 from moorage.preview.plan import state as states
 from moorage.preview.plan.lookup import some
 from moorage.preview.plan.results import Plan, Planned
@@ -42,6 +42,8 @@ _ASKED_AT_ONCE = 32
 _MOST_RETRIES = 4
 # No UID at all breaks ties one way; this one breaks them the other way.
 _OPPOSITE_UID = next(uid for uid in "01" if division.ties_favour_greater_name(uid))
+# A plugin's order of ties has no opposite. These all break a tie of two alike once in 256 times.
+_SOME_UIDS = "01234567"
 
 
 class Observer(Protocol):
@@ -92,6 +94,8 @@ class Planner:
         used_before = queues.uses(decider.sharing)
         for entry in entries.values():
             decider.bindings.put(entry.binding)
+        decider.metadata.objects, decider.metadata.why_absent = dict(self._state.metadata), labels.WHY_ABSENT
+        await decider.start()
         placed_first = 0
         if self._is_what_if:
             self._decider = decider = decider.overlay()
@@ -160,7 +164,10 @@ class Planner:
                 break
             releases = self._releases
             failed = [
-                each.entry for each in outcomes.values() if each.report and each.failure and not each.failure.is_fault
+                each.entry
+                for each in outcomes.values()
+                # One that is partly placed would find its own new pods in the way.
+                if each.report and each.failure and not each.failure.is_fault and not each.report.is_partial
             ]
             for entry in self._in_turn(failed):
                 outcomes[entry.binding.key] = await self._decide(entry, explainer)
@@ -224,6 +231,9 @@ class Planner:
 
     async def _decide(self, entry: Entry, explainer: Observer | None) -> Planned:
         binding, found, decision = entry.binding, self._need(entry), None
+        if found is need.Need.SETTLED and self._decider.serves(binding):
+            was_woken = binding.key in self._state.relabelled
+            found = await self._decider.recheck(binding, was_woken=was_woken, ask=self._ask)
         if not self._decider.serves(binding) or found in (need.Need.DELETING, need.Need.NO_PLACEMENT):
             outcome = self._ignore(entry, self._why_ignored(binding, found))
         elif found is need.Need.FINISHED:
@@ -281,11 +291,14 @@ class Planner:
         binding = decision.binding
         if decision.failure or not binding.placement or binding.placement.strategy is Strategy.DUPLICATED:
             return
-        resource = msgspec.structs.replace(binding.resource, uid=_OPPOSITE_UID)
-        other = await self._run(msgspec.structs.replace(binding, resource=resource), given, None)
-        if other.targets and other.targets != decision.targets:
-            message = "a tie depends on the workload's UID, which does not exist yet; it may instead start on"
-            self._ties[binding.key] = Finding(f"{message} {wording.targets(other.targets)}", subject=str(binding.key))
+        for uid in (_OPPOSITE_UID,) if decision.attempts[-1].run.tie_order is None else _SOME_UIDS:
+            resource = msgspec.structs.replace(binding.resource, uid=uid)
+            other = await self._run(msgspec.structs.replace(binding, resource=resource), given, None)
+            if other.targets and other.targets != decision.targets:
+                message = "a tie depends on the workload's UID, which does not exist yet; it may instead start on"
+                finding = Finding(f"{message} {wording.targets(other.targets)}", subject=str(binding.key))
+                self._ties[binding.key] = finding
+                return
 
     def _count(self, outcome: Planned, *, frees_room: bool = False) -> None:
         """Let the loads and the later decisions know of an outcome."""
@@ -296,8 +309,10 @@ class Planner:
         moves_pods = self._is_what_if and not decider.has_estimators
         if outcome.decided is not None and moves_pods:
             decider.bindings.intend(binding.key, outcome.decided)
+        elif outcome.decided is not None and self._is_what_if:
+            decider.suppose(binding, outcome.decided)
         elif outcome.decided is not None:
-            (decider.suppose if self._is_what_if else decider.assume)(binding, outcome.decided)
+            decider.assume(binding, outcome.decided, is_partial=outcome.failure is not None)
         for name, leaving, coming in loads.pod_changes(old, old_targets, binding, outcome.after):
             self._shifts[name].update(supposed.net_demand(leaving, coming))
             if (

@@ -1,6 +1,6 @@
 """The clusters and bindings that a control plane would hold once the input had been applied to it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -12,11 +12,13 @@ from moorage.api import wire
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.api.merge import merge_patch
+from moorage.api.metadata import Kind, Observed, Reference
 from moorage.api.versions import Version
 from moorage.preview.derive import detector
 from moorage.preview.input import inventory, warnings
 from moorage.preview.input.files import Found
 from moorage.preview.input.manifests import BadInput, Findings, Identity, Manifest, Object, mapping_at
+from moorage.preview.plan import labels
 
 _Decoded = TypeVar("_Decoded", Cluster, Binding)
 _DIVIDED = {"replicaSchedulingType": "Divided"}
@@ -46,10 +48,20 @@ class State:
     """In the order in which an API server lists them."""
     unbound: dict[Identity, str]
     """Why an object of the input has no binding."""
+    metadata: Mapping[Reference, Observed]
+    relabelled: frozenset[Key]
+    """The bindings whose workload or namespace may get other labels or annotations from the input."""
 
 
 def load(
-    found: Iterable[Found], *, namespace: str, gates: frozenset[str], karmada: Version, findings: Findings
+    found: Iterable[Found],
+    *,
+    namespace: str,
+    gates: frozenset[str],
+    karmada: Version,
+    findings: Findings,
+    metadata_of: Iterable[Kind] = (),
+    stored_metadata: Mapping[Reference, Observed] | None = None,
 ) -> State:
     """Raises BadInput with every fault. `namespace` is for objects that name none."""
     objects = inventory.take(found, namespace, findings)
@@ -62,10 +74,13 @@ def load(
     findings.notices += warnings.find(objects)
     given = {Key(each.identity.namespace, each.identity.name): each.body for each in objects.bindings}
     entries = (_entry(body, binding, given.get(binding.key)) for body, binding in bindings)
+    known, changed = labels.collect(objects.templates, map(Reference.of, metadata_of), stored_metadata or {})
     return State(
         clusters={cluster.name: cluster for _, cluster in sorted(clusters, key=lambda each: each[1].name)},
         entries={entry.binding.key: entry for entry in sorted(entries, key=lambda entry: str(entry.binding.key))},
         unbound=derivation.unbound,
+        metadata=known,
+        relabelled=labels.relabelled((binding for _, binding in bindings), changed),
     )
 
 

@@ -86,10 +86,8 @@ def _failure_headline(outcome: Planned) -> str:
         verdict = "cannot be decided"
     else:
         verdict = "no longer fits" if outcome.before and outcome.entry.running.is_scheduled else "does not fit"
-    if not outcome.before:
-        return verdict
     if not outcome.after:
-        return f"{verdict}, and would run nowhere"
+        return f"{verdict}, and would run nowhere" if outcome.before else verdict
     if (
         kept
         and kept != binding.replicas

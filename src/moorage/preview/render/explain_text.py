@@ -23,8 +23,15 @@ def render(explanation: Explanation, *, width: int | None, everything: bool) -> 
         yield from _term(term, title(explanation, number), width, everything)
     yield BLANK
     yield Span("Result: ", "bold"), Span(result(explanation), "red" if explanation.reason else "green")
-    if not explanation.reason:
-        return
+    if explanation.reason:
+        yield from _failure(explanation, width)
+    if explanation.hints:
+        yield BLANK
+    for hint in explanation.hints:
+        yield from terminal.paragraph(hint, width, first="Hint: ", indent="      ")
+
+
+def _failure(explanation: Explanation, width: int | None) -> Iterator[Line]:
     if not explanation.terms or not explanation.decided:
         yield from terminal.paragraph(explanation.message or "", width, indent="  ")
         return

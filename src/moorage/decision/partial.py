@@ -1,0 +1,93 @@
+"""The most replicas that can be added to a divided binding whose decision has failed for lack of room."""
+
+import dataclasses
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from moorage import placing
+from moorage.api import sharing
+from moorage.api.binding import Binding
+from moorage.decision.decide import Decision
+from moorage.fleet import division
+from moorage.fleet.arrivals import SUMMARY_SECONDS
+from moorage.fleet.ledger import Ledger
+from moorage.framework import outcomes
+from moorage.framework.answers import Answers
+from moorage.framework.pipeline import Attempt, Pipeline
+from moorage.framework.run import Supposition
+
+
+def with_what_fits(decision: Decision, pipeline: Pipeline, answers: Answers) -> Decision:
+    """It still fails, so its generation is not reported as observed, and no eviction ends. Raises `Pending`."""
+    binding, failure, claim = decision.binding, decision.failure, decision.claim
+    record = claim.record if claim else sharing.claim(binding)
+    # A ClusterResourceBinding is not in the ledger, so it would be offered the same room again and again.
+    if failure is None or failure.is_fault or not binding.namespace or (record and record.victims):
+        return decision
+    for attempt in decision.attempts:
+        if attempt.run.allows_partial and _lacks_room(attempt) and (found := _largest(attempt, pipeline, answers)):
+            remark = f"Placed {found.cycle.binding.replicas} of {binding.replicas} replicas."
+            return dataclasses.replace(
+                decision,
+                targets=found.targets,
+                failure=dataclasses.replace(
+                    failure, reason=outcomes.Unschedulable.reason, remark=f"{remark} {failure.remark}".strip()
+                ),
+                term=found.cycle.term.name if found.cycle.term else None,
+                claim=None,
+                partial=found,
+            )
+    return decision
+
+
+def resume(bindings: Iterable[Binding], ledger: Ledger, clock: float, now: float) -> None:
+    """For a new leader: a part that was just placed may not be in the summaries. `now` is the ledger's."""
+    for binding in bindings:
+        last = binding.last_scheduled_time
+        is_recent = last is not None and clock - last.timestamp() < SUMMARY_SECONDS
+        is_short = 0 < sum(binding.targets.values()) < binding.replicas and not binding.is_scheduled
+        if is_recent and is_short and binding.namespace:
+            ledger.record(replace(binding, targets={}), binding.targets, now, until_summarized=True)
+            ledger.observe(binding, binding)
+
+
+def _lacks_room(attempt: Attempt) -> bool:
+    failure = attempt.failure
+    is_for_room = failure is not None and bool(failure.shortage or failure.reason == outcomes.Unschedulable.reason)
+    return is_for_room and placing.is_divided(attempt.cycle)
+
+
+def _largest(failed: Attempt, pipeline: Pipeline, answers: Answers) -> Attempt | None:
+    """The plugins decide for fewer replicas, so that every limit and constraint holds. Nothing is taken away."""
+    cycle, fleet = failed.cycle, failed.cycle.fleet
+    binding = replace(cycle.binding, reschedule_triggered_at=None)
+    kept = {name: n for name, n in binding.targets.items() if (each := fleet.get(name)) and not each.terminating}
+    low, high = sum(kept.values()) + 1, binding.replicas - 1
+    if failed.failure and failed.failure.shortage:
+        high = min(high, int(cycle.room[cycle.feasible].sum()))
+    if low > high:
+        return None
+    # The failure may have come before any estimator was asked.
+    exact = pipeline.attempt(binding, cycle.placement, cycle.term, fleet, answers, thorough=True)
+    try:
+        free = exact.cycle.free
+    except outcomes.SchedulingError:
+        return None
+    best, replicas = None, high
+    while low <= high:
+        supposed = Supposition(free, (replicas, free.tobytes()))
+        fewer = replace(binding, replicas=replicas)
+        trial = pipeline.attempt(fewer, cycle.placement, cycle.term, fleet, answers, thorough=True, supposed=supposed)
+        if trial.targets is not None and not division.surplus(kept, trial.targets):
+            best, low = trial, replicas + 1
+        elif (
+            trial.failure
+            and replicas < int(trial.cycle.least[trial.cycle.feasible].sum())
+            and not trial.failure.shortage
+        ):
+            low = replicas + 1
+        else:
+            high = replicas - 1
+        replicas = (low + high + 1) // 2
+    return best

@@ -1,0 +1,29 @@
+"""Ties between equal clusters, broken differently for each workload."""
+
+import hashlib
+
+import numpy as np
+
+from moorage import Cycle, Plugin
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+class FairTies(Plugin):
+    """Orders equal clusters by a hash of their name and the workload's UID, so that spare replicas spread evenly.
+
+    A cluster that joins or leaves does not change the order of the others.
+    """
+
+    treats_alike = True
+
+    def pre_filter(self, cycle: Cycle) -> None:
+        fleet, binding = cycle.fleet, cycle.binding
+        names = fleet.cached(FairTies, lambda: np.array([_hash(name) for name in fleet.names], np.uint64))
+        mixed = (names ^ np.uint64(_hash(binding.resource.uid or str(binding.key)))) * _ODD
+        cycle.break_ties((mixed ^ mixed >> np.uint64(32)) * _ODD >> np.uint64(1))
+        cycle.note("FairTies: equal clusters are ordered by the workload's UID")
+
+
+def _hash(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
