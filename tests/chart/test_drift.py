@@ -88,6 +88,7 @@ ALPHA = {name for name, gate in gates.KNOWN.items() if gate.stage == "Alpha"}
 PROTECTED = {"feature_gates": DEFAULT | {"SchedulingOvercommitProtection"}}
 
 EXPECTED = {
+    "recommended": {"scheduler": {"settle_window": 2}},
     "default-values": {"scheduler": STOCK},
     "argocd": {"scheduler": STOCK},
     "flux": {"scheduler": STOCK},

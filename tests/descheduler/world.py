@@ -270,7 +270,7 @@ class World:
         return {where: 0 if self._free(where) else count for where, count in waiting.items()}
 
     async def replicas(self, names, resource, requirements, assumed):
-        taken = {at: sum(part.replicas for each in assumed[at] for part in each.components) for at in names}
+        taken = {at: sum(part.replicas for each in assumed.get(at, ()) for part in each.components) for at in names}
         return {where: max(0, self._free(where) - taken[where]) for where in names}
 
     def _admit(self, name, patch):

@@ -69,7 +69,8 @@ def test_whatever_two_reads_share_refuses_changes():
         )
 
     facts = {"labels": {"env": "prod"}, "annotations": {"k": "v"}, "taints": ["k"], "patch": models((2, 4, "8Gi"))}
-    fleet = [testing.cluster("a", region="r", **facts)]
+    fleet = [testing.cluster("a", region="r", **facts), testing.namespace(annotations={"k": "v"})]
+    fleet += [testing.workload(workload(name), labels={"k": "v"}) for name in ("one", "two")]
     with testing.Scheduler(
         fleet, plugins=[Walks], flags=["--feature-gates=SchedulingOvercommitProtection=true"]
     ) as run:

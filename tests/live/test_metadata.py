@@ -47,7 +47,7 @@ def binding_of(name):
 
 
 def test_labels_decide_and_their_changes_wake_the_binding(plane, tmp_path):
-    for each in yaml.safe_load_all((roles.DEPLOY / "metadata-role.yaml").read_text()):
+    for each in yaml.safe_load_all((roles.DEPLOY / "metadata-reader.yaml").read_text()):
         plane.ensure(each)
     config = {
         "apiVersion": "moorage/v1alpha1",

@@ -145,7 +145,8 @@ def _run_a_plugin(describe):
         patch={"spec": {"components": [{"name": "main", "replicas": 1}]}},
     )
     cluster = testing.cluster("a", taints=["soft:PreferNoSchedule"])
-    with testing.Scheduler([cluster], plugins=[EachCluster, WholeFleet]) as scheduler:
+    objects = [cluster, testing.workload(binding), testing.namespace()]
+    with testing.Scheduler(objects, plugins=[EachCluster, WholeFleet]) as scheduler:
         scheduler.place(binding, write_fails=True)
         outcome = scheduler.place(binding)
         assert outcome.reason == "Success", outcome.message

@@ -20,6 +20,7 @@ def workload(name, gpus, priority=0, *, team="default", on=None, kind="Job", eac
     patch = testing._objects.merged(made, patch or {}) | (
         {} if targets or (patch or {}).get("status") else {"status": {}}
     )
+    options = {f"binding_{key}" if key in ("labels", "annotations") else key: each for key, each in options.items()}
     return testing.binding(name, namespace=team, kind=kind, replicas=gpus, targets=targets, patch=patch, **options)
 
 
