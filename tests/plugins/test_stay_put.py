@@ -41,6 +41,9 @@ def test_a_later_affinity_term_counts_only_if_it_has_the_present_clusters(later,
 def test_a_duplicated_workload_does_not_leave_the_clusters_that_it_outgrows():
     workload = binding(9, "Duplicated", targets={"a": 2, "b": 2})
     assert decide(workload, also=["CapacityFit"]) == ("Unschedulable", {"a": 2, "b": 2})
+    larger = {"spec": {"replicaRequirements": {"resourceRequest": {"cpu": "2"}}}}
+    workload = binding(2, "Duplicated", targets={"a": 2, "b": 2}, patch=larger)
+    assert decide(workload, also=["CapacityFit", "ExactCapacity"]) == ("Unschedulable", {"a": 2, "b": 2})
 
 
 def test_a_scale_down_leaves_a_cluster_only_when_it_has_no_replica_for_it():

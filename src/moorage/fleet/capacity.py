@@ -46,6 +46,8 @@ class Capacity:
     @property
     def exact(self) -> "Capacity":
         """The same, but the summaries fill in what the resource models leave out."""
+        if self._is_exact:
+            return self
         if self._exact is None:
             self._exact = Capacity(self._clusters, self.ledger, self.karmada)
             self._exact._is_exact = True

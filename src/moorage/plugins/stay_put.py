@@ -10,27 +10,28 @@ class StayPut(Plugin):
 
     treats_alike = True
 
-    def pre_filter(self, cycle: Cycle) -> None:
-        """A later affinity term is tried when the one in use has no room."""
-        binding, fleet = cycle.binding, cycle.fleet
-        in_use = cycle.placement.term(binding.observed_term)
-        if not (cycle.term and in_use) or cycle.term is in_use or not _is_resized(cycle):
-            return
-        here, there = (
-            np.logical_or.reduce([fleet.matching(each) for each in (term, *term.overflow)])
-            for term in (in_use, cycle.term)
-        )
-        if names := [each.name for each in fleet.at(_running(cycle) & here & ~there)]:
-            raise Unschedulable(f"This term would take it off {placing.some(names)}.")
-
     def filter_fleet(self, cycle: Cycle) -> Bounds | None:
         # The regions of a Duplicated workload are chosen again at every change, which would undo its staying.
         if not (_is_resized(cycle) or cycle.placement.spread_constraints) or not (running := _running(cycle)).any():
             return None
+        if _is_resized(cycle):
+            _require_term_with(cycle, running)
         if cycle.tracing:
             cycle.note(f"StayPut: it stays on {placing.some([each.name for each in cycle.fleet.at(running)])}")
         least = running.astype(np.int64) if placing.is_divided(cycle) else None
         return Bounds("cluster(s) had no room for a replica that has to stay", least=least, stays=running)
+
+
+def _require_term_with(cycle: Cycle, running: Mask) -> None:
+    """A later affinity term is tried when the one in use has no room."""
+    fleet, in_use = cycle.fleet, cycle.placement.term(cycle.binding.observed_term)
+    if cycle.term and in_use and cycle.term is not in_use:
+        here, there = (
+            np.logical_or.reduce([fleet.matching(each) for each in (term, *term.overflow)])
+            for term in (in_use, cycle.term)
+        )
+        if names := [each.name for each in fleet.at(running & here & ~there)]:
+            raise Unschedulable(f"This term would take it off {placing.some(names)}.")
 
 
 def _is_resized(cycle: Cycle) -> bool:
@@ -38,7 +39,8 @@ def _is_resized(cycle: Cycle) -> bool:
     binding = cycle.binding
     if cycle.placement.strategy is not Strategy.DUPLICATED:
         return True
-    return binding.is_counted and any(count != binding.replicas for count in binding.targets.values())
+    # `held` is lower where the replicas themselves have outgrown a cluster.
+    return binding.is_counted and bool((cycle.held[cycle.current] != binding.replicas).any())
 
 
 def _running(cycle: Cycle) -> Mask:
