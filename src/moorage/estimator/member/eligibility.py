@@ -4,6 +4,7 @@ A set of nodes is an integer with one bit per row, so a selector costs a few bit
 there are, and a label that only one node carries costs a few hundred bytes rather than a column.
 """
 
+import functools
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
@@ -66,7 +67,7 @@ class NodeIndex:
 
     def _matching_label(self, requirement: Requirement) -> int:
         """A malformed requirement matches no node, and so voids its term, as in kube-scheduler."""
-        if requirement.fault(comparisons=True):
+        if _is_malformed(requirement):
             return 0
         by_value = self._labelled.get(requirement.key, {})
         values: Iterable[str] = by_value
@@ -85,6 +86,12 @@ class NodeIndex:
         row = self._rows.get(requirement.values[0]) if requirement.key == "metadata.name" else None
         named = 0 if row is None else 1 << row
         return named if requirement.operator == "In" else ~named
+
+
+@functools.lru_cache(maxsize=256)
+def _is_malformed(requirement: Requirement) -> bool:
+    """Remembered, since one question may go to every member."""
+    return bool(requirement.fault(comparisons=True))
 
 
 def _clear(sets: dict[_Key, int], key: _Key, bit: int) -> None:

@@ -100,6 +100,9 @@ class AfterAssumed:
 def count_sets(nodes: NodeTable, groups: Sequence[PodGroup], free: FreeCapacity, limit: int) -> int:
     """How many sets of `groups` fit into `free`, up to `limit`."""
     located = _locate(nodes, groups)
+    if len(located) == 1:
+        [only] = located
+        return min(limit, int(free.fits(only.demand, only.rows).sum()) // only.replicas)
     usable = []
     for pods, group in (_on_usable_nodes(free, group) for group in located):
         limit = min(limit, pods // group.replicas)
