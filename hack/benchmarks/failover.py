@@ -28,7 +28,7 @@ def add_arguments(parser):
     parser.add_argument("--bindings", type=int, default=20_000)
     parser.add_argument("--qps", type=int, nargs="+", default=[40, 200, -1], help="the scheduler's --kube-api-qps")
     parser.add_argument("--throttled", choices=["Queue", "Reject"], help="what that level does when it is full")
-    parser.add_argument("--seconds", type=float, default=900, help="stop here, and work the rest out from the rate")
+    parser.add_argument("--seconds", type=float, default=900, help="stop here")
 
 
 def measure(options):
@@ -68,8 +68,8 @@ def _measure(plane, qps, options):
     return {
         "evicted": len(evicted),
         "placed_again": done,
-        "per_second": round(done / seconds, 1),
-        "seconds_for_all": round(seconds * len(evicted) / done),
+        "seconds": round(seconds),
+        "writes": round(scheduler.metric("moorage_binding_writes_total", result="written")),
         "cpu_ms_each": round(1000 * (usage.cpu_seconds(scheduler) - cpu) / done, 1),
         "told_429": round(scheduler.metric("rest_client_requests_total", code="429")),
         "longest_between_renewals": round(max(b - a for a, b in itertools.pairwise(sorted(renewals))), 1),

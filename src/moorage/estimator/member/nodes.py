@@ -95,10 +95,12 @@ class NodeTable:
                 self._order = self._zones_in_turn()
             if len(self._allowed) >= _REMEMBERED_CLAIMS:
                 del self._allowed[next(iter(self._allowed))]
-            packed = self._index.allowed(claim).to_bytes(self._height // 8, "little")
-            mask = np.unpackbits(np.frombuffer(packed, np.uint8), bitorder="little").view(np.bool_)
-            rows = self._allowed[claim] = self._order[mask[self._order]]
+            rows = self._allowed[claim] = self._order[self.mask(claim)[self._order]]
         return rows
+
+    def mask(self, claim: Claim) -> NDArray[np.bool_]:
+        packed = self._index.allowed(claim).to_bytes(self._height // 8, "little")
+        return np.unpackbits(np.frombuffer(packed, np.uint8), bitorder="little").view(np.bool_)
 
     def _list(self, name: str, labels: dict[str, str], taints: frozenset[Taint]) -> _Listed:
         labels = {sys.intern(key): sys.intern(value) for key, value in labels.items()}

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from moorage.estimator.member.demand import Demand
 from moorage.estimator.member.nodes import Column, NodeTable, Rows
@@ -51,6 +52,16 @@ class FreeCapacity:
         for other in others:
             np.minimum(counts, other, out=counts)
         return counts
+
+    def total(self, demand: Demand, among: NDArray[np.bool_]) -> int:
+        """The sum of `fits`. It is the usual question, and needs neither an order of nodes nor copies of them."""
+        counts = None
+        for resource, size in demand:
+            if resource not in self._free or size > _LARGEST:
+                return 0
+            fit = self._free[resource] // size
+            counts = fit if counts is None else np.minimum(counts, fit, out=counts)
+        return 0 if counts is None else int(counts.dot(among))
 
     def take(self, demand: Demand, rows: Rows, counts: Column) -> None:
         taking = counts.nonzero()
@@ -99,10 +110,9 @@ class AfterAssumed:
 
 def count_sets(nodes: NodeTable, groups: Sequence[PodGroup], free: FreeCapacity, limit: int) -> int:
     """How many sets of `groups` fit into `free`, up to `limit`."""
+    if len(groups) == 1 and (only := groups[0]).replicas:
+        return min(limit, free.total(only.demand, nodes.mask(only.claim)) // only.replicas)
     located = _locate(nodes, groups)
-    if len(located) == 1:
-        [only] = located
-        return min(limit, int(free.fits(only.demand, only.rows).sum()) // only.replicas)
     usable = []
     for pods, group in (_on_usable_nodes(free, group) for group in located):
         limit = min(limit, pods // group.replicas)
