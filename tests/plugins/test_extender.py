@@ -94,6 +94,16 @@ def test_each_point_is_one_call_with_the_clusters_that_are_left(serve):
     assert calls == [("/f", "FilterRequest", ["a", "b", "c"]), ("/s", "ScoreRequest", ["b", "c"])]
 
 
+def test_labels_are_sent_when_asked_for_and_unknown_ones_fail_even_an_ignorable_extender(serve):
+    server = serve({"refused": {}})
+    settings = options(filterURL=server.url, send=["workload"], ignorable=True)
+    assert (testing.decide(PLACED, CLUSTERS, **settings).reason, server.requests) == ("SchedulerError", [])
+    testing.decide(PLACED, [*CLUSTERS, testing.workload(PLACED, labels={"pci": "true"})], **settings)
+    [(_, body)] = server.requests
+    assert body["workload"] == {"metadata": {"labels": {"pci": "true"}, "annotations": {}}}
+    assert "namespaceObject" not in body
+
+
 def test_the_request_is_the_one_in_the_manual(serve):
     documented = json.loads(re.search(r"```json\n(.*?)```", (ROOT / "docs/extender.md").read_text(), re.DOTALL)[1])
     server = serve({"refused": None})

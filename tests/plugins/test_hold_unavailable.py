@@ -60,3 +60,9 @@ def test_a_new_workload_is_placed_while_it_is_suspended_and_then_holds_still():
 
 def test_a_duplicated_workload_keeps_its_copy_there():
     assert decide(binding(5, "Duplicated", targets={"a": 2, "b": 2}), ready=False).targets == {"a": 5, "b": 5}
+
+
+def test_a_suspended_share_is_not_given_up_for_a_later_term():
+    first = decide(binding(3, terms=[["a"], ["b"]])).binding
+    outcome = decide(first | {"spec": first["spec"] | ON_A["spec"] | {"replicas": 5}})
+    assert (outcome.reason, outcome.targets) == ("Unschedulable", {"a": 3})

@@ -1,7 +1,10 @@
 import pytest
 
 from moorage import testing
+from moorage.framework.answers import Answers
+from moorage.framework.run import Restriction
 from tests.plugins.placements import binding, cluster, fresh, on, scaled
+from tests.support.objects import a_cluster, a_decider, decoded
 
 ONE = {"cluster": (1, 1)}
 
@@ -64,3 +67,21 @@ def test_a_scale_down_leaves_a_cluster_only_when_it_has_no_replica_for_it():
 )
 def test_what_is_not_scaling_still_moves_it(patch):
     assert decide(binding(12, spread=ONE, targets={"a": 8}, patch=patch)) == ("Success", {"b": 12})
+
+
+@pytest.mark.parametrize("plugins", [("StayPut", "CapacityFit"), ("CapacityFit", "StayPut")])
+def test_a_duplicated_workload_does_not_fall_to_the_next_term_for_room(plugins):
+    first = testing.decide(binding(2, "Duplicated", terms=[["a"], ["b"]]), [cluster("a")]).binding
+    outcome = testing.decide(scaled(first, 9), [cluster("a", 2), cluster("b")], flags=[on(*plugins)])
+    assert (outcome.reason, outcome.targets) == ("Unschedulable", {"a": 2})
+
+
+def test_a_drain_may_take_it_to_the_next_term():
+    decider = a_decider(
+        a_cluster("a"), config={"profiles": [{"plugins": {"filter": {"enabled": [{"name": "StayPut"}]}}}]}
+    )
+    first = testing.decide(binding(150, terms=[["ab"], ["c"]]), [cluster("a"), cluster("b")]).binding
+    decider.clusters.put(decoded(cluster("b", 0)))
+    decider.clusters.put(decoded(cluster("c", 200)))
+    drained = Restriction({"a": (0, "is being drained")})
+    assert decider.decide_now(decoded(first), Answers(), restriction=drained).targets == {"c": 150}

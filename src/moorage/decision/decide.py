@@ -105,6 +105,7 @@ def decide(
                 tracing=tracing,
                 with_capacity=with_capacity,
                 restriction=restriction,
+                suited_earlier=attempts[-1].suited() if attempts else frozenset(),
             )
             attempts.append(attempt)
             if attempt.failure is None or attempt.failure.is_fault:

@@ -53,9 +53,7 @@ def resume(bindings: Iterable[Binding], ledger: Ledger, clock: float, now: float
 
 
 def _lacks_room(attempt: Attempt) -> bool:
-    failure = attempt.failure
-    is_for_room = failure is not None and bool(failure.shortage or failure.reason == outcomes.Unschedulable.reason)
-    return is_for_room and placing.is_divided(attempt.cycle)
+    return attempt.failure is not None and attempt.failure.is_for_room and placing.is_divided(attempt.cycle)
 
 
 def _largest(failed: Attempt, pipeline: Pipeline, answers: Answers) -> Attempt | None:

@@ -31,7 +31,7 @@ class Bounds:
     within_capacity: bool = False
     """No cluster gets more than `free` plus `held`. Capacity is then read only if the decision needs more room."""
     stays: Mask | None = None
-    """Present targets that the binding must not leave, unless a filter refuses them for another reason than room."""
+    """Present targets that the binding must not leave, for lack of room, even for a later affinity term."""
 
 
 class CheckedBounds(NamedTuple):

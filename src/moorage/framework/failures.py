@@ -121,6 +121,11 @@ class Failure:
     """Its queue, and what it waits for there."""
 
     @property
+    def is_for_room(self) -> bool:
+        """Of this affinity term alone."""
+        return bool(self.shortage) or self.reason == "Unschedulable"
+
+    @property
     def message(self) -> str:
         message = f"{self.remark} " * bool(self.remark) + self._sentence(str(self.shortage or ""))
         if self.others:

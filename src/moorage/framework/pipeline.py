@@ -39,6 +39,14 @@ class Attempt:
     def trace(self) -> Trace:
         return self.run.trace
 
+    def suited(self) -> frozenset[str]:
+        """For the next affinity term's `suited_earlier`."""
+        cycle = self.cycle
+        if not (self.failure and self.failure.is_for_room and cycle.binding.targets):
+            return self.run.suited_earlier
+        clusters = cycle.fleet.at(cycle.current & (cycle.feasible | cycle.short_of_room))
+        return self.run.suited_earlier.union(each.name for each in clusters)
+
     def estimate(self) -> None:
         """Read capacity now, while `Pending` can still be answered. A failure is left for whoever reads it next."""
         with contextlib.suppress(outcomes.SchedulingError):
@@ -76,6 +84,7 @@ class Pipeline:
         with_capacity: bool = False,
         restriction: Restriction | None = None,
         supposed: Supposition | None = None,
+        suited_earlier: frozenset[str] = frozenset(),
     ) -> Attempt:
         """Raises `Pending` when an async hook has to be asked first.
 
@@ -92,6 +101,7 @@ class Pipeline:
             is_timed,
             may_skip_estimates=not (thorough or tracing),
             minds_capacity=self.minds_capacity,
+            suited_earlier=suited_earlier,
         )
         if supposed:
             run.free, run.supposing = arrays.read_only(supposed.free), supposed.key
@@ -127,7 +137,16 @@ class Pipeline:
             attempt.failure = outcomes.failure_of(error)
         if run.skipped_estimates and not (attempt.failure and attempt.failure.reason != outcomes.NoClusterFit.reason):
             # A plugin has acted on the figures after all, so they have to be exact.
-            return self.attempt(binding, placement, term, fleet, answers, thorough=True, restriction=restriction)
+            return self.attempt(
+                binding,
+                placement,
+                term,
+                fleet,
+                answers,
+                thorough=True,
+                restriction=restriction,
+                suited_earlier=suited_earlier,
+            )
         marks.append(time.perf_counter())
         if self._timings and not supposed:
             _observe(self._timings, marks, attempt.failure)

@@ -76,11 +76,11 @@ def require_staying(run: Run, cycle: Cycle, targets: Mapping[str, int]) -> None:
     """Whatever has selected and assigned, the targets that have to stay are kept."""
     if run.bounds is None or run.bounds.stays is None:
         return
-    left = run.bounds.stays & (run.feasible | cycle.short_of_room) & ~cycle.fleet.named(targets)
+    suited = run.feasible | cycle.short_of_room | cycle.fleet.named(run.suited_earlier)
+    left = run.bounds.stays & suited & ~cycle.fleet.named(targets)
     if left.any():
         names = ", ".join(each.name for each in cycle.fleet.at(left)[:10])
-        shortage = None if run.free is None else Candidates(cycle, ranked=left).shortage()
-        error = outcomes.Unschedulable(f"It would have to leave {names}, where it has to stay.", shortage=shortage)
+        error = outcomes.Unschedulable(f"It would have to leave {names}, where it has to stay.")
         raise outcomes.attributed(error, "select", "")
 
 

@@ -73,6 +73,8 @@ class Run:
     may_skip_estimates: bool
     minds_capacity: bool = False
     """A filter keeps every strategy within capacity."""
+    suited_earlier: frozenset[str] = frozenset()
+    """The present targets that an earlier affinity term allowed, and which it lost only for lack of room."""
     skipped_estimates: bool = False
     trace: Trace = dataclasses.field(default_factory=Trace)
     states: dict[int, dict[str, Any]] = dataclasses.field(default_factory=dict)

@@ -22,12 +22,12 @@ class HoldUnavailable(Plugin):
             "suspended": _suspended(cycle),
         }
         unavailable = np.logical_or.reduce(list(states.values())) & cycle.feasible
-        if not unavailable.any():
+        kept = cycle.held * states["suspended"]
+        if not (unavailable.any() or kept.any()):
             return None
         for state, clusters in states.items() if cycle.tracing else ():
             if names := [each.name for each in fleet.at(clusters & cycle.feasible)]:
                 cycle.note(f"HoldUnavailable: no more replicas for {placing.some(names)}: {state}")
-        kept = cycle.held * states["suspended"]
         return Bounds(_REASON, least=kept, most=np.where(unavailable, cycle.held, cycle.most), stays=kept > 0)
 
     def pre_score(self, cycle: Cycle) -> None:

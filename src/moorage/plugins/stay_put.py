@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from moorage import Bounds, Cycle, Mask, Plugin, Strategy, Unschedulable, placing
+from moorage import Bounds, Cycle, Mask, Plugin, Strategy, placing
 
 
 class StayPut(Plugin):
@@ -11,36 +11,23 @@ class StayPut(Plugin):
     treats_alike = True
 
     def filter_fleet(self, cycle: Cycle) -> Bounds | None:
-        # The regions of a Duplicated workload are chosen again at every change, which would undo its staying.
-        if not (_is_resized(cycle) or cycle.placement.spread_constraints) or not (running := _running(cycle)).any():
+        if not (cycle.binding.targets and _may_have_been_resized(cycle)) or not (running := _running(cycle)).any():
             return None
-        if _is_resized(cycle):
-            _require_term_with(cycle, running)
         if cycle.tracing:
             cycle.note(f"StayPut: it stays on {placing.some([each.name for each in cycle.fleet.at(running)])}")
         least = running.astype(np.int64) if placing.is_divided(cycle) else None
         return Bounds("cluster(s) had no room for a replica that has to stay", least=least, stays=running)
 
 
-def _require_term_with(cycle: Cycle, running: Mask) -> None:
-    """A later affinity term is tried when the one in use has no room."""
-    fleet, in_use = cycle.fleet, cycle.placement.term(cycle.binding.observed_term)
-    if cycle.term and in_use and cycle.term is not in_use:
-        here, there = (
-            np.logical_or.reduce([fleet.matching(each) for each in (term, *term.overflow)])
-            for term in (in_use, cycle.term)
-        )
-        if names := [each.name for each in fleet.at(running & here & ~there)]:
-            raise Unschedulable(f"This term would take it off {placing.some(names)}.")
-
-
-def _is_resized(cycle: Cycle) -> bool:
-    """Other than a Duplicated one, a steady workload is decided only when it has changed in size."""
+def _may_have_been_resized(cycle: Cycle) -> bool:
+    """`held` is lower where the replicas themselves have outgrown a cluster. A set's earlier size is not known."""
     binding = cycle.binding
-    if cycle.placement.strategy is not Strategy.DUPLICATED:
+    if not binding.is_counted:
         return True
-    # `held` is lower where the replicas themselves have outgrown a cluster.
-    return binding.is_counted and bool((cycle.held[cycle.current] != binding.replicas).any())
+    if cycle.placement.strategy is Strategy.DUPLICATED:
+        # Its regions are chosen again at every change, which would undo its staying.
+        return bool(cycle.placement.spread_constraints or (cycle.held[cycle.current] != binding.replicas).any())
+    return not cycle.held.sum() == sum(binding.targets.values()) == binding.replicas
 
 
 def _running(cycle: Cycle) -> Mask:

@@ -40,7 +40,7 @@ def contend(context: Context, profile: Profile, attempts: Sequence[Attempt]) -> 
     """Raises `Pending`, and the `SchedulingError` of a hook that fails."""
     binding, now = attempts[0].cycle.binding, datetime.datetime.fromtimestamp(context.sharing.now(), datetime.UTC)
     earlier = _as_of(now, records.claim(binding))
-    trials = [TermTrials(context, each.cycle, closed=earlier.tried) for each in attempts]
+    trials = [TermTrials(context, each, closed=earlier.tried) for each in attempts]
     # Were it given up lightly, its victims would come back and be evicted again.
     kept = (
         ClaimWrite(earlier, again_in=(earlier.until - now).total_seconds())
@@ -59,7 +59,7 @@ def contend(context: Context, profile: Profile, attempts: Sequence[Attempt]) -> 
         # It is another matter if the binding itself has grown or shrunk.
         is_same = sum(earlier.replicas.values()) == records.lacking(binding) or records.is_duplicated(binding)
         earlier, kept = _in_vain(earlier, now) if is_same else replace(earlier, victims=()), None
-        trials = [TermTrials(context, each.cycle, closed=earlier.tried) for each in attempts]
+        trials = [TermTrials(context, each, closed=earlier.tried) for each in attempts]
     plain = replace(earlier, victims=(), until=earlier.until if earlier.tried else None)
     for hook in profile.hooks["postFilter"]:
         for attempt, trial in zip(attempts, trials, strict=True):
@@ -78,9 +78,7 @@ def contend(context: Context, profile: Profile, attempts: Sequence[Attempt]) -> 
 
 def worded(failure: Failure, binding: Binding, context: Context, claim: ClaimWrite | None) -> Failure:
     """Whatever ran short is `Unschedulable` here, so that one reason tells who waits for room."""
-    is_for_room = any(
-        each.shortage or each.reason == outcomes.Unschedulable.reason for each in (failure, *failure.others)
-    )
+    is_for_room = any(each.is_for_room for each in (failure, *failure.others))
     record, queue = claim.record if claim else records.claim(binding), context.waiter.queue.name
     waits_for = (record and record.waits_for) or ("room" if failure.shortage else "")
     remarks = [f"Preempted by {preemptor}."] if (preemptor := records.preempted_by(binding)) else []

@@ -18,7 +18,6 @@ from moorage.fleet.arrays import Ints
 from moorage.framework import outcomes
 from moorage.framework.answers import Answers
 from moorage.framework.bounds import UNLIMITED
-from moorage.framework.cycle import Cycle
 from moorage.framework.pipeline import Attempt, Pipeline
 from moorage.framework.run import Supposition
 from moorage.framework.sharing import Amounts, Victim
@@ -74,8 +73,9 @@ class _Estimates(NamedTuple):
 class TermTrials:
     """Implements `framework.sharing.Trials`. A method that needs an async hook's answer raises `Pending`."""
 
-    def __init__(self, context: Context, cycle: Cycle, *, closed: Collection[str]) -> None:
+    def __init__(self, context: Context, failed: Attempt, *, closed: Collection[str]) -> None:
         """Nothing is evicted in the `closed` clusters."""
+        cycle, self._suited_earlier = failed.cycle, failed.run.suited_earlier
         self._context, self._cycle, self._sharing = context, cycle, context.sharing
         self._binding, self._fleet = cycle.binding, cycle.fleet
         self._is_set = cycle.counts_sets or not cycle.binding.is_counted
@@ -198,7 +198,14 @@ class TermTrials:
         cycle, context = self._cycle, self._context
         supposed = Supposition(free, free.tobytes())
         return context.pipeline.attempt(
-            cycle.binding, cycle.placement, cycle.term, cycle.fleet, context.answers, thorough=True, supposed=supposed
+            cycle.binding,
+            cycle.placement,
+            cycle.term,
+            cycle.fleet,
+            context.answers,
+            thorough=True,
+            supposed=supposed,
+            suited_earlier=self._suited_earlier,
         )
 
     @functools.cached_property
