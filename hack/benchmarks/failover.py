@@ -54,7 +54,8 @@ def _measure(plane, qps, options):
     lost = {each["metadata"]["name"] for each in clusters[::3]}
     evicted = [_evicted(each, lost) for each in bindings if any(at["name"] in lost for at in each["spec"]["clusters"])]
     cpu, began, renewals = usage.cpu_seconds(scheduler), time.monotonic(), set()
-    server.store(plane, [*(merged(each, LOST) for each in clusters[::3]), *evicted], generation=2)
+    # Past any generation that the scheduler reaches meanwhile, or it would not see the eviction as a change.
+    server.store(plane, [*(merged(each, LOST) for each in clusters[::3]), *evicted], generation=100)
     while time.monotonic() - began < options.seconds:
         time.sleep(1)
         assert scheduler.poll() is None, f"the scheduler ended:\n{scheduler.log()[-600:]}"
