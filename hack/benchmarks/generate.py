@@ -30,9 +30,9 @@ OTHER_APIS = [
 REGIONS, CLUSTERS_IN_A_CELL = 7, 5
 
 
-def cluster(number, rng, *, with_models=True, regions=REGIONS):
+def cluster(number, rng, *, with_models=True, regions=REGIONS, scale=1):
     """10 to 50 nodes of eight CPUs. Half of all clusters are `env: prod`, and each five form a cell."""
-    nodes = rng.randint(10, 50)
+    nodes = rng.randint(10, 50) * scale
     counts = {2: nodes // 2, 3: nodes - nodes // 2}
     made = testing.cluster(
         f"member{number}",

@@ -13,7 +13,7 @@ def command_line():
         for line in re.findall(r"(?m)^  (-.*)", text):
             flags = re.findall(r"(?<!\S)--?[a-z][\w-]*", line)
             yield from (f"{command} {flag}" for flag in flags)
-            for choices in re.findall(r" ([\w.]+(?:\|[\w.]+)+)$", line):
+            for choices in re.findall(r" ([\w.-]+(?:\|[\w.-]+)+)$", line):
                 yield from (f"{command} {flags[-1]}={choice}" for choice in choices.split("|"))
         for entry in re.findall(r"(?m)^  --feature-gates .*((?:\n   .*)+)", text):
             gates = re.findall(r"(?<=[:,])\s+([A-Z]\w+)", entry)

@@ -30,6 +30,7 @@ class Capacity:
         self._clusters, self.ledger, self.karmada = clusters, ledger, karmada
         self._in_models: dict[str, Mask] = {}
         self._left: dict[str, Ints] = {}
+        self._totals: dict[str, Ints] = {}
         self._nodes: nodes.NodeTable | None = None
         self._exact: Capacity | None = None
         self._is_exact = False
@@ -38,6 +39,7 @@ class Capacity:
         """For equal clusters and an equal ledger, which may then change."""
         other = Capacity(clusters, ledger, self.karmada)
         other._left = {resource: column.copy() for resource, column in self._left.items()}
+        other._totals = {resource: column.copy() for resource, column in self._totals.items()}
         other._nodes = self._nodes and self._nodes.copy()
         other._modelled = self._modelled.copy()
         other._exact, other._is_exact = self._exact and self._exact.copy(clusters, ledger), self._is_exact
@@ -83,6 +85,16 @@ class Capacity:
                 fit[row] = pausing.once(alike, functools.partial(packing.count_sets, runs, ordered, at_most))
         return fit
 
+    def _roomiest(self, rows: Ints, free: Ints, needs: Mapping[str, int]) -> Ints:
+        left, size = np.ones(len(rows)), np.full(len(rows), np.inf)
+        for name, need in {"pods": 1, **needs}.items():
+            if not size.any():
+                break  # Each new column costs a pass over the fleet.
+            left = np.minimum(left, self._column(name)[rows] / float(need))
+            size = np.minimum(size, self._total(name)[rows] / float(need))
+        ranked, has_all = np.lexsort((-size * (free == 0), -left, -free)), (size > 0) | (free > 0)
+        return rows[ranked[has_all[ranked]] if has_all.any() else ranked]
+
     def replica_limit(self, cluster: Cluster, requirements: ReplicaRequirements | None, *, models: bool) -> Limit:
         """What bounds `replicas` for one cluster."""
         free = self.ledger.account(cluster)
@@ -116,6 +128,8 @@ class Capacity:
             free = self.ledger.account(self._clusters[row])
             for resource, column in self._left.items():
                 column[row] = arrays.clamp(free.left(resource))
+            for resource, column in self._totals.items():
+                column[row] = arrays.clamp(self._clusters[row].summary.total(resource))
             self._modelled[row] = free.nodes is not None
             if self._nodes:
                 self._nodes.replace(row, self._runs(free) or ())
@@ -157,6 +171,12 @@ class Capacity:
             column = self._left[resource] = np.array(amounts, np.int64)
         return column
 
+    def _total(self, resource: str) -> Ints:
+        if resource not in self._totals:
+            amounts = [arrays.clamp(cluster.summary.total(resource)) for cluster in self._clusters]
+            self._totals[resource] = np.array(amounts, np.int64)
+        return self._totals[resource]
+
     def _by_summary(self, fit: Ints, amounts: Mapping[str, int]) -> Ints:
         for resource, amount in amounts.items():
             if resource not in self._left and not fit.any():
@@ -168,6 +188,14 @@ class Capacity:
         if self._nodes is None:
             self._nodes = nodes.NodeTable([self._runs(self.ledger.account(each)) or () for each in self._clusters])
         return self._nodes
+
+
+def roomiest(capacity: Capacity, rows: Ints, free: Ints, needs: Mapping[str, int]) -> Ints:
+    """The rows by their `free`. Of full clusters, those come first that are closest to `needs` in what they lack most.
+
+    A cluster that has none of some resource is left out, unless all are such.
+    """
+    return capacity._roomiest(rows, free, needs)
 
 
 def _pods_on(runs: Iterable[ModelNodes], needs: Mapping[str, int]) -> int:

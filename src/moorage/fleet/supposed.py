@@ -20,6 +20,15 @@ def with_nodes_for(cluster: Cluster, pods: Sequence[Component]) -> Cluster:
     return replace(with_more(cluster, demand(pods)), model_nodes=(*_gaps(pods), *(cluster.model_nodes or ())))
 
 
+def with_node(cluster: Cluster, amounts: Mapping[str, int]) -> Cluster:
+    """More capacity, which a resource model counts as one empty node."""
+    larger = with_more(cluster, amounts)
+    if cluster.model_nodes is None:
+        return larger
+    node = ModelNodes(1, {**amounts, "pods": larger.summary.total("pods")})
+    return replace(larger, model_nodes=(*cluster.model_nodes, node))
+
+
 def with_pods_moved(cluster: Cluster, leaving: Sequence[Component], coming: Sequence[Component]) -> Cluster:
     summary = replace(cluster.summary, allocated=_plus(cluster.summary.allocated, net_demand(leaving, coming)))
     if cluster.model_nodes is None:

@@ -12,7 +12,8 @@ import numpy.typing as npt
 
 from moorage.api import versions
 from moorage.api.cluster import Cluster
-from moorage.fleet import arrays, division
+from moorage.api.resources import demand
+from moorage.fleet import arrays, capacity, division
 from moorage.fleet.arrays import Ints, Mask
 from moorage.framework.cycle import Cycle, note_weights, tie_order, zeros
 from moorage.framework.failures import Shortage
@@ -150,7 +151,8 @@ class Candidates:
     def shortage(self) -> Shortage:
         """For `Unschedulable(message, shortage=...)`: what runs out, and what the roomiest of them can take."""
         cycle, by_name = self._cycle, self.by_name()
-        best = by_name[np.argsort(-by_name.free, kind="stable")[:_DESCRIBED]]
+        rows = capacity.roomiest(cycle.fleet.capacity, by_name.rows, by_name.free, demand(cycle.binding.pods(1)))
+        best = Candidates(cycle, rows=rows[:_DESCRIBED])
         limits = map(cycle.limit, best.clusters)
         return Shortage(tuple(zip(best.names, best.free.tolist(), limits, strict=True)), cycle.counts_sets)
 

@@ -91,8 +91,12 @@ class Shortage(NamedTuple):
     in_sets: bool
 
     @property
+    def resources(self) -> list[str]:
+        return sorted({limit.resource for _, _, limit in self.best})
+
+    @property
     def headline(self) -> str:
-        return f"Short of {' and '.join(sorted({limit.resource for _, _, limit in self.best}))}."
+        return f"Short of {' and '.join(self.resources)}."
 
     def each(self, verb: str) -> list[str]:
         unit = " set(s)" if self.in_sets else ""

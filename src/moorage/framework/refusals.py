@@ -10,7 +10,7 @@ from moorage.api.cluster import Cluster
 from moorage.api.placement import Strategy
 from moorage.fleet import arrays
 from moorage.fleet.arrays import Mask
-from moorage.framework import failures, outcomes
+from moorage.framework import failures, hooks, outcomes
 from moorage.framework.bounds import UNLIMITED, CheckedBounds
 from moorage.framework.candidates import Candidates
 from moorage.framework.cycle import Cycle, column, not_terminating, zeros
@@ -55,6 +55,11 @@ def first(run: Run, cycle: Cycle) -> Iterator[tuple[str, Refusal, Mask]]:
         if dropped.any():
             left = left & ~dropped
             yield plugin, refusal._replace(reason=failures.text(refusal.reason)), dropped
+
+
+def reason_for(refusal: Refusal, cluster: Cluster) -> str:
+    """As particular to this cluster as its filter can say."""
+    return failures.text(hooks.description(refusal.detail, cluster) or refusal.reason.removeprefix("cluster(s) "))
 
 
 def nothing_fits(run: Run, cycle: Cycle) -> outcomes.SchedulingError:

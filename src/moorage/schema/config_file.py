@@ -26,6 +26,8 @@ class ConfigFile(Generic[T]):
     """Without the parts that could not be decoded."""
     _decoded: decoding.Decoded[T]
     _document: documents.Document
+    _place: documents.FieldPath = ()
+    """Where in the document it is."""
 
     @property
     def is_sound(self) -> bool:
@@ -37,53 +39,79 @@ class ConfigFile(Generic[T]):
         A fault without a path is not about the file; it comes first, without a location.
         """
         further = list(further)
-        in_file = _report(self.name, self._document, self._decoded, (fault for fault in further if fault.path))
+        in_file = _report(
+            self.name, self._document, self._decoded, (each for each in further if each.path), self._place
+        )
         return [*(fault.text for fault in further if not fault.path), *in_file]
 
     def locate(self, finding: Fault) -> str:
         """One finding about `value` in the same form, as for a warning."""
-        path = self._decoded.as_written(finding.path)
+        path = self._place + self._decoded.as_written(finding.path)
         return f"{self.name}:{self._document.line_of(path)}: {finding._replace(path=path)}"
 
 
 def read(path: Path, kind: type[T]) -> ConfigFile[T]:
     """Raises `InvalidConfiguration` if nothing can be made of the file. Other faults are in its `report`."""
+    return parse(contents(path), str(path), kind)
+
+
+def contents(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(_LARGEST + 1)
+            return file.read(_LARGEST + 1)
     except OSError as error:
         raise InvalidConfiguration([f"{path}: cannot be read: {error.strerror}"]) from None
-    return parse(data, str(path), kind)
 
 
-def parse(data: bytes, name: str, kind: type[T]) -> ConfigFile[T]:
-    """`read`, for a file's content. The struct's `apiVersion` and `kind` are fields of `Literal` types."""
+def only_document(data: bytes, name: str) -> documents.Document | None:
+    """None for an empty file. Raises `InvalidConfiguration`."""
     if len(data) > _LARGEST:
         raise InvalidConfiguration([f"{name}: is larger than the limit of 1 MiB"])
     found, unreadable = documents.read_documents(data, any_yaml=True)
     if unreadable:
         raise InvalidConfiguration(f"{name}:{each.line}: {each.message}" for each in unreadable)
-    header = {
+    if len(found) > 1:
+        raise InvalidConfiguration([f"{name}:{found[1].line}: a second document starts here; the file holds only one"])
+    return found[0] if found else None
+
+
+def parse(data: bytes, name: str, kind: type[T]) -> ConfigFile[T]:
+    """`read`, for a file's content. The struct's `apiVersion` and `kind` are fields of `Literal` types."""
+    header = _header(kind)
+    if (document := only_document(data, name)) is None:
+        start = " and ".join(f"`{key}: {value}`" for key, value in header.items())
+        raise InvalidConfiguration([f"{name}: is empty; it needs at least {start}"])
+    if _is_another_kind(document.value, header, kind):
+        line, given = document.line_of(("kind",)), document.value["kind"][:80]
+        raise InvalidConfiguration([f"{name}:{line}: kind: must be {header['kind']}, not {given!r}"])
+    return _decoded(document.value, name, document, (), kind)
+
+
+def embedded(
+    value: Mapping[str, Any], name: str, document: documents.Document, place: documents.FieldPath, kind: type[T]
+) -> ConfigFile[T]:
+    """One that another file holds at `place`, without `apiVersion` and `kind`."""
+    return _decoded({**_header(kind), **value}, name, document, place, kind)
+
+
+def _header(kind: type[T]) -> dict[str, str]:
+    return {
         field.encode_name: get_args(field.type)[0]
         for field in msgspec.structs.fields(kind)
         if field.required and get_origin(field.type) is Literal
     }
-    if not found:
-        start = " and ".join(f"`{key}: {value}`" for key, value in header.items())
-        raise InvalidConfiguration([f"{name}: is empty; it needs at least {start}"])
-    if len(found) > 1:
-        raise InvalidConfiguration([f"{name}:{found[1].line}: a second document starts here; the file holds only one"])
-    document = found[0]
-    if _is_another_kind(document.value, header, kind):
-        line, given = document.line_of(("kind",)), document.value["kind"][:80]
-        raise InvalidConfiguration([f"{name}:{line}: kind: must be {header['kind']}, not {given!r}"])
-    decoded = decoding.decode(document.value, kind)
+
+
+def _decoded(
+    written: object, name: str, document: documents.Document, place: documents.FieldPath, kind: type[T]
+) -> ConfigFile[T]:
+    decoded = decoding.decode(written, kind)
     value = decoded.value
-    if value is None and isinstance(document.value, dict):
-        value = decoding.decode(document.value | header, kind).value
+    if value is None and isinstance(written, dict):
+        value = decoding.decode(written | _header(kind), kind).value
     if value is None:
-        raise InvalidConfiguration(_report(name, document, decoded, ()))
-    return ConfigFile(name, value, decoded, document)
+        raise InvalidConfiguration(_report(name, document, decoded, (), place))
+    return ConfigFile(name, value, decoded, document, place)
 
 
 def _is_another_kind(value: object, header: Mapping[str, str], kind: type[T]) -> bool:
@@ -94,11 +122,16 @@ def _is_another_kind(value: object, header: Mapping[str, str], kind: type[T]) ->
 
 
 def _report(
-    name: str, document: documents.Document, decoded: decoding.Decoded[Any], further: Iterable[Fault]
+    name: str,
+    document: documents.Document,
+    decoded: decoding.Decoded[Any],
+    further: Iterable[Fault],
+    place: documents.FieldPath,
 ) -> list[str]:
     reported = {fault.path for fault in decoded.faults}
     located = [fault._replace(path=decoded.as_written(fault.path)) for fault in further]
     faults = [*decoded.faults, *(fault for fault in located if not _within(fault.path, reported))]
+    faults = [fault._replace(path=place + fault.path) for fault in faults]
     lines = document.lines_of(fault.path for fault in faults)
     entries = [(lines[fault.path], str(fault)) for fault in faults]
     entries += [(each.line, each.message) for each in document.repeated_keys]

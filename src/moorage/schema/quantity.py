@@ -66,11 +66,26 @@ def format_amount(resource: str, value: int) -> str:
         if value % 1000 and abs(value) < 10_000:
             return f"{value}m"
         return f"{value // 1000}.{value % 1000 // 100}".removesuffix(".0") if value >= 0 else f"{value}m"
-    if resource in ("memory", "storage", "ephemeral-storage") or resource.startswith("hugepages-"):
+    if is_size(resource):
         for suffix, size in reversed(_BINARY.items()):
             if abs(value) >= size:
                 return f"{value / size:.1f}".removesuffix(".0") + suffix
     return str(value)
+
+
+def is_size(resource: str) -> bool:
+    return resource in ("memory", "storage", "ephemeral-storage") or resource.startswith("hugepages-")
+
+
+def canonical(resource: str, value: int) -> str:
+    """An `amount` exactly, in the form in which Kubernetes writes it."""
+    if is_size(resource) and value % 1024 == 0:
+        base, suffixes = 1024, ["", *_BINARY]
+    else:
+        base, suffixes = 1000, ["m"] * (resource == "cpu") + ["", "k", "M", "G", "T", "P", "E"]
+    while value and value % base == 0 and len(suffixes) > 1:
+        value, suffixes = value // base, suffixes[1:]
+    return f"{value}{suffixes[0]}" if value else "0"
 
 
 def decode_hook(kind: type, value: object) -> Quantity:

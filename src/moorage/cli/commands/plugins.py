@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from moorage.cli import console
 from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import flag, group
-from moorage.cli.groups import decision_flags, service
+from moorage.cli.groups import decision_flags, from_values, service
 from moorage.cli.groups.estimator_client import OptionalEstimatorClient
 
 if TYPE_CHECKING:
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 Report = dict[str, Any]
 
 _DESCRIPTION = """\
-It takes the scheduler's flags and file, reaches no server, and exits with 2 if the scheduler would refuse them. A
-plugin that is installed but not named is listed without being imported.
+It takes the scheduler's flags and file, or the chart's values. It reaches no server, and exits with 2 if the
+scheduler would refuse them. A plugin that is installed but not named is listed without being imported.
 """
 
 
@@ -33,7 +33,7 @@ class Settings(decision_flags.FileBackedFlags):
     start_plugins: bool = flag(
         True, "Also start the enabled plugins. Turn this off where files that they open, such as keys, are absent."
     )
-    decisions: decision_flags.DecisionFlags = group()
+    decisions: from_values.DecisionFlagsOrValues = group()
     estimators: OptionalEstimatorClient = group()
     election: service.LeaderElection = group()
 
@@ -43,7 +43,7 @@ def run(settings: Settings, invocation: Invocation) -> int:
 
     # Whatever a plugin prints must not end up in the report.
     with contextlib.redirect_stdout(sys.stderr):
-        settings, setup = decision_flags.configure(settings, invocation)
+        settings, setup = decision_flags.configure(from_values.underlay(settings, with_estimators=True), invocation)
         if settings.start_plugins:
             asyncio.run(setup.without_estimators().decider().close())
     report = _report(setup)

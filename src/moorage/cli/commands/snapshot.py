@@ -13,8 +13,8 @@ from moorage.cli.groups import previewing
 from moorage.cli.groups.service import Logging
 
 _DESCRIPTION = """\
-Saves the Clusters, propagation policies and bindings, for plan and explain to read with -f. It only reads, and leaves
-out how Karmada reaches each member: its address, proxy settings and the names of its Secrets.
+Saves the Clusters, the bindings and the policies that shape them, for plan and explain to read with -f. It only reads,
+and leaves out how Karmada reaches each member: its address, proxy settings and the names of its Secrets.
 
   moorage snapshot --context karmada fleet.json"""
 _FORMATS = ("yaml", "json")
@@ -37,7 +37,8 @@ class Settings(Flags):
 
 
 def run(settings: Settings, _invocation: Invocation) -> int:
-    from moorage.preview.input import files, live, manifests
+    from moorage.preview.derive import overrides
+    from moorage.preview.input import files, kinds, live, manifests
     from moorage.preview.render import lists
 
     findings, source = manifests.Findings(), settings.control_plane
@@ -50,7 +51,8 @@ def run(settings: Settings, _invocation: Invocation) -> int:
     console.print_notices(manifests.describe(findings.notices))
     file = settings.file or ("" if settings.output in _FORMATS else settings.output)
     is_json = settings.output == "json" or (settings.output != "yaml" and file.lower().endswith(".json"))
-    chunks = (lists.as_json if is_json else lists.as_yaml)(live.without_credentials(each.body) for each in found)
+    bodies = (overrides.only_what_counts(body) if body["kind"] in kinds.OVERRIDES else body for body, _ in found)
+    chunks = (lists.as_json if is_json else lists.as_yaml)(map(live.without_credentials, bodies))
     if file in ("", "-"):
         console.print_bytes(chunks)
         return 0

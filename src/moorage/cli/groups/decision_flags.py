@@ -52,6 +52,9 @@ class DecisionFlags(Flags):
 
         return config_file.read(self.config, SchedulerConfiguration)
 
+    def wants_estimators(self) -> bool:
+        return self.file is not None and _wants_estimators(self.file.value)
+
     def choices(self, invocation: Invocation, features: Features, *, estimators: bool) -> "Choices":
         from moorage.config import profiles
 
@@ -79,10 +82,11 @@ class DecisionFlags(Flags):
         from moorage.config import profiles
 
         file = self.file
-        wanted = not estimators and file is not None and _wants_estimators(file.value)
+        wanted = not estimators and self.wants_estimators()
         setup = profiles.resolve(self.choices(invocation, features, estimators=estimators or wanted), file)
-        if file and wanted:
-            profiles.warn(f"{file.name} enables estimators, but this command does not ask them, so results may differ")
+        if wanted:
+            source = file.name if file else "--values"
+            profiles.warn(f"{source} enables estimators, but this command does not ask them, so results may differ")
         return setup.without_estimators() if wanted else setup
 
 

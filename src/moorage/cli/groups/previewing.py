@@ -12,7 +12,7 @@ from moorage.cli import console
 from moorage.cli.flags.command import Invocation
 from moorage.cli.flags.declare import Flags, flag, group
 from moorage.cli.flags.values import Repeated
-from moorage.cli.groups.decision_flags import DecisionFlags
+from moorage.cli.groups import from_values
 from moorage.cli.groups.estimator_client import OptionalEstimatorClient
 from moorage.cli.groups.features import Features
 from moorage.cli.groups.service import Logging
@@ -25,9 +25,10 @@ if TYPE_CHECKING:
     from moorage.preview.explain.explanation import Explanation
     from moorage.preview.input.files import Found
     from moorage.preview.input.manifests import Findings
-    from moorage.preview.plan.results import Plan
     from moorage.preview.plan.scenario import Scenario
     from moorage.preview.plan.state import State
+    from moorage.preview.questions.answers import Answers
+    from moorage.preview.questions.asking import Questions
 
 
 class ControlPlane(Flags):
@@ -43,13 +44,20 @@ class WhatIf(Flags):
     drain: Repeated = flag((), "Move everything off this cluster. May be repeated.", placeholder="CLUSTER")
     fail: Repeated = flag(
         (),
-        "Lose the clusters with this region, zone, provider or label, or one by name. May be repeated.",
+        "Lose the clusters with this region, zone, provider or label, or one by name. May be repeated. "
+        "In plan, a value of * tries each loss in turn.",
         placeholder="KEY=VALUE",
     )
     scale: Repeated = flag(
         (), "Change a replica count, as in deployment/web=40. May be repeated.", placeholder="NAME=N"
     )
     rebalance: bool = flag(False, "Decide every binding afresh, as a WorkloadRebalancer would.")
+
+    @property
+    def is_sweep(self) -> bool:
+        from moorage.preview.plan import scenario
+
+        return any(map(scenario.is_sweep, self.fail))
 
     def scenario(self, state: "State", namespace: str) -> "Scenario":
         from moorage.preview.plan import scenario
@@ -75,7 +83,7 @@ class Previewing(Features):
     everything: bool = flag(False, "List every binding and cluster, however many there are.", name="all")
     control_plane: ControlPlane = group()
     what_if: WhatIf = group()
-    deciding: DecisionFlags = group()
+    deciding: from_values.DecisionFlagsOrValues = group()
     estimators: OptionalEstimatorClient = group()
     logging: Logging = group()
 
@@ -94,24 +102,28 @@ class Previewing(Features):
             yield "-f needs a path"
 
 
+Choice = Callable[["State"], "Key | None"]
+Result = tuple["Answers", dict["Key", "Explanation"]]
+
+
 def make_plan(
-    settings: Previewing, invocation: Invocation, *, explain: Callable[["State"], "Key | None"] | None = None
-) -> tuple["Plan", dict["Key", "Explanation"]]:
+    settings: Previewing, invocation: Invocation, questions: "Questions", *, explain: Choice | None
+) -> Result:
     """`explain` picks the binding to explain, or None for as many as a page holds."""
     from moorage.runtime import loops
 
     # Whatever a plugin prints must not end up in the report.
     with contextlib.redirect_stdout(sys.stderr), loops.runner() as runner:
-        return loops.run(runner, _make_plan(settings, invocation, explain))
+        return loops.run(runner, _make_plan(from_values.underlay(settings), invocation, questions, explain))
 
 
 async def _make_plan(
-    settings: Previewing, invocation: Invocation, explain: Callable[["State"], "Key | None"] | None
-) -> tuple["Plan", dict["Key", "Explanation"]]:
+    settings: Previewing, invocation: Invocation, questions: "Questions", explain: Choice | None
+) -> Result:
     from moorage.preview.explain.explainer import Explainer
     from moorage.preview.input import files, manifests
     from moorage.preview.plan import state
-    from moorage.preview.plan.planner import Planner
+    from moorage.preview.questions import asking
 
     setup = settings.deciding.setup(invocation, settings, estimators=settings.estimators.in_use())
     findings, namespace = manifests.Findings(), settings.namespace or "default"
@@ -135,12 +147,20 @@ async def _make_plan(
         scenario = settings.what_if.scenario(loaded, settings.namespace)
         if estimators:
             estimators.set_clusters({name: cluster.sync_mode for name, cluster in loaded.clusters.items()})
-        decider = setup.decider(estimators=estimators)
-        cleanup.push_async_callback(decider.close)
-        explainer = Explainer(scenario, explain(loaded)) if explain else None
-        planner = Planner(loaded, scenario, decider, explainer=explainer, progress=progress)
-        plan = await planner.run(findings, datetime.datetime.now(datetime.UTC).replace(microsecond=0))
-    return plan, explainer.explanations if explainer else {}
+        explainer = Explainer(loaded, scenario, explain(loaded)) if explain else None
+        answers = await asking.ask(
+            questions,
+            loaded,
+            scenario,
+            lambda: setup.decider(estimators=estimators),
+            findings,
+            now=datetime.datetime.now(datetime.UTC).replace(microsecond=0),
+            explainer=explainer,
+            progress=progress,
+        )
+    if explainer:
+        explainer.add_dependencies(answers.plan.dependencies)
+    return answers, explainer.explanations if explainer else {}
 
 
 async def _connect(

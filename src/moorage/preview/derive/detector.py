@@ -1,17 +1,25 @@
 """Workloads and policies to bindings, as Karmada's resource detector makes and updates them."""
 
-import collections
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
 
 from moorage.api import binding as binding_api
 from moorage.api.merge import merge_patch
+from moorage.api.resources import Component, ReplicaRequirements
 from moorage.api.versions import Version
-from moorage.preview.derive import policies, workloads
+from moorage.preview.derive import policies
+from moorage.preview.derive.autoscalers import Autoscalers
+from moorage.preview.derive.omissions import Omissions
 from moorage.preview.derive.policies import Candidate, Policy
 from moorage.preview.input import kinds
 from moorage.preview.input.inventory import Inventory
-from moorage.preview.input.manifests import Finding, Findings, Identity, Manifest, Object, mapping_at
+from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, mapping_at
+from moorage.preview.interpret.interpreters import Interpreters
+from moorage.preview.interpret.reading import Reading, Unreadable
+from moorage.schema import quantity
 
 _FROM_POLICY = (
     "placement",
@@ -27,91 +35,138 @@ _NEVER_PROPAGATED = {"coordination.k8s.io", "events.k8s.io"} | {
     f"{name}.karmada.io"
     for name in ("cluster", "policy", "work", "config", "networking", "autoscaling", "remedy", "apps")
 }
-_OVERRIDE_KINDS = ("OverridePolicy", "ClusterOverridePolicy")
+_SIZE = {"replicas": int, "replicaRequirements": ReplicaRequirements | None, "components": list[Component]}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Derivation:
-    bindings: list[Manifest]
+    bindings: list[Manifest] = field(default_factory=list)
     """Those of the input, brought up to date, and then the new ones."""
-    unbound: dict[Identity, str]
+    unbound: dict[Identity, str] = field(default_factory=dict)
     """Why an object has no binding."""
+    templates: dict[Identity, Manifest] = field(default_factory=dict)
+    """By binding, as are the rest."""
+    dependencies: dict[Identity, set[Identity]] = field(default_factory=dict)
+    uncounted: set[Identity] = field(default_factory=set)
 
 
-def derive(inventory: Inventory, gates: frozenset[str], karmada: Version, findings: Findings) -> Derivation:
+def derive(
+    inventory: Inventory, interpreters: Interpreters, gates: frozenset[str], karmada: Version, findings: Findings
+) -> Derivation:
     """`gates` stand for those of Karmada's controller manager, which has the same names for them."""
-    return _Detector(inventory, gates, karmada, findings).run()
+    return _Detector(inventory, interpreters, gates, karmada, findings).run()
 
 
 class _Unbound(Exception):
     """Karmada would make no binding for the object."""
 
 
+class _MaybeUnbound(_Unbound):
+    """Unless the control plane has something that the input lacks."""
+
+
 class _Detector:
-    def __init__(self, inventory: Inventory, gates: frozenset[str], karmada: Version, findings: Findings) -> None:
-        self._gates, self._karmada, self._findings = gates, karmada, findings
+    def __init__(
+        self,
+        inventory: Inventory,
+        interpreters: Interpreters,
+        gates: frozenset[str],
+        karmada: Version,
+        findings: Findings,
+    ) -> None:
+        self._interpreters, self._gates, self._findings = interpreters, gates, findings
         self._templates = {each.identity: each for each in inventory.templates}
         self._bindings = {each.identity: each for each in inventory.bindings}
         self._policies = policies.Policies(inventory.policies, karmada, findings)
-        self._owners: dict[Identity, Identity] = {}
+        self._autoscalers, self._omissions = Autoscalers(inventory, findings), Omissions(findings)
         self._matched: set[Policy] = set()
-        self._uncounted: dict[str, list[Manifest]] = collections.defaultdict(list)
+        self._result = Derivation(uncounted=self._omissions.bindings)
 
     def run(self) -> Derivation:
-        unbound = {}
         for template in self._templates.values():
-            if workloads.is_counted(template, self._karmada) and not workloads.is_valid(template, self._findings):
-                continue
             try:
-                self._bind(template)
+                self._bind(template, self._interpreters.read(template.body))
+            except Unreadable as error:
+                for path, message in error.faults:
+                    self._findings.refuse(template.finding(message, path))
             except _Unbound as reason:
-                unbound[template.identity] = str(reason)
-                if workloads.may_run_pods(template):
+                self._result.unbound[template.identity] = str(reason)
+                if isinstance(reason, _MaybeUnbound):
+                    self._findings.notices.append(template.unknown(f"{reason}, so it is not placed"))
+                elif self._interpreters.may_run_pods(template.body):
                     self._notice(template, f"{reason}, so it is not placed")
-        if self._policies.by_identity:
-            for identity, binding in self._bindings.items():
-                if identity not in self._owners:
-                    self._bindings[identity] = self._follow_policy(binding)
-        self._closing_notices()
-        return Derivation(list(self._bindings.values()), unbound)
+        for identity, binding in self._bindings.items() if self._policies.by_identity or self._autoscalers else ():
+            if identity not in self._result.templates:
+                self._bindings[identity] = self._autoscaled(self._follow_policy(binding), is_applied=False)
+        self._omissions.close()
+        for policy in self._policies.by_identity.values():
+            if policy not in self._matched and not policy.manifest.is_stored:
+                self._notice(policy.manifest, "selects nothing in the input")
+        self._result.bindings = list(self._bindings.values())
+        return self._result
 
-    def _bind(self, template: Manifest) -> None:
+    def _bind(self, template: Manifest, reading: Reading | None) -> None:
         _check_propagated(template)
         _, kind, namespace, name = template.identity
         key = binding_api.Key(namespace, f"{name}-{kind}".lower().replace(":", "."))
         identity = Identity(kinds.WORK_GROUP, key.kind, *key)
         existing = self._bindings.get(identity)
-        if owner := self._owners.get(identity):
-            raise _Unbound(f"its binding would have the same name as that of {owner} in group {owner.group or 'core'}")
-        labels = {key: value or "" for key, value in mapping_at(template.metadata, "labels").items()}
-        candidate = Candidate(template.body["apiVersion"], kind, namespace, name, labels)
+        if owner := self._result.templates.get(identity):
+            group = owner.identity.group or "core"
+            raise _Unbound(f"its binding would have the same name as that of {owner.identity} in group {group}")
+        candidate = Candidate.of_template(template)
         policy = self._choose(candidate, existing or template)
         if not policy and not existing:
             raise _Unbound("no policy selects it")
-        spec = self._from_template(template, existing)
-        if policy and existing and _changes(existing, spec) == {} and self._waits(policy, existing):
+        size = _size(reading, existing) if reading else {}
+        is_resized = not existing or bool(size)
+        if policy and existing and not is_resized and self._waits(policy, existing, template):
             policy = None
+        spec = {"resource": _resource(template, existing)} | size
         if policy:
-            spec |= self._from_policy(policy, existing) | self._gated(policy, labels, namespace, existing)
-        if not workloads.is_counted(template, self._karmada) and not existing:
-            self._uncounted[f"{template.body['apiVersion']} {kind}"].append(template)
-        self._owners[identity] = template.identity
-        self._bindings[identity] = _updated(existing or _blank(identity, template), spec, policy)
+            spec |= self._from_policy(policy, existing) | self._gated(
+                policy, candidate.labels or {}, namespace, existing
+            )
+        binding = self._autoscaled(_updated(existing or _blank(identity, template), spec, policy), is_applied=True)
+        self._result.templates[identity], self._bindings[identity] = template, binding
+        if template.may_change or not existing or _placement(existing) != _placement(binding):
+            self._say_omissions(identity, template, reading, is_resized=is_resized)
+        follows = binding.body["spec"].get("propagateDeps") and "PropagateDeps" in self._gates
+        if (needed := self._interpreters.dependencies(template) if follows else set()) is not None:
+            self._result.dependencies[identity] = needed
+
+    def _say_omissions(
+        self, binding: Identity, template: Manifest, reading: Reading | None, *, is_resized: bool
+    ) -> None:
+        if reading:
+            self._omissions.of_workload(binding, template, reading, is_resized=is_resized)
+        else:
+            self._omissions.of_kind(binding, template, self._interpreters.why_uncounted(template.body))
+
+    def _autoscaled(self, binding: Manifest, *, is_applied: bool) -> Manifest:
+        replicas = mapping_at(binding.body, "spec").get("replicas")
+        if not self._autoscalers or not isinstance(replicas, int):
+            return binding
+        raised = self._autoscalers.raised(Candidate.of_binding(binding), replicas, is_applied=is_applied)
+        return _updated(binding, {"replicas": raised}, None)
 
     def _follow_policy(self, binding: Manifest) -> Manifest:
         """Bring a binding whose workload is not in the input up to date with the policy that claims it."""
-        resource = mapping_at(binding.body, "spec", "resource")
         if policies.claimant(mapping_at(binding.metadata, "annotations")) not in self._policies.by_identity:
             return binding
-        api_version, kind, name = (str(resource.get(key)) for key in ("apiVersion", "kind", "name"))
-        policy = self._choose(Candidate(api_version, kind, binding.identity.namespace, name, None), binding)
-        if not policy or self._waits(policy, binding):
+        policy = self._choose(candidate := Candidate.of_binding(binding), binding)
+        if not policy or self._waits(policy, binding, None):
             return binding
         try:
-            return _updated(binding, self._from_policy(policy, binding), policy)
+            updated = _updated(binding, self._from_policy(policy, binding), policy)
         except _Unbound as reason:
-            self._notice(binding, f"{reason}, so it keeps its placement")
+            self._findings.notices.append(binding.unknown(f"{reason}, so it keeps its placement"))
             return binding
+        if _placement(updated) != _placement(binding) and not mapping_at(binding.body, "spec").keys() & _SIZE.keys():
+            of_kind = {"apiVersion": candidate.api_version, "kind": candidate.kind}
+            if not self._interpreters.counts(of_kind):
+                self._omissions.of_kind(binding.identity, binding, self._interpreters.why_uncounted(of_kind))
+        return updated
 
     def _choose(self, candidate: Candidate, marked: Manifest) -> Policy | None:
         """The best policy, unless another has claimed the object and still selects it."""
@@ -137,33 +192,32 @@ class _Detector:
             self._notice(marked, f"stays with {holder.identity}; {best.identity} needs {needs} to take it over")
         return holder
 
-    def _waits(self, policy: Policy, binding: Manifest) -> bool:
-        """Whether the policy is lazy: its changes reach a binding only when the workload changes too."""
-        if policy.spec.get("activationPreference") != "Lazy":
+    def _waits(self, policy: Policy, binding: Manifest, template: Manifest | None) -> bool:
+        """Whether the policy is lazy: its changes reach a binding only with a change to the workload, of any field."""
+        if policy.spec.get("activationPreference") != "Lazy" or (template and template.surely_changes):
             return False
-        if _changes(binding, {"placement": policy.spec["placement"]}):
+        if _placement(binding) == policy.spec["placement"]:
+            return True
+        if template and template.may_change:
+            message = (
+                f"if this changes it at all, the Lazy {policy.identity} gives it a new placement, which is not shown"
+            )
+            self._findings.notices.append(
+                template.unknown(f"{message}; to tell, put its stored form first in the input")
+            )
+            self._result.uncounted.add(binding.identity)
+        else:
             self._notice(binding, f"keeps its placement until its workload changes, since {policy.identity} is Lazy")
         return True
 
-    def _from_template(self, template: Manifest, existing: Manifest | None) -> Object:
-        _, kind, namespace, name = template.identity
-        known = {"apiVersion": template.body["apiVersion"], "kind": kind, "namespace": namespace, "name": name}
-        known |= {key: template.metadata.get(key) for key in ("uid", "resourceVersion")}
-        stored = mapping_at(existing.body, "spec", "resource") if existing else {}
-        spec: Object = {"resource": stored | {key: value for key, value in known.items() if value}}
-        if workloads.is_counted(template, self._karmada):
-            for_quota = "ResourceQuotaEstimate" in self._gates
-            spec["replicaRequirements"] = workloads.requirements(template, for_quota=for_quota)
-            if not existing or workloads.states_replicas(template):
-                spec["replicas"] = workloads.replicas(template) or None
-        return spec
-
     def _from_policy(self, policy: Policy, existing: Manifest | None) -> Object:
-        # A stored policy's overrides are on its control plane, which we have not listed.
+        # A stored policy's overrides are on its control plane, from which the input may not have them.
         for name in () if policy.manifest.is_stored else policy.spec.get("dependentOverrides", ()):
-            places = zip(_OVERRIDE_KINDS, (policy.identity.namespace, ""), strict=True)
-            if not any(Identity(kinds.POLICY_GROUP, kind, at, name) in self._templates for kind, at in places):
-                raise _Unbound(f"{policy.identity} waits for the override policy {name}, which is not in the input")
+            kind = kinds.OVERRIDES[not policy.identity.namespace]
+            if (needed := Identity(kinds.POLICY_GROUP, kind, policy.identity.namespace, name)) not in self._templates:
+                raise _MaybeUnbound(
+                    f"{policy.identity} waits for the override policy {name}, and the input has no {needed}"
+                )
         spec = {key: policy.spec.get(key) for key in _FROM_POLICY}
         spec["propagateDeps"] = spec["propagateDeps"] or None
         # Only a queueing controller suspends scheduling; a policy can suspend only dispatching.
@@ -186,28 +240,16 @@ class _Detector:
         if not (name := mapping_at(policy.spec, "schedulePriority").get("priorityClassName")):
             return None
         priority_class = self._templates.get(Identity("scheduling.k8s.io", "PriorityClass", "", name))
-        if not priority_class and existing:
-            return mapping_at(existing.body, "spec", "schedulePriority") or None
-        if not priority_class:
-            raise _Unbound(f"{policy.identity} needs the PriorityClass {name}, which is not in the input")
-        return {"priority": priority_class.body.get("value", 0)}
-
-    def _closing_notices(self) -> None:
-        for kind, templates in self._uncounted.items():
-            first, others = templates[0], f" (and {len(templates) - 1} more of its kind)" * (len(templates) > 1)
-            if workloads.may_have_interpreter(first):
-                advice = "; if Karmada has an interpreter for it, add its binding to the input"
-            elif workloads.may_run_pods(first):
-                advice = ""
-            else:
-                continue
-            self._notice(first, f"{kind} has no known replica count, so it goes whole to each cluster{others}{advice}")
-        for policy in self._policies.by_identity.values():
-            if policy not in self._matched and not policy.manifest.is_stored:
-                self._notice(policy.manifest, "selects nothing in the input")
+        if priority_class:
+            return {"priority": priority_class.body.get("value", 0)}
+        if existing and (kept := mapping_at(existing.body, "spec", "schedulePriority")):
+            return kept
+        message = f"the PriorityClass {name} is not in the input, so its workloads are decided without a priority"
+        self._findings.notices.append(policy.manifest.unknown(message, ("spec", "schedulePriority")))
+        return None
 
     def _notice(self, manifest: Manifest, message: str) -> None:
-        self._findings.notices.append(Finding(message, manifest.origin, str(manifest.identity)))
+        self._findings.notices.append(manifest.finding(message))
 
 
 def _check_propagated(template: Manifest) -> None:
@@ -225,6 +267,41 @@ def _blank(identity: Identity, template: Manifest) -> Manifest:
     metadata = {"name": identity.name} | ({"namespace": identity.namespace} if identity.namespace else {})
     body = {"apiVersion": binding_api.API_VERSION, "kind": identity.kind, "metadata": metadata}
     return Manifest(body, identity, template.origin)
+
+
+def _resource(template: Manifest, existing: Manifest | None) -> Object:
+    _, kind, namespace, name = template.identity
+    known = {"apiVersion": template.body["apiVersion"], "kind": kind, "namespace": namespace, "name": name}
+    known |= {key: template.metadata.get(key) for key in ("uid", "resourceVersion")}
+    stored = mapping_at(existing.body, "spec", "resource") if existing else {}
+    return stored | {key: value for key, value in known.items() if value}
+
+
+def _size(reading: Reading, existing: Manifest | None) -> Object:
+    """The fields of a binding that its workload's pods decide, without those that it has under another spelling."""
+    size = reading.as_spec()
+    if not existing:
+        return size
+    if not reading.states_replicas:
+        del size["replicas"]
+    stored = mapping_at(existing.body, "spec")
+    return {
+        key: value
+        for key, value in _changes(existing, size).items()
+        if not _mean_the_same(value, stored.get(key), _SIZE[key])
+    }
+
+
+def _mean_the_same(one: object, other: object, kind: Any) -> bool:
+    try:
+        first, second = (each and msgspec.convert(each, kind, dec_hook=quantity.decode_hook) for each in (one, other))
+    except msgspec.ValidationError:
+        return False
+    return bool(first == second)
+
+
+def _placement(binding: Manifest) -> Object:
+    return mapping_at(binding.body, "spec", "placement")
 
 
 def _changes(binding: Manifest, spec: Object) -> Object:

@@ -13,7 +13,7 @@ from moorage.preview.derive import policy_rules
 from moorage.preview.input import kinds
 from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, mapping_at
 
-_BY_NAME, _BY_LABELS, _BY_KIND = 3, 2, 1
+BY_NAME, BY_LABELS, BY_KIND = 3, 2, 1
 _NAMESPACED = "propagationpolicy.karmada.io"
 _CLUSTER_WIDE = "clusterpropagationpolicy.karmada.io"
 # Null patches that take every policy's claim off a binding.
@@ -31,6 +31,17 @@ class Candidate(NamedTuple):
     namespace: str
     name: str
     labels: Mapping[str, str] | None
+
+    @classmethod
+    def of_template(cls, template: Manifest) -> "Candidate":
+        labels = {key: value or "" for key, value in mapping_at(template.metadata, "labels").items()}
+        return cls(template.body["apiVersion"], *template.identity[1:], labels)
+
+    @classmethod
+    def of_binding(cls, binding: Manifest) -> "Candidate":
+        resource = mapping_at(binding.body, "spec", "resource")
+        api_version, kind, name = (str(resource.get(key)) for key in ("apiVersion", "kind", "name"))
+        return cls(api_version, kind, binding.identity.namespace, name, None)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -103,15 +114,15 @@ class Policies:
     def _add(self, policy: Policy, selector: Object, index: int, findings: Findings) -> None:
         scope = (selector["apiVersion"], selector["kind"], selector["namespace"])
         key: object = selector.get("name") or None
-        entry = _Selector(policy, _BY_NAME if key else _BY_KIND, ())
+        entry = _Selector(policy, BY_NAME if key else BY_KIND, ())
         if not key and "labelSelector" in selector:
-            labels = _label_selector(selector["labelSelector"])
+            labels = label_selector(selector["labelSelector"])
             if fault := labels.fault():
                 path = ("spec", "resourceSelectors", index, "labelSelector")
                 findings.notices.append(policy.manifest.finding(f"matches nothing: {fault}", path))
                 return
             self._by_labels.add((policy.identity, *scope))
-            entry = _Selector(policy, _BY_LABELS, labels.requirements)
+            entry = _Selector(policy, BY_LABELS, labels.requirements)
             # The least used label, since many policies of a team may share one such as env=prod.
             listed = self._selectors[scope]
             key = min(labels.match_labels.items(), key=lambda label: len(listed.get(label, ())), default=None)
@@ -134,7 +145,7 @@ def _precedence(selector: _Selector) -> tuple[bool, int, int, str]:
     return not is_namespaced, -priority, -selector.rank, selector.policy.identity.name
 
 
-def _label_selector(written: Object) -> selectors.LabelSelector:
+def label_selector(written: Object) -> selectors.LabelSelector:
     expressions = [
         {key: value for key, value in expression.items() if value is not None}
         for expression in written.get("matchExpressions", ())

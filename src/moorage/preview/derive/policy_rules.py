@@ -24,11 +24,12 @@ _AFFINITY = {
 }
 _TERM = {"affinityName": str, **_AFFINITY}
 _OVERFLOW = fields(_TERM, ("affinityName",))
+AFFINITY = fields(_AFFINITY)
 _GROUP_BY = fields({"groupByLabelKey": str}, ("groupByLabelKey",))
-_WEIGHT = fields({"targetCluster": fields(_AFFINITY), "weight": int}, ("targetCluster", "weight"))
+_WEIGHT = fields({"targetCluster": AFFINITY, "weight": int}, ("targetCluster", "weight"))
 _SPREAD_FIELDS = ("cluster", "region", "zone", "provider")
 _PLACEMENT = {
-    "clusterAffinity": fields(_AFFINITY),
+    "clusterAffinity": AFFINITY,
     "clusterAffinities": [fields({**_TERM, "overflowAffinities": [_OVERFLOW]}, ("affinityName",))],
     "clusterTolerations": [
         fields({"key": str, "operator": str, "value": str, "effect": str, "tolerationSeconds": int})
@@ -54,6 +55,7 @@ _APPLICATION_FAILOVER = {
     "statePreservation": _STATE,
 }
 _SELECTOR = {"apiVersion": str, "kind": str, "namespace": str, "name": str, "labelSelector": _LABEL_SELECTOR}
+SELECTORS = [fields(_SELECTOR, ("apiVersion", "kind"))]
 _PRIORITY = {"priorityClassName": str, "priorityClassSource": ("KubePriorityClass",)}
 _SPEC = {
     "activationPreference": ("Lazy",),
@@ -71,7 +73,7 @@ _SPEC = {
     "preserveResourcesOnDeletion": bool,
     "priority": int,
     "propagateDeps": bool,
-    "resourceSelectors": [fields(_SELECTOR, ("apiVersion", "kind"))],
+    "resourceSelectors": SELECTORS,
     "schedulePriority": fields(_PRIORITY, tuple(_PRIORITY)),
     "schedulerName": str,
     "suspension": fields({"dispatching": bool, "dispatchingOnClusters": fields({"clusterNames": [str]})}),
@@ -98,7 +100,9 @@ def admit(policy: Manifest, karmada: versions.Version, findings: Findings) -> Ob
     if not faults:
         spec = _with_defaults(policy.body["spec"], policy.identity.namespace)
         unknown = [*unknown, *_prune(spec["placement"], karmada)]
-        refusals = [*_refusals(spec), *_version_refusals(spec, policy, karmada)]
+        # The webhook sees only what changes, so a stored policy stays in force whatever its rules are today.
+        refusals = [*_refusals(spec), *_version_refusals(spec, policy, karmada)] if policy.may_change else []
+        refusals += _edit_refusals(spec, policy)
         faults = [Fault(("spec", *path), message) for path, message in refusals]
     pruned = f"unknown to Karmada v{min(karmada, versions.NEWEST)}, so it plays no part here"
     findings.notices += (policy.finding(pruned, path) for path in unknown)
@@ -117,9 +121,7 @@ def _prune(placement: Object, karmada: versions.Version) -> Iterator[FieldPath]:
 
 
 def _version_refusals(spec: Object, policy: Manifest, karmada: versions.Version) -> Refusals:
-    """The rules that came with some version. A policy that was stored before it stays in force."""
-    if policy.is_stored and not policy.is_edited:
-        return
+    """The rules that came with some version."""
     namespace = policy.identity.namespace
     for index, selector in enumerate(spec["resourceSelectors"]):
         if namespace and selector["namespace"] != namespace and karmada >= versions.SELECTORS_IN_OWN_NAMESPACE:
@@ -130,6 +132,12 @@ def _version_refusals(spec: Object, policy: Manifest, karmada: versions.Version)
     mode = mapping_at(spec, "failover", "application").get("purgeMode")
     if mode in _RENAMED_PURGE_MODES and karmada >= versions.NO_OLD_PURGE_MODES:
         yield ("failover", "application", "purgeMode"), f"{mode} is gone; write {_RENAMED_PURGE_MODES[mode]}"
+
+
+def _edit_refusals(spec: Object, policy: Manifest) -> Refusals:
+    stored = mapping_at(policy.edited_from, "spec").get("schedulerName") or _SPEC_DEFAULTS["schedulerName"]
+    if policy.edited_from and (spec["schedulerName"] or _SPEC_DEFAULTS["schedulerName"]) != stored:
+        yield ("schedulerName",), f"cannot be changed from {stored}; delete the policy and create it again"
 
 
 def _with_defaults(written: Object, namespace: str) -> Object:

@@ -1,7 +1,7 @@
 """Explains bindings while a plan runs, because only then is the fleet as their decision saw it."""
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from moorage import placing
 from moorage.api.binding import Binding, Key
@@ -9,24 +9,25 @@ from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
 from moorage.preview.derive import policies
 from moorage.preview.explain import hints, remedies, traces
-from moorage.preview.explain.explanation import Explanation, Remedy, Term
-from moorage.preview.plan import wording
-from moorage.preview.plan.results import Fate, Planned
+from moorage.preview.explain.explanation import Explanation, Remedy, Stored, Term
+from moorage.preview.plan import conditions, wording
+from moorage.preview.plan.results import Dependency, Fate, Planned
 from moorage.preview.plan.scenario import Scenario
+from moorage.preview.plan.state import State
 
 # How many bindings of each fate one page explains.
-QUOTAS = {Fate.UNPLACED: 50, Fate.MOVED: 100, Fate.NEW: 100, Fate.UNCHANGED: 50, Fate.IGNORED: 20}
-# A search for remedies costs more the larger the fleet, so a page makes fewer of them there.
-_SEARCHES_TIMES_CLUSTERS = 4000
+QUOTAS = {Fate.UNPLACED: 50, Fate.UNCOUNTED: 20, Fate.MOVED: 100, Fate.NEW: 100, Fate.UNCHANGED: 50, Fate.IGNORED: 20}
+# The work that searches for remedies may do: all of them together, and each one of a page.
+_ALL_WORK, _WORK_ON_A_PAGE = 6000, 600
 
 
 class Explainer:
     """Explains one binding, or with `only` None as many as `QUOTAS` allows."""
 
-    def __init__(self, scenario: Scenario, only: Key | None = None) -> None:
-        self._scenario = scenario
+    def __init__(self, state: State, scenario: Scenario, only: Key | None = None) -> None:
+        self._state, self._scenario = state, scenario
         self._explained: collections.Counter[Fate] = collections.Counter()
-        self._searched: set[Key] = set()
+        self._work_left: float = _ALL_WORK
         self.only = only
         self.explanations: dict[Key, Explanation] = {}
 
@@ -66,20 +67,44 @@ class Explainer:
             preemption=outcome.preemption or None,
             reason=failure.reason if failure else None,
             message=failure.message if failure else None,
+            stored=self._stored(outcome, decider),
             terms=terms,
             remedies=await self._remedies(made, decider) if made and made.failure and failure else [],
             hints=[each async for each in found] if found else [],
         )
 
     async def _remedies(self, failed: Decision, decider: Decider) -> list[Remedy] | None:
-        key = failed.binding.key
-        if (
-            key not in self._searched
-            and len(self._searched) * len(decider.clusters.clusters) > _SEARCHES_TIMES_CLUSTERS
-        ):
+        """None if the work ran out before any was found."""
+        work = _ALL_WORK if self.only else min(self._work_left, _WORK_ON_A_PAGE)
+        if work <= 0:
             return None
-        self._searched.add(key)
-        return await remedies.search(decider, failed)
+        found = await (search := remedies.Search(decider, work)).run(failed)
+        self._work_left -= work - search.work_left
+        return found if found or search.work_left > 0 else None
+
+    def _stored(self, outcome: Planned, decider: Decider) -> Stored | None:
+        if (condition := self._state.entries[outcome.binding.key].running.scheduled) is None:
+            return None
+        differs = conditions.disagreement(outcome, self._state, self._scenario, decider)
+        return Stored(
+            scheduled=condition.status == "True",
+            reason=condition.reason,
+            message=condition.message,
+            since=condition.last_transition_time,
+            disagreement=differs.why if differs else None,
+            stands=bool(differs and differs.condition_stands),
+        )
+
+    def add_dependencies(self, dependencies: Iterable[Dependency]) -> None:
+        """Where they are is known only once all bindings are decided."""
+        for each in dependencies:
+            for needer in (self.explanations[key] for key in each.needed_by if key in self.explanations):
+                needer.dependencies.append(str(each.identity))
+            if each.binding and (own := self.explanations.get(each.binding)):
+                own.needed_by = [*map(str, each.needed_by)]
+                if not own.terms:
+                    own.current, own.targets = dict.fromkeys(each.before, 0), dict.fromkeys(each.after, 0)
+                    own.summary = wording.dependency_change(each)
 
     def _terms(self, decision: Decision) -> Iterator[Term]:
         tried = [traces.read(attempt, self._scenario.out) for attempt in decision.attempts]

@@ -84,6 +84,19 @@ class Remedy(_Part, kw_only=True):
     targets: dict[str, int]
 
 
+class Stored(_Part, kw_only=True):
+    """The binding's Scheduled condition in the input."""
+
+    scheduled: bool
+    reason: str
+    message: str
+    since: str
+    disagreement: str | None
+    """Why the result is another; None if they agree."""
+    stands: bool
+    """It says that the binding is not placed, and nothing in the input accounts for the result being better."""
+
+
 class Explanation(_Part, kw_only=True):
     binding: str
     workload: str
@@ -104,11 +117,14 @@ class Explanation(_Part, kw_only=True):
     """Whom it preempts, or by whom it is preempted."""
     reason: str | None
     message: str | None
+    stored: Stored | None
     terms: list[Term]
     remedies: list[Remedy] | None
-    """None when a page with many failures did not search for this one's."""
+    """None when the search ran out of work before it found any."""
     hints: list[str] = []
     """What a plugin that is off would change. A page of many bindings has none."""
+    dependencies: list[str] = []
+    needed_by: list[str] = []
 
 
 def condensed(rows: list[ClusterRow], most: int | None) -> tuple[list[ClusterRow], list[Group]]:

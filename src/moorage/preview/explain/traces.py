@@ -8,7 +8,7 @@ from moorage import placing
 from moorage.api.cluster import Cluster
 from moorage.api.placement import Placement, Strategy
 from moorage.fleet.arrays import Mask
-from moorage.framework import failures, hooks, refusals
+from moorage.framework import refusals
 from moorage.framework.candidates import Candidates
 from moorage.framework.cycle import Cycle
 from moorage.framework.outcomes import NO_OPINION
@@ -43,13 +43,12 @@ def _refused(attempt: Attempt, out: Mapping[str, str]) -> Iterator[ClusterRow]:
         general = refusal.reason.removeprefix("cluster(s) ")
         is_by_affinity = bool(affinities) and np.array_equal(refusal.clusters, unmatched(attempt.cycle))
         for cluster in fleet.at(dropped):
-            reason = failures.text(hooks.description(refusal.detail, cluster) or general)
             rule = affinities[-1].unmet(cluster, fleet.karmada)[-1] if is_by_affinity else general
             yield ClusterRow(
                 name=cluster.name,
                 verdict="refused",
                 filter=plugin,
-                reason=reason,
+                reason=refusals.reason_for(refusal, cluster),
                 rule=rule,
                 held=held.get(cluster.name),
             )

@@ -65,7 +65,7 @@ def _read_file(path: str, findings: Findings, *, in_folder: bool) -> Iterator[Fo
         findings.refuse(Finding(fault.message, Origin(source, line=fault.line)))
     if not found and not faults and not in_folder:
         # With `helm template | moorage plan -f -`, this is the only sign that helm failed.
-        findings.notices.append(Finding("holds no objects", Origin(source)))
+        findings.notices.append(Finding("holds no objects", Origin(source), is_unknown=True))
     for document in found:
         if in_folder and not _may_be_object(document.value):
             findings.notices.append(Finding("skipped: not a Kubernetes object", Origin(source, document)))

@@ -23,7 +23,27 @@ class Inventory:
     bindings: list[Manifest] = field(default_factory=list)
     policies: list[Manifest] = field(default_factory=list)
     templates: list[Manifest] = field(default_factory=list)
-    """Everything else: what a policy may select."""
+    """Everything else: what a policy may select, and what says how to read or change it."""
+
+    def of_kind(self, group: str, *kinds: str) -> list[Manifest]:
+        """Those of `templates` that are not being deleted."""
+        alike = (each for each in self.templates if each.identity.kind in kinds and each.identity.group == group)
+        return [each for each in alike if not each.metadata.get("deletionTimestamp")]
+
+    def as_stored(self) -> "Inventory":
+        """Without edits and additions. Policies are left out, since the bindings already have what they say."""
+        # A fleet of which no Cluster was saved from a server is a sketch of the fleet, not an addition to it.
+        is_sketch = not any(each.is_stored for each in self.clusters)
+        decided = (each for each in self.bindings if each.is_stored or _has_been_decided(each))
+        return Inventory(
+            clusters=self.clusters if is_sketch else [*filter(None, map(Manifest.as_stored, self.clusters))],
+            bindings=[each.as_stored() or each for each in decided],
+            templates=[*filter(None, map(Manifest.as_stored, self.templates))],
+        )
+
+    def changes_capacity(self) -> bool:
+        clusters = self.clusters if any(each.is_stored for each in self.clusters) else []
+        return any(each.may_change for each in (*clusters, *self.of_kind(kinds.POLICY_GROUP, kinds.QUOTA)))
 
 
 def take(found: Iterable[Found], default_namespace: str, findings: Findings) -> Inventory:
@@ -47,6 +67,10 @@ def take(found: Iterable[Found], default_namespace: str, findings: Findings) -> 
     return inventory
 
 
+def _has_been_decided(binding: Manifest) -> bool:
+    return bool(binding.body.get("status") or mapping_at(binding.body, "spec").get("clusters"))
+
+
 def _cluster_scoped_custom_kinds(objects: Iterable[Found]) -> Iterable[tuple[str, str]]:
     for body, _ in objects:
         spec = mapping_at(body, "spec")
@@ -59,8 +83,7 @@ def _identify(found: Found, default_namespace: str) -> Manifest:
     body, metadata = found.body, mapping_at(found.body, "metadata")
     stated = metadata.get("namespace") or ""
     # A stored object without a namespace is of a cluster-scoped kind, whether or not we know the kind.
-    is_custom = not kinds.is_built_in(group := kinds.group_of(body["apiVersion"])) and group not in _KARMADA_GROUPS
-    if is_custom and "uid" in metadata and not stated:
+    if kinds.is_custom(group := kinds.group_of(body["apiVersion"])) and "uid" in metadata and not stated:
         default_namespace = ""
     namespace = default_namespace and (stated or default_namespace)
     if metadata and namespace != stated:
@@ -90,7 +113,7 @@ def _is_usable(manifest: Manifest, findings: Findings) -> bool:
         if kind == "SchedulerConfiguration":
             findings.notices.append(manifest.finding("not used; name it with --config"))
         elif manifest.metadata.get("generateName") and not _is_ours(manifest):
-            findings.notices.append(manifest.finding("skipped: it has no name until it is created"))
+            findings.notices.append(manifest.unknown("skipped: it has no name until it is created"))
         elif _is_ours(manifest) or "spec" in manifest.body:
             faults.append(manifest.finding("is required", ("metadata", "name")))
     for fault in faults:
@@ -106,7 +129,7 @@ def _combine(earlier: Manifest, later: Manifest, findings: Findings) -> Manifest
             findings.notices.append(later.finding(notice))
         return later
     body: Object = merge_patch(earlier.body, later.body)
-    if later.identity.group == kinds.POLICY_GROUP:
+    if later.identity.group in (kinds.POLICY_GROUP, kinds.CONFIG_GROUP):
         # People keep whole policies in Git, so a part that the file leaves out has been removed.
         body["spec"] = later.body.get("spec")
-    return Manifest(body, later.identity, later.origin, is_edited=True)
+    return Manifest(body, later.identity, later.origin, earlier.edited_from or earlier.body)

@@ -1,8 +1,13 @@
 """What a preview must know about kinds without an API server to ask."""
 
+AUTOSCALING_GROUP = "autoscaling.karmada.io"
 CLUSTER_GROUP = "cluster.karmada.io"
+CONFIG_GROUP = "config.karmada.io"
 POLICY_GROUP = "policy.karmada.io"
 WORK_GROUP = "work.karmada.io"
+AUTOSCALER, QUOTA = "FederatedHPA", "FederatedResourceQuota"
+CUSTOMIZATION, INTERPRETER_WEBHOOKS = "ResourceInterpreterCustomization", "ResourceInterpreterWebhookConfiguration"
+OVERRIDES = ("OverridePolicy", "ClusterOverridePolicy")
 
 # The kinds that a preview reads, with the one version of each that it understands.
 KARMADA_VERSIONS = {
@@ -20,6 +25,7 @@ _CLUSTER_SCOPED = {
     "ValidatingWebhookConfiguration",
     "apiextensions.k8s.io": "CustomResourceDefinition",
     "apiregistration.k8s.io": "APIService",
+    "apps.kruise.io": "SidecarSet",
     "certificates.k8s.io": "CertificateSigningRequest ClusterTrustBundle",
     "flowcontrol.apiserver.k8s.io": "FlowSchema PriorityLevelConfiguration",
     "gateway.networking.k8s.io": "GatewayClass",
@@ -30,10 +36,22 @@ _CLUSTER_SCOPED = {
     "scheduling.k8s.io": "PriorityClass",
     "storage.k8s.io": "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass",
     CLUSTER_GROUP: "Cluster",
+    CONFIG_GROUP: f"{CUSTOMIZATION} {INTERPRETER_WEBHOOKS}",
     POLICY_GROUP: "ClusterOverridePolicy ClusterPropagationPolicy ClusterTaintPolicy",
     WORK_GROUP: "ClusterResourceBinding",
 }
 CLUSTER_SCOPED = frozenset((group, kind) for group, kinds in _CLUSTER_SCOPED.items() for kind in kinds.split())
+
+# Other projects have groups that end in .k8s.io too, such as Spark's operator.
+_KUBERNETES_GROUPS = {"", "apps", "autoscaling", "batch", "extensions", "policy"} | {
+    f"{name}.k8s.io"
+    for names in (
+        "admissionregistration apiextensions apiregistration authentication authorization certificates coordination",
+        "discovery events flowcontrol.apiserver internal.apiserver networking node rbac.authorization resource",
+        "scheduling storage storagemigration",
+    )
+    for name in names.split()
+}
 
 _SHORT_NAMES = {
     "cj": "cronjob",
@@ -57,8 +75,9 @@ def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
 
-def is_built_in(group: str) -> bool:
-    return "." not in group or group.endswith(".k8s.io")
+def is_custom(group: str) -> bool:
+    """Whether it is neither Kubernetes' nor Karmada's."""
+    return group not in _KUBERNETES_GROUPS and not group.endswith(".karmada.io")
 
 
 def is_spelling_of(word: str, kind: str, group: str) -> bool:

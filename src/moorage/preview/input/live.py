@@ -18,13 +18,14 @@ from moorage.preview.input import kinds
 from moorage.preview.input.files import Found
 from moorage.preview.input.manifests import BadInput, Finding, Findings, Object, Origin, mapping_at
 
-_PLURALS = {
-    "Cluster": "clusters",
-    "ClusterPropagationPolicy": "clusterpropagationpolicies",
-    "PropagationPolicy": "propagationpolicies",
-    "ClusterResourceBinding": "clusterresourcebindings",
-    "ResourceBinding": "resourcebindings",
-}
+_VERSIONS = (
+    dict(kinds.KARMADA_VERSIONS)
+    | dict.fromkeys((*kinds.OVERRIDES, kinds.QUOTA), f"{kinds.POLICY_GROUP}/v1alpha1")
+    | dict.fromkeys((kinds.CUSTOMIZATION, kinds.INTERPRETER_WEBHOOKS), f"{kinds.CONFIG_GROUP}/v1alpha1")
+    | {kinds.AUTOSCALER: f"{kinds.AUTOSCALING_GROUP}/v1alpha1"}
+)
+_KINDS = [Kind(version, kind, kind.lower().replace("policy", "policie") + "s") for kind, version in _VERSIONS.items()]
+_ESSENTIAL = ("Cluster", "ResourceBinding", "ClusterResourceBinding")
 ORIGIN = Origin("control plane", is_live=True)
 _PAGE_SIZE = 500
 # An aggregated API server that is restarting answers 403 and 503 for a moment; 410 ends a list that took too long.
@@ -54,20 +55,21 @@ async def connected(kubeconfig: str, context: str) -> AsyncIterator[kube.Client]
 
 
 async def read(client: kube.Client, findings: Findings) -> list[Found]:
-    """The Clusters, policies and bindings, in that order. Policies are skipped if listing them is forbidden."""
+    """The Clusters and bindings, and whichever of the kinds that shape bindings may be listed."""
     found: list[Found] = []
-    listings = await asyncio.gather(*(_list(client, kind) for kind in _PLURALS), return_exceptions=True)
-    for (kind, plural), listing in zip(_PLURALS.items(), listings, strict=True):
+    listings = await asyncio.gather(*(_list(client, kind) for kind in _KINDS), return_exceptions=True)
+    for kind, listing in zip(_KINDS, listings, strict=True):
+        plural, status = kind.resource, listing.status if isinstance(listing, ApiError) else 0
         if not isinstance(listing, BaseException):
             found += (Found(body, ORIGIN) for body in listing)
         elif not isinstance(listing, KubeError):
             raise listing
-        elif kind.endswith("Policy") and isinstance(listing, ApiError) and listing.status in (403, 404):
-            findings.notices.append(Finding(f"going on without {plural}: {listing}", ORIGIN))
-        elif isinstance(listing, ApiError) and listing.status == 404:
-            raise BadInput(f"the API server has no {plural}, so it is not that of Karmada; try another --context")
-        else:
+        elif status == 403 and kind.kind not in _ESSENTIAL:
+            findings.notices.append(Finding(f"going on without {plural}: {listing}", ORIGIN, is_unknown=True))
+        elif status != 404:
             raise BadInput(f"cannot list {plural}: {listing}")
+        elif kind.kind in _ESSENTIAL:
+            raise BadInput(f"the API server has no {plural}, so it is not that of Karmada; try another --context")
     return found
 
 
@@ -77,7 +79,9 @@ async def read_metadata(client: kube.Client, of: Iterable[Kind], findings: Findi
         try:
             items = await _all_pages(client.metadata_only(), kind)
         except KubeError as error:
-            findings.notices.append(Finding(f"going on without the labels of {kind.resource}: {error}", ORIGIN))
+            findings.notices.append(
+                Finding(f"going on without the labels of {kind.resource}: {error}", ORIGIN, is_unknown=True)
+            )
             continue
         for item in items:
             given = mapping_at(item, "metadata")
@@ -93,17 +97,18 @@ def without_credentials(body: Object) -> Object:
         patch["metadata"] = {"annotations": {metadata.LAST_APPLIED: None}}
     if body["kind"] == "Cluster":
         patch["spec"] = dict.fromkeys(_ACCESS_FIELDS)
+    if body["kind"] == kinds.INTERPRETER_WEBHOOKS:
+        patch["webhooks"] = [merge_patch(each, {"clientConfig": None}) for each in body.get("webhooks") or ()]
     cleaned: Object = merge_patch(body, patch)
     return cleaned
 
 
-async def _list(client: kube.Client, name: str) -> list[Object]:
-    kind = Kind(kinds.KARMADA_VERSIONS[name], name, _PLURALS[name])
+async def _list(client: kube.Client, kind: Kind) -> list[Object]:
     for pause in _PAUSES:
         try:
             return await _all_pages(client, kind)
         except ApiError as error:
-            if error.status not in _RETRIED or (error.status == 403 and name != "Cluster"):
+            if error.status not in _RETRIED or (error.status == 403 and kind.kind != "Cluster"):
                 raise
         await asyncio.sleep(pause)
     return await _all_pages(client, kind)

@@ -2,10 +2,11 @@
 
 import collections
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from moorage import errors
+from moorage.schema import decoding
 from moorage.schema.documents import Document, FieldPath, format_path
 
 Object = dict[str, Any]
@@ -40,6 +41,8 @@ class Finding:
     origin: Origin | None = None
     subject: str = ""
     field: FieldPath = ()
+    is_unknown: bool = False
+    """The result may be wrong, because something could not be counted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +52,8 @@ class Manifest:
     body: Object
     identity: Identity
     origin: Origin
-    is_edited: bool = False
-    """Whether a written object was applied over the stored one."""
+    edited_from: Object | None = None
+    """The stored object over which a written one was applied."""
 
     @property
     def metadata(self) -> Object:
@@ -61,8 +64,32 @@ class Manifest:
         """Whether it was saved from an API server, rather than written by a person."""
         return "resourceVersion" in self.metadata or "uid" in self.metadata
 
+    @property
+    def is_written(self) -> bool:
+        """Whether it is to be applied, as a new object or as an edit."""
+        return self.edited_from is not None or not self.is_stored
+
+    @property
+    def may_change(self) -> bool:
+        """Whether applying it may change what the API server holds."""
+        return self.is_written and self.body != self.edited_from
+
+    @property
+    def surely_changes(self) -> bool:
+        """A field that only the stored object has proves nothing, since the server may have filled it in."""
+        return self.edited_from is not None and not _is_within(self.body, self.edited_from)
+
+    def as_stored(self) -> "Manifest | None":
+        """As it was before the input's edits. None if it is new, or its stored form is not in the input."""
+        if self.edited_from is not None:
+            return Manifest(self.edited_from, self.identity, self.origin)
+        return self if self.is_stored else None
+
     def finding(self, message: str, field: FieldPath = ()) -> Finding:
         return Finding(message, self.origin, str(self.identity), field)
+
+    def unknown(self, message: str, field: FieldPath = ()) -> Finding:
+        return Finding(message, self.origin, str(self.identity), field, is_unknown=True)
 
 
 @dataclass(slots=True)
@@ -74,7 +101,17 @@ class Findings:
 
     def refuse(self, finding: Finding) -> None:
         """A fault in an object of a live control plane is only a notice, since no edit of the input can mend it."""
-        (self.notices if finding.origin and finding.origin.is_live else self.faults).append(finding)
+        if finding.origin and finding.origin.is_live:
+            self.notices.append(replace(finding, is_unknown=True))
+        else:
+            self.faults.append(finding)
+
+    def accepts(self, manifest: Manifest, shape: Any) -> bool:
+        """Refuse each field that does not have this shape, which `decoding.fields` has made."""
+        faults, _ = decoding.check(manifest.body, shape)
+        for path, message in faults:
+            self.refuse(manifest.finding(message, path))
+        return not faults
 
     def raise_faults(self) -> None:
         if self.faults:
@@ -92,19 +129,41 @@ def mapping_at(value: Any, *path: str) -> Object:
     return value if isinstance(value, dict) else {}
 
 
+def some(names: Sequence[str], most: int = 6) -> str:
+    """The first few, and how many more there are."""
+    if len(names) <= most + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+
+
 def describe(findings: Sequence[Finding]) -> list[str]:
-    """Each finding as `file:line: Kind namespace/name: field: message`, file by file and in the order of lines."""
+    """Each finding as `file:line: Kind namespace/name: field: message`."""
+    described = []
+    for finding, line in located(findings):
+        place = finding.origin.source + f":{line}" * bool(line) if finding.origin else ""
+        described.append(": ".join(filter(None, (place, finding.subject, format_path(finding.field), finding.message))))
+    return described
+
+
+def located(findings: Sequence[Finding]) -> list[tuple[Finding, int]]:
+    """Each finding once, with its line or 0: file by file, and in the order of lines."""
     lines = _lines(findings)
     sources: dict[str, int] = {}
-    described = []
+    found = {}
     for finding in findings:
-        origin, place, line = finding.origin, "", 0
-        if origin:
-            line = lines[origin.document][origin.path + finding.field] if origin.document else origin.line
-            place = f"{origin.source}:{line}" if line else origin.source
-        text = ": ".join(filter(None, (place, finding.subject, format_path(finding.field), finding.message)))
-        described.append((sources.setdefault(origin.source if origin else "", len(sources)), line, text))
-    return [text for *_, text in sorted(described, key=lambda each: each[:2])]
+        origin = finding.origin or Origin("")
+        line = lines[origin.document][origin.path + finding.field] if origin.document else origin.line
+        order = sources.setdefault(origin.source, len(sources)), line
+        found[order, finding.subject, finding.field, finding.message] = finding, line
+    return [found[key] for key in sorted(found, key=lambda key: key[0])]
+
+
+def _is_within(part: Any, whole: Any) -> bool:
+    if isinstance(part, dict) and isinstance(whole, dict):
+        return all(_is_within(value, whole.get(key)) for key, value in part.items())
+    if isinstance(part, list) and isinstance(whole, list):
+        return len(part) == len(whole) and all(map(_is_within, part, whole))
+    return bool(part == whole or (not part and whole is None))
 
 
 def _lines(findings: Iterable[Finding]) -> dict[Document, dict[FieldPath, int]]:

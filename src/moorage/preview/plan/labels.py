@@ -23,7 +23,7 @@ def collect(
     for manifest in templates:
         if (reference := Reference(*manifest.identity))[:2] in wanted:
             before, known[reference] = known.get(reference), Observed(_of(manifest, reference))
-            if (manifest.is_edited or not manifest.is_stored) and before != known[reference]:
+            if manifest.is_written and before != known[reference]:
                 changed.add(reference)
     return known, changed
 

@@ -1,13 +1,15 @@
 """Each cluster's load before and after a plan."""
 
 import collections
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.resources import Component
+from moorage.preview.derive.copies import Copies, Pods
 from moorage.schema import quantity
 
 
@@ -21,6 +23,10 @@ class Usage(NamedTuple):
     @property
     def is_overloaded(self) -> bool:
         return self.after > max(self.capacity, self.before)
+
+    @property
+    def share(self) -> float:
+        return self.after / self.capacity if self.capacity else math.inf if self.after else 0
 
     def percent(self, amount: int) -> int:
         """Rounded, except that anything over the capacity is more than 100."""
@@ -51,19 +57,52 @@ class Load:
     def peak(self) -> int:
         return max((usage.percent(usage.after) for usage in self.usage.values()), default=0)
 
+    @property
+    def fullest_resource(self) -> tuple[str, Usage]:
+        """Of a cluster that reports resources."""
+        return max(self.usage.items(), key=lambda each: each[1].share)
 
-def pod_changes(
-    old: Binding, old_targets: Mapping[str, int], new: Binding, new_targets: Mapping[str, int]
-) -> Iterator[tuple[str, Sequence[Component], Sequence[Component]]]:
-    """Each cluster whose pods change, with those that leave and those that come."""
-    is_resized = (old.requirements, old.components) != (new.requirements, new.components)
-    for name in {**old_targets, **new_targets} if is_resized or old_targets != new_targets else ():
-        leaving, coming = old_targets.get(name), new_targets.get(name)
-        if not is_resized and leaving is not None and coming is not None:
-            stay = min(leaving, coming)
-            leaving, coming = leaving - stay or None, coming - stay or None
-        if old.pods(leaving) or new.pods(coming):
-            yield name, old.pods(leaving), new.pods(coming)
+    def shifted(self, shift: Mapping[str, int], added: Mapping[str, int]) -> "Load":
+        """A further change, from where this one ends, on the cluster with more capacity."""
+        usage = {}
+        for resource in {**self.usage, **shift} if self.usage else ():
+            capacity, _, used = self.usage.get(resource, (0, 0, 0))
+            usage[resource] = Usage(capacity + added.get(resource, 0), used, max(0, used + shift.get(resource, 0)))
+        return Load(self.cluster, self.out, self.replicas_after, self.replicas_after, usage)
+
+
+class Running(NamedTuple):
+    """A workload on its clusters."""
+
+    binding: Binding
+    targets: Mapping[str, int]
+    copies: Copies | None
+
+    def pods(self, name: str, clusters: Mapping[str, Cluster]) -> Pods:
+        replicas = self.targets.get(name)
+        if self.copies and replicas is not None and name in clusters:
+            return self.copies.pods(self.binding, clusters[name], replicas)
+        return self.binding.pods(replicas)
+
+    def replicas(self, clusters: Mapping[str, Cluster]) -> Mapping[str, int]:
+        if not (self.copies and self.binding.is_counted):
+            return self.targets
+        return {name: sum(each.replicas for each in self.pods(name, clusters)) for name in self.targets}
+
+
+def pod_changes(old: Running, new: Running, clusters: Mapping[str, Cluster]) -> Iterator[tuple[str, Pods, Pods]]:
+    """Each cluster whose pods may change, with those that leave and those that come."""
+    sizes = [(each.binding.requirements, each.binding.components, each.copies) for each in (old, new)]
+    is_resized = sizes[0] != sizes[1]
+    for name in {**old.targets, **new.targets} if is_resized or old.targets != new.targets else ():
+        if not is_resized and old.targets.get(name) == new.targets.get(name):
+            continue
+        leaving, coming = old.pods(name, clusters), new.pods(name, clusters)
+        if len(leaving) == len(coming) == 1 and leaving[0].requirements == coming[0].requirements:
+            more = coming[0].replicas - leaving[0].replicas
+            changed = (Component(coming[0].name, abs(more), coming[0].requirements),)
+            leaving, coming = changed * (more < 0), changed * (more > 0)
+        yield name, leaving, coming
 
 
 def usage(cluster: Cluster, shift: collections.Counter[str], *, is_out: bool) -> dict[str, Usage]:

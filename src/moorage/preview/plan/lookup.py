@@ -1,10 +1,8 @@
-"""Finds the binding that a person means, and shortens long lists of names."""
-
-from collections.abc import Sequence
+"""Finds the binding that a person means."""
 
 from moorage.api.binding import Binding, Key
 from moorage.preview.input import kinds
-from moorage.preview.input.manifests import BadInput, Identity
+from moorage.preview.input.manifests import BadInput, Identity, some
 from moorage.preview.plan.state import State
 from moorage.schema import spelling
 
@@ -12,7 +10,7 @@ from moorage.schema import spelling
 def find(text: str, state: State, namespace: str) -> Key:
     """`text` is `[NAMESPACE/][KIND/]NAME`, of a binding or its workload. With no namespace, all are searched."""
     bindings = [entry.binding for entry in state.entries.values()]
-    for identity_of in (_own_identity, _workload_identity):
+    for identity_of in (_own_identity, workload_identity):
         found = [each.key for each in bindings if _is_named(identity_of(each), text, namespace)]
         if len(found) == 1:
             return found[0]
@@ -21,25 +19,18 @@ def find(text: str, state: State, namespace: str) -> Key:
     for identity, reason in state.unbound.items():
         if _is_named(identity, text, namespace):
             raise BadInput(f"{identity} has no binding: {reason}")
-    elsewhere = [str(each.key) for each in bindings if _is_named(_workload_identity(each), text, "")]
+    elsewhere = [str(each.key) for each in bindings if _is_named(workload_identity(each), text, "")]
     by_name = {each.resource.name: str(each.key) for each in bindings} | {each.name: str(each.key) for each in bindings}
     near = by_name.get(spelling.nearest(text.rpartition("/")[2], by_name, 0.8) or "")
     advice = f"; did you mean {elsewhere[0] if elsewhere else near}?" if elsewhere or near else ""
     raise BadInput(f"there is no binding or workload {text}{f' in namespace {namespace}' * bool(namespace)}{advice}")
 
 
-def some(names: Sequence[str], most: int = 6) -> str:
-    """The first few, and how many more there are."""
-    if len(names) <= most + 1:
-        return ", ".join(names)
-    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
-
-
 def _own_identity(binding: Binding) -> Identity:
     return Identity(kinds.WORK_GROUP, binding.key.kind, binding.namespace, binding.name)
 
 
-def _workload_identity(binding: Binding) -> Identity:
+def workload_identity(binding: Binding) -> Identity:
     resource = binding.resource
     return Identity(kinds.group_of(resource.api_version), resource.kind, binding.namespace, resource.name)
 

@@ -7,6 +7,8 @@ from moorage.decision.sharing.line import QueueKey
 from moorage.decision.sharing.state import Sharing
 from moorage.framework.sharing import Amounts, Queue
 
+Uses = Mapping[QueueKey, Amounts]
+
 
 class QueueLoad(NamedTuple):
     name: str
@@ -16,11 +18,11 @@ class QueueLoad(NamedTuple):
     waiting: int
 
 
-def uses(sharing: Sharing | None) -> Mapping[QueueKey, Amounts]:
+def uses(sharing: Sharing | None) -> Uses:
     return {key: sharing.books.of_queue(key) for key in sharing.known_queues()} if sharing else {}
 
 
-def loads(sharing: Sharing | None, before: Mapping[QueueKey, Amounts]) -> Sequence[QueueLoad]:
+def loads(sharing: Sharing | None, before: Uses) -> Sequence[QueueLoad]:
     known = sharing.known_queues() if sharing else {}
     has_several_profiles = len({profile for profile, _ in known}) > 1
     return [

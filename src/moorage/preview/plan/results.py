@@ -6,15 +6,17 @@ import enum
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from moorage.api.binding import Binding
+from moorage.api.binding import Binding, Key
 from moorage.api.merge import merge_patch
 from moorage.api.resources import Component
 from moorage.decision import patches
 from moorage.decision.decide import MoveWrite
+from moorage.decision.sharing.state import QUOTA_EXCEEDED
 from moorage.framework.failures import Failure
-from moorage.preview.input.manifests import Finding, Object, describe
-from moorage.preview.plan.loads import Load
+from moorage.preview.input.manifests import Finding, Identity, Object, describe
+from moorage.preview.plan.loads import Load, Running
 from moorage.preview.plan.queues import QueueLoad
 from moorage.preview.plan.scenario import Scenario
 from moorage.preview.plan.state import Entry
@@ -24,6 +26,7 @@ class Fate(enum.Enum):
     """In the order in which reports list them."""
 
     UNPLACED = "unplaced"
+    UNCOUNTED = "uncounted"
     MOVED = "moved"
     NEW = "new"
     UNCHANGED = "unchanged"
@@ -49,6 +52,8 @@ class Planned:
     move_write: MoveWrite | None = None
     preemption: str = ""
     """Whom it preempts, or by whom it is preempted."""
+    keeps_its_pods: bool = False
+    """The input's change to its requests is refused."""
 
     @property
     def binding(self) -> Binding:
@@ -61,6 +66,19 @@ class Planned:
     @property
     def after(self) -> Mapping[str, int]:
         return self.binding.targets if self.decided is None else self.decided
+
+    @property
+    def ran(self) -> Running:
+        return Running(self.entry.running, self.before, self.entry.running_copies)
+
+    @property
+    def runs(self) -> Running:
+        return Running(self.entry.running if self.keeps_its_pods else self.binding, self.after, self.entry.copies)
+
+    @property
+    def is_final(self) -> bool:
+        """Whether it is known without the bindings that come later in a plain plan."""
+        return self.report is not None and not (self.failure and self.failure.reason == QUOTA_EXCEEDED)
 
     @property
     def failure(self) -> Failure | None:
@@ -77,7 +95,9 @@ class Planned:
             return Fate.UNPLACED
         if self.before != self.after:
             return Fate.MOVED if self.before else Fate.NEW
-        return Fate.UNCHANGED if self.report else Fate.IGNORED
+        if not self.report:
+            return Fate.IGNORED
+        return Fate.UNCOUNTED if self.entry.is_uncounted else Fate.UNCHANGED
 
     def written(self, now: datetime.datetime) -> Object:
         """The binding after the scheduler's two patches."""
@@ -92,6 +112,15 @@ class Planned:
         return body
 
 
+class Dependency(NamedTuple):
+    identity: Identity
+    binding: Key | None
+    """Its own, if that is in the input."""
+    needed_by: Sequence[Key]
+    before: Sequence[str]
+    after: Sequence[str]
+
+
 @dataclass(frozen=True)
 class Plan:
     outcomes: Sequence[Planned]
@@ -102,7 +131,8 @@ class Plan:
     """How many bindings had no targets, and were placed before the what-if so that it has something to move."""
     remarks: Sequence[Finding]
     made_at: datetime.datetime
-    queues: Sequence[QueueLoad] = ()
+    queues: Sequence[QueueLoad]
+    dependencies: Sequence[Dependency]
 
     @functools.cached_property
     def by_fate(self) -> Mapping[Fate, Sequence[Planned]]:
@@ -113,16 +143,12 @@ class Plan:
 
     @functools.cached_property
     def notices(self) -> list[str]:
-        return describe(self.remarks)
+        return describe([each for each in self.remarks if not each.is_unknown])
+
+    @functools.cached_property
+    def unknowns(self) -> list[str]:
+        return describe([each for each in self.remarks if each.is_unknown])
 
     @functools.cached_property
     def overloaded(self) -> list[Load]:
         return [load for load in self.loads if load.overloaded]
-
-    def has(self, condition: str) -> bool:
-        """The conditions of `--fail-on`."""
-        return {
-            "unschedulable": bool(self.by_fate[Fate.UNPLACED]),
-            "moves": any(outcome.moves for outcome in self.outcomes),
-            "overload": bool(self.overloaded),
-        }[condition]

@@ -1,13 +1,14 @@
 """What-ifs: changes to the clusters and bindings, made as Karmada's other controllers would make them."""
 
 import datetime
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from moorage.api import affinity, wire
 from moorage.api.binding import Key
 from moorage.api.cluster import Cluster
-from moorage.preview.input.manifests import BadInput, Object
+from moorage.preview.input.manifests import BadInput, Object, some
 from moorage.preview.plan import lookup
 from moorage.preview.plan.state import Entry, State
 from moorage.schema import spelling
@@ -17,12 +18,14 @@ _FIELDS = ("region", "zone", "provider")
 
 @dataclass(frozen=True, slots=True)
 class Scenario:
-    out: Mapping[str, str]
+    out: Mapping[str, str] = field(default_factory=dict)
     """The clusters that are taken away, each `drained` or `failed`."""
-    replicas: Mapping[Key, int]
-    rebalance: bool
-    summary: str
+    replicas: Mapping[Key, int] = field(default_factory=dict)
+    rebalance: bool = False
+    summary: str = ""
     """In words; empty when there is no what-if."""
+    losses: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The clusters of each loss that a sweep tries afterwards, by its name."""
 
     def apply(self, entry: Entry, now: datetime.datetime) -> Entry:
         binding = entry.binding
@@ -56,16 +59,20 @@ def resolve(
     """Raises BadInput for each flag that names nothing, since a what-if without effect would seem to pass."""
     out: dict[str, str] = {}
     replicas: dict[Key, int] = {}
+    losses: dict[str, list[str]] = {}
     phrases, faults = [], []
     for flag, verb, status, texts in (("drain", "is drained", "drained", drain), ("fail", "fails", "failed", fail)):
         for text in texts:
             try:
+                if flag == "fail" and is_sweep(text):
+                    losses |= _losses(text, state.clusters)
+                    continue
                 names = _clusters(text, state.clusters)
             except BadInput as error:
                 faults.append(f"--{flag} {text}: {error}")
                 continue
             out |= dict.fromkeys(names, status)
-            phrases.append(f"{text} {verb}" if names == [text] else f"{text} {verb} ({lookup.some(names)})")
+            phrases.append(f"{text} {verb}" if names == [text] else f"{text} {verb} ({some(names)})")
     for text in scale:
         try:
             key, replicas[key] = _scaling(text, state, namespace)
@@ -75,7 +82,25 @@ def resolve(
         phrases.append(f"{key} is scaled from {state.entries[key].binding.replicas} to {replicas[key]}")
     if faults:
         raise BadInput(*faults)
-    return Scenario(out, replicas, rebalance, ", and ".join(phrases + ["everything is rebalanced"] * rebalance))
+    summary = ", and ".join(phrases + ["everything is rebalanced"] * rebalance)
+    return Scenario(out, replicas, rebalance, summary, losses)
+
+
+def is_sweep(text: str) -> bool:
+    return any(pair.endswith("=*") for pair in text.split(","))
+
+
+def _losses(text: str, clusters: Mapping[str, Cluster]) -> dict[str, list[str]]:
+    """Each value that `key=*` stands for, among the clusters that have the other pairs."""
+    pairs = text.split(",")
+    keys, fixed = [each[:-2] for each in pairs if is_sweep(each)], [each for each in pairs if not is_sweep(each)]
+    losses: dict[str, list[str]] = {}
+    for name in _clusters(",".join(fixed), clusters) if fixed else clusters:
+        for values in itertools.product(*(set(_values(clusters[name], key)) for key in keys)):
+            losses.setdefault(",".join([*map("=".join, zip(keys, values, strict=True)), *fixed]), []).append(name)
+    if not losses:
+        raise BadInput(f"no cluster has a {' and a '.join(keys)}")
+    return dict(sorted(losses.items()))
 
 
 def _clusters(text: str, clusters: Mapping[str, Cluster]) -> list[str]:
@@ -111,7 +136,7 @@ def _values(cluster: Cluster, key: str) -> Iterator[str]:
 
 
 def _advice(word: str, known: list[str]) -> str:
-    return spelling.suggestion(word, known, 0.8) or (f"; the input has {lookup.some(known)}" if known else "")
+    return spelling.suggestion(word, known, 0.8) or (f"; the input has {some(known)}" if known else "")
 
 
 def _scaling(text: str, state: State, namespace: str) -> tuple[Key, int]:

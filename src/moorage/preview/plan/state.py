@@ -1,5 +1,6 @@
 """The clusters and bindings that a control plane would hold once the input had been applied to it."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
@@ -14,11 +15,14 @@ from moorage.api.cluster import Cluster
 from moorage.api.merge import merge_patch
 from moorage.api.metadata import Kind, Observed, Reference
 from moorage.api.versions import Version
-from moorage.preview.derive import detector
+from moorage.preview.derive import copies, detector
+from moorage.preview.derive.copies import Copies
 from moorage.preview.input import inventory, warnings
 from moorage.preview.input.files import Found
+from moorage.preview.input.inventory import Inventory
 from moorage.preview.input.manifests import BadInput, Findings, Identity, Manifest, Object, mapping_at
-from moorage.preview.plan import labels
+from moorage.preview.interpret.interpreters import Interpreters
+from moorage.preview.plan import labels, quotas
 
 _Decoded = TypeVar("_Decoded", Cluster, Binding)
 _DIVIDED = {"replicaSchedulingType": "Divided"}
@@ -34,11 +38,20 @@ class Entry:
     """As it was before the input's manifests or a what-if changed it: what the clusters hold now."""
     is_derived: bool = False
     """It does not exist yet, and comes from a workload and a policy."""
+    is_uncounted: bool = False
+    """The input may change it in a way that a plan cannot count."""
+    copies: Copies | None = None
+    running_copies: Copies | None = None
 
     def patched(self, patch: Object) -> "Entry":
         """After a change to its spec by someone other than the scheduler."""
         body = merge_patch(self.body, merge_patch(patch, {"metadata": {"generation": self.binding.generation + 1}}))
-        return Entry(body, decode_binding(body), self.running, self.is_derived)
+        return dataclasses.replace(self, body=body, binding=decode_binding(body))
+
+    def applied(self, body: Object) -> "Entry":
+        """Once the clusters run this."""
+        binding = self.binding if body is self.body else decode_binding(body)
+        return dataclasses.replace(self, body=body, binding=binding, running=binding, running_copies=self.copies)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +64,13 @@ class State:
     metadata: Mapping[Reference, Observed]
     relabelled: frozenset[Key]
     """The bindings whose workload or namespace may get other labels or annotations from the input."""
+    dependencies: Mapping[Key, set[Identity]]
+    """What each binding takes along, if its workload is in the input and we can tell."""
+    quotas: list[quotas.Quota]
+    changes_capacity: bool
+    """Whether the input edits or adds a Cluster or a quota."""
+    as_stored: Callable[[], "State"]
+    """Without what the input edits or adds."""
 
 
 def load(
@@ -65,33 +85,73 @@ def load(
 ) -> State:
     """Raises BadInput with every fault. `namespace` is for objects that name none."""
     objects = inventory.take(found, namespace, findings)
-    clusters = _decode(objects.clusters, _stored_cluster, cluster_api.decode_strictly, findings)
-    derivation = detector.derive(objects, gates, karmada, findings)
-    bindings = _decode(derivation.bindings, _stored_binding, binding_api.decode_strictly, findings)
+    loader = _Loader(gates, karmada, tuple(map(Reference.of, metadata_of)), stored_metadata or {})
+    state = loader.state(objects, findings)
     findings.raise_faults()
-    if not clusters and not bindings and not derivation.unbound:
+    if not state.clusters and not state.entries and not state.unbound:
         raise BadInput("the input holds no Clusters, bindings or workloads")
     findings.notices += warnings.find(objects)
-    given = {Key(each.identity.namespace, each.identity.name): each.body for each in objects.bindings}
-    entries = (_entry(body, binding, given.get(binding.key)) for body, binding in bindings)
-    known, changed = labels.collect(objects.templates, map(Reference.of, metadata_of), stored_metadata or {})
-    return State(
-        clusters={cluster.name: cluster for _, cluster in sorted(clusters, key=lambda each: each[1].name)},
-        entries={entry.binding.key: entry for entry in sorted(entries, key=lambda entry: str(entry.binding.key))},
-        unbound=derivation.unbound,
-        metadata=known,
-        relabelled=labels.relabelled((binding for _, binding in bindings), changed),
-    )
+    return state
+
+
+@dataclass(frozen=True, slots=True)
+class _Loader:
+    gates: frozenset[str]
+    karmada: Version
+    metadata_of: tuple[Reference, ...]
+    stored_metadata: Mapping[Reference, Observed]
+
+    def state(self, objects: Inventory, findings: Findings) -> State:
+        clusters = _decode(objects.clusters, _stored_cluster, cluster_api.decode_strictly, findings)
+        interpreters = Interpreters(objects, self.gates, self.karmada, findings)
+        derivation = detector.derive(objects, interpreters, self.gates, self.karmada, findings)
+        bindings = _decode(derivation.bindings, _stored_binding, binding_api.decode_strictly, findings)
+        by_binding = copies.by_binding(objects, derivation, interpreters, self.karmada, findings)
+        given = {each.identity: each.edited_from or each.body for each in objects.bindings}
+        entries = [
+            Entry(
+                body,
+                binding,
+                _running(binding, body, given[identity]) if identity in given else binding,
+                is_derived=identity not in given,
+                is_uncounted=identity in derivation.uncounted,
+                running_copies=by_binding[identity][0] if identity in by_binding else None,
+                copies=by_binding[identity][1] if identity in by_binding else None,
+            )
+            for identity, body, binding in bindings
+        ]
+        known, changed = labels.collect(objects.templates, self.metadata_of, self.stored_metadata)
+        needs = {Key(identity.namespace, identity.name): each for identity, each in derivation.dependencies.items()}
+        # A plugin may need the labels of an object whose stored form the input lacks.
+        earlier = dataclasses.replace(self, stored_metadata={**known, **self.stored_metadata})
+        return State(
+            clusters={cluster.name: cluster for *_, cluster in sorted(clusters, key=lambda each: each[2].name)},
+            entries={entry.binding.key: entry for entry in sorted(entries, key=lambda entry: str(entry.binding.key))},
+            unbound=derivation.unbound | _following(derivation.unbound, needs),
+            metadata=known,
+            relabelled=labels.relabelled((each.binding for each in entries), changed),
+            dependencies=needs,
+            quotas=quotas.read(objects, self.gates, findings),
+            changes_capacity=objects.changes_capacity(),
+            as_stored=lambda: earlier.state(objects.as_stored(), Findings()),
+        )
+
+
+def _following(unbound: Mapping[Identity, str], needs: Mapping[Key, set[Identity]]) -> dict[Identity, str]:
+    return {
+        identity: f"it goes where {key} goes, under propagateDeps"
+        for key, needed in needs.items()
+        for identity in needed
+        if identity in unbound
+    }
 
 
 def decode_binding(body: Object) -> Binding:
     return binding_api.decode(msgspec.json.encode(body))
 
 
-def _entry(body: Object, binding: Binding, given: Object | None) -> Entry:
-    if given is None or mapping_at(given, "spec") is mapping_at(body, "spec"):
-        return Entry(body, binding, binding, is_derived=given is None)
-    return Entry(body, binding, decode_binding(given))
+def _running(binding: Binding, body: Object, given: Object) -> Binding:
+    return binding if mapping_at(given, "spec") is mapping_at(body, "spec") else decode_binding(given)
 
 
 def _stored_cluster(body: Object) -> Object:
@@ -116,7 +176,7 @@ def _decode(
     as_stored: Callable[[Object], Object],
     decode: Callable[[bytes | msgspec.Raw], _Decoded],
     findings: Findings,
-) -> list[tuple[Object, _Decoded]]:
+) -> list[tuple[Identity, Object, _Decoded]]:
     decoded = []
     for manifest in manifests:
         body = as_stored(manifest.body)
@@ -128,5 +188,5 @@ def _decode(
             continue
         for path, message in wire.salvage(data, decode)[1] if typed.faults else ():
             findings.refuse(manifest.finding(message, path))
-        decoded.append((body, typed))
+        decoded.append((manifest.identity, body, typed))
     return decoded

@@ -1,14 +1,13 @@
 """Phrases that every form of report shares, so that the terminal, Markdown and HTML say the same."""
 
+import collections
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from moorage import placing
 from moorage.api.placement import Strategy
+from moorage.preview.input.manifests import some
 from moorage.preview.plan.loads import Load, Usage
-from moorage.preview.plan.lookup import some
-from moorage.preview.plan.results import Fate, Plan, Planned
-from moorage.schema import quantity
+from moorage.preview.plan.results import Dependency, Fate, Plan, Planned
 
 STRATEGIES = {
     Strategy.DUPLICATED: "a full copy on each selected cluster",
@@ -17,8 +16,14 @@ STRATEGIES = {
     Strategy.AGGREGATED: "packed onto as few clusters as have room",
     None: "no valid strategy",
 }
-SIGNS = {Fate.UNPLACED: "!", Fate.MOVED: "~", Fate.NEW: "+", Fate.UNCHANGED: "=", Fate.IGNORED: "?"}
-QUEUE_HEADER = ("Queue", "Uses", "Guaranteed", "Limit", "Waiting")
+SIGNS = {
+    Fate.UNPLACED: "!",
+    Fate.UNCOUNTED: "*",
+    Fate.MOVED: "~",
+    Fate.NEW: "+",
+    Fate.UNCHANGED: "=",
+    Fate.IGNORED: "?",
+}
 _MOST_RESOURCES = 4
 
 
@@ -36,7 +41,7 @@ class Shift(NamedTuple):
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{('es' if noun.endswith('s') else 's') * (number != 1)}"
 
 
 def targets(replicas: Mapping[str, int], most: int = 8) -> str:
@@ -63,6 +68,8 @@ def headline(outcome: Planned) -> str:
         return _failure_headline(outcome)
     if outcome.fate is Fate.IGNORED:
         return f"left alone: {outcome.cause}"
+    if outcome.fate is Fate.UNCOUNTED:
+        return f"stays on {targets(outcome.after)}, but its change is not counted"
     if outcome.fate is not Fate.MOVED:
         return targets(outcome.after)
     changes = shifts(outcome)
@@ -106,6 +113,32 @@ def remarks(outcome: Planned) -> list[str]:
     return [*obstacles, *filter(None, (outcome.move, "" if outcome.failure else outcome.preemption))]
 
 
+def of_group(outcomes: Sequence[Planned]) -> str:
+    """What happens to many bindings of one fate, in one sentence."""
+    lost: collections.Counter[str] = collections.Counter()
+    gained: collections.Counter[str] = collections.Counter()
+    for outcome in outcomes:
+        lost += collections.Counter(outcome.before) - collections.Counter(outcome.after)
+        gained += collections.Counter(outcome.after) - collections.Counter(outcome.before)
+    reasons = collections.Counter(outcome.failure.reason for outcome in outcomes if outcome.failure)
+    parts = [f"{count(len(outcomes), 'binding')} ({some([each.binding.name for each in outcomes], 2)})"]
+    parts += (f"{number:,} {reason}" for reason, number in reasons.most_common())
+    for word, replicas in (("off", lost), ("onto", gained)):
+        if replicas:
+            clusters = some([name for name, _ in replicas.most_common()], 3)
+            parts.append(f"{count(replicas.total(), 'replica')} {word} {clusters}")
+    return "; ".join(parts)
+
+
+def dependency_change(dependency: Dependency) -> str:
+    gone, come = (
+        [each for each in one if each not in other]
+        for one, other in ((dependency.before, dependency.after), (dependency.after, dependency.before))
+    )
+    changes = [f"leaves {some(gone, 3)}"] * bool(gone) + [f"goes to {some(come, 3)}"] * bool(come and dependency.before)
+    return "; ".join([some(dependency.after, 8) or "no cluster", *changes])
+
+
 def what_if(plan: Plan) -> Iterator[str]:
     if plan.scenario.summary:
         yield f"What if {plan.scenario.summary}?"
@@ -121,6 +154,8 @@ def summary(plan: Plan) -> str:
         f"{counts[Fate.UNCHANGED]:,} unchanged",
         f"{counts[Fate.UNPLACED]:,} cannot be placed",
     ]
+    if counts[Fate.UNCOUNTED]:
+        parts.append(f"{counts[Fate.UNCOUNTED]:,} not counted")
     if counts[Fate.IGNORED]:
         parts.append(f"{counts[Fate.IGNORED]:,} left alone")
     return ", ".join(parts)
@@ -132,6 +167,8 @@ def overload(plan: Plan) -> str:
         return ""
     clusters = some([f"{load.cluster.name} ({', '.join(load.overloaded)})" for load in plan.overloaded])
     cause = "Duplicated and static-weight placements ignore capacity"
+    if any(outcome.entry.copies for outcome in plan.outcomes):
+        cause += ", Karmada places by a workload's binding and not by its overrides"
     if not plan.scenario.summary:
         cause += ", and decisions made together count the same room"
     return f"Overloaded: {clusters}. Some pods there would stay pending. {cause}."
@@ -168,22 +205,6 @@ def usage(used: Usage | None) -> str:
     if not used.capacity:
         return "has none" if used.is_overloaded else "-"
     return change(f"{used.percent(used.before)}%", f"{used.percent(used.after)}%")
-
-
-def queue_rows(plan: Plan, most: int | None) -> list[tuple[str, ...]]:
-    """Under `QUEUE_HEADER`. When there are too many, those that change or have a backlog come first."""
-    shown = plan.queues
-    if most is not None and len(shown) > most:
-        shown = sorted(shown, key=lambda load: (load.before == load.after, -load.waiting))[:most]
-    rows: list[tuple[str, ...]] = []
-    for name, queue, before, after, waiting in shown:
-        resources = sorted({*queue.guaranteed, *queue.limit} or {*before, *after} - {"pods"})
-        used = (
-            f"{change(*(quantity.format_amount(each, use.get(each, 0)) for use in (before, after)))} {each}"
-            for each in resources
-        )
-        rows.append((name, ", ".join(used), *map(placing.amounts, (queue.guaranteed, queue.limit)), str(waiting)))
-    return rows
 
 
 def load_state(load: Load) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from moorage.preview.explain import explanation as model
 from moorage.preview.explain.explanation import ClusterRow, Explanation, Group, Term
+from moorage.preview.input.manifests import some
 from moorage.preview.plan import wording
-from moorage.preview.plan.lookup import some
 from moorage.preview.render import terminal
 from moorage.preview.render.terminal import BLANK, Line, Span, Style, line
 
@@ -23,6 +23,8 @@ def render(explanation: Explanation, *, width: int | None, everything: bool) -> 
         yield from _term(term, title(explanation, number), width, everything)
     yield BLANK
     yield Span("Result: ", "bold"), Span(result(explanation), "red" if explanation.reason else "green")
+    if sentence := disagreement(explanation):
+        yield from terminal.paragraph(sentence, width, style="yellow")
     if explanation.reason:
         yield from _failure(explanation, width)
     if explanation.hints:
@@ -37,7 +39,7 @@ def _failure(explanation: Explanation, width: int | None) -> Iterator[Line]:
         return
     yield BLANK
     if not explanation.remedies:
-        yield from terminal.paragraph(NO_REMEDY, width)
+        yield from terminal.paragraph(NO_REMEDY + " The search was cut short." * (explanation.remedies is None), width)
         return
     yield line("Any one of these would make it fit (each was tried):", "bold")
     for number, remedy in enumerate(explanation.remedies, start=1):
@@ -57,16 +59,36 @@ def facts(explanation: Explanation) -> list[tuple[str, str]]:
         "Needs": explanation.needs,
         "Strategy": explanation.strategy,
         "Runs on": wording.targets(explanation.current) if explanation.current else "no cluster yet",
+        "Stored": _condition(explanation.stored) if explanation.stored else "",
         "Decision": decision,
+        "Brings": some(explanation.dependencies),
+        "Follows": some(explanation.needed_by),
         "Move": explanation.move,
         "Eviction": explanation.preemption,
     }
     return [(label, text) for label, text in everything.items() if text]
 
 
+def _condition(stored: model.Stored) -> str:
+    since = f" since {stored.since}" * bool(stored.since)
+    if stored.scheduled:
+        return f"scheduled{since}" if stored.disagreement else ""
+    return f"not scheduled{since} ({stored.reason})" + f": {stored.message}" * bool(stored.message)
+
+
+def disagreement(explanation: Explanation) -> str:
+    if not (stored := explanation.stored) or not stored.disagreement:
+        return ""
+    if stored.stands:
+        return f"But the scheduler has not placed it ({stored.reason}). The two disagree because {stored.disagreement}."
+    return f"This disagrees with the stored condition, because {stored.disagreement}."
+
+
 def result(explanation: Explanation) -> str:
     if explanation.reason:
         return f"{explanation.summary} ({explanation.reason})"
+    if explanation.needed_by and not explanation.terms:
+        return explanation.summary
     if explanation.preemption and explanation.terms and explanation.terms[-1].outcome == "failed":
         return f"{wording.targets(explanation.targets)}, once its victims have gone"
     is_moved = explanation.current and explanation.current != explanation.targets

@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from moorage import errors
 from moorage.preview.plan import wording
 from moorage.preview.plan.results import Fate, Plan, Planned
+from moorage.preview.questions.answers import Answers
+from moorage.preview.render import tables, verdict
 
 # GitHub refuses a comment of more than 65,536 characters. These are the shares of each part.
-_BINDINGS_LIMIT, _LOADS_LIMIT, _QUEUES_LIMIT, _NOTICES_LIMIT = 14_000, 8_000, 4_000, 6_000
+_BINDINGS_LIMIT, _LOADS_LIMIT, _TABLE_LIMIT, _NOTICES_LIMIT = 8_000, 4_000, 2_500, 4_000
 _LONGEST_CELL = 600
 _MOST_LOADS = 30
 _MARKUP = re.compile(r"[\\`*_\[\]|~#$]")
@@ -17,13 +19,18 @@ _MARKUP = re.compile(r"[\\`*_\[\]|~#$]")
 _LINK_START = re.compile(r"@|:(?=//)|www(?=\.)", re.IGNORECASE)
 
 
-def render(plan: Plan) -> str:
+def render(answers: Answers) -> str:
+    plan = answers.plan
     blocks = [f"### Moorage plan: {wording.summary(plan)}", *map(_text, wording.what_if(plan))]
-    if warning := wording.overload(plan):
-        blocks.append(f"> **Warning.** {_text(warning)}")
-    if unplaced := plan.by_fate[Fate.UNPLACED]:
+    blocks += (f"> **Warning.** {_text(warning)}" for warning in verdict.warnings(answers))
+    blocks += map(_text, verdict.reassurances(answers))
+    if unplaced := verdict.unplaced(answers):
         rows: Iterable[Sequence[str]] = map(_unplaced, unplaced)
         blocks += ["#### Cannot be placed", _table(("Binding", "Outcome", "Why"), rows, len(unplaced))]
+    blocks += _notices("Not counted", plan.unknowns)
+    for table in tables.of(answers):
+        blocks += [f"#### {table.title}", _table(table.header, table.rows, len(table.rows), _TABLE_LIMIT)]
+        blocks += map(_text, table.sentences)
     if moved := plan.by_fate[Fate.MOVED]:
         blocks += ["#### To move", _table(("Binding", "Change", "Before", "After"), map(_moved, moved), len(moved))]
     if new := plan.by_fate[Fate.NEW]:
@@ -33,12 +40,12 @@ def render(plan: Plan) -> str:
         blocks += ["#### To place", _table(("Binding", "Clusters"), rows, len(new))]
     if any(load.is_changed for load in plan.loads):
         blocks += ["#### Cluster load", _loads(plan)]
-    if queues := wording.queue_rows(plan, _MOST_LOADS):
-        blocks += ["#### Queues", _table(wording.QUEUE_HEADER, queues, len(plan.queues), _QUEUES_LIMIT)]
-    if plan.notices:
-        items = _within((f"- {_text(notice)}" for notice in plan.notices), len(plan.notices), _NOTICES_LIMIT)
-        blocks += ["#### Notices", "\n".join(items)]
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join(blocks + _notices("Notices", plan.notices)) + "\n"
+
+
+def _notices(title: str, notices: Sequence[str]) -> list[str]:
+    items = _within((f"- {_text(notice)}" for notice in notices), len(notices), _NOTICES_LIMIT)
+    return [f"#### {title}", "\n".join(items)] if notices else []
 
 
 def _unplaced(outcome: Planned) -> Sequence[str]:

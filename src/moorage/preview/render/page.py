@@ -12,13 +12,15 @@ from moorage.preview.explain import explanation
 from moorage.preview.explain.explanation import Explanation
 from moorage.preview.plan import wording
 from moorage.preview.plan.loads import Load, Usage
-from moorage.preview.plan.results import Fate, Plan, Planned
-from moorage.preview.render import explain_text
+from moorage.preview.plan.results import Fate, Planned
+from moorage.preview.questions.answers import Answers
+from moorage.preview.render import explain_text, tables, verdict
 
 _MOST_CLUSTERS = 60
-_MOST_NOTICES = 100
+_MOST_ROWS = 100
 _TITLES = {
     Fate.UNPLACED: "cannot be placed",
+    Fate.UNCOUNTED: "not counted",
     Fate.MOVED: "to move",
     Fate.NEW: "to place",
     Fate.UNCHANGED: "unchanged",
@@ -46,7 +48,8 @@ class Bar(NamedTuple):
     freed: int
 
 
-def render(plan: Plan, explanations: Mapping[Key, Explanation]) -> str:
+def render(answers: Answers, explanations: Mapping[Key, Explanation]) -> str:
+    plan = answers.plan
     outcomes = [each for fate in Fate for each in plan.by_fate[fate] if each.binding.key in explanations]
     columns = _columns(plan.loads, outcomes)
     environment = jinja2.Environment(
@@ -68,8 +71,10 @@ def render(plan: Plan, explanations: Mapping[Key, Explanation]) -> str:
         columns=columns,
         loads=wording.loads_to_show(plan.loads, _MOST_CLUSTERS),
         resources=wording.resources_to_show(plan.loads),
-        queues=wording.queue_rows(plan, _MOST_CLUSTERS),
-        notices=plan.notices[:_MOST_NOTICES],
+        tables=list(tables.of(answers)),
+        most_rows=_MOST_ROWS,
+        warnings=list(verdict.warnings(answers)),
+        reassurances=list(verdict.reassurances(answers)),
         bar=_bar,
         condensed=explanation.condensed,
         wording=wording,

@@ -1,72 +1,140 @@
-"""A plan for the terminal: a diff, the loads, and the summary last, so that it stays on the screen."""
+"""A plan for the terminal. Failures and the verdict come last, so that they stay on the screen."""
 
 import collections
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
+from moorage.preview.input.manifests import some
 from moorage.preview.plan import wording
 from moorage.preview.plan.loads import Load
-from moorage.preview.plan.lookup import some
 from moorage.preview.plan.results import Fate, Plan, Planned
-from moorage.preview.render import terminal
+from moorage.preview.questions.answers import Answers
+from moorage.preview.render import tables, terminal, verdict
 from moorage.preview.render.terminal import BLANK, Line, Span, Style, line
 
 _STYLES: Mapping[Fate, Style] = {
     Fate.NEW: "green",
     Fate.MOVED: "yellow",
     Fate.UNPLACED: "red",
+    Fate.UNCOUNTED: "yellow",
     Fate.UNCHANGED: "dim",
     Fate.IGNORED: "dim",
 }
-_TITLES = {
-    Fate.UNCHANGED: "Unchanged",
-    Fate.NEW: "To place",
-    Fate.MOVED: "To move",
-    Fate.UNPLACED: "Cannot be placed",
-}
 _SHIFT_STYLES: Mapping[str, Style] = {"+": "green", "-": "red", " ": "dim"}
 _MOST_SHIFTS = 12
-_MOST_LOADS = 30
-_MOST_NOTICES = 30
+_MOST_ROWS = 20
+_MOST_GROUPS = 10
+_LINES_ON_A_SCREEN = 50
 
 
-def render(plan: Plan, *, width: int | None, everything: bool) -> Iterator[Line]:
+def render(answers: Answers, *, width: int | None, everything: bool) -> Iterator[Line]:
     """`everything` lists unchanged bindings too, and shortens nothing."""
+    plan = answers.plan
     for number, sentence in enumerate(wording.what_if(plan)):
         yield from terminal.paragraph(sentence, width, style="dim" if number else "bold")
     if plan.scenario.summary:
         yield BLANK
-    for fate, title in _TITLES.items():
-        outcomes = plan.by_fate[fate]
-        if outcomes and (everything or fate is not Fate.UNCHANGED):
-            yield line(title, "bold")
-            name_width = terminal.column_width(str(outcome.binding.key) for outcome in outcomes)
-            for outcome in outcomes:
-                yield from _outcome(outcome, name_width, width, everything)
-            yield BLANK
+    body = [*_body(answers, width, everything)]
+    if len(body) > _LINES_ON_A_SCREEN:
+        # A log is read from its start.
+        yield from _verdict(answers, width)
+        if names := [str(each.binding.key) for each in verdict.unplaced(answers)]:
+            yield from terminal.paragraph(
+                f"Cannot be placed: {some(names)}. The reasons are at the end.", width, style="red"
+            )
+        yield BLANK
+    yield from body
+    yield from _verdict(answers, width)
+    yield from _advice(answers, width, everything)
+
+
+def _body(answers: Answers, width: int | None, everything: bool) -> Iterator[Line]:
+    plan, most = answers.plan, None if everything else _MOST_ROWS
+    yield from _section("Unchanged", plan.by_fate[Fate.UNCHANGED] if everything else (), width, everything)
+    yield from _section("To place", plan.by_fate[Fate.NEW], width, everything)
+    yield from _section("To move", plan.by_fate[Fate.MOVED], width, everything)
     yield from _ignored(plan, width, everything)
     yield from _loads(plan, everything)
-    if rows := wording.queue_rows(plan, None if everything else _MOST_LOADS):
-        yield line("Queues", "bold")
-        yield from terminal.table([each.upper() for each in wording.QUEUE_HEADER], [[*map(Span, row)] for row in rows])
-        yield from _more(len(plan.queues) - len(rows), "queue", "  ")
-        yield BLANK
-    if plan.notices:
-        shown = plan.notices if everything else plan.notices[:_MOST_NOTICES]
-        yield line("Notices", "bold")
-        for notice in shown:
-            yield from terminal.paragraph(notice, width, first="  * ", indent="    ", style="cyan")
-        yield from _more(len(plan.notices) - len(shown), "notice", "  ")
-        yield BLANK
-    unplaced, is_changing = plan.by_fate[Fate.UNPLACED], plan.by_fate[Fate.NEW] or plan.by_fate[Fate.MOVED]
-    yield Span("Plan: ", "bold"), Span(f"{wording.summary(plan)}.", "red" if unplaced else "")
-    if warning := wording.overload(plan):
+    yield from _notices("Notices", plan.notices, "cyan", width, most)
+    for table in tables.of(answers, everything=everything):
+        yield from _table(table, width, most)
+    yield from _section("Changed, but not counted", plan.by_fate[Fate.UNCOUNTED], width, everything)
+    yield from _notices("Not counted", plan.unknowns, "yellow", width, most)
+    yield from _section("Cannot be placed", verdict.unplaced(answers), width, everything)
+
+
+def _verdict(answers: Answers, width: int | None) -> Iterator[Line]:
+    plan = answers.plan
+    yield Span("Plan: ", "bold"), Span(f"{wording.summary(plan)}.", "red" if plan.by_fate[Fate.UNPLACED] else "")
+    for warning in verdict.warnings(answers):
         yield from terminal.paragraph(warning, width, style="red")
-    if unplaced:
+    for sentence in verdict.reassurances(answers):
+        yield from terminal.paragraph(sentence, width, style="green")
+
+
+def _advice(answers: Answers, width: int | None, everything: bool) -> Iterator[Line]:
+    plan = answers.plan
+    is_quiet = not (plan.by_fate[Fate.NEW] or plan.by_fate[Fate.MOVED] or plan.scenario.summary or answers.sweep)
+    if unplaced := verdict.unplaced(answers):
         advice = f"To see why, and what would fit: moorage explain {unplaced[0].binding.key}, with the same flags."
-        yield from terminal.paragraph(advice, width, style="dim")
-    elif not everything and not plan.scenario.summary and plan.by_fate[Fate.UNCHANGED] and not is_changing:
+    elif answers.sweep and answers.sweep.failed:
+        advice = f"To see one loss in full: --fail {answers.sweep.failed[0].name}."
+    elif is_quiet and plan.by_fate[Fate.UNCHANGED] and not everything:
         advice = "What runs stays where it is. --all lists it, and --rebalance shows what fresh decisions would do."
-        yield from terminal.paragraph(advice, width, style="dim")
+    else:
+        return
+    yield from terminal.paragraph(advice, width, style="dim")
+
+
+def _section(title: str, outcomes: Sequence[Planned], width: int | None, everything: bool) -> Iterator[Line]:
+    """When there are many, only the first failures are shown one by one."""
+    if not outcomes:
+        return
+    size = sum(1 + outcome.moves * min(len({*outcome.before, *outcome.after}), _MOST_SHIFTS) for outcome in outcomes)
+    fits = everything or size <= _LINES_ON_A_SCREEN or len(outcomes) <= _MOST_GROUPS
+    shown = outcomes if fits else outcomes[: _MOST_GROUPS * (outcomes[0].fate is Fate.UNPLACED)]
+    yield Span(title, "bold"), Span(" (grouped by namespace; --all lists each)" * (not fits), "dim")
+    name_width = terminal.column_width(str(outcome.binding.key) for outcome in shown)
+    for outcome in shown:
+        yield from _outcome(outcome, name_width, width, everything)
+    yield from _groups(outcomes[len(shown) :], width)
+    yield BLANK
+
+
+def _groups(outcomes: Sequence[Planned], width: int | None) -> Iterator[Line]:
+    by_namespace = collections.defaultdict(list)
+    for outcome in outcomes:
+        by_namespace[outcome.binding.namespace or "cluster-wide"].append(outcome)
+    groups = sorted(by_namespace.items(), key=lambda each: -len(each[1]))
+    if len(rest := groups[_MOST_GROUPS:]) > 1:
+        groups[_MOST_GROUPS:] = [
+            (wording.count(len(rest), "more namespace"), [each for _, group in rest for each in group])
+        ]
+    for name, group in groups:
+        first, style = f"  {wording.SIGNS[group[0].fate]} ", _STYLES[group[0].fate]
+        yield from terminal.paragraph(
+            f"{name}: {wording.of_group(group)}", width, first=first, indent="      ", style=style
+        )
+
+
+def _notices(title: str, notices: Sequence[str], style: Style, width: int | None, most: int | None) -> Iterator[Line]:
+    if notices:
+        yield line(title, "bold")
+        for notice in notices[:most]:
+            yield from terminal.paragraph(notice, width, first="  * ", indent="    ", style=style)
+        yield from _more(len(notices) - len(notices[:most]), "notice", "  ")
+        yield BLANK
+
+
+def _table(table: tables.Table, width: int | None, most: int | None) -> Iterator[Line]:
+    rows = [
+        [Span(cell, "red" if at < table.alarming else "") for cell in row] for at, row in enumerate(table.rows[:most])
+    ]
+    yield line(table.title, "bold")
+    yield from terminal.table([each.upper() for each in table.header], rows)
+    yield from _more(len(table.rows) - len(rows), table.noun, "  ")
+    for sentence in table.sentences:
+        yield from terminal.paragraph(sentence, width, first="  ", indent="    ")
+    yield BLANK
 
 
 def _outcome(outcome: Planned, name_width: int, width: int | None, everything: bool) -> Iterator[Line]:
@@ -101,7 +169,7 @@ def _ignored(plan: Plan, width: int | None, everything: bool) -> Iterator[Line]:
 def _loads(plan: Plan, everything: bool) -> Iterator[Line]:
     if not plan.loads:
         return
-    shown = wording.loads_to_show(plan.loads, None if everything else _MOST_LOADS)
+    shown = wording.loads_to_show(plan.loads, None if everything else _MOST_ROWS)
     resources = wording.resources_to_show(plan.loads)
     yield Span("Cluster load", "bold"), Span(" (requested share of allocatable, before -> after)", "dim")
     header = ["CLUSTER", "REGION", "REPLICAS", *(resource.upper() for resource in resources), ""]

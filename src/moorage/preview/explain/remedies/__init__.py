@@ -8,20 +8,19 @@ from moorage.preview.explain.explanation import Remedy
 from moorage.preview.explain.remedies import more_clusters, more_room
 from moorage.preview.explain.remedies.edits import MODELS_GATE, Change, Trial
 
-_MOST_DECISIONS = 200
+# A unit of work is one affinity term tried on a small fleet. This many clusters cost as much again.
+_CLUSTERS_PER_UNIT = 250
 _MOST_COMBINED = 3
 _ENOUGH_SHOWN, _MOST_SHOWN = 3, 5
 
 
-async def search(decider: Decider, failed: Decision) -> list[Remedy]:
+class Search:
     """Single changes first, then two or three together while few are known. The smallest of each kind is kept."""
-    return await _Search(decider).run(failed)
 
-
-class _Search:
-    def __init__(self, decider: Decider) -> None:
+    def __init__(self, decider: Decider, work: float) -> None:
         self._decider = decider
-        self._decisions_left = _MOST_DECISIONS
+        self._unit = 1 + len(decider.clusters.clusters) / _CLUSTERS_PER_UNIT
+        self.work_left = work
         self._tried: set[frozenset[str]] = set()
         self._found: dict[frozenset[str], tuple[Trial, Decision]] = {}
 
@@ -41,12 +40,13 @@ class _Search:
         """Returns what to try next if the change is not enough."""
         furthest = trial.after(change, change.steps)
         is_needless = any(kinds < furthest.kinds for kinds in self._found)
-        if is_needless or self._decisions_left <= 0 or frozenset(furthest.phrases) in self._tried:
+        if is_needless or self.work_left <= 0 or frozenset(furthest.phrases) in self._tried:
             return []
         self._tried.add(frozenset(furthest.phrases))
         decision = await self._decide(furthest)
         if decision.failure:
-            return [(furthest, each) for each in self._worth_trying(decision)] if change.opens_the_way else []
+            goes_on = change.opens_the_way and len(furthest.phrases) < _MOST_COMBINED and self.work_left > 0
+            return [(furthest, each) for each in self._worth_trying(decision)] if goes_on else []
         least, decision = await self._least(trial, change, decision)
         if least.kinds not in self._found or least.size < self._found[least.kinds][0].size:
             self._found[least.kinds] = least, decision
@@ -68,6 +68,7 @@ class _Search:
         if failed.failure is None or failed.failure.is_fault:
             return
         cycles, models = [attempt.cycle for attempt in failed.attempts], MODELS_GATE in self._decider.gates
+        self.work_left -= self._unit * len(cycles)
         lacking_room = [(cycle, mask) for cycle in cycles if (mask := cycle.feasible | cycle.short_of_room).any()]
         if lacking_room:
             yield from more_room.smaller_workload(failed.binding)
@@ -81,8 +82,9 @@ class _Search:
             yield from more_clusters.past_filters(cycle, models=models)
 
     async def _decide(self, trial: Trial) -> Decision:
-        self._decisions_left -= 1
         overlay = self._decider.overlay()
         for cluster in trial.clusters.values():
             overlay.clusters.put(cluster)
-        return await overlay.decide(trial.binding)
+        decision = await overlay.decide(trial.binding)
+        self.work_left -= self._unit * (len(decision.attempts) + bool(trial.clusters))
+        return decision

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 from msgspec.structs import replace
 
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
+from moorage.api.resources import demand
+from moorage.fleet import capacity
 from moorage.fleet.arrays import Mask
 from moorage.framework.cycle import Cycle
 
@@ -59,6 +60,6 @@ def with_placement(cycle: Cycle, **fields: Any) -> Binding:
 
 
 def roomiest(cycle: Cycle, among: Mask, most: int, *, models: bool) -> list[Cluster]:
-    rows = among.nonzero()[0]
-    free = cycle.fleet.capacity.replicas(cycle.binding.requirements, models=models)[rows]
-    return cycle.fleet.at(rows[np.argsort(-free, kind="stable")[:most]])
+    binding, fleet, rows = cycle.binding, cycle.fleet, among.nonzero()[0]
+    free = fleet.capacity.replicas(binding.requirements, models=models)[rows] * (not binding.components)
+    return fleet.at(capacity.roomiest(fleet.capacity, rows, free, demand(binding.pods(1)))[:most])

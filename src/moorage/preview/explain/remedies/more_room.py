@@ -11,9 +11,9 @@ from moorage.api.resources import ReplicaRequirements, demand
 from moorage.fleet import supposed
 from moorage.fleet.arrays import Mask
 from moorage.framework.cycle import Cycle
-from moorage.preview.derive import workloads
 from moorage.preview.explain.remedies.edits import LARGE, MEDIUM, MODELS_GATE, Change, Edit, roomiest
 from moorage.preview.plan import wording
+from moorage.schema import quantity
 from moorage.schema.quantity import Quantity
 
 _CPU_UNITS = (10, 100)
@@ -57,7 +57,7 @@ def without_models(cycle: Cycle) -> Iterator[Change]:
 
 def _unit(name: str, amount: int) -> int:
     """A unit in which people would write an amount of this size."""
-    units = _SIZE_UNITS if workloads.is_size(name) else _CPU_UNITS if name == "cpu" else ()
+    units = _SIZE_UNITS if quantity.is_size(name) else _CPU_UNITS if name == "cpu" else ()
     return max((unit for unit in units if unit * 16 <= amount), default=1)
 
 
@@ -85,7 +85,7 @@ def _lower_both(binding: Binding, requirements: ReplicaRequirements, steps: int)
 
 
 def _lowered(binding: Binding, requirements: ReplicaRequirements, lower: Mapping[str, int]) -> Edit:
-    spelled = {name: workloads.spelled(name, amount) if amount else "0" for name, amount in lower.items()}
+    spelled = {name: quantity.canonical(name, amount) for name, amount in lower.items()}
     parts = (f"the {name} request from {requirements.requests[name]} to {new}" for name, new in spelled.items())
     phrase = f"Lower {' and '.join(parts)}" if all(lower.values()) else f"Drop the {' and '.join(lower)} request"
     size = sum(1 - amount / requirements.amounts[name] for name, amount in lower.items())
@@ -99,7 +99,7 @@ def _larger_summary(binding: Binding, cluster: Cluster, left: Mapping[str, int],
     short = {name: wanted * need - left[name] for name, need in sorted(needs.items())}
     lacking = {name: _rounded_up(name, amount) for name, amount in short.items() if amount > 0}
     larger = supposed.with_more(cluster, lacking)
-    what = " and ".join(f"{workloads.spelled(name, amount)} {name}" for name, amount in lacking.items())
+    what = " and ".join(f"{quantity.canonical(name, amount)} {name}" for name, amount in lacking.items())
     return Edit(f"Add or free {what} on {cluster.name}", MEDIUM * steps / max(1, binding.replicas), binding, [larger])
 
 

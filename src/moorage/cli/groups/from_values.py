@@ -1,0 +1,84 @@
+"""`--values`: the chart's values in place of the flags that affect a decision."""
+
+import collections
+import dataclasses
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from moorage import errors
+from moorage.cli.flags import declare
+from moorage.cli.flags.declare import F, flag
+from moorage.cli.groups.decision_flags import DecisionFlags
+
+if TYPE_CHECKING:
+    from moorage.config.chart_values import Values
+    from moorage.config.scheduler_config import SchedulerConfiguration
+    from moorage.schema.config_file import ConfigFile
+
+_TAKEN = (
+    "scheduler-name",
+    "plugins",
+    "disable-plugins",
+    "enable-empty-workload-propagation",
+    "feature-gates",
+    "karmada-version",
+)
+_ESTIMATORS = "enable-scheduler-estimator"
+
+
+class DecisionFlagsOrValues(DecisionFlags):
+    """Decisions"""
+
+    values: tuple[Path, ...] = flag(
+        (), "The chart's values, from which these settings are taken where no flag is given.", placeholder="FILE"
+    )
+    chart: Any = None
+    """The `Values`, once `underlay` has read them."""
+
+    @functools.cached_property
+    def file(self) -> "ConfigFile[SchedulerConfiguration] | None":
+        chart: Values | None = self.chart
+        return chart.config if chart and self.config is None else super().file
+
+    def wants_estimators(self) -> bool:
+        chart: Values | None = self.chart
+        said = [each.text for each in chart.arguments() if each.name == _ESTIMATORS] if chart else []
+        return said[-1].lower() in ("1", "t", "true") if said else super().wants_estimators()
+
+
+def underlay(settings: F, *, with_estimators: bool = False) -> F:
+    """A flag wins over the values, and a gate that a flag names wins over the same gate there. Raises UsageError."""
+    own = next(part for part in settings.parts() if isinstance(part, DecisionFlagsOrValues))
+    if not own.values:
+        return settings
+    from moorage.config import chart_values, profiles
+
+    chart = chart_values.Values(own.values)
+    options = {option.name: option for option in declare.options(type(settings))}
+    texts, faults = collections.defaultdict(list), []
+    for name, text, place in chart.arguments():
+        if name in _TAKEN or (name == _ESTIMATORS and with_estimators):
+            try:
+                options[name].kind.parse([text])
+                texts[name].append(text)
+            except ValueError as error:
+                faults.append(f"{place}: {error}")
+        elif name in ("config", "plugin-dir") and not own.given(name.replace("-", "_")):
+            faults.append(f"{place}: --{name} names a path inside the pod; give a local one with --{name}")
+    if faults:
+        raise errors.UsageError(*faults)
+    if chart.mounts_plugins and not own.plugin_dir:
+        profiles.warn("scheduler.pluginSources are not fetched; install their plugins, or give --plugin-dir")
+    for name, given in texts.items():
+        settings = _with(settings, options[name].path, options[name].kind.parse(given))
+    return _with(settings, (*options["values"].path[:-1], "chart"), chart)
+
+
+def _with(settings: F, path: tuple[str, ...], value: Any) -> F:
+    field, *rest = path
+    if rest:
+        return dataclasses.replace(settings, **{field: _with(getattr(settings, field), tuple(rest), value)})
+    if settings.given(field):
+        value = (*value, *getattr(settings, field)) if field == "named_gates" else getattr(settings, field)
+    return dataclasses.replace(settings, **{field: value, "explicit": settings.explicit | {field}})

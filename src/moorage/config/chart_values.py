@@ -1,0 +1,126 @@
+"""Reads from the Helm chart's values what decides a placement, as the chart's templates hand it to the scheduler."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from moorage.api.merge import merge_patch
+from moorage.config.scheduler_config import SchedulerConfiguration
+from moorage.schema import config_file, decoding
+from moorage.schema.config_file import ConfigFile
+from moorage.schema.decoding import fields
+from moorage.schema.documents import Document, FieldPath, format_path
+from moorage.schema.faults import Fault, InvalidConfiguration
+
+_NAMES = str | list[str]
+_SCHEDULER = {
+    "schedulerName": str,
+    "plugins": _NAMES,
+    "disablePlugins": _NAMES,
+    "pluginSources": list,
+    "config": dict,
+    "featureGates": dict[str, bool | None],
+    "enableEmptyWorkloadPropagation": bool,
+    "enableSchedulerEstimator": bool,
+    "extraArgs": [str],
+}
+# Without its own entry, `descheduler` would pass for a misspelling.
+_VALUES = fields({"scheduler": fields(_SCHEDULER), "karmada": fields({"version": str | float}), "descheduler": Any})
+
+
+class Argument(NamedTuple):
+    """A flag that the chart would pass."""
+
+    name: str
+    text: str
+    place: str
+    """The file, line and key that it comes from."""
+
+
+class Values:
+    """Later files are merged into earlier ones, as by Helm. Raises InvalidConfiguration."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        read = ((str(path), config_file.only_document(config_file.contents(path), str(path))) for path in paths)
+        self._files = [(name, document) for name, document in read if document and document.value is not None]
+        if faults := [
+            f"{name}:{each.line_of(fault.path)}: {fault}" for name, each in self._files for fault in _faults(each)
+        ]:
+            raise InvalidConfiguration(faults)
+        merged: dict[str, Any] = functools.reduce(merge_patch, (document.value for _, document in self._files), {})
+        self._scheduler: dict[str, Any] = merged.get("scheduler", {})
+        self._version = merged.get("karmada", {}).get("version")
+
+    @property
+    def mounts_plugins(self) -> bool:
+        return bool(self._scheduler.get("pluginSources"))
+
+    @functools.cached_property
+    def config(self) -> ConfigFile[SchedulerConfiguration] | None:
+        if not (written := self._scheduler.get("config")):
+            return None
+        place = ("scheduler", "config")
+        return config_file.embedded(written, *self._last_with(place), place, SchedulerConfiguration)
+
+    def arguments(self) -> Iterator[Argument]:
+        scheduler, name = self._scheduler, self._scheduler.get("schedulerName") or "default-scheduler"
+        profiles = self.config.value.profiles if self.config else ()
+        if "schedulerName" in scheduler and (
+            not profiles or any(each.scheduler_name in ("", None, name) for each in profiles)
+        ):
+            yield self._argument("scheduler-name", name, "schedulerName")
+        for flag, key in (("plugins", "plugins"), ("disable-plugins", "disablePlugins")):
+            names = scheduler.get(key, "")
+            listed = map(str.strip, (names if isinstance(names, str) else ",".join(names)).split(","))
+            if text := ",".join(filter(None, listed)):
+                yield self._argument(flag, text, key)
+        for gate, is_on in scheduler.get("featureGates", {}).items():
+            yield self._argument("feature-gates", f"{gate}={str(is_on).lower()}", "featureGates", gate)
+        if version := self._version:
+            # YAML reads 1.20 as the number 1.2.
+            text = version if isinstance(version, str) else f"{version:.2f}"
+            yield Argument("karmada-version", text, self._place(("karmada", "version")))
+        for flag, key in (
+            ("enable-empty-workload-propagation", "enableEmptyWorkloadPropagation"),
+            ("enable-scheduler-estimator", "enableSchedulerEstimator"),
+        ):
+            if scheduler.get(key):
+                yield self._argument(flag, "true", key)
+        yield from self._extra_arguments(scheduler.get("extraArgs", []))
+
+    def _extra_arguments(self, words: Sequence[str]) -> Iterator[Argument]:
+        for at, word in enumerate(words):
+            if word.startswith("--"):
+                flag, equals, text = word[2:].partition("=")
+                following = [each for each in words[at + 1 : at + 2] if not each.startswith("--")]
+                yield self._argument(
+                    flag.replace("_", "-"), text if equals else [*following, "true"][0], "extraArgs", at
+                )
+
+    def _argument(self, flag: str, text: str, *path: str | int) -> Argument:
+        return Argument(flag, text, self._place(("scheduler", *path)))
+
+    def _place(self, path: FieldPath) -> str:
+        name, document = self._last_with(path)
+        return f"{name}:{document.line_of(path)}: {format_path(path)}"
+
+    def _last_with(self, path: FieldPath) -> tuple[str, Document]:
+        keys = [step for step in path if isinstance(step, str)]
+        return next(each for each in reversed(self._files) if _at(each[1].value, keys) is not None)
+
+
+def _at(value: Any, keys: Sequence[str]) -> Any:
+    return functools.reduce(lambda within, key: within.get(key) if isinstance(within, dict) else None, keys, value)
+
+
+def _faults(document: Document) -> Sequence[Fault]:
+    """Keys that are not ours to read are left to the chart's schema."""
+    value = document.value
+    if isinstance(value, dict) and not value.keys() & {"scheduler", "karmada"}:
+        if "kind" in value:
+            return [Fault(("kind",), "this is a Kubernetes object, not the chart's values")]
+        # As in the values of a chart that has this one as a dependency.
+        if nested := [key for key in value if _at(value, [key, "scheduler"]) or _at(value, [key, "karmada"])]:
+            return [Fault((nested[0],), "the chart's values must be at the top of the file")]
+    return decoding.check(value, _VALUES)[0]

@@ -1,0 +1,1 @@
+"""Runs the Lua scripts of ResourceInterpreterCustomizations, in a process of their own."""

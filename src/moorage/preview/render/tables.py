@@ -1,0 +1,153 @@
+"""The parts of a report that are plain tables, so that the terminal, Markdown and HTML show the same."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from moorage import placing
+from moorage.preview.input.manifests import some
+from moorage.preview.plan import wording
+from moorage.preview.plan.loads import Load
+from moorage.preview.plan.results import Plan
+from moorage.preview.questions.answers import Answers
+from moorage.preview.questions.costs import Costs
+from moorage.preview.questions.headroom import Headroom
+from moorage.preview.questions.losses import Loss, Sweep
+from moorage.preview.questions.violations import Violation
+from moorage.schema import quantity
+
+Row = Sequence[str]
+
+
+class Table(NamedTuple):
+    title: str
+    header: Row
+    rows: Sequence[Row]
+    """What matters most comes first, since a report may show only some."""
+    noun: str
+    sentences: Sequence[str] = ()
+    alarming: int = 0
+    """How many of the first rows are bad news."""
+
+
+def of(answers: Answers, *, everything: bool = False) -> Iterator[Table]:
+    plan = answers.plan
+    tables = (
+        _queues(plan),
+        _dependencies(plan, everything),
+        answers.costs and _costs(answers.costs),
+        answers.headroom and _headroom(answers.headroom),
+        _violations(answers.violations or ()),
+        answers.sweep and _losses(answers.sweep),
+        answers.sweep and _additions(answers.sweep),
+    )
+    return (table for table in tables if table and table.rows)
+
+
+def _queues(plan: Plan) -> Table:
+    rows = []
+    for name, queue, before, after, waiting in sorted(
+        plan.queues, key=lambda each: (each.before == each.after, -each.waiting)
+    ):
+        resources = sorted({*queue.guaranteed, *queue.limit} or {*before, *after} - {"pods"})
+        used = (
+            f"{wording.change(*(quantity.format_amount(each, use.get(each, 0)) for use in (before, after)))} {each}"
+            for each in resources
+        )
+        rows.append((name, ", ".join(used), *map(placing.amounts, (queue.guaranteed, queue.limit)), str(waiting)))
+    return Table("Queues", ("Queue", "Uses", "Guaranteed", "Limit", "Waiting"), rows, "queue")
+
+
+def _dependencies(plan: Plan, everything: bool) -> Table:
+    rows = [
+        (str(each.identity), wording.dependency_change(each), some([*map(str, each.needed_by)], 2))
+        for each in plan.dependencies
+        if everything or each.before != each.after
+    ]
+    return Table("Dependencies", ("Object", "Clusters", "Needed by"), rows, "object")
+
+
+def _costs(costs: Costs) -> Table:
+    changed = sorted(costs.by_cluster.items(), key=lambda each: -abs(each[1][1] - each[1][0]))
+    rows = [("all", *_money(*costs.total)), *((name, *_money(*each)) for name, each in changed if each[0] != each[1])]
+    unpriced = [f"Left out, for lack of a price: {some(costs.unpriced)}."] * bool(costs.unpriced)
+    return Table("Cost", ("Cluster", "Before", "After", "Change"), rows, "cluster", unpriced)
+
+
+def _money(before: float, after: float) -> Row:
+    return f"{before:,.2f}", f"{after:,.2f}", f"{after - before:+,.2f}"
+
+
+def _headroom(headroom: Headroom) -> Table:
+    rows = [
+        (str(key), f"{replicas:,}", f"{most:,}", f"+{100 * (most - replicas) // replicas:,}%", limit)
+        for key, replicas, most, limit in headroom.workloads
+    ]
+    together = f"All workloads together can grow by {headroom.percent:,}%" + f" (limit: {headroom.limit})" * bool(
+        headroom.limit
+    )
+    return Table(
+        "Headroom", ("Binding", "Replicas", "Alone up to", "Growth", "Limited by"), rows, "workload", [f"{together}."]
+    )
+
+
+def _violations(violations: Sequence[Violation]) -> Table:
+    rows = [(str(key), *rest) for key, *rest in violations]
+    title = "On clusters that the filters would now refuse"
+    return Table(title, ("Binding", "Cluster", "Filter", "Why"), rows, "violation", alarming=len(rows))
+
+
+def _losses(sweep: Sweep) -> Table:
+    worst = sorted(
+        sweep.losses,
+        key=lambda each: (each.is_survived, -len(each.unplaced), -(each.fullest.peak if each.fullest else 0)),
+    )
+    rows = [
+        (
+            loss.name,
+            "yes" if loss.is_survived else "no",
+            f"{loss.affected:,}",
+            some([str(each.binding.key) for each in loss.unplaced], 2) or "-",
+            _fullest(loss.fullest),
+        )
+        for loss in worst
+    ]
+    header = ("Loss of", "Survived", "Bindings hit", "No longer fit", "Fullest afterwards")
+    return Table("Losses", header, rows, "loss", _unmended(sweep), len(sweep.failed))
+
+
+def _fullest(load: Load | None) -> str:
+    if load is None:
+        return "-"
+    resource, usage = load.fullest_resource
+    share = f"{usage.percent(usage.after)}% of its" if usage.capacity else "which has no"
+    return f"{load.cluster.name}, {share} {resource}"
+
+
+def _unmended(sweep: Sweep) -> list[str]:
+    if not sweep.is_searched:
+        return ["Capacity to add is not worked out with estimators, which answer only for nodes that exist."] * bool(
+            sweep.failed
+        )
+    sentences = [f"No capacity was found that mends {loss.name}: {_obstacle(loss)}" for loss in sweep.unmended[:3]]
+    others = [loss.name for loss in sweep.unmended[3:]]
+    return sentences + [f"Nor for {some(others)}."] * bool(others)
+
+
+def _obstacle(loss: Loss) -> str:
+    if not loss.unplaced:
+        return f"{loss.overloaded[0].cluster.name} stays overloaded."
+    first = loss.unplaced[0]
+    return " ".join([f"{first.binding.key} {wording.headline(first)}.", *first.obstacles[:1]])
+
+
+def _additions(sweep: Sweep) -> Table:
+    rows = [(name, amounts(each)) for name, each in sweep.additions.items()]
+    total = [f"Together: {amounts(sweep.total_addition)}."] * (len(rows) > 1)
+    title = (
+        "Capacity to add for the other losses" if sweep.unmended else "Capacity to add, so that every loss is survived"
+    )
+    return Table(title, ("Cluster", "Add"), rows, "cluster", total)
+
+
+def amounts(of: Mapping[str, int]) -> str:
+    return ", ".join(f"{quantity.canonical(name, amount)} {name}" for name, amount in of.items())

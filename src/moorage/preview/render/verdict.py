@@ -1,0 +1,41 @@
+"""What a reader must not miss, as sentences."""
+
+from collections.abc import Iterator
+
+from moorage.preview.input.manifests import some
+from moorage.preview.plan import wording
+from moorage.preview.plan.results import Fate, Planned
+from moorage.preview.questions.answers import Answers
+
+
+def warnings(answers: Answers) -> Iterator[str]:
+    plan = answers.plan
+    if plan.overloaded:
+        yield wording.overload(plan)
+    if plan.unknowns:
+        yield f"This plan may be wrong: {wording.count(len(plan.unknowns), 'thing')} could not be counted."
+    if regressions := answers.regressions:
+        names = [str(each.binding.key) for each in regressions.unplaced]
+        full = [each.cluster.name for each in regressions.overloaded]
+        parts = [f"{some(names, 3)} cannot be placed"] * bool(names) + [f"overload on {some(full, 3)}"] * bool(full)
+        yield f"Worse than the stored state: {'; '.join(parts)}."
+    if answers.violations:
+        number = len({each.binding for each in answers.violations})
+        yield f"The filters would now refuse a cluster of {wording.count(number, 'binding')}."
+    if (sweep := answers.sweep) and sweep.failed:
+        failed = some([each.name for each in sweep.failed], 3)
+        yield f"Not survived: {len(sweep.failed):,} of {wording.count(len(sweep.losses), 'loss')} ({failed})."
+
+
+def reassurances(answers: Answers) -> Iterator[str]:
+    plan = answers.plan
+    if answers.regressions is not None and not answers.regressions and (plan.by_fate[Fate.UNPLACED] or plan.overloaded):
+        yield "None of this is worse than the stored state."
+    if answers.sweep and not answers.sweep.failed:
+        yield f"Every loss is survived ({len(answers.sweep.losses):,} tried)."
+
+
+def unplaced(answers: Answers) -> list[Planned]:
+    """Regressions first."""
+    worse = {each.binding.key for each in answers.regressions.unplaced} if answers.regressions else set()
+    return sorted(answers.plan.by_fate[Fate.UNPLACED], key=lambda each: each.binding.key not in worse)
