@@ -20,9 +20,11 @@ def add_arguments(parser):
 def measure(options):
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
-        settled = _save(folder / "settled.json", _settled(options, folder))
+        settled = _save(folder / "settled.json", items := _settled(options, folder))
         for flags in ([], ["--fail=cluster=*"], ["--fail=region=*"], ["--fail-on=violations"], ["--headroom"]):
             yield {"command": " ".join(["plan", *flags])} | commands.usage("plan", "-f", settled, *flags)
+        full = _save(folder / "full.json", [*map(_nearly_full, items)])
+        yield {"command": "plan --fail=cluster=*, 99% full"} | commands.usage("plan", "-f", full, "--fail=cluster=*")
         failing = _save(folder / "failing.json", [*generate.clusters(40), *map(_with_many_terms, range(20))])
         yield {"command": "plan -o html, 20 failures of 30 terms"} | commands.usage("plan", "-f", failing, "-o", "html")
 
@@ -42,6 +44,13 @@ def _settled(options, folder):
     return clusters + [
         generate.as_settled(each, targets[each["metadata"]["name"]], at) for at, each in enumerate(pending)
     ]
+
+
+def _nearly_full(item):
+    if item["kind"] == "Cluster":
+        summary = item["status"]["resourceSummary"]
+        summary["allocatable"]["cpu"] = f"{int(summary['allocated']['cpu'].removesuffix('m')) * 101 // 100}m"
+    return item
 
 
 def _with_many_terms(number):

@@ -9,7 +9,7 @@ import yaml
 from moorage.cli import main
 from moorage.cli.commands import descheduler
 from moorage.cli.flags.command import Invocation
-from moorage.cli.groups import decision_flags, service
+from moorage.cli.groups import decision_flags, from_values, service
 from moorage.cli.groups.features import Features
 from moorage.config import gates
 from tests.chart.tools import ROOT, all_values, of_kind, render, rendered
@@ -254,3 +254,21 @@ def test_the_values_in_other_examples_and_in_the_manual_start_the_programs(value
             assert program.settings.dry_run == wanted.get("dryRun", False)
             # This builds each plugin from its arguments. No estimator is asked yet.
             assert program.setup.decider(estimators=object()).profiles
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, each in all_values().items() if (each or {}).get("scheduler", {}).get("enabled", True)]
+)
+def test_a_preview_takes_from_the_values_what_the_chart_gives_the_scheduler(name, programs, tmp_path):
+    scheduler = programs["scheduler"]
+    (file := tmp_path / "values.yaml").write_text(yaml.safe_dump(all_values()[name]))
+    defaults = ROOT / "charts/moorage/values.yaml"
+    for files in ([file], [defaults, file]):
+        settings = main.load("plugins").parse([f"--values={each}" for each in files])
+        _, setup = decision_flags.configure(from_values.underlay(settings, with_estimators=True), Invocation())
+        assert decisive(setup) == decisive(scheduler.setup)
+
+
+def decisive(setup):
+    profiles = [(each.scheduler_name, each.args, str(each.points)) for each in setup.profiles]
+    return profiles, setup.gates, setup.karmada, setup.propagate_empty_workloads

@@ -27,7 +27,7 @@ def test_hadolint_accepts_every_dockerfile():
 
 
 def test_actionlint_accepts_the_workflows():
-    run("actionlint", *ROOT.glob(".github/workflows/*.yaml"))
+    run("actionlint", *ROOT.glob(".github/workflows/*.yaml"), ROOT / "examples/gate/workflow.yaml")
 
 
 def test_the_schema_and_the_values_reference_are_fresh():

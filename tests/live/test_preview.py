@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,11 +16,23 @@ from moorage.estimator.server import listener
 from moorage.estimator.wire import estimator_pb2 as pb
 from moorage.preview.input import live
 from moorage.schema.documents import read_documents
-from tests.preview.objects import AGGREGATED, DYNAMIC, binding, cluster, policy, targets
+from tests.preview.objects import (
+    AGGREGATED,
+    DYNAMIC,
+    binding,
+    cluster,
+    customization,
+    deployment,
+    override,
+    policy,
+    targets,
+    thing,
+)
 from tests.support.estimators import Scripted, service
 from tests.support.plane import eventually
 
 EXAMPLE_FLEET = Path(__file__).parents[2] / "examples" / "fleet"
+GATE = EXAMPLE_FLEET.parent / "gate"
 RBAC = "rbac.authorization.k8s.io"
 
 
@@ -36,9 +50,10 @@ def placements(bindings):
 
 
 def reader(plane, *groups):
-    """The kubeconfig of someone who may list in these API groups, and nothing else."""
+    """The kubeconfig of someone who has the example role, or only its rules for these API groups."""
     common = {"apiVersion": f"{RBAC}/v1", "metadata": {"name": "reader"}}
-    rules = [{"apiGroups": [f"{group}.karmada.io" for group in groups], "resources": ["*"], "verbs": ["list"]}]
+    rules = yaml.safe_load((GATE / "reader.yaml").read_text())["rules"]
+    rules = [rule for rule in rules if not groups or rule["apiGroups"][0].partition(".")[0] in groups]
     role = {"apiGroup": RBAC, "kind": "ClusterRole", "name": "reader"}
     subjects = [{"apiGroup": RBAC, "kind": "User", "name": "reader"}]
     plane.create(
@@ -61,7 +76,7 @@ def test_a_plan_writes_nothing_and_says_what_the_scheduler_then_does(plane, moor
     monkeypatch.setattr(live, "_PAGE_SIZE", 2)
     for file in sorted(EXAMPLE_FLEET.glob("*.yaml")):
         plane.create(*filter(None, yaml.safe_load_all(file.read_text())))
-    kubeconfig = reader(plane, "cluster", "work", "policy")
+    kubeconfig = reader(plane)
     writes = plane.writes()
     status, out, err = moorage("plan", "--kubeconfig", kubeconfig, "-o", "json")
     assert (status, err, plane.writes()) == (0, "", writes)
@@ -104,6 +119,64 @@ def test_a_snapshot_plans_like_its_control_plane_and_holds_no_credentials(plane,
     assert text == moorage("snapshot", "--kubeconfig", kubeconfig, "-o", name.partition(".")[2])[1]
     assert moorage("plan", "-f", tmp_path / name) == moorage("plan", "--kubeconfig", kubeconfig)
     assert moorage("snapshot", "--kubeconfig", kubeconfig, "/dev/full")[0] == 2
+
+
+def test_scripts_and_overrides_come_from_the_control_plane_and_a_snapshot_keeps_what_counts(plane, moorage, tmp_path):
+    secret = ("add", "/spec/template/spec/containers/0/env", [{"name": "PASSWORD", "value": "hunter2"}])
+    script = 'function GetReplicas(o) return o.spec.replicas * 2, {resourceRequest = {cpu = "1"}} end'
+    plane.create(cluster("a"), policy("web"), override("o", secret, ("replace", "/spec/replicas", 3)))
+    plane.create(customization(deployment("web"), replicaResource=script))
+    (tmp_path / "web.json").write_text(json.dumps(deployment("web")))
+    kubeconfig = reader(plane)
+    live_plan = moorage("plan", "--kubeconfig", kubeconfig, "-f", tmp_path / "web.json")
+    assert "a (8)" in live_plan[1] and "0 -> 6" in live_plan[1]
+    assert moorage("snapshot", "--kubeconfig", kubeconfig, tmp_path / "fleet.yaml")[0] == 0
+    assert "hunter2" not in (tmp_path / "fleet.yaml").read_text()
+    assert moorage("plan", "-f", tmp_path / "fleet.yaml", "-f", tmp_path / "web.json") == live_plan
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "comment"),
+    [
+        (None, 0, "None of this is worse than the stored state."),
+        (deployment("web", replicas=6), 0, "gains 2 replicas on a"),
+        (deployment("web", replicas=60), 1, "Worse than the stored state: shop/web-deployment cannot be placed."),
+        (thing("argoproj.io/v1alpha1", "Rollout", replicas=4000), 1, "Rollout has no known replica count"),
+    ],
+)
+def test_the_example_workflow_gates_a_pull_request(plane, tmp_path, change, status, comment):
+    rollouts = policy("rollouts", {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"})
+    placement = {"replicaScheduling": DYNAMIC}
+    plane.create(
+        cluster("a", used=4, serves=rollouts["spec"]["resourceSelectors"]), policy("web", placement=placement), rollouts
+    )
+    plane.create(binding("web", on={"a": 4}), binding("queued", replicas=80))
+
+    def commit(name, content):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(yaml.safe_dump(content))
+        for words in (
+            ["init"],
+            ["add", "."],
+            ["-c", "user.name=ci", "-c", "user.email=ci@example.com", "commit", "-m", name],
+        ):
+            subprocess.run(["git", *words], cwd=tmp_path, check=True, capture_output=True)
+
+    commit("platform/moorage.yaml", {"scheduler": {"plugins": ["*", "SafeMoves"]}})
+    commit("deploy/a change.yaml" if change else "README.yaml", change)
+    step = yaml.safe_load((GATE / "workflow.yaml").read_text())["jobs"]["plan"]["steps"][-1]
+    environment = {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "BASE": "HEAD~",
+        "KARMADA_READER": reader(plane).read_text(),
+        "RUNNER_TEMP": str(tmp_path),
+        "GITHUB_STEP_SUMMARY": str(tmp_path / "comment.md"),
+    }
+    done = subprocess.run(
+        ["bash", "-e", "-c", step["run"]], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (status, "")
+    assert comment in (tmp_path / "comment.md").read_text()
 
 
 def test_what_cannot_be_read_is_said(plane, moorage):

@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
+import jsonschema
 import pytest
 
 from moorage.api import versions
@@ -9,6 +10,10 @@ from moorage.cli.main import main
 from moorage.preview.input import files, manifests
 from moorage.preview.plan import state
 from tests.preview.objects import cluster, targets
+
+SUMMARY = jsonschema.Draft202012Validator(
+    json.loads((Path(__file__).parents[2] / "docs/plan-summary.schema.json").read_text())
+)
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +43,10 @@ def load():
             return SimpleNamespace(faults=list(error.args))
         bindings = {key.name: entry.body for key, entry in loaded.entries.items()}
         notices = manifests.describe(findings.notices)
-        return SimpleNamespace(bindings=bindings, clusters=loaded.clusters, notices=notices, faults=[])
+        unknowns = manifests.describe([each for each in findings.notices if each.is_unknown])
+        return SimpleNamespace(
+            bindings=bindings, clusters=loaded.clusters, notices=notices, unknowns=unknowns, faults=[]
+        )
 
     return load
 
@@ -56,6 +64,29 @@ def moorage(capsys):
         return SimpleNamespace(status=status, out=out, err=err)
 
     return moorage
+
+
+@pytest.fixture
+def summary(moorage):
+    """A plan's summary, which must follow the published schema. Bindings and clusters are by name."""
+
+    def summary(*arguments):
+        result = moorage("plan", "-o", "summary-json", *arguments)
+        assert result.status in (0, 1), result.err
+        SUMMARY.validate(data := json.loads(result.out))
+        assert result.status == bool(data["failedOn"])
+        by_name = {
+            key: {each["name"].removesuffix("-deployment"): each for each in data[key]}
+            for key in ("bindings", "clusters")
+        }
+        unknowns = [each["message"] for each in data["notices"] if each["unknown"]]
+        cores = {
+            name: (each["usage"]["cpu"]["after"] - each["usage"]["cpu"]["before"]) / 1000
+            for name, each in by_name["clusters"].items()
+        }
+        return SimpleNamespace(**data | by_name, unknowns=unknowns, more_cores=cores)
+
+    return summary
 
 
 @pytest.fixture

@@ -12,8 +12,9 @@ EVEN = {"replicaSchedulingType": "Divided", "replicaDivisionPreference": "Weight
 DUPLICATED = {"replicaSchedulingType": "Duplicated"}
 
 
-def cluster(name, cpu=10, used=0, labels=None, nodes=None, **spec):
-    """`nodes` gives it a resource model, as {cores free on a node: how many such nodes}."""
+def cluster(name, cpu=10, used=0, labels=None, nodes=None, serves=(), **spec):
+    """`nodes` gives it a resource model, as {cores free on a node: how many such nodes}. It `serves` the
+    kinds of these objects, and Deployments."""
     summary = {
         "allocatable": {"cpu": str(cpu), "memory": "1000Gi", "ephemeral-storage": "1Ti", "pods": "1000"},
         "allocated": {"cpu": str(used)},
@@ -29,7 +30,8 @@ def cluster(name, cpu=10, used=0, labels=None, nodes=None, **spec):
         "spec": spec,
         "status": {
             "apiEnablements": [
-                {"groupVersion": "apps/v1", "resources": [{"name": "deployments", "kind": "Deployment"}]}
+                {"groupVersion": each["apiVersion"], "resources": [{"name": "things", "kind": each["kind"]}]}
+                for each in (deployment("any"), *serves)
             ],
             "resourceSummary": summary,
         },
@@ -100,6 +102,48 @@ def policy(name, selector=None, namespace="shop", **spec):
         "metadata": {"name": name, "namespace": namespace},
         "spec": {"resourceSelectors": [{"apiVersion": "apps/v1", "kind": "Deployment", **(selector or {})}], **spec},
     }
+
+
+def thing(api_version, kind, name="it", namespace="shop", **spec):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": spec}
+
+
+def selecting(body, **spec):
+    """A cluster-wide policy for every object of this one's kind."""
+    return policy("all", {"apiVersion": body["apiVersion"], "kind": body["kind"]}, namespace=None, **spec)
+
+
+def customization(body, name="mine", **scripts):
+    """`scripts` has the Lua for each operation on this object's kind."""
+    return thing(
+        "config.karmada.io/v1alpha1",
+        "ResourceInterpreterCustomization",
+        name,
+        namespace=None,
+        target={"apiVersion": body["apiVersion"], "kind": body["kind"]},
+        customizations={operation: {"luaScript": script} for operation, script in scripts.items()},
+    )
+
+
+def override(name, *patches, on=None, namespace="shop", selector=None):
+    """Each patch is an operator, a path and a value. It selects every Deployment unless `selector` says more."""
+    rule = {
+        "overriders": {"plaintext": [{"operator": op, "path": path, "value": value} for op, path, value in patches]}
+    }
+    return thing(
+        "policy.karmada.io/v1alpha1",
+        "OverridePolicy" if namespace else "ClusterOverridePolicy",
+        name,
+        namespace,
+        resourceSelectors=[{"apiVersion": "apps/v1", "kind": "Deployment", **(selector or {})}],
+        overrideRules=[rule | ({"targetCluster": {"clusterNames": [on]}} if on else {})],
+    )
+
+
+def waiting(body, reason="Unschedulable"):
+    """The binding as stored by a scheduler that could not place it."""
+    condition = {"type": "Scheduled", "status": "False", "reason": reason, "message": "no room"}
+    return stored(body) | {"status": {"schedulerObservedGeneration": 1, "conditions": [condition]}}
 
 
 def stored(body):

@@ -1,18 +1,24 @@
+import json
+
 import pytest
 
-from tests.preview.objects import AGGREGATED, DYNAMIC, binding, container, deployment, policy, stored, targets
+from tests.preview.objects import (
+    AGGREGATED,
+    DYNAMIC,
+    binding,
+    container,
+    deployment,
+    override,
+    policy,
+    selecting,
+    stored,
+    targets,
+    thing,
+)
 
 PACKED = {"replicaScheduling": AGGREGATED}
 SPREAD = {"replicaScheduling": DYNAMIC}
 POD = {"containers": [container()]}
-
-
-def thing(api_version, kind, name="it", **spec):
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}
-
-
-def selecting(body):
-    return policy("all", {"apiVersion": body["apiVersion"], "kind": body["kind"]}, namespace=None)
 
 
 @pytest.fixture
@@ -190,6 +196,83 @@ def test_a_lazy_policy_waits_for_its_workload_to_change(derived):
     assert derived(binding("web"), lazy)["spec"]["placement"] == SPREAD
     assert derived(binding("web"), lazy, deployment("web"))["spec"]["placement"] == SPREAD
     assert derived(binding("web"), lazy, deployment("web", replicas=5))["spec"]["placement"] == PACKED
+
+
+def test_a_lazy_policy_is_woken_by_any_change_to_its_workload(load, derived):
+    objects = (binding("web"), policy("web", placement=PACKED, activationPreference="Lazy"))
+    new_image = deployment("web", containers=[container(cpu="1") | {"image": "newer"}])
+    assert derived(*objects, stored(deployment("web")), new_image)["spec"]["placement"] == PACKED
+    assert derived(*objects, stored(deployment("web")), deployment("web"))["spec"]["placement"] == SPREAD
+    assert derived(*objects, stored(new_image))["spec"]["placement"] == SPREAD
+    (unknown,) = load(*objects, new_image).unknowns
+    assert "the Lazy PropagationPolicy shop/web gives it a new placement, which is not shown" in unknown
+
+
+def test_what_kubectl_last_applied_tells_a_default_from_a_removed_field(load):
+    objects = (binding("web"), policy("web", placement=PACKED, activationPreference="Lazy"))
+    served = stored(deployment("web", containers=[container(cpu="1") | {"imagePullPolicy": "Always"}]))
+    assert len(load(*objects, served, deployment("web")).unknowns) == 1
+    served["metadata"]["annotations"] = {
+        "kubectl.kubernetes.io/last-applied-configuration": json.dumps(deployment("web"))
+    }
+    assert load(*objects, served, deployment("web")).unknowns == []
+
+
+def test_a_workload_is_bound_without_its_priority_class_and_that_is_said(load):
+    priority = {"priorityClassName": "high", "priorityClassSource": "KubePriorityClass"}
+    loaded = load(
+        deployment("a"), deployment("b"), policy("p", schedulePriority=priority), gates=["PriorityBasedScheduling"]
+    )
+    assert list(loaded.bindings) == ["a-deployment", "b-deployment"]
+    (unknown,) = loaded.unknowns
+    assert "spec.schedulePriority: the PriorityClass high is not in the input" in unknown
+
+
+@pytest.mark.parametrize("policy_namespace", ["shop", None])
+@pytest.mark.parametrize("override_namespace", ["shop", "other", None])
+def test_a_dependent_override_must_have_the_scope_of_its_policy(load, policy_namespace, override_namespace):
+    waits = policy("p", namespace=policy_namespace, dependentOverrides=["o"])
+    loaded = load(deployment("web"), waits, override("o", namespace=override_namespace))
+    assert bool(loaded.bindings) == (policy_namespace == override_namespace) != bool(loaded.unknowns)
+
+
+def test_the_webhooks_rules_apply_only_to_a_policy_that_changes(load):
+    refused = policy("p", preemption="Always")
+    assert list(load(deployment("web"), stored(refused)).bindings) == ["web-deployment"]
+    assert list(load(deployment("web"), stored(refused), refused).bindings) == ["web-deployment"]
+    assert (
+        "is required when preemption" in load(stored(refused), policy("p", preemption="Always", priority=1)).faults[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_refused"),
+    [(None, "ours", True), ("ours", None, True), ("ours", "ours", False), ("default-scheduler", None, False)],
+)
+def test_the_scheduler_name_of_a_stored_policy_cannot_change(load, old, new, is_refused):
+    faults = load(stored(policy("p", schedulerName=old)), policy("p", schedulerName=new, priority=1)).faults
+    assert ["spec.schedulerName: cannot be changed" in each for each in faults] == [True] * is_refused
+
+
+def autoscaler(minimum):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    return thing("autoscaling.karmada.io/v1alpha1", "FederatedHPA", scaleTargetRef=target, minReplicas=minimum)
+
+
+@pytest.mark.parametrize(
+    ("objects", "replicas"),
+    [
+        ([deployment("web", replicas=2), autoscaler(7)], 7),
+        ([deployment("web", replicas=None), stored(autoscaler(7))], 7),
+        ([deployment("web", replicas=9), autoscaler(7)], 9),
+        ([deployment("web", replicas=0), autoscaler(7)], None),
+        ([deployment("other", replicas=2), autoscaler(7)], 2),
+        ([binding("web"), autoscaler(7)], 7),
+        ([binding("web"), stored(autoscaler(7))], 4),
+    ],
+)
+def test_an_autoscalers_minimum_counts(derived, objects, replicas):
+    assert derived(*objects, policy("web"))["spec"].get("replicas") == replicas
 
 
 def test_a_claim_holds_against_a_better_policy_unless_it_may_preempt(load, derived):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from moorage import Plugin, Refusal
-from tests.preview.objects import AGGREGATED, DUPLICATED, EVEN, binding, cluster, deployment
+from tests.preview.objects import AGGREGATED, DUPLICATED, EVEN, binding, cluster, deployment, stored, waiting
 
 TAINT = {"key": "gpu", "value": "only", "effect": "NoSchedule"}
 PROD = {"labelSelector": {"matchLabels": {"env": "prod"}}}
@@ -308,3 +308,61 @@ def test_a_lower_score_is_blamed_only_where_it_is_the_cause(explained, subject, 
 
     explanation = explained("--plugins=*,PreferHighScore", LikesA, cluster("a"), cluster("b", used=used), subject)
     assert rows(explanation["terms"][0])["b"]["reason"] == reason
+
+
+GPU_JOB = binding("train", 1, requests={"cpu": "1", "a.io/gpu": "4"})
+
+
+def with_gpus(name, total, used, **more):
+    made = cluster(name, **more)
+    made["status"]["resourceSummary"]["allocatable"]["a.io/gpu"] = str(total)
+    made["status"]["resourceSummary"]["allocated"]["a.io/gpu"] = str(used)
+    return made
+
+
+def test_advice_is_about_the_clusters_that_have_the_resource_that_is_short(moorage):
+    fleet = (*(cluster(name, cpu=1000) for name in "abcd"), with_gpus("y", 8, 8), with_gpus("z", 8, 6))
+    explanation = json.loads(moorage("explain", "train", *fleet, GPU_JOB, "-o", "json").out)
+    assert explanation["message"].endswith(
+        "Most room: [z can take 0 more: 2 a.io/gpu left, and a replica needs 4; "
+        "y can take 0 more: 0 a.io/gpu left, and a replica needs 4]"
+    )
+    assert ["Add or free 2 a.io/gpu on z"] in [each["changes"] for each in explanation["remedies"]]
+
+
+@pytest.mark.parametrize(
+    ("reason", "more", "status", "why"),
+    [
+        ("Unschedulable", [], 1, "The two disagree because the scheduler asks estimators"),
+        ("QuotaExceeded", [], 1, "quotas are checked only with --feature-gates=FederatedQuotaEnforcement=true"),
+        (
+            "QuotaExceeded",
+            ["--feature-gates=FederatedQuotaEnforcement=true"],
+            1,
+            "FederatedResourceQuota is not in the input",
+        ),
+        ("Unschedulable", [deployment("web", replicas=2)], 0, "because the input changes the binding"),
+        ("Unschedulable", [cluster("new")], 0, "because the input changes a Cluster or a quota"),
+        ("Unschedulable", ["--scale=web=2"], 0, "because the condition is from before the what-if"),
+    ],
+)
+def test_a_stored_condition_is_shown_with_why_it_disagrees(moorage, reason, more, status, why):
+    objects = (stored(cluster("a")), waiting(binding("web"), reason), *more)
+    result = moorage("explain", "web", *objects)
+    assert f"Stored    not scheduled ({reason}): no room" in result.out
+    assert (result.status, why in result.out) == (status, True)
+    assert ("placed here but not by the scheduler" in moorage("plan", *objects).out) == bool(status)
+
+
+def test_a_page_searches_for_remedies_within_a_bound_on_work(moorage):
+    class Counting(Plugin):
+        attempts = 0
+
+        def pre_filter(self, cycle):
+            Counting.attempts += 1
+
+    terms = [{"affinityName": f"t{at}", "clusterNames": [f"c{at}"]} for at in range(30)]
+    failing = [binding(f"w{at}", 500, clusterAffinities=terms) for at in range(20)]
+    page = moorage("plan", *(cluster(f"c{at}") for at in range(30)), *failing, Counting, "-o", "html").out
+    assert "Scale down from 500 to 10 replicas" in page and "run <code>moorage explain</code>" in page
+    assert Counting.attempts < 8000

@@ -133,3 +133,19 @@ def test_a_long_run_shows_progress_on_a_terminal(monkeypatch):
     os.close(screen)
     assert b"Deciding" in drawn
     eventually(lambda: threading.active_count() <= threads)
+
+
+def test_a_long_plan_is_grouped_and_its_failures_are_at_both_ends(moorage):
+    fleet = [cluster(f"c{at}", cpu=500) for at in range(40)]
+    running = [binding(f"w{at}", on={f"c{at % 40}": 4}) for at in range(996)]
+    for at, each in enumerate(running):
+        each["metadata"]["namespace"] = f"team{at % 25}"
+    objects = (*fleet, *running, *(binding(f"huge{at}", 10**6) for at in range(4)), "--rebalance")
+    lines = moorage("plan", *objects).out.splitlines()
+    assert len(lines) < 70
+    assert lines[2] == lines[-2] == "Plan: 0 to place, 996 to move, 0 unchanged, 4 cannot be placed."
+    assert all(
+        f"shop/huge{at}-deployment" in lines[3] and f"! shop/huge{at}" in "".join(lines[-12:]) for at in range(4)
+    )
+    assert any(line.startswith("  ~ team0: 40 bindings (w0-deployment, ") for line in lines)
+    assert len(moorage("plan", *objects, "--all").out.splitlines()) > 2000

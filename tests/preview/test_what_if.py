@@ -124,6 +124,16 @@ def test_another_schedulers_binding_is_not_taken_to_survive(moorage):
     assert "this scheduler does not replace them: it names the scheduler other" in result.out
 
 
+@pytest.mark.parametrize(("replicas", "lost"), [(4, ["a"]), (9, []), (0, ["a", "b"])])
+def test_resizing_an_entry_gives_what_patching_it_gives(replicas, lost):
+    body = binding("web", on={"a": 1, "b": 3})
+    entry = state.Entry(body, state.decode_binding(body), state.decode_binding(body))
+    kept = [each for each in body["spec"]["clusters"] if each["name"] not in lost]
+    assert entry.resized(replicas, lost) == entry.patched(
+        {"spec": {"replicas": replicas or None, "clusters": kept or None}}
+    )
+
+
 RUNNING = st.tuples(
     st.sampled_from([DYNAMIC, AGGREGATED]),
     st.integers(1, 3),

@@ -17,6 +17,11 @@ KARMADA_KINDS = {
     "ClusterResourceBinding": (CLUSTER_RESOURCE_BINDINGS, "Cluster"),
     "PropagationPolicy": (PROPAGATION_POLICIES, "Namespaced"),
     "ClusterPropagationPolicy": (CLUSTER_PROPAGATION_POLICIES, "Cluster"),
+    "OverridePolicy": ("/apis/policy.karmada.io/v1alpha1/overridepolicies", "Namespaced"),
+    "ResourceInterpreterCustomization": (
+        "/apis/config.karmada.io/v1alpha1/resourceinterpretercustomizations",
+        "Cluster",
+    ),
 }
 _SHORT_NAMES = {
     "ResourceBinding": ["rb"],

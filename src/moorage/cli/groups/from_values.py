@@ -68,6 +68,8 @@ def underlay(settings: F, *, with_estimators: bool = False) -> F:
             faults.append(f"{place}: --{name} names a path inside the pod; give a local one with --{name}")
     if faults:
         raise errors.UsageError(*faults)
+    for name in chart.empty:
+        profiles.warn(f"{name} holds no values")
     if chart.mounts_plugins and not own.plugin_dir:
         profiles.warn("scheduler.pluginSources are not fetched; install their plugins, or give --plugin-dir")
     for name, given in texts.items():

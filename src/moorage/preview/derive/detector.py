@@ -129,7 +129,7 @@ class _Detector:
             )
         binding = self._autoscaled(_updated(existing or _blank(identity, template), spec, policy), is_applied=True)
         self._result.templates[identity], self._bindings[identity] = template, binding
-        if template.may_change or not existing or _placement(existing) != _placement(binding):
+        if not existing or template.may_change or _is_out_of_step(template, existing, binding):
             self._say_omissions(identity, template, reading, is_resized=is_resized)
         follows = binding.body["spec"].get("propagateDeps") and "PropagateDeps" in self._gates
         if (needed := self._interpreters.dependencies(template) if follows else set()) is not None:
@@ -298,6 +298,12 @@ def _mean_the_same(one: object, other: object, kind: Any) -> bool:
     except msgspec.ValidationError:
         return False
     return bool(first == second)
+
+
+def _is_out_of_step(template: Manifest, existing: Manifest, updated: Manifest) -> bool:
+    """Whether a stored workload gets a new placement, or states another count than its binding has."""
+    stated, bound = (mapping_at(each.body, "spec").get("replicas") for each in (template, existing))
+    return _placement(existing) != _placement(updated) or (None not in (stated, bound) and stated != bound)
 
 
 def _placement(binding: Manifest) -> Object:

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import msgspec
 
 from moorage.api.merge import merge_patch
+from moorage.api.metadata import LAST_APPLIED
 from moorage.preview.input import kinds
 from moorage.preview.input.files import Found
-from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, mapping_at
+from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, is_within, mapping_at
 from moorage.schema import decoding, spelling
 
 _TEXTS = dict[str, str | None]
@@ -121,15 +124,28 @@ def _is_usable(manifest: Manifest, findings: Findings) -> bool:
     return bool(name) and not faults
 
 
+def _was_last_applied(written: Manifest, stored: Manifest) -> bool:
+    try:
+        applied = msgspec.json.decode(mapping_at(stored.metadata, "annotations").get(LAST_APPLIED) or "")
+    except msgspec.DecodeError:
+        return False
+    return "spec" in written.body and mapping_at(applied, "spec") == written.body["spec"]
+
+
 def _combine(earlier: Manifest, later: Manifest, findings: Findings) -> Manifest:
     """A written object over a stored one is an edit, as by `kubectl apply`. Any other repeat replaces the first."""
     if not earlier.is_stored or later.is_stored:
         if earlier.body != later.body and not earlier.origin.is_live:
             notice = f"replaces a different object of the same name in {earlier.origin.source}"
             findings.notices.append(later.finding(notice))
-        return later
+        # A server gives each change a new version, so this is a saved object that someone has edited.
+        versions = {each.metadata.get("resourceVersion") for each in (earlier, later)}
+        is_edited_copy = earlier.is_stored and len(versions) == 1 and earlier.body != later.body
+        return replace(later, edited_from=earlier.edited_from or earlier.body) if is_edited_copy else later
     body: Object = merge_patch(earlier.body, later.body)
-    if later.identity.group in (kinds.POLICY_GROUP, kinds.CONFIG_GROUP):
+    if is_within(body, earlier.body) and _was_last_applied(later, earlier):
+        body = earlier.body  # They differ only in what the server has filled in.
+    elif later.identity.group in (kinds.POLICY_GROUP, kinds.CONFIG_GROUP):
         # People keep whole policies in Git, so a part that the file leaves out has been removed.
         body["spec"] = later.body.get("spec")
     return Manifest(body, later.identity, later.origin, earlier.edited_from or earlier.body)

@@ -77,7 +77,7 @@ class Manifest:
     @property
     def surely_changes(self) -> bool:
         """A field that only the stored object has proves nothing, since the server may have filled it in."""
-        return self.edited_from is not None and not _is_within(self.body, self.edited_from)
+        return self.edited_from is not None and not is_within(self.body, self.edited_from)
 
     def as_stored(self) -> "Manifest | None":
         """As it was before the input's edits. None if it is new, or its stored form is not in the input."""
@@ -158,11 +158,12 @@ def located(findings: Sequence[Finding]) -> list[tuple[Finding, int]]:
     return [found[key] for key in sorted(found, key=lambda key: key[0])]
 
 
-def _is_within(part: Any, whole: Any) -> bool:
+def is_within(part: Any, whole: Any) -> bool:
+    """Whether `whole` has all that `part` states."""
     if isinstance(part, dict) and isinstance(whole, dict):
-        return all(_is_within(value, whole.get(key)) for key, value in part.items())
+        return all(is_within(value, whole.get(key)) for key, value in part.items())
     if isinstance(part, list) and isinstance(whole, list):
-        return len(part) == len(whole) and all(map(_is_within, part, whole))
+        return len(part) == len(whole) and all(map(is_within, part, whole))
     return bool(part == whole or (not part and whole is None))
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from moorage.api import affinity, wire
 from moorage.api.binding import Key
 from moorage.api.cluster import Cluster
-from moorage.preview.input.manifests import BadInput, Object, some
+from moorage.preview.input.manifests import BadInput, some
 from moorage.preview.plan import lookup
 from moorage.preview.plan.state import Entry, State
 from moorage.schema import spelling
@@ -29,19 +29,16 @@ class Scenario:
 
     def apply(self, entry: Entry, now: datetime.datetime) -> Entry:
         binding = entry.binding
-        spec: Object = {}
-        status: Object = {}
-        if self.evicts(entry):
-            targets = entry.body["spec"]["clusters"]
-            spec["clusters"] = [target for target in targets if target["name"] not in self.out] or None
-        if binding.key in self.replicas:
-            spec["replicas"] = self.replicas[binding.key] or None
-        if self.rebalance and binding.placement is not None:
-            # A reschedule counts only if it was asked for after the last decision.
-            earlier = now - datetime.timedelta(seconds=1)
-            spec["rescheduleTriggeredAt"] = wire.timestamp(now)
-            status["lastScheduledTime"] = wire.timestamp(min(binding.last_scheduled_time or earlier, earlier))
-        return entry.patched({"spec": spec} | ({"status": status} if status else {})) if spec else entry
+        if self.evicts(entry) or binding.key in self.replicas:
+            entry = entry.resized(self.replicas.get(binding.key, binding.replicas), self.out)
+        if not self.rebalance or binding.placement is None:
+            return entry
+        # A reschedule counts only if it was asked for after the last decision.
+        earlier = now - datetime.timedelta(seconds=1)
+        last = wire.timestamp(min(binding.last_scheduled_time or earlier, earlier))
+        return entry.patched(
+            {"spec": {"rescheduleTriggeredAt": wire.timestamp(now)}, "status": {"lastScheduledTime": last}}
+        )
 
     def evicts(self, entry: Entry) -> bool:
         return bool(self.out) and any(name in self.out for name in entry.running.targets)

@@ -1,11 +1,12 @@
 """The clusters and bindings that a control plane would hold once the input had been applied to it."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from moorage.api import binding as binding_api
 from moorage.api import cluster as cluster_api
@@ -47,6 +48,22 @@ class Entry:
         """After a change to its spec by someone other than the scheduler."""
         body = merge_patch(self.body, merge_patch(patch, {"metadata": {"generation": self.binding.generation + 1}}))
         return dataclasses.replace(self, body=body, binding=decode_binding(body))
+
+    def resized(self, replicas: int, without: Container[str]) -> "Entry":
+        """What `patched` gives for another count and fewer targets, several times faster."""
+        old, spec = self.binding, dict(self.body["spec"])
+        spec["replicas"] = replicas
+        spec["clusters"] = [each for each in spec.get("clusters") or () if each["name"] not in without]
+        spec = {key: value for key, value in spec.items() if value or key not in ("replicas", "clusters")}
+        body = self.body | {"metadata": self.body["metadata"] | {"generation": old.generation + 1}, "spec": spec}
+        binding = replace(
+            old,
+            generation=old.generation + 1,
+            replicas=replicas,
+            targets={name: count for name, count in old.targets.items() if name not in without},
+            verbatim=replace(old.verbatim, targets=msgspec.json.encode(spec.get("clusters"))),
+        )
+        return Entry(body, binding, self.running, self.is_derived, self.is_uncounted, self.copies, self.running_copies)
 
     def applied(self, body: Object) -> "Entry":
         """Once the clusters run this."""

@@ -66,7 +66,7 @@ async def shortfall(decider: Decider, unplaced: Sequence[Planned], overloaded: S
                 found.wants.append(want)
     clusters = list(decider.clusters.current())
     for name in {name for want in found.wants for name in want.needs}:
-        left = np.array([min(each.summary.left(name), _LARGEST) for each in clusters], np.int64)
+        left = np.array([max(-_LARGEST, min(each.summary.left(name), _LARGEST)) for each in clusters], np.int64)
         # What a resource model has left lies on other nodes than a new one.
         is_modelled = np.array([each.model_nodes is not None and name != "pods" for each in clusters], bool)
         found.left[name] = np.where(is_modelled, np.minimum(left, 0), left)
@@ -115,7 +115,9 @@ def cover(shortfalls: Sequence[Shortfall], fleet: Fleet) -> Additions:
 
 
 def _rounded_up(resource: str, amount: int) -> int:
-    return amount + -amount % (1 << 20) if quantity.is_size(resource) else amount
+    """To a figure that people would write."""
+    unit = 100 if resource == "cpu" else 1 << (30 if amount > 1 << 34 else 20) if quantity.is_size(resource) else 1
+    return amount + -amount % unit
 
 
 def _buy(shortfalls: Sequence[Shortfall], added: dict[str, Ints], fleet: Fleet) -> None:

@@ -58,7 +58,9 @@ async def _alone(entry: Entry, settled: Round, by_name: Mapping[str, Load]) -> W
     binding, decider = entry.binding, settled.decider
     now, fleet = Running(binding, binding.targets, entry.copies), decider.clusters.current()
     room = fleet.capacity.replicas(binding.requirements, models="CustomizedClusterResourceModeling" in decider.gates)
-    guesses = [binding.replicas + int(room[fleet.named(binding.targets)].min(initial=_MOST_REPLICAS))]
+    held = [(count, int(room[fleet.rows[name]])) for name, count in binding.targets.items() if name in fleet.rows]
+    in_proportion = min((binding.replicas * (count + more) // count for count, more in held if count), default=0)
+    guesses = [in_proportion, binding.replicas + sum(more for _, more in held)]
 
     async def obstacle(replicas: int) -> str:
         decision = await decider.decide(grown := replace(binding, replicas=replicas))
@@ -95,7 +97,7 @@ async def _together(
     most, limit = await _largest(
         obstacle, 0, 100 * (tightest.most - tightest.replicas) // tightest.replicas, [], tolerance=50
     )
-    return most, limit
+    return most, limit or f"{tightest.limit} for {tightest.binding}" * bool(tightest.limit)
 
 
 async def _largest(

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from moorage.api.binding import Key
 from moorage.api.resources import plus
+from moorage.decision import need
+from moorage.decision.decider import Decider
 from moorage.fleet import supposed
 from moorage.preview.plan.loads import Load
 from moorage.preview.plan.results import Plan, Planned
@@ -60,6 +62,7 @@ class _Sweeper:
         for key, entry in settled.entries.items():
             for name in entry.binding.targets:
                 self._on[name].add(key)
+        self._only_shrink = {each.binding.key for each in plan.outcomes if _only_shrinks(each, settled.decider)}
         self._added: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
 
     async def run(self) -> Sweep:
@@ -95,8 +98,12 @@ class _Sweeper:
 
     async def _lose(self, name: str, after: Round) -> Loss:
         lost = self._plan.scenario.losses[name]
-        affected = sorted(set().union(*(self._on[each] for each in lost)), key=str)
-        outcomes = await after.decide(after.suppose(Scenario(out=dict.fromkeys(lost, "failed")), affected))
+        affected = set().union(*(self._on[each] for each in lost))
+        out, entries = dict.fromkeys(lost, "failed"), after.entries
+        in_doubt = (
+            key for key in affected if key not in self._only_shrink or entries[key].binding.targets.keys() <= out.keys()
+        )
+        outcomes = await after.decide(after.suppose(Scenario(out=out), sorted(in_doubt, key=str)))
         nothing: Mapping[str, int] = {}
         loads = [
             load.shifted(after.shifts.get(its_name, nothing), self._added.get(its_name, nothing))
@@ -111,3 +118,14 @@ class _Sweeper:
             [each for each in loads if each.overloaded],
             max((each for each in loads if each.usage), key=lambda each: each.fullest_resource[1].share, default=None),
         )
+
+
+def _only_shrinks(outcome: Planned, decider: Decider) -> bool:
+    """Whether it is on every cluster that qualifies already, so that it needs no decision while one of them is left."""
+    binding, placement = outcome.binding, outcome.binding.placement
+    if outcome.decided is None or outcome.failure or not placement or not need.follows_fleet(binding):
+        return False
+    hooks = decider.profiles[binding.scheduler_name].hooks
+    is_plain = all(hook.is_karmadas for point in ("filter", "select", "assign") for hook in hooks[point])
+    has_peers = binding.affinity_group or binding.anti_affinity_group or decider.sharing
+    return is_plain and not (has_peers or placement.spread_constraints)

@@ -34,7 +34,7 @@ def render(explanation: Explanation, *, width: int | None, everything: bool) -> 
 
 
 def _failure(explanation: Explanation, width: int | None) -> Iterator[Line]:
-    if not explanation.terms or not explanation.decided:
+    if not has_failed_decision(explanation):
         yield from terminal.paragraph(explanation.message or "", width, indent="  ")
         return
     yield BLANK
@@ -47,6 +47,12 @@ def _failure(explanation: Explanation, width: int | None) -> Iterator[Line]:
         yield from terminal.paragraph(
             f"It would run on {wording.targets(remedy.targets)}.", width, indent="     ", style="dim"
         )
+
+
+def has_failed_decision(explanation: Explanation) -> bool:
+    """False if it fails before a decision or after one, as when its quota refuses the result."""
+    outcomes = {term.outcome for term in explanation.terms}
+    return explanation.decided and "failed" in outcomes and "placed" not in outcomes
 
 
 def facts(explanation: Explanation) -> list[tuple[str, str]]:

@@ -23,7 +23,7 @@ _SHIFT_STYLES: Mapping[str, Style] = {"+": "green", "-": "red", " ": "dim"}
 _MOST_SHIFTS = 12
 _MOST_ROWS = 20
 _MOST_GROUPS = 10
-_LINES_ON_A_SCREEN = 50
+_LONG_SECTION, _SHORT_REPORT = 50, 40
 
 
 def render(answers: Answers, *, width: int | None, everything: bool) -> Iterator[Line]:
@@ -34,7 +34,7 @@ def render(answers: Answers, *, width: int | None, everything: bool) -> Iterator
     if plan.scenario.summary:
         yield BLANK
     body = [*_body(answers, width, everything)]
-    if len(body) > _LINES_ON_A_SCREEN:
+    if len(body) > _SHORT_REPORT:
         # A log is read from its start.
         yield from _verdict(answers, width)
         if names := [str(each.binding.key) for each in verdict.unplaced(answers)]:
@@ -90,7 +90,7 @@ def _section(title: str, outcomes: Sequence[Planned], width: int | None, everyth
     if not outcomes:
         return
     size = sum(1 + outcome.moves * min(len({*outcome.before, *outcome.after}), _MOST_SHIFTS) for outcome in outcomes)
-    fits = everything or size <= _LINES_ON_A_SCREEN or len(outcomes) <= _MOST_GROUPS
+    fits = everything or size <= _LONG_SECTION or len(outcomes) <= _MOST_GROUPS
     shown = outcomes if fits else outcomes[: _MOST_GROUPS * (outcomes[0].fate is Fate.UNPLACED)]
     yield Span(title, "bold"), Span(" (grouped by namespace; --all lists each)" * (not fits), "dim")
     name_width = terminal.column_width(str(outcome.binding.key) for outcome in shown)

@@ -106,12 +106,12 @@ def _losses(sweep: Sweep) -> Table:
             loss.name,
             "yes" if loss.is_survived else "no",
             f"{loss.affected:,}",
-            some([str(each.binding.key) for each in loss.unplaced], 2) or "-",
             _fullest(loss.fullest),
+            some([str(each.binding.key) for each in loss.unplaced], 2) or "-",
         )
         for loss in worst
     ]
-    header = ("Loss of", "Survived", "Bindings hit", "No longer fit", "Fullest afterwards")
+    header = ("Loss of", "Survived", "Bindings hit", "Fullest afterwards", "No longer fit")
     return Table("Losses", header, rows, "loss", _unmended(sweep), len(sweep.failed))
 
 
@@ -141,13 +141,16 @@ def _obstacle(loss: Loss) -> str:
 
 
 def _additions(sweep: Sweep) -> Table:
-    rows = [(name, amounts(each)) for name, each in sweep.additions.items()]
-    total = [f"Together: {amounts(sweep.total_addition)}."] * (len(rows) > 1)
+    together = sweep.total_addition
+    largest = sorted(sweep.additions.items(), key=lambda each: -sum(n / together[name] for name, n in each[1].items()))
+    rows = [(name, _amounts(each)) for name, each in largest]
+    total = [f"Together: {_amounts(together)}."] * (len(rows) > 1)
     title = (
         "Capacity to add for the other losses" if sweep.unmended else "Capacity to add, so that every loss is survived"
     )
     return Table(title, ("Cluster", "Add"), rows, "cluster", total)
 
 
-def amounts(of: Mapping[str, int]) -> str:
-    return ", ".join(f"{quantity.canonical(name, amount)} {name}" for name, amount in of.items())
+def _amounts(of: Mapping[str, int]) -> str:
+    spelled = {name: (quantity.format_amount if name == "cpu" else quantity.canonical)(name, of[name]) for name in of}
+    return ", ".join(f"{amount} {name}" for name, amount in spelled.items())
