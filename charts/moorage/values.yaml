@@ -11,6 +11,7 @@ karmada:
   name: karmada
   # `--karmada-version`: 1.15 to 1.19. Decisions follow it, so a wrong one can move workloads at a takeover.
   # @schema version
+  # @optional
   version: "1.18"
 
 # The namespace of the Leases in the Karmada API server. Empty means `karmada-system`, or with `karmadactl` the
@@ -65,7 +66,11 @@ scheduler:
   featureGates: {}
   # `--settle-window`: after an edit, wait this long for more, so that they make one decision. Evictions never wait.
   # @schema duration
+  # @optional
   settleWindow: 0s
+  # `--history`, of the descheduler too: record each change of targets in the annotation `moorage/history`.
+  # @optional
+  history: true
   # `--enable-empty-workload-propagation`.
   enableEmptyWorkloadPropagation: false
   # `--enable-scheduler-estimator`: ask each cluster's estimator what really fits on its nodes.
@@ -280,6 +285,7 @@ descheduler:
 
 # The estimators, and how the scheduler and descheduler find them, whether this chart or Karmada deploys them.
 schedulerEstimator:
+  # @optional
   allMembers:
     # One estimator for the whole fleet, which reaches the members through Karmada's cluster proxy.
     enabled: false

@@ -4,10 +4,15 @@ The largest size needs about 12 GiB for the API server.
 """
 
 import asyncio
+import datetime
 import random
 import time
 
+from msgspec.structs import replace
+
 from hack.benchmarks import generate, server, usage
+from moorage.api import history
+from moorage.api.binding import HISTORY
 from moorage.framework.answers import Answers
 from tests.support.objects import a_decider, decoded
 from tests.support.plane import CLUSTERS, RESOURCE_BINDINGS, Plane, eventually
@@ -65,7 +70,22 @@ def is_idle(scheduler):
 def placed(clusters, total):
     decider = a_decider(*map(decoded, clusters))
     for number, pending in enumerate(generate.bindings(total, len(clusters))):
-        yield generate.as_settled(pending, decider.decide_now(decoded(pending), Answers()).targets, number)
+        targets = decider.decide_now(binding := decoded(pending), Answers()).targets
+        pending["metadata"]["annotations"][HISTORY] = _full_history(binding, targets, number)
+        yield generate.as_settled(pending, targets, number)
+
+
+def _full_history(binding, targets, number):
+    """Five changes with long causes, so that it is as large as a history gets."""
+    why = history.Why(
+        history.SCHEDULER, "ReplicasChanged", f"spec.replicas of app-{number} has changed".ljust(120, ".")
+    )
+    for step in reversed(range(5)):
+        now = datetime.datetime.fromtimestamp(1_790_000_000 + number - step, datetime.UTC)
+        after = {name: count + step for name, count in targets.items()}
+        text = history.after(binding, after, why, now)
+        binding = replace(binding, targets=after, verbatim=replace(binding.verbatim, history=text.encode()))
+    return text
 
 
 async def _heartbeats(plane, count):

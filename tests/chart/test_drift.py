@@ -272,3 +272,16 @@ def test_a_preview_takes_from_the_values_what_the_chart_gives_the_scheduler(name
 def decisive(setup):
     profiles = [(each.scheduler_name, each.args, str(each.points)) for each in setup.profiles]
     return profiles, setup.gates, setup.karmada, setup.propagate_empty_workloads
+
+
+def test_the_switch_for_history_reaches_both_programs(tmp_path):
+    objects = render(
+        {"scheduler": {"history": False}, "descheduler": {"enabled": True}, "estimatorTLS": {"mode": "none"}}
+    )
+    programs = [Program(each, objects, tmp_path / str(at)) for at, each in enumerate(of_kind("Deployment", objects))]
+    assert [each.settings.history for each in programs] == [False, False]
+
+
+def test_values_that_were_reused_from_the_released_chart_render_the_same():
+    absent = {"karmada": {"version": None}, "scheduler": {"settleWindow": None, "history": None}}
+    assert render(absent | {"schedulerEstimator": {"allMembers": None}}) == render({})

@@ -330,6 +330,13 @@ def test_advice_is_about_the_clusters_that_have_the_resource_that_is_short(moora
     assert ["Add or free 2 a.io/gpu on z"] in [each["changes"] for each in explanation["remedies"]]
 
 
+def test_advice_names_a_refused_cluster_that_alone_has_the_resource(moorage):
+    fleet = (*(cluster(name) for name in "abcd"), with_gpus("z", 8, 0, taints=[TAINT]))
+    explanation = json.loads(moorage("explain", "train", *fleet, GPU_JOB, "-o", "json").out)
+    assert explanation["message"].endswith("Short of a.io/gpu. Only clusters that it may not use have any, such as z.")
+    assert explanation["remedies"][0]["targets"] == {"z": 1}
+
+
 @pytest.mark.parametrize(
     ("reason", "more", "status", "why"),
     [

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from moorage.cli import console
+from moorage.cli import output
 from moorage.preview.explain import explainer
 from moorage.preview.plan.results import Fate
 from tests.preview.browser import Browser
@@ -116,7 +116,7 @@ def test_colour_is_for_terminals_that_want_it(moorage, monkeypatch, is_terminal,
 
 def test_text_that_the_locale_cannot_encode_is_escaped(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="ascii", write_through=True))
-    console.print_lines([[("zürich", "")]])
+    output.print_lines([[("zürich", "")]])
     assert sys.stdout.buffer.getvalue() == b"z\\xfcrich\n"
 
 
@@ -126,7 +126,7 @@ def test_a_long_run_shows_progress_on_a_terminal(monkeypatch):
     with os.fdopen(terminal, "w") as stderr, monkeypatch.context() as patch:
         patch.setattr(sys, "stderr", stderr)
         threads, drawn = threading.active_count(), b""
-        with console.progress() as progress:
+        with output.progress() as progress:
             progress(30, 120)
             while b"25%" not in drawn:
                 drawn += os.read(screen, 4096)

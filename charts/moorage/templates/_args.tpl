@@ -124,6 +124,10 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 {{- if $values.dryRun }}
 - --dry-run=true
 {{- end }}
+{{- /* Absent after helm upgrade --reuse-values. */}}
+{{- if eq (toString (first .).Values.scheduler.history) "false" }}
+- --history=false
+{{- end }}
 {{- if and $election.enabled (not $values.dryRun) }}
 {{- $lease := include "moorage.lease" (list (first .) (last .).component) | fromYaml }}
 - --leader-elect=true

@@ -63,6 +63,7 @@ tests:
         featureGates: {WorkloadAffinity: false, AllAlpha: true}
         enableEmptyWorkloadPropagation: true
         settleWindow: 2s
+        history: false
         loggingFormat: json
         logVerbosity: 0
         kubeAPIQPS: 2.5
@@ -74,6 +75,7 @@ tests:
       - contains: {path: *args, content: "--feature-gates=AllAlpha=true,WorkloadAffinity=false"}
       - contains: {path: *args, content: --enable-empty-workload-propagation=true}
       - contains: {path: *args, content: --settle-window=2s}
+      - contains: {path: *args, content: --history=false}
       - contains: {path: *args, content: --logging-format=json}
       - contains: {path: *args, content: --v=0}
       - contains: {path: *args, content: --kube-api-qps=2.5}

@@ -17,6 +17,7 @@ from moorage.api.placement import Placement
 API_VERSION = "work.karmada.io/v1alpha2"
 DEFAULT_SCHEDULER = "default-scheduler"
 OUR_PRODUCER = "moorage-scheduler"
+HISTORY = "moorage/history"
 NAMESPACED_PATH = f"/apis/{API_VERSION}/resourcebindings"
 CLUSTER_PATH = f"/apis/{API_VERSION}/clusterresourcebindings"
 
@@ -33,6 +34,12 @@ class Key(NamedTuple):
 
     namespace: str
     name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Key":
+        """What `str` gives."""
+        namespace, _, name = text.rpartition("/")
+        return cls(namespace, name)
 
     @property
     def kind(self) -> str:
@@ -91,6 +98,8 @@ class Verbatim(msgspec.Struct, frozen=True, gc=False):
     targets: bytes = b"null"
     conditions: bytes = b"null"
     eviction_tasks: bytes = b"null"
+    history: bytes = b""
+    """The annotation. It is kept out of `annotations`, since no decision may depend on it."""
 
 
 class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
@@ -336,6 +345,7 @@ def decode_strictly(data: bytes | msgspec.Raw) -> Binding:
     scheduled, conditions_json = _decode_conditions(status.conditions)
     tasks, tasks_json = _decode_tasks(spec.graceful_eviction_tasks)
     api_version, kind, namespace = map(sys.intern, (resource.api_version, resource.kind, resource.namespace))
+    history = metadata.annotations.pop(HISTORY, "").encode()
     return Binding(
         key=Key(sys.intern(metadata.namespace), metadata.name),
         uid=metadata.uid,
@@ -376,5 +386,5 @@ def decode_strictly(data: bytes | msgspec.Raw) -> Binding:
         observed_term=status.scheduler_observing_affinity_name,
         scheduled=scheduled,
         members=tuple(map(members.status, status.aggregated_status)),
-        verbatim=Verbatim(placement_json, targets_json, conditions_json, tasks_json),
+        verbatim=Verbatim(placement_json, targets_json, conditions_json, tasks_json, history),
     )

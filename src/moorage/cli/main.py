@@ -39,6 +39,10 @@ COMMANDS = {
     "explain": Listing(
         "moorage.cli.commands.explain", "Show why one workload goes where it does, or what would make it fit."
     ),
+    "status": Listing(
+        "moorage.cli.commands.status", "Show what waits, who holds what, what moves and what has changed."
+    ),
+    "console": Listing("moorage.cli.commands.console", "Show the fleet, its workloads and what-ifs in a browser."),
     "drain": Listing("moorage.cli.commands.drain", "Empty a cluster without losing a ready replica, or open it again."),
     "snapshot": Listing(
         "moorage.cli.commands.snapshot", "Save a control plane's clusters, policies and bindings to a file."

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from moorage.api import sharing
 from moorage.api.binding import Binding
+from moorage.api.history import Why
 from moorage.decision import patches
 from moorage.decision.decide import Decision, MoveWrite
 from moorage.decision.decider import Decider
@@ -33,6 +34,7 @@ class Store(Protocol):
         targets: Mapping[str, int],
         annotations: Mapping[str, str | None],
         move: MoveWrite | None = None,
+        why: Why | None = None,
     ) -> Binding: ...
 
     async def read(self, binding: Binding) -> Binding: ...
@@ -143,6 +145,7 @@ class _Steps:
             self._targets,
             {**annotations, **self._annotations},
             self._decision.move,
+            self._decision.why,
         )
 
     async def _confirm(self, binder: Hook) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from moorage.api.binding import Binding
+from moorage.api.history import Why
 from moorage.api.placement import AffinityTerm, Placement
 from moorage.api.resources import Component
 from moorage.decision import need
@@ -58,6 +59,8 @@ class Decision:
     """What the postFilter step came to, if it ran."""
     partial: Attempt | None = None
     """The run for fewer replicas that `targets` come from, although the decision has failed."""
+    why: Why | None = None
+    """For the binding's history."""
 
     @property
     def placing(self) -> Attempt | None:

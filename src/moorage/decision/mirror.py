@@ -30,14 +30,12 @@ class Mirror:
         self.resource_bindings = _BindingSink(self, namespaced=True)
         self.cluster_resource_bindings = _BindingSink(self, namespaced=False)
 
-    def watches(self, client: Client) -> dict[str, Watch[Any]]:
+    def watches(self, client: Client, decode: Callable[[bytes], Binding] = binding_api.decode) -> dict[str, Watch[Any]]:
         """They feed it once they are run."""
         return {
             "clusters": Watch(client, cluster_api.PATH, cluster_api.decode, self.clusters),
-            "resourcebindings": Watch(client, binding_api.NAMESPACED_PATH, binding_api.decode, self.resource_bindings),
-            "clusterresourcebindings": Watch(
-                client, binding_api.CLUSTER_PATH, binding_api.decode, self.cluster_resource_bindings
-            ),
+            "resourcebindings": Watch(client, binding_api.NAMESPACED_PATH, decode, self.resource_bindings),
+            "clusterresourcebindings": Watch(client, binding_api.CLUSTER_PATH, decode, self.cluster_resource_bindings),
         }
 
     def seen(self, binding: Binding) -> None:
@@ -123,8 +121,7 @@ class _BindingSink:
             self._mirror.set_binding(obj.key, obj)
 
     def deleted(self, key: str, /) -> None:
-        namespace, _, name = key.rpartition("/")
-        self._mirror.set_binding(Key(namespace, name), None)
+        self._mirror.set_binding(Key.parse(key), None)
 
 
 def _is_later(new: Binding, old: Binding) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 import structlog
 
+from moorage.api import history
 from moorage.api import move as records
 from moorage.api.binding import Binding, Key
 from moorage.descheduler import patches
@@ -138,14 +139,20 @@ class Actor:
         """The result for the metrics, and whether the binding may have changed."""
         binding = proposal.binding
         about = log.bind(binding=str(binding.key), strategy=strategy.name)
-        outcome = {"taken": proposal.taken, "expected": proposal.expected, "why": proposal.why or None}
+        outcome = {
+            "before": binding.targets,
+            "taken": proposal.taken,
+            "expected": proposal.expected,
+            "why": proposal.why or None,
+        }
         if self.writer is None:
             about.info("Would deschedule", **outcome)
             return "dry_run", False
         try:
             if proposal.evicted:
                 await self.writer.require_quota(binding, patches.with_both_copies(proposal, binding))
-            await self.writer.write(binding, functools.partial(patches.begin, proposal, strategy.name))
+            why = history.Why(history.DESCHEDULER, strategy.name, proposal.why or _stuck(proposal))
+            await self.writer.write(binding, functools.partial(patches.begin, proposal, strategy.name), why=why)
         except WriteFailed as failure:
             about.warning("Cannot deschedule", error=str(failure))
             self.writer.tell(binding, "DescheduleBindingFailed", str(failure), warning=True)
@@ -155,6 +162,10 @@ class Actor:
         if not _replaces_a_request(strategy, proposal):
             self.writer.tell(binding, "DescheduleBindingSucceed", proposal.describe())
         return "success", True
+
+
+def _stuck(proposal: Proposal) -> str:
+    return f"replicas could not be scheduled in {history.counts(proposal.taken)}"
 
 
 def _replaces_a_request(strategy: Strategy, proposal: Proposal) -> bool:

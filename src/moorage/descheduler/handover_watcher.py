@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import structlog
 
+from moorage.api import history
 from moorage.api.binding import Binding, Key
 from moorage.decision.decider import Decider
 from moorage.decision.need import Need
@@ -86,10 +87,11 @@ class HandoverWatcher:
             if way.term != binding.observed_term:
                 # First, since a decision under the other term would take the restored targets away.
                 binding = await self._writer.write(binding, functools.partial(patches.term, way.term), part="status")
-            undone = await self._writer.write(binding, functools.partial(patches.undo, way))
+            cause = f"the scheduler did not place it: {failure or 'no decision came'}"
+            why = history.Why(history.DESCHEDULER, "MoveUndone", cause)
+            undone = await self._writer.write(binding, functools.partial(patches.undo, way), why=why)
             self._metrics.handovers.labels("undone").inc()
-            message = f"The workload stays in {old}, as the scheduler did not place it: {failure or 'no decision came'}"
-            self._tell(binding, "DescheduleMoveUndone", message, warning=True)
+            self._tell(binding, "DescheduleMoveUndone", f"The workload stays in {old}, as {cause}", warning=True)
             now = datetime.datetime.fromtimestamp(self._clock(), datetime.UTC)
             await self._writer.clear_failure(undone, lambda each: self._decider.assess(each) is Need.SETTLED, now)
         elif is_overdue:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import msgspec
 
 from moorage.api.binding import Binding, Verbatim
+from moorage.api.history import Why
 from moorage.decision.commit import Superseded
 from moorage.decision.patches import Patch, Report, status_patch
 from moorage.descheduler.proposals import Held, Reason
@@ -24,7 +25,9 @@ class MoveWriter:
         """Wait for the write that has begun, and let no other begin."""
         await self._lock.acquire()
 
-    async def write(self, seen: Binding, change: Callable[[Binding], Patch], *, part: Part = "spec") -> Binding:
+    async def write(
+        self, seen: Binding, change: Callable[[Binding], Patch], *, part: Part = "spec", why: Why | None = None
+    ) -> Binding:
         """Patch it, provided that nothing we read of the binding has changed. Raises `Held` if it has."""
 
         def make_patch(latest: Binding) -> Patch:
@@ -34,7 +37,7 @@ class MoveWriter:
 
         async with self._lock:
             try:
-                return await self._writer.write(part, seen, make_patch)
+                return await self._writer.write(part, seen, make_patch, why)
             except (Superseded, WriteFailed) as error:
                 if isinstance(error, WriteFailed) and error.refusal.status not in (404, 409):
                     raise

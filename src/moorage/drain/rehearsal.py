@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from moorage.api import history
 from moorage.api import move as records
 from moorage.api.binding import Binding
 from moorage.api.kinds import Kinds
@@ -17,7 +18,7 @@ from moorage.descheduler.proposals import Held, Reason
 from moorage.descheduler.strategies.drain import Drain
 from moorage.drain import standing
 from moorage.drain.standing import Stage, Standing
-from moorage.moves import overlap, progress
+from moorage.moves import overlap
 
 
 async def rehearse(decider: Decider, cluster: str, config: DeschedulerConfiguration) -> Sequence[Standing]:
@@ -45,7 +46,7 @@ async def _try(binding: Binding, strategy: Drain, predictor: Predictor, config: 
             predictor.decider.suppose(binding, {})
         return standing.held(binding, held.reason, held.detail)
     predictor.decider.suppose(binding, proposal.expected)
-    route = f"{progress.counts(binding.targets)} -> {progress.counts(proposal.expected)}"
+    route = f"{history.counts(binding.targets)} -> {history.counts(proposal.expected)}"
     if not binding.is_workload:
         return Standing(binding, Stage.MOVING, detail=f"{route}, after the workloads")
     if why := overlap.obstacle(binding, opted_in=binding.resource in strategy.opted_in):

@@ -198,6 +198,15 @@ def roomiest(capacity: Capacity, rows: Ints, free: Ints, needs: Mapping[str, int
     return capacity._roomiest(rows, free, needs)
 
 
+def having(capacity: Capacity, resources: Iterable[str]) -> Mask:
+    """The clusters that have some of each resource, free or not."""
+    found = np.ones(len(capacity._clusters), bool)
+    for name in resources:
+        if found.any():
+            found &= capacity._total(name) > 0
+    return found
+
+
 def _pods_on(runs: Iterable[ModelNodes], needs: Mapping[str, int]) -> int:
     return sum(run.count * packing.pods_per_node(run, needs) for run in runs)
 

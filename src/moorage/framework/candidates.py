@@ -15,7 +15,7 @@ from moorage.api.cluster import Cluster
 from moorage.api.resources import demand
 from moorage.fleet import arrays, capacity, division
 from moorage.fleet.arrays import Ints, Mask
-from moorage.framework.cycle import Cycle, note_weights, tie_order, zeros
+from moorage.framework.cycle import Cycle, not_terminating, note_weights, tie_order, zeros
 from moorage.framework.failures import Shortage
 from moorage.framework.outcomes import Unschedulable
 
@@ -151,10 +151,14 @@ class Candidates:
     def shortage(self) -> Shortage:
         """For `Unschedulable(message, shortage=...)`: what runs out, and what the roomiest of them can take."""
         cycle, by_name = self._cycle, self.by_name()
-        rows = capacity.roomiest(cycle.fleet.capacity, by_name.rows, by_name.free, demand(cycle.binding.pods(1)))
+        needs = demand(cycle.binding.pods(1))
+        rows = capacity.roomiest(cycle.fleet.capacity, by_name.rows, by_name.free, needs)
+        equipped = capacity.having(cycle.fleet.capacity, needs) & not_terminating(cycle.fleet)
+        is_elsewhere = not (equipped & self.mask).any() and not by_name.free.any()
+        elsewhere = tuple(cycle.fleet.names[row] for row in equipped.nonzero()[0][:_DESCRIBED]) if is_elsewhere else ()
         best = Candidates(cycle, rows=rows[:_DESCRIBED])
         limits = map(cycle.limit, best.clusters)
-        return Shortage(tuple(zip(best.names, best.free.tolist(), limits, strict=True)), cycle.counts_sets)
+        return Shortage(tuple(zip(best.names, best.free.tolist(), limits, strict=True)), cycle.counts_sets, elsewhere)
 
     def describe_room(self) -> str:
         """The shortage in words."""

@@ -89,6 +89,8 @@ class Shortage(NamedTuple):
 
     best: tuple[tuple[str, int, Limit], ...]
     in_sets: bool
+    elsewhere: tuple[str, ...] = ()
+    """Some clusters that have what it needs, if none of those that it may use has any."""
 
     @property
     def resources(self) -> list[str]:
@@ -102,7 +104,13 @@ class Shortage(NamedTuple):
         unit = " set(s)" if self.in_sets else ""
         return [f"{name} {verb} {free} more{unit}: {limit.detail}" for name, free, limit in self.best]
 
+    @property
+    def where_it_is(self) -> str:
+        return f"Only clusters that it may not use have any, such as {', '.join(self.elsewhere)}."
+
     def __str__(self) -> str:
+        if self.elsewhere:
+            return f"{self.headline} {self.where_it_is}"
         return f"{self.headline} Most room: [{'; '.join(self.each('can take'))}]"
 
 
@@ -140,7 +148,9 @@ class Failure:
     def plain(self, *, with_best_cluster: bool) -> str:
         """Of this affinity term alone."""
         shortage = self.shortage.headline if self.shortage else ""
-        if self.shortage and self.shortage.best and with_best_cluster:
+        if self.shortage and self.shortage.elsewhere:
+            shortage += f" {self.shortage.where_it_is}"
+        elif self.shortage and self.shortage.best and with_best_cluster:
             shortage += f" At best, {self.shortage.each('takes')[0]}."
         return self._sentence(shortage, plain=True)
 

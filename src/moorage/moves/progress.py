@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from moorage.api import move as records
 from moorage.api.binding import Binding
+from moorage.api.history import counts
 from moorage.api.move import Move
 from moorage.fleet.division import surplus
 from moorage.schema import durations
@@ -46,10 +47,6 @@ def overdue(binding: Binding, move: Move) -> str:
     limit = deadline(binding, move)
     source = " (application failover would evict it next)" if limit < move.intent.deadline_seconds else ""
     return f"no progress in {durations.show(limit)}{source}: {waits_for(binding, move) or 'it could not go on'}"
-
-
-def counts(targets: Mapping[str, int]) -> str:
-    return ", ".join(f"{name}={count}" if count else name for name, count in sorted(targets.items())) or "no cluster"
 
 
 def describe(binding: Binding, move: Move) -> str:

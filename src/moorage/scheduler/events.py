@@ -1,7 +1,8 @@
 """The scheduler's Events, in Karmada's words."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
+from moorage.api import history
 from moorage.api.binding import Binding
 from moorage.decision import patches
 from moorage.decision.decide import Decision
@@ -18,8 +19,8 @@ class BindingEvents:
         """`recorders` are by scheduler name, which Events give as their source."""
         self._recorders = recorders
 
-    def decided(self, decision: Decision, failure: Failure | None) -> None:
-        """`failure` is the decision's own, or that of writing it."""
+    def decided(self, decision: Decision, failure: Failure | None, changes: Sequence[history.Change]) -> None:
+        """`failure` is the decision's own, or that of writing it. `changes` are what its write adds to the history."""
         binding = decision.binding
         terms = (binding.placement and binding.placement.cluster_affinities) or ()
         positions = {id(term): at for at, term in enumerate(terms)}
@@ -33,9 +34,9 @@ class BindingEvents:
                     f"with clusterAffiliates index({positions[id(attempt.cycle.term)]}): {attempt.failure.message}",
                 )
         if failure is None:
-            self._placed(binding, decision.targets or {})
+            self._placed(binding, decision.targets or {}, _told(changes))
         elif not failed_terms or failure is not decision.failure or failure.reason == NoClusterFit.reason:
-            self._warn(binding, _FAILED, failure.message)
+            self._warn(binding, _FAILED, failure.message + _told(changes))
 
     def noticed(self, binding: Binding, notices: Iterable[Notice]) -> None:
         for notice in notices:
@@ -45,9 +46,9 @@ class BindingEvents:
         kind = binding.key.kind
         self._warn(binding, _FAILED, f"skip schedule deleting {kind[0].lower()}{kind[1:]}: {binding.key}")
 
-    def _placed(self, binding: Binding, targets: Mapping[str, int]) -> None:
+    def _placed(self, binding: Binding, targets: Mapping[str, int], changes: str) -> None:
         result = ", ".join(f"{name}:{replicas}" for name, replicas in targets.items())
-        message = f"{patches.SUCCESS} Result{':' if binding.namespace else ''} {{{result}}}"
+        message = f"{patches.SUCCESS} Result{':' if binding.namespace else ''} {{{result}}}{changes}"
         self.tell(binding, "ScheduleBindingSucceed", message, warning=False)
 
     def tell(self, binding: Binding, reason: str, message: str, *, warning: bool) -> None:
@@ -55,3 +56,11 @@ class BindingEvents:
 
     def _warn(self, binding: Binding, reason: str, message: str) -> None:
         self.tell(binding, reason, message, warning=True)
+
+
+def _told(changes: Sequence[history.Change]) -> str:
+    """A first placement has nothing to add to Karmada's words."""
+    if not changes or (len(changes) == 1 and changes[0].need == "New"):
+        return ""
+    by_others = f" Before that, by another controller: {history.route(changes[0])}." * (len(changes) > 1)
+    return f" Change: {history.route(changes[-1])}, because {changes[-1].cause}.{by_others}"

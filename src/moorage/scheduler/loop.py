@@ -49,6 +49,7 @@ class Limits:
     burst: int
     retry_policy: retries.Policy
     settle_window: float = 0.0
+    keeps_history: bool = True
 
 
 class Scheduler:
@@ -77,6 +78,7 @@ class Scheduler:
             mirror,
             pay=TokenBucket(limits.qps, limits.burst).take,
             count=lambda part, result: metrics.writes(part, result).inc(),
+            keeps_history=limits.keeps_history,
         )
         events = BindingEvents(self._recorders)
         self._moves = Moves(decider, events, metrics, time.time)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import structlog
 
+from moorage.api import history
 from moorage.api import move as records
 from moorage.api.binding import Binding, Key
 from moorage.api.move import Move
@@ -70,11 +71,11 @@ class Moves:
                 self._tell(after, f"Move{new.state}", f"It {progress.describe(after, new)}", warning=True)
             return
         if is_turn or (old and old.goal != new.goal):
-            route = f"from {progress.counts(new.origin)} to {progress.counts(new.goal or {})}"
+            route = f"from {history.counts(new.origin)} to {history.counts(new.goal or {})}"
             self._tell(after, "MoveStarted", f"Moving {route} for {cause}: {new.intent.message}")
         if has_ended:
             self._metrics.move_ends(cause, "finished").inc()
-            self._tell(after, "MoveFinished", f"Moved to {progress.counts(after.targets)}")
+            self._tell(after, "MoveFinished", f"Moved to {history.counts(after.targets)}")
         elif new.why and new.why != (old and old.why):
             self._tell(after, "MoveWaiting", f"The move waits, as {new.why}", warning=after.is_workload)
 

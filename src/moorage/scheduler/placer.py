@@ -4,13 +4,14 @@ import contextlib
 import dataclasses
 import functools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import structlog
 
+from moorage.api import history
 from moorage.api.binding import Binding, Key
-from moorage.decision import patches
+from moorage.decision import causes, patches
 from moorage.decision.commit import Superseded, commit
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Ask, Decider
@@ -170,7 +171,7 @@ class Placer:
             evicted, refusal = await self._writer.claim(step.decision)
             self._sharing.preempted(binding, evicted)
             step = step.after_claim(refusal)
-        while isinstance(written := await self._write(step, memory), Step):
+        while isinstance(written := await self._write(step, need, memory), Step):
             step = written
         placed, failure, is_reported = written
         retry = _reason_to_retry(step, need, failure) if is_reported else _STATUS_OWED
@@ -188,9 +189,10 @@ class Placer:
         claim = step.decision.claim
         return PassResult(placed.generation, retry, again, claim.again_in if claim else None)
 
-    async def _write(self, step: Step, memory: _Memory) -> Step | _Written:
+    async def _write(self, step: Step, need: Need, memory: _Memory) -> Step | _Written:
         """A step that is refused may name a smaller one."""
-        decision, decided = step.decision, step.decided or step.decision
+        decision, changes = self._with_cause(step, need)
+        decided = step.decided or decision
         async with commit(self._decider, decision, self._writer, self._slots.released) as (placed, report, wrote_spec):
             refusal = None if report.failure is decision.failure else report.failure
             if refusal and (smaller := step.instead(refusal)):
@@ -201,8 +203,10 @@ class Placer:
             self._note_wait(decided, report.failure, placed.generation)
             if wrote_spec and not report.failure:
                 self._sharing.admitted(decision.binding)
+            if wrote_spec:
+                _log_changes(placed.key, changes, is_announced=bool(step.decided) and not report.failure)
             if wrote_spec and step.decided:
-                self._announce(decided, report.failure, memory)
+                self._announce(decided, report.failure, memory, changes)
             elif refusal:
                 self._maybe_half_written.add(placed.key)  # if neither its reply nor a later read got through
             is_news: bool | None = False
@@ -211,6 +215,14 @@ class Placer:
         if is_news and not wrote_spec and (step.decided or refusal):
             self._announce(decided, report.failure, memory)
         return _Written(placed, report.failure, is_reported=is_news is not None)
+
+    def _with_cause(self, step: Step, need: Need) -> tuple[Decision, Sequence[history.Change]]:
+        decision = step.decision
+        if decision.targets is None or decision.targets == decision.binding.targets:
+            return decision, ()
+        why = causes.of(decision, need, step.move, self._decider.clusters.clusters)
+        changes = history.unrecorded(decision.binding, decision.targets, why, self._moves.now())
+        return dataclasses.replace(decision, why=why), changes
 
     async def _need(self, binding: Binding, memory: _Memory) -> Need:
         if (need := self._decider.assess(binding)) is not Need.SETTLED:
@@ -272,15 +284,27 @@ class Placer:
         self._maybe_half_written.discard(placed.key)
         return wrote or is_repeat
 
-    def _announce(self, decision: Decision, failure: Failure | None, memory: _Memory) -> None:
+    def _announce(
+        self, decision: Decision, failure: Failure | None, memory: _Memory, changes: Sequence[history.Change] = ()
+    ) -> None:
         binding, notices = decision.binding, decision.notices
         if failure:
             _log.info("Cannot place", binding=str(binding.key), reason=failure.reason, message=failure.message)
         else:
-            _log.info("Placed", binding=str(binding.key), targets=decision.targets, term=decision.term)
-        self._events.decided(decision, failure)
+            about = _fields(changes[-1]) if changes else {}
+            _log.info("Placed", binding=str(binding.key), targets=decision.targets, term=decision.term, **about)
+        self._events.decided(decision, failure, changes)
         self._events.noticed(binding, (notice for notice in notices if notice not in memory.notices))
         memory.notices = frozenset(notices) if failure is None else memory.notices.union(notices)
+
+
+def _log_changes(key: Key, changes: Sequence[history.Change], *, is_announced: bool) -> None:
+    for change in changes[:-1] if is_announced else changes:
+        _log.info("Targets changed", binding=str(key), by=change.by, **_fields(change))
+
+
+def _fields(change: history.Change) -> dict[str, str]:
+    return {"change": history.route(change), "need": change.need, "cause": change.cause}
 
 
 def _reason_to_retry(step: Step, need: Need, failure: Failure | None) -> str:

@@ -16,6 +16,7 @@ from moorage.decision.sharing.state import Sharing
 from moorage.decision.sharing.trials import Eviction
 from moorage.meters import Meters, start_at_zero
 from moorage.scheduler.events import BindingEvents
+from moorage.writes import claims
 
 _QUEUE = ("scheduler", "queue")
 _WAITS = "Time from a binding's first failure to its placement; 0 if it was placed at once."
@@ -44,11 +45,17 @@ class SharingReports(Collector):
         for each in evictions:
             victim, lost = each.binding, placing.some([f"{n} in {name}" for name, n in each.lost.items()])
             is_outranked = victim.priority < preemptor.priority
-            queue = self._queue_name(preemptor)
-            why = f"has priority {preemptor.priority}" if is_outranked else f"takes back the guarantee of queue {queue}"
+            why = claims.justification(preemptor, victim, self._queue_name(preemptor))
             self._victims.labels("priority" if is_outranked else "guarantee").inc()
             message = f"Preempted by {preemptor.key}, which {why}. Replicas lost: {lost}"
-            _log.info("Preempted", binding=str(victim.key), by=str(preemptor.key), lost=each.lost, why=why)
+            _log.info(
+                "Preempted",
+                binding=str(victim.key),
+                by=str(preemptor.key),
+                before=victim.targets,
+                lost=each.lost,
+                why=why,
+            )
             self._events.tell(victim, records.PREEMPTED, message, warning=True)
             losses.append(f"{victim.key} ({lost})")
         if losses:
@@ -61,9 +68,9 @@ class SharingReports(Collector):
         limit = _gauge("limit", "A queue's limit.", by_resource)
         waiting = _gauge("waiting", "A queue's bindings that lack replicas.", _QUEUE)
         head = _gauge("head_wait_seconds", "How long the first of them has waited.", _QUEUE)
-        claims = GaugeMetricFamily("moorage_claims", "Waiting bindings that room is held for.", labels=("waits_for",))
+        held_for = GaugeMetricFamily("moorage_claims", "Waiting bindings that room is held for.", labels=("waits_for",))
         if sharing is None:
-            return [used, guaranteed, limit, waiting, head, claims]
+            return [used, guaranteed, limit, waiting, head, held_for]
         for key, queue in sharing.known_queues().items():
             use = dict.fromkeys((*queue.guaranteed, *queue.limit), 0) | dict(sharing.books.of_queue(key))
             for gauge, amounts in ((used, use), (guaranteed, queue.guaranteed), (limit, queue.limit)):
@@ -73,9 +80,9 @@ class SharingReports(Collector):
             waiting.add_metric(key, len(waiters))
             head.add_metric(key, max((self._waited(sharing.stored(each.key)) for each in waiters[:1]), default=0))
         held = [bool(each.record.victims) for each in list(sharing.claims) if each.by_cluster]
-        claims.add_metric(("victims",), sum(held))
-        claims.add_metric(("room",), len(held) - sum(held))
-        return [used, guaranteed, limit, waiting, head, claims]
+        held_for.add_metric(("victims",), sum(held))
+        held_for.add_metric(("room",), len(held) - sum(held))
+        return [used, guaranteed, limit, waiting, head, held_for]
 
     def _waited(self, binding: Binding) -> float:
         return records.waited(binding, time.time())

@@ -182,7 +182,7 @@ class Scheduler:
         api, key = self._api, self._served(written).key
         self.apply(written)
         api.refuses_spec, binding = write_fails, self._decider.bindings.stored[key]
-        writer = PlacementWriter(BindingWriter(api, self._mirror), self._decider)
+        writer = PlacementWriter(BindingWriter(api, self._mirror, keeps_history=False), self._decider)
         now = functools.partial(datetime.datetime.now, datetime.UTC)
         step = await goals.next_step(self._decider, binding, now, self._decider.decide_to_commit)
         step = step.after_claim((await writer.claim(step.decision)).refusal)

@@ -9,7 +9,7 @@ import datetime
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from moorage.api import jobs, move
+from moorage.api import history, jobs, move
 from moorage.api import sharing as records
 from moorage.api.binding import Binding, Key
 from moorage.api.resources import demand
@@ -75,6 +75,12 @@ async def write_claim(decider: Decider, decision: Decision, writer: BindingWrite
     return Claimed(evicted)
 
 
+def justification(preemptor: Binding, victim: Binding, queue: str = "") -> str:
+    if victim.priority < preemptor.priority:
+        return f"has priority {preemptor.priority}"
+    return f"takes back the guarantee of {f'queue {queue}' if queue else 'its queue'}"
+
+
 def eviction_patch(victim: Binding, eviction: Eviction, preemptor: Binding) -> patches.Patch:
     left = [name for name in victim.targets if name not in eviction.targets and name not in victim.evicting]
     tasks = [patches.stopping_task(name, records.PREEMPTED) | {"gracePeriodSeconds": _TASK_SECONDS} for name in left]
@@ -108,7 +114,8 @@ async def _evict(eviction: Eviction, preemptor: Binding, writer: BindingWriter) 
             raise Superseded
         return eviction_patch(latest, eviction, preemptor)
 
-    return await writer.write("spec", chosen, make_patch)
+    cause = f"preempted by {preemptor.key}, which {justification(preemptor, chosen)}"
+    return await writer.write("spec", chosen, make_patch, history.Why(history.SCHEDULER, records.PREEMPTED, cause))
 
 
 async def _report(evicted: Binding, preemptor: Binding, writer: BindingWriter, now: float) -> None:

@@ -5,13 +5,16 @@ new copy, and it is for the patch's maker to say whether what has changed speaks
 """
 
 import asyncio
+import datetime
 import re
+import time
 from collections.abc import Awaitable, Callable
 from typing import Literal, Protocol
 
 import msgspec
 
 from moorage.api import binding as bindings
+from moorage.api import history
 from moorage.api.binding import Binding
 from moorage.decision.commit import Superseded
 from moorage.decision.mirror import Mirror
@@ -51,9 +54,12 @@ class BindingWriter:
         *,
         pay: Callable[[], Awaitable[object]] = lambda: asyncio.sleep(0),
         count: Callable[[Part, str], None] = lambda _part, _result: None,
+        keeps_history: bool = True,
+        clock: Callable[[], float] = time.time,
     ) -> None:
         """`pay` waits for the budget of one request. It comes before the patch is made, so conflicts are rare."""
         self._api, self._mirror, self._pay, self._count = api, mirror, pay, count
+        self._keeps_history, self._clock = keeps_history, clock
 
     async def read(self, binding: Binding) -> Binding:
         await self._pay()
@@ -62,10 +68,28 @@ class BindingWriter:
         except KubeError as error:
             raise WriteFailed(error) from None
 
-    async def write(self, part: Part, binding: Binding, make_patch: Callable[[Binding], Patch | None]) -> Binding:
-        """Patch the latest copy, and return the stored one. Raises `WriteFailed`, or `Superseded` if it is gone."""
+    async def write(
+        self,
+        part: Part,
+        binding: Binding,
+        make_patch: Callable[[Binding], Patch | None],
+        why: history.Why | None = None,
+    ) -> Binding:
+        """Patch the latest copy, and return the stored one. Raises `WriteFailed`, or `Superseded` if it is gone.
+
+        If the patch changes the targets, `why` goes into the history with it.
+        """
+
+        def with_history(latest: Binding) -> Patch | None:
+            patch = make_patch(latest)
+            return (
+                self._with_history(patch, latest, why)
+                if why and patch and "clusters" in patch.get("spec", ())
+                else patch
+            )
+
         try:
-            return await self._write(part, binding, make_patch)
+            return await self._write(part, binding, with_history)
         except KubeError as error:
             raise WriteFailed(error) from None
 
@@ -104,6 +128,16 @@ class BindingWriter:
             if (latest := await self.read(binding)).uid != binding.uid:
                 raise Superseded
         raise ApiError(409, "Conflict", f"the binding changed before each of {_MOST_CONFLICTS} writes")
+
+    def _with_history(self, patch: Patch, latest: Binding, why: history.Why) -> Patch:
+        targets = {each["name"]: each.get("replicas", 0) for each in patch["spec"]["clusters"] or ()}
+        if targets == latest.targets or not (self._keeps_history or latest.verbatim.history):
+            return patch
+        now = datetime.datetime.fromtimestamp(self._clock(), datetime.UTC)
+        # One that is no longer kept would blame other controllers for our changes.
+        text = history.after(latest, targets, why, now) if self._keeps_history else None
+        patch.setdefault("metadata", {}).setdefault("annotations", {})[bindings.HISTORY] = text
+        return patch
 
     def _cached(self, binding: Binding) -> Binding:
         cached = self._mirror.decider.bindings.stored.get(binding.key)

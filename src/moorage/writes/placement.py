@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 
 from moorage.api import jobs, sharing
 from moorage.api.binding import Binding
+from moorage.api.history import Why
 from moorage.api.move import MOVE, REQUEST
 from moorage.decision import patches
 from moorage.decision.commit import Superseded
@@ -36,6 +37,7 @@ class PlacementWriter:
         targets: Mapping[str, int],
         annotations: Mapping[str, str | None],
         move: MoveWrite | None = None,
+        why: Why | None = None,
     ) -> Binding:
         """Store the targets and the applied placement. Returns the binding at the generation that has them."""
 
@@ -49,7 +51,7 @@ class PlacementWriter:
             return patches.spec_patch(latest, targets, self._components(latest), annotations, move)
 
         try:
-            return await self._writer.write("spec", decided, make_patch)
+            return await self._writer.write("spec", decided, make_patch, why)
         except WriteFailed as error:
             if error.maybe_applied and (stored := await self._landed(decided, targets, annotations, move)):
                 return stored

@@ -42,6 +42,7 @@ class Settings(service.Service):
     )
     cool_down: Duration = flag(300.0, "How long a binding is left alone after it was descheduled.")
     max_per_round: int = flag(100, "The most bindings that one round changes.")
+    history: bool = flag(True, "Record each change of targets, and its cause, in the annotation moorage/history.")
     decisions: decision_flags.SchedulerDecisionFlags = group()
     estimators: EstimatorClient = group()
     election: service.LeaderElection = group(leader_elect_resource_name="karmada-descheduler")
@@ -169,7 +170,7 @@ async def _serve(configured: Configured, runtime: "Runtime") -> None:
 
         async def deschedule(fenced: "Client") -> None:
             recorder = Recorder(fenced, "karmada-descheduler", qps=api.kube_api_qps, burst=api.kube_api_burst)
-            writer = MoveWriter(BindingWriter(fenced, mirror), recorder)
+            writer = MoveWriter(BindingWriter(fenced, mirror, keeps_history=settings.history), recorder)
             parts = configured.parts(decider, estimators, writer, metrics, failovers=failovers)
             await loop.run(*parts, HandoverWatcher(decider, writer, metrics), writer, recorder, interval, runtime.stop)
 

@@ -1,6 +1,5 @@
 """`moorage drain`."""
 
-import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from moorage import errors
-from moorage.cli import console
+from moorage.cli import output
 from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import Flags, argument, flag, group
 from moorage.cli.flags.values import Duration
@@ -93,7 +92,7 @@ async def _run(settings: Settings, invocation: Invocation) -> int:
             return 0
         if settings.dry_run:
             if settings.rehearsal.descheduler_config and not config.strategy("Drain"):
-                console.print_notices([f"{settings.rehearsal.descheduler_config} does not list the strategy Drain"])
+                output.print_notices([f"{settings.rehearsal.descheduler_config} does not list the strategy Drain"])
             standings, cut_short = await rehearsal.rehearse(decider, cluster, config), ""
             moved = sum(each.stage is Stage.MOVING for each in standings)
             left = sum(each.stage in (Stage.LEFT, Stage.NEEDED) for each in standings)
@@ -105,39 +104,25 @@ async def _run(settings: Settings, invocation: Invocation) -> int:
             )
             left = sum(each.stage is not Stage.STAYS for each in standings)
             _say("")
-    console.print_lines(report.listing(standings, width=console.width(), is_dry=settings.dry_run))
+    output.print_lines(report.listing(standings, width=output.width(), is_dry=settings.dry_run))
     if cut_short:
         _say(cut_short)
-    console.print_lines([report.verdict(cluster, moved, left, is_dry=settings.dry_run)])
+    output.print_lines([report.verdict(cluster, moved, left, is_dry=settings.dry_run)])
     return int(left > 0)
 
 
 @contextlib.asynccontextmanager
 async def _watching(client: "Client", decider: "Decider", cluster: str) -> AsyncIterator[None]:
-    from moorage.api import binding
-    from moorage.api import cluster as cluster_api
-    from moorage.decision import metadata_mirror
+    from moorage.decision.following import Following
     from moorage.decision.mirror import Mirror
     from moorage.schema import spelling
 
-    # A watch tries again for ever, so a wrong server or a missing right has to show first.
-    for collection in (cluster_api.PATH, binding.NAMESPACED_PATH, binding.CLUSTER_PATH):
-        await client.get(f"{collection}?limit=1")
-    mirror = Mirror(decider)
-    watches, of_metadata = mirror.watches(client).values(), mirror.metadata.watches(client)
-    tasks = [asyncio.create_task(watch.run()) for watch in (*watches, *of_metadata)]
-    try:
-        for watch in watches:
-            await watch.synced.wait()
+    following = Following(client, Mirror(decider))
+    async with following.running():
+        await following.loaded()
         if cluster not in (known := decider.clusters.clusters):
             raise errors.UsageError(f"there is no cluster {cluster}{spelling.suggestion(cluster, known)}")
-        await metadata_mirror.loaded_or_failing(of_metadata)
-        await decider.start()
         yield
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def _progress() -> Callable[[Sequence["Standing"], int], None]:

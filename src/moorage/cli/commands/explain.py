@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from moorage.cli import console
+from moorage.cli import output
 from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import argument, flag
 from moorage.cli.groups import decision_flags, previewing
@@ -42,13 +42,13 @@ def run(settings: Settings, invocation: Invocation) -> int:
     concerning = (
         each for each in answers.plan.remarks if each.subject in subjects or explanation.workload in each.message
     )
-    console.print_notices(manifests.describe(list(concerning)))
+    output.print_notices(manifests.describe(list(concerning)))
     if settings.output == "table":
-        console.print_lines(explain_text.render(explanation, width=console.width(), everything=settings.everything))
+        output.print_lines(explain_text.render(explanation, width=output.width(), everything=settings.everything))
     elif settings.output == "json":
-        console.print_bytes([lists.pretty_json(explanation), b"\n"])
+        output.print_bytes([lists.pretty_json(explanation), b"\n"])
     else:
-        console.print_bytes([lists.plain_yaml(msgspec.to_builtins(explanation))])
+        output.print_bytes([lists.plain_yaml(msgspec.to_builtins(explanation))])
     return int(explanation.reason is not None or bool(explanation.stored and explanation.stored.stands))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from moorage.cli import console
+from moorage.cli import output
 from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import flag
 from moorage.cli.flags.values import Repeated
@@ -70,19 +70,19 @@ def run(settings: Settings, invocation: Invocation) -> int:
     plan = answers.plan
     match settings.output:
         case "table":
-            console.print_lines(plan_text.render(answers, width=console.width(), everything=settings.everything))
+            output.print_lines(plan_text.render(answers, width=output.width(), everything=settings.everything))
         case "json" | "yaml":
-            console.print_notices([*plan.notices, *plan.unknowns, *verdict.warnings(answers)])
+            output.print_notices([*plan.notices, *plan.unknowns, *verdict.warnings(answers)])
             as_list = lists.as_json if settings.output == "json" else lists.as_yaml
-            console.print_bytes(as_list(outcome.written(plan.made_at) for outcome in plan.outcomes))
+            output.print_bytes(as_list(outcome.written(plan.made_at) for outcome in plan.outcomes))
         case "summary-json":
-            console.print_bytes([lists.pretty_json(summary.of(answers)), b"\n"])
+            output.print_bytes([lists.pretty_json(summary.of(answers)), b"\n"])
         case "markdown":
-            console.print_bytes([markdown.render(answers).encode(errors="replace")])
+            output.print_bytes([markdown.render(answers).encode(errors="replace")])
         case "html":
             from moorage.preview.render import page
 
-            console.print_bytes([page.render(answers, explanations).encode(errors="replace")])
+            output.print_bytes([page.render(answers, explanations).encode(errors="replace")])
     return int(bool(answers.failed_on))
 
 

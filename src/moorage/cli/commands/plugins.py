@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from moorage.cli import console
+from moorage.cli import output
 from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import flag, group
 from moorage.cli.groups import decision_flags, from_values, service
@@ -50,7 +50,7 @@ def run(settings: Settings, invocation: Invocation) -> int:
     if settings.output == "json":
         print(json.dumps(report, indent=2))
     else:
-        console.print_lines(_lines(report))
+        output.print_lines(_lines(report))
     return 0
 
 

@@ -55,6 +55,7 @@ class Settings(service.Service, decision_flags.FileBackedFlags):
     settle_window: Duration = flag(
         0.0, "After an edit of a binding, wait this long for more before deciding. Evictions never wait."
     )
+    history: bool = flag(True, "Record each change of targets, and its cause, in the annotation moorage/history.")
     decisions: decision_flags.DecisionFlags = group()
     estimators: OptionalEstimatorClient = group()
     election: service.LeaderElection = group()
@@ -101,7 +102,7 @@ async def _serve(settings: Settings, setup: "Setup", runtime: "Runtime") -> None
 
         api, counts = settings.api, metrics.SchedulerMetrics(runtime.registry)
         policy = settings.retries.policy(settings.feature_gates)
-        limits = loop.Limits(api.kube_api_qps, api.kube_api_burst, policy, settings.settle_window)
+        limits = loop.Limits(api.kube_api_qps, api.kube_api_burst, policy, settings.settle_window, settings.history)
 
         async def schedule(fenced: "Client") -> None:
             scheduler = loop.Scheduler(fenced, decider, mirror, limits, counts)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from moorage import errors
-from moorage.cli import console
+from moorage.cli import output
 from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import Flags, argument, flag, group
 from moorage.cli.groups import previewing
@@ -48,13 +48,13 @@ def run(settings: Settings, _invocation: Invocation) -> int:
             return await live.read(client, findings)
 
     found = asyncio.run(read())
-    console.print_notices(manifests.describe(findings.notices))
+    output.print_notices(manifests.describe(findings.notices))
     file = settings.file or ("" if settings.output in _FORMATS else settings.output)
     is_json = settings.output == "json" or (settings.output != "yaml" and file.lower().endswith(".json"))
     bodies = (overrides.only_what_counts(body) if body["kind"] in kinds.OVERRIDES else body for body, _ in found)
     chunks = (lists.as_json if is_json else lists.as_yaml)(map(live.without_credentials, bodies))
     if file in ("", "-"):
-        console.print_bytes(chunks)
+        output.print_bytes(chunks)
         return 0
     try:
         _save(Path(file), chunks)

@@ -1,14 +1,14 @@
-"""What `plan` and `explain` share: the flags that name the input and the what-if, and running a plan from them."""
+"""What the commands that only read share: the flags that name the input and the what-if, loading, and planning."""
 
 import contextlib
 import datetime
 import gc
 import itertools
 import sys
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from moorage.cli import console
+from moorage.cli import output
 from moorage.cli.flags.command import Invocation
 from moorage.cli.flags.declare import Flags, flag, group
 from moorage.cli.flags.values import Repeated
@@ -67,8 +67,8 @@ class WhatIf(Flags):
         )
 
 
-class Previewing(Features):
-    """The settings that `plan` and `explain` start from."""
+class Reading(Features):
+    """The settings of a command that reads files or a control plane."""
 
     files: Repeated = flag(
         (),
@@ -80,11 +80,8 @@ class Previewing(Features):
     namespace: str = flag(
         "", "The namespace of objects that name none, and of workloads named here.", short="n", placeholder="NAME"
     )
-    everything: bool = flag(False, "List every binding and cluster, however many there are.", name="all")
     control_plane: ControlPlane = group()
-    what_if: WhatIf = group()
     deciding: from_values.DecisionFlagsOrValues = group()
-    estimators: OptionalEstimatorClient = group()
     logging: Logging = group()
 
     @property
@@ -94,78 +91,128 @@ class Previewing(Features):
     def problems(self) -> Iterator[str]:
         if not self.files and not self.is_live:
             yield "name the input: files with -f PATH, a control plane with --kubeconfig or --context, or both"
-        if self.estimators.in_use() and not self.is_live:
-            yield "--enable-scheduler-estimator needs --kubeconfig or --context, to find the estimators' Services"
         if self.files.count("-") > 1:
             yield "standard input can be read only once"
         if "" in self.files:
             yield "-f needs a path"
 
 
+class Looking(Reading):
+    """The settings of `status` and `console`, which show one source as it is."""
+
+    lease_namespace: str = flag("karmada-system", "Where the schedulers' Leases are.", placeholder="NAME")
+
+    def problems(self) -> Iterator[str]:
+        if self.files and self.is_live:
+            yield "give files or a control plane, not both; moorage plan shows what files would change"
+
+
+class Previewing(Reading):
+    """The settings that `plan` and `explain` start from."""
+
+    everything: bool = flag(False, "List every binding and cluster, however many there are.", name="all")
+    what_if: WhatIf = group()
+    estimators: OptionalEstimatorClient = group()
+
+    def problems(self) -> Iterator[str]:
+        if self.estimators.in_use() and not self.is_live:
+            yield "--enable-scheduler-estimator needs --kubeconfig or --context, to find the estimators' Services"
+
+
 Choice = Callable[["State"], "Key | None"]
 Result = tuple["Answers", dict["Key", "Explanation"]]
+
+
+class Stored(NamedTuple):
+    """What a control plane has given."""
+
+    objects: Sequence["Found"] = ()
+    labels: Mapping["Reference", "Observed"] = {}
+    estimators: "Estimators | None" = None
 
 
 def make_plan(
     settings: Previewing, invocation: Invocation, questions: "Questions", *, explain: Choice | None
 ) -> Result:
     """`explain` picks the binding to explain, or None for as many as a page holds."""
+    from moorage.preview.input import files, manifests
     from moorage.runtime import loops
+
+    async def make() -> Result:
+        setup = settings.deciding.setup(invocation, settings, estimators=settings.estimators.in_use())
+        findings = manifests.Findings()
+        async with contextlib.AsyncExitStack() as cleanup:
+            cleanup.enter_context(rare_garbage_collection())
+            # Before any progress is drawn, since a credential plugin may have to ask something.
+            stored = await connect(settings, settings.estimators, setup, findings, cleanup)
+            progress = cleanup.enter_context(output.progress())
+            state = load(settings, setup, stored, files.read(settings.files, findings), findings)
+            scenario = settings.what_if.scenario(state, settings.namespace)
+            return await answer(questions, state, scenario, setup, stored, findings, explain, progress)
 
     # Whatever a plugin prints must not end up in the report.
     with contextlib.redirect_stdout(sys.stderr), loops.runner() as runner:
-        return loops.run(runner, _make_plan(from_values.underlay(settings), invocation, questions, explain))
+        settings = from_values.underlay(settings)
+        return loops.run(runner, make())
 
 
-async def _make_plan(
-    settings: Previewing, invocation: Invocation, questions: "Questions", explain: Choice | None
+def load(
+    settings: Reading, setup: "Setup", stored: Stored, written: Iterable["Found"], findings: "Findings"
+) -> "State":
+    from moorage.preview.plan import state
+
+    return state.load(
+        itertools.chain(stored.objects, written),
+        namespace=settings.namespace or "default",
+        gates=setup.gates,
+        karmada=setup.karmada,
+        findings=findings,
+        metadata_of=setup.metadata_of,
+        stored_metadata=stored.labels,
+    )
+
+
+async def answer(
+    questions: "Questions",
+    state: "State",
+    scenario: "Scenario",
+    setup: "Setup",
+    stored: Stored,
+    findings: "Findings",
+    explain: Choice | None,
+    progress: Callable[[int, int], None],
 ) -> Result:
     from moorage.preview.explain.explainer import Explainer
-    from moorage.preview.input import files, manifests
-    from moorage.preview.plan import state
     from moorage.preview.questions import asking
 
-    setup = settings.deciding.setup(invocation, settings, estimators=settings.estimators.in_use())
-    findings, namespace = manifests.Findings(), settings.namespace or "default"
-    async with contextlib.AsyncExitStack() as cleanup:
-        cleanup.enter_context(_rare_garbage_collection())
-        # Before any progress is drawn, since a credential plugin may have to ask something.
-        stored, labels, estimators = (
-            await _connect(settings, setup, findings, cleanup) if settings.is_live else ([], {}, None)
-        )
-        progress = cleanup.enter_context(console.progress())
-        found = itertools.chain(stored, files.read(settings.files, findings))
-        loaded = state.load(
-            found,
-            namespace=namespace,
-            gates=setup.gates,
-            karmada=setup.karmada,
-            findings=findings,
-            metadata_of=setup.metadata_of,
-            stored_metadata=labels,
-        )
-        scenario = settings.what_if.scenario(loaded, settings.namespace)
-        if estimators:
-            estimators.set_clusters({name: cluster.sync_mode for name, cluster in loaded.clusters.items()})
-        explainer = Explainer(loaded, scenario, explain(loaded)) if explain else None
-        answers = await asking.ask(
-            questions,
-            loaded,
-            scenario,
-            lambda: setup.decider(estimators=estimators),
-            findings,
-            now=datetime.datetime.now(datetime.UTC).replace(microsecond=0),
-            explainer=explainer,
-            progress=progress,
-        )
+    if stored.estimators:
+        stored.estimators.set_clusters({name: cluster.sync_mode for name, cluster in state.clusters.items()})
+    explainer = Explainer(state, scenario, explain(state)) if explain else None
+    answers = await asking.ask(
+        questions,
+        state,
+        scenario,
+        lambda: setup.decider(estimators=stored.estimators),
+        findings,
+        now=datetime.datetime.now(datetime.UTC).replace(microsecond=0),
+        explainer=explainer,
+        progress=progress,
+    )
     if explainer:
         explainer.add_dependencies(answers.plan.dependencies)
     return answers, explainer.explanations if explainer else {}
 
 
-async def _connect(
-    settings: Previewing, setup: "Setup", findings: "Findings", cleanup: contextlib.AsyncExitStack
-) -> tuple[list["Found"], dict["Reference", "Observed"], "Estimators | None"]:
+async def connect(
+    settings: Reading,
+    asking: OptionalEstimatorClient | None,
+    setup: "Setup",
+    findings: "Findings",
+    cleanup: contextlib.AsyncExitStack,
+) -> Stored:
+    """Nothing, unless the settings name a control plane."""
+    if not settings.is_live:
+        return Stored()
     import prometheus_client
 
     from moorage.kube import karmada_version
@@ -177,14 +224,14 @@ async def _connect(
     labels = await live.read_metadata(client, setup.metadata_of, findings)
     if mismatch := await karmada_version.mismatch(client, settings.karmada_version):
         findings.notices.append(manifests.Finding(mismatch, live.ORIGIN))
-    if not settings.estimators.in_use():
-        return stored, labels, None
-    estimators = settings.estimators.client(client, prometheus_client.CollectorRegistry())
-    return stored, labels, await cleanup.enter_async_context(estimators)
+    if not (asking and asking.in_use()):
+        return Stored(stored, labels)
+    estimators = asking.client(client, prometheus_client.CollectorRegistry())
+    return Stored(stored, labels, await cleanup.enter_async_context(estimators))
 
 
 @contextlib.contextmanager
-def _rare_garbage_collection() -> Iterator[None]:
+def rare_garbage_collection() -> Iterator[None]:
     """The input is millions of objects that last until the end. Walking them again and again would double the time."""
     young, middle, old = gc.get_threshold()
     gc.set_threshold(20_000, middle, 1_000)

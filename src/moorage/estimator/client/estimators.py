@@ -6,7 +6,7 @@ async with Estimators(settings, api=client, registry=registry) as estimators:
 """
 
 import asyncio
-import itertools
+import heapq
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
@@ -196,6 +196,6 @@ def _read(sent: _Addressed, result: Result, reply: bytes) -> list[tuple[str, Res
     except (DecodeError, ValueError):
         link.warn("Estimator's answer cannot be read", call.method)
         return [(cluster, "error", 0) for cluster in clusters]
-    for cluster, reason in itertools.islice(refusals.items(), _REFUSALS_LOGGED):
+    for cluster, reason in heapq.nsmallest(_REFUSALS_LOGGED, refusals.items()):
         link.warn("Estimator refused a question", f"{cluster}: {reason}")
     return [(cluster, "error" if cluster in refusals else result, count) for cluster, count in counts]

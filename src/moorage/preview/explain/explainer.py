@@ -4,6 +4,7 @@ import collections
 from collections.abc import Iterable, Iterator
 
 from moorage import placing
+from moorage.api import history
 from moorage.api.binding import Binding, Key
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
@@ -24,7 +25,9 @@ _ALL_WORK, _WORK_ON_A_PAGE = 6000, 600
 class Explainer:
     """Explains one binding, or with `only` None as many as `QUOTAS` allows."""
 
-    def __init__(self, state: State, scenario: Scenario, only: Key | None = None) -> None:
+    def __init__(self, state: State, scenario: Scenario, only: Key | None = None, *, is_brief: bool = False) -> None:
+        """A brief explanation is one for a page: it has no hints, and less work goes into its remedies."""
+        self._is_brief = is_brief or only is None
         self._state, self._scenario = state, scenario
         self._explained: collections.Counter[Fate] = collections.Counter()
         self._work_left: float = _ALL_WORK
@@ -48,7 +51,7 @@ class Explainer:
         if not made and binding.placement and binding.scheduler_name in decider.profiles:
             decision = await decider.decide(binding, tracing=True)
         terms = list(self._terms(decision)) if decision else []
-        found = hints.find(decider, decision, is_decided=made is not None) if decision and self.only else None
+        found = hints.find(decider, decision, is_decided=made is not None) if decision and not self._is_brief else None
         resource, policy = binding.resource, policies.claimant(binding.annotations)
         return Explanation(
             binding=str(binding.key),
@@ -68,6 +71,7 @@ class Explainer:
             reason=failure.reason if failure else None,
             message=failure.message if failure else None,
             stored=self._stored(outcome, decider),
+            history=history.of(self._state.entries[binding.key].running),
             terms=terms,
             remedies=await self._remedies(made, decider) if made and made.failure and failure else [],
             hints=[each async for each in found] if found else [],
@@ -75,7 +79,7 @@ class Explainer:
 
     async def _remedies(self, failed: Decision, decider: Decider) -> list[Remedy] | None:
         """None if the work ran out before any was found."""
-        work = _ALL_WORK if self.only else min(self._work_left, _WORK_ON_A_PAGE)
+        work = min(self._work_left, _WORK_ON_A_PAGE) if self._is_brief else _ALL_WORK
         if work <= 0:
             return None
         found = await (search := remedies.Search(decider, work)).run(failed)

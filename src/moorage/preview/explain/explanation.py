@@ -5,6 +5,8 @@ from typing import Literal
 
 import msgspec
 
+from moorage.api.history import Change
+
 Verdict = Literal["placed", "selected", "feasible", "refused"]
 _MOST_DETAILS = 5
 
@@ -118,6 +120,7 @@ class Explanation(_Part, kw_only=True):
     reason: str | None
     message: str | None
     stored: Stored | None
+    history: list[Change]
     terms: list[Term]
     remedies: list[Remedy] | None
     """None when the search ran out of work before it found any."""

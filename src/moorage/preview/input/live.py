@@ -54,11 +54,12 @@ async def connected(kubeconfig: str, context: str) -> AsyncIterator[kube.Client]
         yield client
 
 
-async def read(client: kube.Client, findings: Findings) -> list[Found]:
+async def read(client: kube.Client, findings: Findings, *, only_essential: bool = False) -> list[Found]:
     """The Clusters and bindings, and whichever of the kinds that shape bindings may be listed."""
     found: list[Found] = []
-    listings = await asyncio.gather(*(_list(client, kind) for kind in _KINDS), return_exceptions=True)
-    for kind, listing in zip(_KINDS, listings, strict=True):
+    wanted = [kind for kind in _KINDS if kind.kind in _ESSENTIAL or not only_essential]
+    listings = await asyncio.gather(*(_list(client, kind) for kind in wanted), return_exceptions=True)
+    for kind, listing in zip(wanted, listings, strict=True):
         plural, status = kind.resource, listing.status if isinstance(listing, ApiError) else 0
         if not isinstance(listing, BaseException):
             found += (Found(body, ORIGIN) for body in listing)

@@ -16,6 +16,22 @@ from moorage.preview.plan.scenario import Scenario
 from moorage.preview.plan.state import State
 
 
+async def start(decider: Decider, state: State, now: datetime.datetime) -> queues.Uses:
+    """Put a state into a new decider. Returns what the queues use before the input is applied."""
+    for cluster in state.clusters.values():
+        decider.clusters.put(cluster)
+    if decider.sharing:
+        decider.sharing.now, decider.sharing.skips_delays = now.timestamp, True
+        for entry in state.entries.values():
+            decider.bindings.put(entry.running)
+    used_before = queues.uses(decider.sharing)
+    for entry in state.entries.values():
+        decider.bindings.put(entry.binding)
+    decider.metadata.objects, decider.metadata.why_absent = dict(state.metadata), labels.WHY_ABSENT
+    await decider.start()
+    return used_before
+
+
 class Planner:
     def __init__(
         self,
@@ -34,7 +50,7 @@ class Planner:
 
     async def run(self, findings: Findings, now: datetime.datetime) -> Plan:
         state, scenario = self._state, self._scenario
-        used_before = await self._start(now)
+        used_before = await start(self._decider, state, now)
         decider = self._decider.overlay() if self._counts_room else self._decider
         quotas = Quotas(state.quotas, (entry.running for entry in state.entries.values()))
         round_ = self.round = Round(
@@ -59,22 +75,6 @@ class Planner:
             queues.loads(decider.sharing, used_before),
             dependencies.find(state, outcomes),
         )
-
-    async def _start(self, now: datetime.datetime) -> queues.Uses:
-        """Returns what the queues use before the input is applied."""
-        decider, entries = self._decider, self._state.entries.values()
-        for cluster in self._state.clusters.values():
-            decider.clusters.put(cluster)
-        if decider.sharing:
-            decider.sharing.now, decider.sharing.skips_delays = now.timestamp, True
-            for entry in entries:
-                decider.bindings.put(entry.running)
-        used_before = queues.uses(decider.sharing)
-        for entry in entries:
-            decider.bindings.put(entry.binding)
-        decider.metadata.objects, decider.metadata.why_absent = dict(self._state.metadata), labels.WHY_ABSENT
-        await decider.start()
-        return used_before
 
     async def _place_new(self) -> int:
         """Give a what-if something to move, by first placing the bindings that have never been decided."""

@@ -10,7 +10,7 @@ import collections
 import dataclasses
 import datetime
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMapping
 from typing import Protocol
 
 import msgspec
@@ -71,7 +71,7 @@ class Round:
     def __init__(
         self,
         decider: Decider,
-        entries: dict[Key, Entry],
+        entries: MutableMapping[Key, Entry],
         quotas: Quotas,
         now: datetime.datetime,
         *,

@@ -1,7 +1,7 @@
 """The clusters and bindings that a control plane would hold once the input had been applied to it."""
 
 import dataclasses
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -74,7 +74,7 @@ class Entry:
 @dataclass(frozen=True, slots=True)
 class State:
     clusters: dict[str, Cluster]
-    entries: dict[Key, Entry]
+    entries: Mapping[Key, Entry]
     """In the order in which an API server lists them."""
     unbound: dict[Identity, str]
     """Why an object of the input has no binding."""
@@ -88,6 +88,7 @@ class State:
     """Whether the input edits or adds a Cluster or a quota."""
     as_stored: Callable[[], "State"]
     """Without what the input edits or adds."""
+    leases: Sequence[Object] = ()
 
 
 def load(
@@ -151,6 +152,7 @@ class _Loader:
             quotas=quotas.read(objects, self.gates, findings),
             changes_capacity=objects.changes_capacity(),
             as_stored=lambda: earlier.state(objects.as_stored(), Findings()),
+            leases=[each.body for each in objects.of_kind("coordination.k8s.io", "Lease")],
         )
 
 

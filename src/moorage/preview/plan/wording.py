@@ -4,7 +4,9 @@ import collections
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from moorage.api.cluster import Cluster
 from moorage.api.placement import Strategy
+from moorage.moves import destinations
 from moorage.preview.input.manifests import some
 from moorage.preview.plan.loads import Load, Usage
 from moorage.preview.plan.results import Dependency, Fate, Plan, Planned
@@ -208,4 +210,13 @@ def usage(used: Usage | None) -> str:
 
 
 def load_state(load: Load) -> str:
-    return load.out or ("overloaded" if load.overloaded else "")
+    return load.out or ("overloaded" if load.overloaded else cluster_state(load.cluster))
+
+
+def cluster_state(cluster: Cluster) -> str:
+    """Nothing for one that is well."""
+    if cluster.terminating:
+        return "being deleted"
+    if cluster.down:
+        return "not ready"
+    return "draining" if destinations.is_draining(cluster) else ""

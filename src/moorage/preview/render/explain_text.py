@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from moorage.api import history, wire
 from moorage.preview.explain import explanation as model
 from moorage.preview.explain.explanation import ClusterRow, Explanation, Group, Term
 from moorage.preview.input.manifests import some
@@ -31,6 +32,20 @@ def render(explanation: Explanation, *, width: int | None, everything: bool) -> 
         yield BLANK
     for hint in explanation.hints:
         yield from terminal.paragraph(hint, width, first="Hint: ", indent="      ")
+    if explanation.history:
+        yield from (BLANK, line("History", "bold"))
+    for change in explanation.history:
+        yield from terminal.paragraph(f"{when(change)}  {history.route(change)}", width, first="  ", indent="    ")
+        yield from terminal.paragraph(cause(change), width, indent="    ", style="dim")
+
+
+def when(change: history.Change) -> str:
+    return wire.timestamp(change.at) if change.at else "since then"
+
+
+def cause(change: history.Change) -> str:
+    by = "another controller" if change.by == history.OTHER else f"the {change.by}"
+    return f"{change.need}, by {by}{f' in {change.steps} steps' * (change.steps > 1)}: {change.cause}"
 
 
 def _failure(explanation: Explanation, width: int | None) -> Iterator[Line]:

@@ -8,7 +8,7 @@ from moorage import errors
 from moorage.preview.plan import wording
 from moorage.preview.plan.results import Fate, Plan, Planned
 from moorage.preview.questions.answers import Answers
-from moorage.preview.render import tables, verdict
+from moorage.preview.render import plan_tables, verdict
 
 # GitHub refuses a comment of more than 65,536 characters. These are the shares of each part.
 _BINDINGS_LIMIT, _LOADS_LIMIT, _TABLE_LIMIT, _NOTICES_LIMIT = 8_000, 4_000, 2_500, 4_000
@@ -28,7 +28,7 @@ def render(answers: Answers) -> str:
         rows: Iterable[Sequence[str]] = map(_unplaced, unplaced)
         blocks += ["#### Cannot be placed", _table(("Binding", "Outcome", "Why"), rows, len(unplaced))]
     blocks += _notices("Not counted", plan.unknowns)
-    for table in tables.of(answers):
+    for table in plan_tables.of(answers):
         blocks += [f"#### {table.title}", _table(table.header, table.rows, len(table.rows), _TABLE_LIMIT)]
         blocks += map(_text, table.sentences)
     if moved := plan.by_fate[Fate.MOVED]:

@@ -8,7 +8,7 @@ from moorage.preview.plan import wording
 from moorage.preview.plan.loads import Load
 from moorage.preview.plan.results import Fate, Plan, Planned
 from moorage.preview.questions.answers import Answers
-from moorage.preview.render import tables, terminal, verdict
+from moorage.preview.render import plan_tables, table, terminal, verdict
 from moorage.preview.render.terminal import BLANK, Line, Span, Style, line
 
 _STYLES: Mapping[Fate, Style] = {
@@ -55,8 +55,8 @@ def _body(answers: Answers, width: int | None, everything: bool) -> Iterator[Lin
     yield from _ignored(plan, width, everything)
     yield from _loads(plan, everything)
     yield from _notices("Notices", plan.notices, "cyan", width, most)
-    for table in tables.of(answers, everything=everything):
-        yield from _table(table, width, most)
+    for each in plan_tables.of(answers, everything=everything):
+        yield from table.lines(each, width, most)
     yield from _section("Changed, but not counted", plan.by_fate[Fate.UNCOUNTED], width, everything)
     yield from _notices("Not counted", plan.unknowns, "yellow", width, most)
     yield from _section("Cannot be placed", verdict.unplaced(answers), width, everything)
@@ -121,20 +121,8 @@ def _notices(title: str, notices: Sequence[str], style: Style, width: int | None
         yield line(title, "bold")
         for notice in notices[:most]:
             yield from terminal.paragraph(notice, width, first="  * ", indent="    ", style=style)
-        yield from _more(len(notices) - len(notices[:most]), "notice", "  ")
+        yield from table.more(len(notices) - len(notices[:most]), "notice", "  ")
         yield BLANK
-
-
-def _table(table: tables.Table, width: int | None, most: int | None) -> Iterator[Line]:
-    rows = [
-        [Span(cell, "red" if at < table.alarming else "") for cell in row] for at, row in enumerate(table.rows[:most])
-    ]
-    yield line(table.title, "bold")
-    yield from terminal.table([each.upper() for each in table.header], rows)
-    yield from _more(len(table.rows) - len(rows), table.noun, "  ")
-    for sentence in table.sentences:
-        yield from terminal.paragraph(sentence, width, first="  ", indent="    ")
-    yield BLANK
 
 
 def _outcome(outcome: Planned, name_width: int, width: int | None, everything: bool) -> Iterator[Line]:
@@ -149,7 +137,7 @@ def _outcome(outcome: Planned, name_width: int, width: int | None, everything: b
         for shift in shown:
             text = f"      {shift.sign} {shift.cluster:{cluster_width}}  {wording.shift(shift)}"
             yield line(text, _SHIFT_STYLES[shift.sign])
-        yield from _more(len(shifts) - len(shown), "cluster", "        ")
+        yield from table.more(len(shifts) - len(shown), "cluster", "        ")
     for sentence in wording.remarks(outcome):
         yield from terminal.paragraph(sentence, width, first="      ", indent="        ")
 
@@ -174,7 +162,7 @@ def _loads(plan: Plan, everything: bool) -> Iterator[Line]:
     yield Span("Cluster load", "bold"), Span(" (requested share of allocatable, before -> after)", "dim")
     header = ["CLUSTER", "REGION", "REPLICAS", *(resource.upper() for resource in resources), ""]
     yield from terminal.table(header, [_load(load, resources) for load in shown])
-    yield from _more(len(plan.loads) - len(shown), "cluster", "  ")
+    yield from table.more(len(plan.loads) - len(shown), "cluster", "  ")
     yield BLANK
 
 
@@ -191,8 +179,3 @@ def _load(load: Load, resources: list[str]) -> list[Span]:
         *usages,
         Span(wording.load_state(load), "red"),
     ]
-
-
-def _more(number: int, noun: str, indent: str) -> Iterator[Line]:
-    if number:
-        yield line(f"{indent}and {wording.count(number, f'more {noun}')}; --all lists them", "dim")

@@ -1,7 +1,6 @@
-"""The parts of a report that are plain tables, so that the terminal, Markdown and HTML show the same."""
+"""The parts of a plan's report that are plain tables."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from moorage import placing
 from moorage.preview.input.manifests import some
@@ -13,20 +12,8 @@ from moorage.preview.questions.costs import Costs
 from moorage.preview.questions.headroom import Headroom
 from moorage.preview.questions.losses import Loss, Sweep
 from moorage.preview.questions.violations import Violation
+from moorage.preview.render.table import Name, Row, Table
 from moorage.schema import quantity
-
-Row = Sequence[str]
-
-
-class Table(NamedTuple):
-    title: str
-    header: Row
-    rows: Sequence[Row]
-    """What matters most comes first, since a report may show only some."""
-    noun: str
-    sentences: Sequence[str] = ()
-    alarming: int = 0
-    """How many of the first rows are bad news."""
 
 
 def of(answers: Answers, *, everything: bool = False) -> Iterator[Table]:
@@ -79,7 +66,7 @@ def _money(before: float, after: float) -> Row:
 
 def _headroom(headroom: Headroom) -> Table:
     rows = [
-        (str(key), f"{replicas:,}", f"{most:,}", f"+{100 * (most - replicas) // replicas:,}%", limit)
+        (Name(key), f"{replicas:,}", f"{most:,}", f"+{100 * (most - replicas) // replicas:,}%", limit)
         for key, replicas, most, limit in headroom.workloads
     ]
     together = f"All workloads together can grow by {headroom.percent:,}%" + f" (limit: {headroom.limit})" * bool(
@@ -91,7 +78,7 @@ def _headroom(headroom: Headroom) -> Table:
 
 
 def _violations(violations: Sequence[Violation]) -> Table:
-    rows = [(str(key), *rest) for key, *rest in violations]
+    rows = [(Name(key), Name(cluster), *rest) for key, cluster, *rest in violations]
     title = "On clusters that the filters would now refuse"
     return Table(title, ("Binding", "Cluster", "Filter", "Why"), rows, "violation", alarming=len(rows))
 
@@ -143,7 +130,7 @@ def _obstacle(loss: Loss) -> str:
 def _additions(sweep: Sweep) -> Table:
     together = sweep.total_addition
     largest = sorted(sweep.additions.items(), key=lambda each: -sum(n / together[name] for name, n in each[1].items()))
-    rows = [(name, _amounts(each)) for name, each in largest]
+    rows = [(Name(name), _amounts(each)) for name, each in largest]
     total = [f"Together: {_amounts(together)}."] * (len(rows) > 1)
     title = (
         "Capacity to add for the other losses" if sweep.unmended else "Capacity to add, so that every loss is survived"

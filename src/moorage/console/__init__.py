@@ -1,0 +1,1 @@
+"""`moorage console`: the status and the previews in a browser."""

@@ -1,0 +1,1 @@
+"""What is going on in a control plane, as its objects say it. Nothing is decided here."""

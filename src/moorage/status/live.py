@@ -1,0 +1,62 @@
+"""A control plane that is followed by watches."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable
+
+from moorage.api import binding as binding_api
+from moorage.api.binding import Binding
+from moorage.decision.decider import Decider
+from moorage.decision.following import Following
+from moorage.decision.mirror import Mirror
+from moorage.kube.client import Client
+from moorage.status import leaders
+from moorage.status.index import Index
+
+_LEASE_SECONDS = 3.0
+
+
+class Live:
+    def __init__(
+        self,
+        client: Client,
+        decider: Decider,
+        lease_namespace: str,
+        decode: Callable[[bytes], Binding] = binding_api.decode,
+    ) -> None:
+        self._client, self._lease_namespace = client, lease_namespace
+        self.mirror, self.index = Mirror(decider), Index(decider)
+        self._following = Following(client, self.mirror, decode)
+        self.staleness = self._following.staleness
+        self.leaders = leaders.Leaders([])
+        self.is_loaded = False
+        self.version = 0
+        """Counts the changes."""
+        self.mirror.binding_listeners += (self.index.binding_changed, self._count)
+        self.mirror.cluster_listeners.append(self._count)
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Raises `KubeError` if the control plane cannot be read at all."""
+        async with self._following.running():
+            task = asyncio.create_task(self._follow())
+            try:
+                yield
+            finally:
+                task.cancel()
+
+    async def wait_until_loaded(self) -> None:
+        """Raises what a plugin raises as it starts."""
+        await self._following.loaded()
+        self.leaders = await leaders.read(self._client, self._lease_namespace)
+        self.index.catch_up()
+        self.is_loaded = True
+
+    async def _follow(self) -> None:
+        while True:
+            await asyncio.sleep(_LEASE_SECONDS)
+            self.index.catch_up()
+            self.leaders = await leaders.read(self._client, self._lease_namespace)
+
+    def _count(self, _old: object, _new: object) -> None:
+        self.version += 1

@@ -1,0 +1,194 @@
+"""Each part of a status as a table, for the terminal and the console."""
+
+import datetime
+from collections.abc import Iterator, Mapping, Sequence
+
+from moorage import placing
+from moorage.api import history
+from moorage.api.binding import Key
+from moorage.preview.input.manifests import some
+from moorage.preview.plan import wording
+from moorage.preview.render import explain_text
+from moorage.preview.render.table import Name, Table
+from moorage.schema import quantity
+from moorage.status import report
+
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
+_LONGEST_MESSAGE = 240
+
+
+def of(status: report.FleetStatus) -> Iterator[Table]:
+    """Those that have something to say."""
+    now = status.at
+    everything = (
+        leaders(status.leaders, status.leaders_unknown or "", now),
+        waiting(status.waiting, len(status.waiting), now),
+        queues(status.queues),
+        *map(holders, status.scarce),
+        moves(status.moves, now),
+        drains(status.drains),
+        changes(status.changes, now),
+    )
+    return (each for each in everything if each.rows or each.sentences)
+
+
+def leaders(known: Sequence[report.Leader], why_none: str, now: datetime.datetime) -> Table:
+    ordered = sorted(known, key=lambda each: not each.expired)
+    rows = [
+        (
+            each.lease,
+            (each.holder or "nobody") + " (expired)" * bool(each.expired and each.holder),
+            age(each.since, now),
+            ago(each.renewed, now),
+        )
+        for each in ordered
+    ]
+    sentences = [f"Not known: {why_none}."] * bool(why_none)
+    return Table(
+        "Leaders", ("Lease", "Holder", "For", "Renewed"), rows, "Lease", sentences, sum(each.expired for each in known)
+    )
+
+
+def waiting(waiters: Sequence[report.Waiter], total: int, now: datetime.datetime) -> Table:
+    rows = [(_binding(each.binding), age(each.since, now), _lack(each), _place(each), _why(each)) for each in waiters]
+    return Table(
+        "Waiting", ("Binding", "For", "Lacks", "Place in queue", "Why"), rows, "binding", left_out=total - len(rows)
+    )
+
+
+def _lack(waiter: report.Waiter) -> str:
+    """Its devices if it asks for any, since those are what it will be short of."""
+    devices = {name: amount for name, amount in waiter.lacks.items() if "/" in name}
+    return placing.amounts(devices or waiter.lacks) or wording.count(waiter.lacks_replicas, "replica") * bool(
+        waiter.lacks_replicas
+    )
+
+
+def _place(waiter: report.Waiter) -> str:
+    if waiter.place is None:
+        return ""
+    return f"{waiter.place}{f' in {waiter.queue}' * bool(waiter.queue)}" + (
+        f", behind {waiter.ahead[0]}" if waiter.ahead else ""
+    )
+
+
+def _why(waiter: report.Waiter) -> str:
+    message = waiter.message if len(waiter.message) <= _LONGEST_MESSAGE else f"{waiter.message[:_LONGEST_MESSAGE]}..."
+    displaced = f" It was preempted by {waiter.preempted_by}." * bool(
+        waiter.preempted_by and waiter.preempted_by not in message
+    )
+    return f"{waiter.reason}: {message}{displaced}"
+
+
+def queues(known: Sequence[report.Queue]) -> Table:
+    rows = []
+    for queue in sorted(known, key=lambda each: (-each.waiting, not each.guaranteed)):
+        resources = sorted({*queue.guaranteed, *queue.limit} or queue.used.keys() - {"pods"})
+        for at, name in enumerate(resources or [""]):
+            used, guaranteed, limit = (
+                _amount(name, each) for each in ({name: 0} | queue.used, queue.guaranteed, queue.limit)
+            )
+            over = queue.used.get(name, 0) - queue.guaranteed.get(name, 0)
+            borrowed, unused = (
+                quantity.format_amount(name, each) * bool(each > 0 and guaranteed) for each in (over, -over)
+            )
+            rows.append((queue.name, name, used, guaranteed, borrowed, unused, limit, "" if at else str(queue.waiting)))
+    return Table(
+        "Queues", ("Queue", "Resource", "Uses", "Guaranteed", "Borrows", "Lends", "Limit", "Waiting"), rows, "row"
+    )
+
+
+def _amount(resource: str, amounts: Mapping[str, int]) -> str:
+    return quantity.format_amount(resource, amounts[resource]) if resource in amounts else ""
+
+
+def holders(scarce: report.Scarce) -> Table:
+    def shown(amount: int) -> str:
+        return quantity.format_amount(scarce.resource, amount)
+
+    rows = [
+        (
+            _binding(each.binding),
+            shown(each.amount),
+            each.queue or "",
+            str(each.priority),
+            wording.targets(each.clusters, 3),
+        )
+        for each in scarce.holders
+    ]
+    by_namespace = some([f"{name or 'cluster-wide'} {shown(amount)}" for name, amount in scarce.by_namespace.items()])
+    return Table(
+        f"Who holds {scarce.resource}: {shown(scarce.used)} of {shown(scarce.capacity)} in use",
+        ("Binding", "Holds", "Queue", "Priority", "On"),
+        rows,
+        "binding",
+        [f"By namespace: {by_namespace}." if rows else "No binding holds any."],
+        left_out=scarce.holder_count - len(rows),
+    )
+
+
+def moves(under_way: Sequence[report.Move], now: datetime.datetime) -> Table:
+    rows = [
+        (
+            _binding(each.binding),
+            each.state,
+            _route(each.origin, each.origin if each.goal is None else each.goal),
+            ago(each.since, now),
+            each.cause,
+            each.waits_for,
+        )
+        for each in under_way
+    ]
+    return Table("Moves", ("Binding", "State", "Route", "Last progress", "Cause", "Waits for"), rows, "move")
+
+
+def drains(under_way: Sequence[report.Drain]) -> Table:
+    rows = [
+        (
+            Name(each.cluster),
+            ", ".join(f"{number:,} {stage}" for stage, number in each.stages.items()) or "nothing: it is empty",
+            some([f"{binding} ({why})" for binding, why in each.held_up.items()], 2),
+        )
+        for each in under_way
+    ]
+    return Table("Drains", ("Cluster", "Still there", "Held up"), rows, "cluster")
+
+
+def changes(recent: Sequence[report.Change], now: datetime.datetime) -> Table:
+    rows = [
+        (
+            ago(each.change.at, now) or "lately",
+            _binding(each.binding),
+            history.route(each.change) if each.change.sizes else _route(each.change.before, each.change.after),
+            explain_text.cause(each.change),
+        )
+        for each in recent
+    ]
+    return Table("Recent changes", ("When", "Binding", "Change", "Why"), rows, "change")
+
+
+def _route(before: Mapping[str, int], after: Mapping[str, int]) -> str:
+    """Only the clusters that change, those that lose first."""
+    shifts = (wording.Shift(name, before.get(name), after.get(name)) for name in sorted({*before, *after}))
+    changed = sorted((each for each in shifts if each.sign != " "), key=lambda each: each.sign != "-")
+    return some([f"{each.cluster} {wording.shift(each)}" for each in changed], 4)
+
+
+def age(since: datetime.datetime | None, now: datetime.datetime) -> str:
+    """In its two largest units, as in 3h12m."""
+    if since is None:
+        return ""
+    left, parts = max(0, int((now - since).total_seconds())), list[str]()
+    for unit, size in _UNITS:
+        number, left = divmod(left, size)
+        if number or parts:
+            parts.append(f"{number}{unit}" * bool(number))
+    return "".join(parts[:2]) or "0s"
+
+
+def ago(since: datetime.datetime | None, now: datetime.datetime) -> str:
+    return f"{age(since, now)} ago" if since else ""
+
+
+def _binding(name: str) -> Name:
+    return Name(Key.parse(name))
