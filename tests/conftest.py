@@ -1,9 +1,12 @@
-"""Settings for every test: repeatable property tests, and no silent skipping in CI."""
+"""Settings for every test: repeatable property tests, no silent skipping in CI, and a browser."""
 
 import os
+import shutil
 
 import hypothesis
 import pytest
+
+from tests.support.browser import Browser
 
 hypothesis.settings.register_profile(
     "repeatable",
@@ -30,3 +33,13 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_make_collect_report():
     return _fail_if_skipped_in_ci((yield))
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not program:
+        pytest.skip("chromium is not on PATH")
+    started = Browser(program, tmp_path_factory.mktemp("chromium"))
+    yield started
+    started.close()

@@ -2,8 +2,10 @@
 
 import pytest
 
+from moorage.api import history
 from tests.descheduler.karmada import placed, report
 from tests.descheduler.world import World, cluster
+from tests.support.objects import decoded
 
 NO_COOL_DOWN = "--cool-down=0"
 
@@ -31,6 +33,23 @@ async def test_a_cluster_loses_its_stuck_replicas_but_never_ready_ones(given, re
     await world.round()
     assert world.targets() == {"east": left, "west": 5}
     assert world.metric("replicas_total", result="success") == given - left
+
+
+async def test_the_history_names_the_strategy_and_then_the_scheduler():
+    world = stuck_world()
+    await world.round()
+    await place_the_rest_in_west(world)
+    assert [
+        (each.by, each.need, history.route(each), each.cause) for each in history.of(decoded(world.bindings["web"]))
+    ] == [
+        (
+            "descheduler",
+            "UnschedulableReplicas",
+            "east=4, west=5 -> east=1, west=5",
+            "replicas could not be scheduled in east=3",
+        ),
+        ("scheduler", "ReplicasChanged", "east=1, west=5 -> east=1, west=8", "spec.replicas is 9, and it had 6"),
+    ]
 
 
 async def test_only_counts_change_and_an_emptied_entry_stays_with_its_unknown_fields():

@@ -2,7 +2,6 @@ import io
 import os
 import pty
 import re
-import shutil
 import sys
 import threading
 from pathlib import Path
@@ -13,7 +12,7 @@ from markdown_it import MarkdownIt
 from moorage.cli import output
 from moorage.preview.explain import explainer
 from moorage.preview.plan.results import Fate
-from tests.preview.browser import Browser
+from moorage.preview.render import page as html_page
 from tests.preview.objects import DUPLICATED, binding, cluster
 from tests.support.plane import eventually
 
@@ -30,16 +29,6 @@ DRAIN = (
     binding("big", 8, on={"a": 8}),
     "--drain=a",
 )
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
-        pytest.skip("chromium is not on PATH")
-    started = Browser(program, tmp_path_factory.mktemp("chromium"))
-    yield started
-    started.close()
 
 
 @pytest.fixture
@@ -68,10 +57,7 @@ def test_the_page_maps_workloads_to_clusters_and_explains_each_on_a_click(open_p
     page.evaluate("document.querySelector('aside:target .close').click()")
     assert "would make it fit" not in page.evaluate("document.body.innerText")
 
-    requests = [
-        each["params"]["request"]["url"] for each in page.events if each["method"] == "Network.requestWillBeSent"
-    ]
-    assert requests == [Path("plan.html").resolve().as_uri()]
+    assert page.requests() == [Path("plan.html").resolve().as_uri()]
 
 
 def test_names_stay_text_in_the_page(open_page):
@@ -100,7 +86,34 @@ def test_a_large_plan_is_cut_to_what_a_comment_and_a_page_can_hold(moorage, monk
     assert len(comment) < 65_536
     assert comment.count("\n| shop/") + int(re.search(r"And (\d+) more", comment)[1]) == 250
     monkeypatch.setitem(explainer.QUOTAS, Fate.NEW, 5)
-    assert "5 of 250 bindings and 60 of 70 clusters" in " ".join(moorage("plan", "-o", "html", *objects).out.split())
+    monkeypatch.setattr(html_page, "_MOST_ROWS", 100)
+    html = moorage("plan", "-o", "html", *objects).out
+    assert ("These are 100 of 250 bindings" in html, html.count("<aside"), "and 50 more clusters" in html) == (
+        True,
+        5,
+        True,
+    )
+
+
+def test_a_page_for_a_large_fleet_starts_with_the_failures_and_the_lost_region(open_page):
+    fleet = [cluster(f"c{at}", cpu=500, region=f"r{at % 12}") for at in range(40)]
+    running = [binding(f"w{at}", on={f"c{at % 40}": 4}) for at in range(999)]
+    for at, each in enumerate(running):
+        each["metadata"]["namespace"] = f"team{at % 20}"
+    pinned = binding("pinned", on={"c11": 4}, clusterAffinity={"clusterNames": ["c11"]})
+    page = open_page(*fleet, *running, pinned, "--fail=region=r11")
+    first_row = "[...document.querySelector('.map tbody tr').cells].map(cell => cell.innerText).filter(Boolean)"
+    assert page.evaluate(first_row) == ["!shop/pinned-deployment", "4 → 0", "no longer fits, and would run nowhere"]
+    assert page.evaluate("document.querySelector('.map .cluster').innerText.split('\\n')") == [
+        "r11",
+        "3 clusters failed",
+    ]
+    assert page.evaluate(
+        "[...document.querySelectorAll('.scroll')].every(each => each.scrollWidth <= each.clientWidth)"
+    )
+    assert page.evaluate("document.querySelectorAll('.map tbody tr').length") == 1000
+    summaries = page.evaluate("[...document.querySelectorAll('summary')].map(each => each.innerText)")
+    assert (summaries[1], summaries[-1].partition(" ")[2]) == ("team11 25 to move, 25 unchanged", "50 unchanged")
 
 
 @pytest.mark.parametrize(

@@ -30,12 +30,12 @@ class Recorder(list):
     warning = normal
 
 
-def a_placer(mirror, api, clock=time.time, recorder=None, registry=None):
+def a_placer(mirror, api, clock=time.time, recorder=None, registry=None, keeps_history=True):
     decider, metrics = mirror.decider, SchedulerMetrics(registry or CollectorRegistry())
     events = BindingEvents(dict.fromkeys(decider.profiles, Recorder() if recorder is None else recorder))
     return Placer(
         decider,
-        PlacementWriter(BindingWriter(api, mirror), decider, clock),
+        PlacementWriter(BindingWriter(api, mirror, keeps_history=keeps_history), decider, clock),
         events,
         slots=WriteSlots(1),
         limiter=PluginLimiter(lambda _: None, lambda: 1),

@@ -38,8 +38,8 @@ class Key(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Key":
         """What `str` gives."""
-        namespace, _, name = text.rpartition("/")
-        return cls(namespace, name)
+        namespace, slash, name = text.partition("/")
+        return cls(namespace, name) if slash else cls("", text)
 
     @property
     def kind(self) -> str:

@@ -104,13 +104,13 @@ class _Entries(Mapping[Key, Entry]):
 
 
 async def explain(source: Source, key: Key) -> Explanation:
-    """As `moorage explain`, but deciding this binding alone."""
+    """As `moorage explain`, but deciding this binding alone, and with no search for victims or for room to hold."""
     entry, now = source.state.entries[key], datetime.datetime.now(datetime.UTC)
     entries = collections.ChainMap({key: entry}, source.state.entries)  # type: ignore[arg-type]
     state = dataclasses.replace(source.state, entries=entries)
     quotas = Quotas(state.quotas, (each.running for each in state.entries.values()) if state.quotas else ())
     explainer = Explainer(state, Scenario(), key, is_brief=True)
-    await Round(source.index.decider.overlay(), entries.new_child(), quotas, now, counts_room=False).decide(
-        [entry], explainer
-    )
+    await Round(
+        source.index.decider.overlay(), entries.new_child(), quotas, now, counts_room=False, contend="no"
+    ).decide([entry], explainer)
     return explainer.explanations[key]

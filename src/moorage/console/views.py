@@ -191,8 +191,8 @@ def _row(facts: Facts, cluster: str) -> dict[str, Any]:
         "kind": binding.resource.kind,
         "phase": facts.phase,
         "note": note,
-        "replicas": binding.replicas if binding.is_counted else "",
-        "targets": wording.targets(targets, 3) if targets else "",
+        "replicas": f"{binding.replicas:,}" if binding.is_counted else "",
+        "targets": wording.targets(targets, 1) if targets else "",
         "holds": placing.amounts({name: amount for name, amount in held.items() if name != "pods"}),
     }
 

@@ -8,7 +8,6 @@ import msgspec
 from moorage.api import history
 
 Amounts = dict[str, int]
-"""Millicores for cpu, bytes for sizes, and whole units for the rest."""
 
 
 class _Part(msgspec.Struct, kw_only=True, rename="camel"):
@@ -91,6 +90,8 @@ class Change(_Part, kw_only=True):
 
 
 class FleetStatus(_Part, kw_only=True):
+    """Amounts are millicores for cpu, bytes for sizes, and whole units for the rest. Later releases may add fields."""
+
     api_version: Literal["moorage/v1alpha1"]
     kind: Literal["FleetStatus"]
     at: datetime.datetime

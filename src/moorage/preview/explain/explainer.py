@@ -18,8 +18,8 @@ from moorage.preview.plan.state import State
 
 # How many bindings of each fate one page explains.
 QUOTAS = {Fate.UNPLACED: 50, Fate.UNCOUNTED: 20, Fate.MOVED: 100, Fate.NEW: 100, Fate.UNCHANGED: 50, Fate.IGNORED: 20}
-# The work that searches for remedies may do: all of them together, and each one of a page.
-_ALL_WORK, _WORK_ON_A_PAGE = 6000, 600
+# The work that searches for remedies may do: all of them together, each one of a page, and that of a console's view.
+_ALL_WORK, _WORK_ON_A_PAGE, _WORK_IN_A_VIEW = 6000, 600, 200
 
 
 class Explainer:
@@ -30,7 +30,7 @@ class Explainer:
         self._is_brief = is_brief or only is None
         self._state, self._scenario = state, scenario
         self._explained: collections.Counter[Fate] = collections.Counter()
-        self._work_left: float = _ALL_WORK
+        self._work_left: float = _WORK_IN_A_VIEW if is_brief else _ALL_WORK
         self.only = only
         self.explanations: dict[Key, Explanation] = {}
 

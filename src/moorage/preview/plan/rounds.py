@@ -20,7 +20,7 @@ from moorage.api.binding import Binding, Key
 from moorage.api.placement import Strategy
 from moorage.decision import need, patches
 from moorage.decision.decide import Decision, MoveWrite
-from moorage.decision.decider import Decider
+from moorage.decision.decider import Contend, Decider
 from moorage.decision.sharing.state import QUOTA_EXCEEDED
 from moorage.fleet import division, supposed
 from moorage.framework.answers import Answers
@@ -77,9 +77,11 @@ class Round:
         *,
         counts_room: bool,
         relabelled: frozenset[Key] = frozenset(),
+        contend: Contend = "evict",
     ) -> None:
         self.decider, self.entries, self.quotas = decider, entries, quotas
         self._now, self._counts_room, self._relabelled = now, counts_room, relabelled
+        self._contend: Contend = contend
         self.shifts: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
         """How much more of each resource is used on each cluster."""
         self.notices: dict[Hashable, Finding] = {}
@@ -203,7 +205,7 @@ class Round:
                 given=None if restriction or with_capacity else given,
                 restriction=restriction,
                 with_capacity=with_capacity,
-                contend="evict",
+                contend=self._contend,
             )
 
         # However old the input is, a move in it has not run out of time.

@@ -28,7 +28,7 @@ def render(answers: Answers) -> str:
         rows: Iterable[Sequence[str]] = map(_unplaced, unplaced)
         blocks += ["#### Cannot be placed", _table(("Binding", "Outcome", "Why"), rows, len(unplaced))]
     blocks += _notices("Not counted", plan.unknowns)
-    for table in plan_tables.of(answers):
+    for table in plan_tables.asked_for(answers) + plan_tables.effects(answers):
         blocks += [f"#### {table.title}", _table(table.header, table.rows, len(table.rows), _TABLE_LIMIT)]
         blocks += map(_text, table.sentences)
     if moved := plan.by_fate[Fate.MOVED]:

@@ -1,6 +1,6 @@
 """The parts of a plan's report that are plain tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from moorage import placing
 from moorage.preview.input.manifests import some
@@ -16,18 +16,23 @@ from moorage.preview.render.table import Name, Row, Table
 from moorage.schema import quantity
 
 
-def of(answers: Answers, *, everything: bool = False) -> Iterator[Table]:
+def effects(answers: Answers, *, everything: bool = False) -> list[Table]:
+    """What follows from the bindings' changes."""
     plan = answers.plan
-    tables = (
-        _queues(plan),
-        _dependencies(plan, everything),
-        answers.costs and _costs(answers.costs),
+    return _filled(_queues(plan), _dependencies(plan, everything), answers.costs and _costs(answers.costs))
+
+
+def asked_for(answers: Answers) -> list[Table]:
+    return _filled(
         answers.headroom and _headroom(answers.headroom),
         _violations(answers.violations or ()),
         answers.sweep and _losses(answers.sweep),
         answers.sweep and _additions(answers.sweep),
     )
-    return (table for table in tables if table and table.rows)
+
+
+def _filled(*tables: Table | None) -> list[Table]:
+    return [table for table in tables if table and table.rows]
 
 
 def _queues(plan: Plan) -> Table:

@@ -55,7 +55,7 @@ def _body(answers: Answers, width: int | None, everything: bool) -> Iterator[Lin
     yield from _ignored(plan, width, everything)
     yield from _loads(plan, everything)
     yield from _notices("Notices", plan.notices, "cyan", width, most)
-    for each in plan_tables.of(answers, everything=everything):
+    for each in plan_tables.effects(answers, everything=everything) + plan_tables.asked_for(answers):
         yield from table.lines(each, width, most)
     yield from _section("Changed, but not counted", plan.by_fate[Fate.UNCOUNTED], width, everything)
     yield from _notices("Not counted", plan.unknowns, "yellow", width, most)

@@ -1,8 +1,11 @@
-"""Headless Chromium, driven through the DevTools protocol over a pair of pipes. It can resolve no host name."""
+"""Headless Chromium, driven through the DevTools protocol over a pair of pipes. It can reach only loopback."""
 
+import contextlib
 import json
 import os
 import subprocess
+
+from tests.support.processes import eventually
 
 
 class Browser:
@@ -15,7 +18,7 @@ class Browser:
             "--disable-dev-shm-usage",
             "--disable-background-networking",
             "--disable-component-update",
-            "--host-resolver-rules=MAP * ~NOTFOUND",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
             "--no-proxy-server",
             "--remote-debugging-pipe",
             "--window-size=1280,900",
@@ -27,16 +30,21 @@ class Browser:
         os.close(its_input)
         os.close(its_output)
         self._replies, self._unread, self._serial, self._session = replies, b"", 0, {}
-        self.events = []
+        self._target, self.events = None, []
 
-    def open(self, path):
+    def open(self, address):
+        """A URL, or the path of a file."""
         self._session = {}
-        target = self._call("Target.createTarget", url="about:blank")["targetId"]
-        self._session = {"sessionId": self._call("Target.attachToTarget", targetId=target, flatten=True)["sessionId"]}
+        earlier, self._target = self._target, self._call("Target.createTarget", url="about:blank")["targetId"]
+        if earlier:
+            self._call("Target.closeTarget", targetId=earlier)
+        self._session = {
+            "sessionId": self._call("Target.attachToTarget", targetId=self._target, flatten=True)["sessionId"]
+        }
         self._call("Page.enable")
         self._call("Network.enable")
         self.events.clear()
-        self._call("Page.navigate", url=path.resolve().as_uri())
+        self._call("Page.navigate", url=address if isinstance(address, str) else address.resolve().as_uri())
         while not any(event["method"] == "Page.loadEventFired" for event in self.events):
             self.events.append(self._next_message())
 
@@ -44,6 +52,34 @@ class Browser:
         reply = self._call("Runtime.evaluate", expression=expression, returnByValue=True)
         assert "exceptionDetails" not in reply, reply
         return reply["result"].get("value")
+
+    def text(self):
+        """What the page shows; nothing while it is being replaced."""
+        with contextlib.suppress(AssertionError):
+            return self.evaluate("document.body?.innerText") or ""
+        return ""
+
+    def shows(self, text):
+        return eventually(lambda: text in self.text(), timeout=60)
+
+    def follow(self, label):
+        self.evaluate(f"[...document.links].find(link => link.innerText.includes({json.dumps(label)})).click()")
+
+    def press(self, *keys):
+        """Each is a character, or Tab, Enter or Escape."""
+        for key in keys:
+            code = {"Tab": 9, "Enter": 13, "Escape": 27}.get(key, 0)
+            text = "\r" if key == "Enter" else "" if code else key
+            self._call("Input.dispatchKeyEvent", type="keyDown", key=key, text=text, windowsVirtualKeyCode=code)
+            self._call("Input.dispatchKeyEvent", type="keyUp", key=key, windowsVirtualKeyCode=code)
+
+    def requests(self):
+        return [
+            each["params"]["request"]["url"] for each in self.events if each["method"] == "Network.requestWillBeSent"
+        ]
+
+    def prefer(self, scheme):
+        self._call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
 
     def close(self):
         self._session = {}
