@@ -1,13 +1,21 @@
 """What the history, the log and the Events say of each change of targets."""
 
+import datetime
+import json
+
 import pytest
 import structlog
 
 from moorage import testing
 from moorage.api import history
 from moorage.api.binding import HISTORY
+from moorage.api.move import MOVE, Intent, Move
+from moorage.decision import causes
+from moorage.decision.decide import Decision
+from moorage.decision.need import Need
+from moorage.scheduler import placer
 from tests.scheduler.parts import Plane, Recorder, a_placer, once
-from tests.support.objects import FRESH
+from tests.support.objects import FRESH, a_binding
 
 EVICTED = {
     "clusters": [{"name": "b", "replicas": 2}],
@@ -93,11 +101,11 @@ async def test_a_reschedule_is_named_by_its_time():
 
 
 @pytest.mark.parametrize("has_history", [True, False], ids=["ours", "taken over"])
-async def test_an_eviction_shows_as_another_controllers_everywhere(has_history):
+async def test_an_eviction_shows_as_another_controllers_everywhere(has_history, monkeypatch):
     plane, events = await placed(), Recorder()
     plane.change("web", {"spec": EVICTED} | ({} if has_history else {"metadata": {"annotations": {HISTORY: None}}}))
-    with structlog.testing.capture_logs() as logs:
-        await place(plane, recorder=events)
+    monkeypatch.setattr(placer, "_log", log := structlog.testing.CapturingLogger())
+    await place(plane, recorder=events)
     eviction = "TaintManager evicted it from a (TaintUntolerated)"
     cause = f"{eviction}; spec.replicas is 4, and it had 2"
     assert said(plane)[has_history:] == [
@@ -105,7 +113,10 @@ async def test_an_eviction_shows_as_another_controllers_everywhere(has_history):
         ("scheduler", "ReplicasChanged", "b=2 -> b=4", cause),
     ]
     assert history.of(plane.binding())[-2].at.year == 2026
-    assert [(each["change"], each["cause"]) for each in logs] == [("a=2, b=2 -> b=2", eviction), ("b=2 -> b=4", cause)]
+    assert [(each.kwargs["change"], each.kwargs["cause"]) for each in log.calls] == [
+        ("a=2, b=2 -> b=2", eviction),
+        ("b=2 -> b=4", cause),
+    ]
     assert events[0][2].endswith(
         f"Result: {{b:4}} Change: b=2 -> b=4, because {cause}. Before that, by another controller: a=2, b=2 -> b=2."
     )
@@ -125,3 +136,26 @@ async def test_when_it_is_turned_off_the_next_change_removes_it_and_events_still
     await place(plane, recorder=events, keeps_history=False)
     assert HISTORY not in plane.stored()["metadata"]["annotations"]
     assert "a=2, b=2 -> a=3, b=3" in events[0][2]
+
+
+@pytest.mark.parametrize(
+    ("state", "targets", "changes"),
+    [("Moving", {"a": 4}, 2), ("Moving", {"a": 4, "b": 1}, 1), ("GivenUp", {"a": 4, "b": 1}, 2)],
+    ids=["first step after a wait", "further step", "way back"],
+)
+def test_a_step_joins_only_the_earlier_steps_of_its_own_move(state, targets, changes):
+    now = datetime.datetime.now(datetime.UTC)
+    intent = Intent(cause="Drain", message="a is being drained", max_surge=1, deadline_seconds=600)
+    move = Move(
+        api_version="moorage/v1alpha1",
+        state=state,
+        intent=intent,
+        since=now,
+        origin={"a": 4},
+        goal={"b": 4},
+        targets=targets,
+    )
+    earlier = history.after(a_binding(), targets, history.Why("scheduler", "New", "earlier"), now)
+    binding = a_binding(targets=targets, binding_annotations={MOVE: move.encode(), HISTORY: earlier})
+    why = causes.of(Decision(binding, (), {"a": 3, "b": 2}), Need.MOVING, move, {})
+    assert len(json.loads(history.after(binding, {"a": 3, "b": 2}, why, now))["changes"]) == changes

@@ -12,6 +12,7 @@ from moorage.api import move, wire
 from moorage.api.binding import OUR_PRODUCER, Binding
 
 SCHEDULER, DESCHEDULER, OTHER = "scheduler", "descheduler", "other"
+MOVE = "Move"
 # 100,000 of these are held in memory.
 MOST_BYTES = 1536
 _MOST_CHANGES, _MOST_CLUSTERS, _MOST_TARGET_BYTES, _LONGEST_CAUSE = 5, 8, 512, 240
@@ -82,7 +83,9 @@ def unrecorded(binding: Binding, targets: Mapping[str, int], why: Why, now: date
 def after(binding: Binding, targets: Mapping[str, int], why: Why, now: datetime.datetime) -> str:
     """The annotation for a write of these targets."""
     old, new = list(_stored(binding).changes), unrecorded(binding, targets, why, now)
-    if why.continues and old and len(new) == 1 and old[-1].by == why.by and not old[-1].sizes:
+    # A move's first step is named by its need, and a way back by the state that led to it.
+    goes_on = why.continues and old and old[-1].by == why.by and why.need in (MOVE, old[-1].need)
+    if goes_on and len(new) == 1 and not old[-1].sizes:
         first = old.pop()
         new = [
             replace(

@@ -14,7 +14,7 @@ from moorage.decision.decider import Decider
 from moorage.kube.client import Client
 from moorage.preview.explain.explainer import Explainer
 from moorage.preview.explain.explanation import Explanation
-from moorage.preview.plan import planner, wording
+from moorage.preview.plan import planner
 from moorage.preview.plan.quotas import Quotas
 from moorage.preview.plan.rounds import Round
 from moorage.preview.plan.scenario import Scenario
@@ -43,7 +43,7 @@ class Files:
     def __init__(self, title: str, state: State, decider: Decider, placed: int) -> None:
         self.title, self.state, self.index = title, state, Index(decider)
         self.leaders = leaders.in_files(state.leases)
-        self.remark = f"{wording.count(placed, 'new binding')} shown where the scheduler would put them." * bool(placed)
+        self.remark = f"New bindings ({placed:,}) are shown where the scheduler would put them." * bool(placed)
         self.index.catch_up()
 
     @classmethod

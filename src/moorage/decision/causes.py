@@ -22,11 +22,12 @@ def of(decision: Decision, need: Need, move: Move | None, clusters: Mapping[str,
     binding, earlier = decision.binding, records.under_way(decision.binding)
     if move and move.state != "Moving":
         return history.Why(
-            history.SCHEDULER, f"Move{move.state}", move.why, bool(earlier and earlier.state == move.state)
+            history.SCHEDULER, history.MOVE + move.state, move.why, bool(earlier and earlier.state == move.state)
         )
     if move and need is Need.MOVING:
-        continues = bool(earlier and (earlier.state, earlier.intent) == (move.state, move.intent))
-        return history.Why(history.SCHEDULER, "Move", f"{move.intent.cause}: {move.intent.message}", continues)
+        is_same = earlier is not None and (earlier.state, earlier.intent) == (move.state, move.intent)
+        continues = is_same and move.origin != binding.targets  # It may have had to wait before its first step.
+        return history.Why(history.SCHEDULER, history.MOVE, f"{move.intent.cause}: {move.intent.message}", continues)
     is_new = applied.ANNOTATION not in binding.annotations and not binding.targets
     parts = (
         ["it is placed for the first time"] if is_new else [*_triggers(binding, need, clusters), *_refused(decision)]
