@@ -77,7 +77,8 @@ def test_the_descheduler_makes_the_recorded_write_and_the_scheduler_follows(plan
     plane.create(comparable(before) | {"spec": before["spec"] | {"clusters": []}})
     plane.patch(before, {"spec": before["spec"]})
 
-    quickly = ("--descheduling-interval=200ms", "--cool-down=0", "--leader-elect=false")
+    # Karmada keeps no history.
+    quickly = ("--descheduling-interval=200ms", "--cool-down=0", "--leader-elect=false", "--history=false")
     descheduler = plane.moorage("descheduler", *quickly, *certificates.client_flags())
     eventually(lambda: targets(plane.get(before)) != targets(before), timeout=60)
     await_rounds(descheduler)
