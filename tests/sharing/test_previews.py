@@ -61,6 +61,10 @@ def test_explain_names_the_other_side(binding, said):
     assert json.loads(moorage("explain", binding, "-o", "json"))["preemption"] == said
 
 
+def test_explain_credits_no_plugin_with_the_room_that_victims_leave():
+    assert "Hint: The plugin" not in moorage("explain", "research-vision/finetune-job")
+
+
 @pytest.mark.parametrize("form", ["markdown", "html"])
 def test_reports_have_the_victims_and_the_queues(form):
     report = moorage("plan", "-o", form)

@@ -22,6 +22,8 @@ async def find(decider: Decider, decision: Decision, *, is_decided: bool) -> Asy
             "The scores changed nothing, as they only choose among clusters for a maxGroups. "
             "PreferHighScore makes them count under dynamic weights and Aggregated."
         )
+    if decision.claim and decision.claim.evictions:
+        return  # Its victims have gone by now, so that it would fit with any plugin.
     for each in plugins.BUILT_IN:
         if not each.remedy or each.name in profile.plugins:
             continue
