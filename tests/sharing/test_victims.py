@@ -1,6 +1,8 @@
 """Whom one decision would preempt."""
 
 import datetime
+import itertools
+import random
 
 import pytest
 
@@ -251,6 +253,28 @@ def test_a_guarantee_of_cpus_that_go_unused_does_not_shield_borrowed_gpus():
     blue = queue("blue") | {"guaranteed": {GPU: 4, "cpu": 100}}
     objects = full(service("web", 8, team="blue", on="a", requests={GPU: 1, "cpu": 1}))
     assert victims(workload("new", 4, team="red"), objects, queue("red", 4), blue) == {"web": {"a": 4}}
+
+
+@pytest.mark.parametrize("ages", [(10, 20), (20, 10)])
+def test_a_small_borrower_does_not_use_up_what_lets_the_large_one_go(ages):
+    small, large = (
+        workload(f"of-{n}", n, team="blue", on="a", patch=since(age)) for n, age in zip((4, 8), ages, strict=True)
+    )
+    queues = queue("red", 8), queue("blue", 4)
+    assert victims(workload("new", 8, team="red"), full(small, large, gpus=12), *queues) == {"of-8": {"a": 8}}
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_a_guarantee_is_reclaimed_whenever_some_borrowers_would_do(seed):
+    draw = random.Random(seed)
+    sizes = [draw.choice([1, 2, 3, 4, 6, 8]) for _ in range(draw.randint(2, 6))]
+    borrowed = draw.randint(1, sum(sizes) - 1)
+    wanted = max(1, borrowed - draw.randint(0, 1))
+    running = [workload(f"of-{at}", n, team="blue", on="a", patch=since(at + 10)) for at, n in enumerate(sizes)]
+    queues = queue("red", wanted), queue("blue", sum(sizes) - borrowed)
+    lost = victims(workload("new", wanted, team="red"), full(*running, gpus=sum(sizes)), *queues)
+    sums = {sum(some) for count in range(len(sizes)) for some in itertools.combinations(sizes, count)}
+    assert sum(each["a"] for each in lost.values()) in ({n for n in sums if wanted <= n <= borrowed} or {0})
 
 
 def test_at_its_queues_limit_a_binding_preempts_its_own_queue_and_no_other():

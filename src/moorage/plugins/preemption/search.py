@@ -14,7 +14,7 @@ from typing import NamedTuple
 from moorage import Cycle, Queues, Strategy, Trials, Victim
 from moorage.plugins.preemption.guarantees import Guarantees
 
-_MOST_SEARCHED, _MOST_TRIED = 24, 6
+_MOST_SEARCHED, _MOST_TRIED, _MOST_STARTS = 24, 6, 16
 _START_SECONDS, _FAR_MORE = 5, 2
 _IsEnough = Callable[[Sequence[Victim], Mapping[str, int]], bool]
 """Given the victims, and the room of the clusters that they are in."""
@@ -195,19 +195,55 @@ class Search:
         is_enough: _IsEnough,
         is_done_with: Callable[[str, int], bool] = lambda _cluster, _room: False,
     ) -> list[Victim] | None:
-        chosen, rooms = list(self._for_the_limit), dict[str, int]()
+        """Small victims can use up what a queue has borrowed, and so shield a needed one, which then goes first."""
+        starts, seen = collections.deque[tuple[Victim, ...]]([()]), set[object]()
+        while starts:
+            first, (candidates, again) = starts.popleft(), itertools.tee(candidates)
+            chosen, shielded = self._take(itertools.chain(first, _without(first, again)), is_enough, is_done_with)
+            if chosen is not None:
+                return chosen
+            for each in _without(first, shielded):
+                if len(seen) == _MOST_STARTS:
+                    break
+                sizes = frozenset(collections.Counter(map(self._size, (*first, each))).items())
+                if sizes not in seen and self._may_follow(first, each):
+                    seen.add(sizes)
+                    starts.append((*first, each))
+        return None
+
+    def _take(
+        self, candidates: Iterable[Victim], is_enough: _IsEnough, is_done_with: Callable[[str, int], bool]
+    ) -> tuple[list[Victim] | None, list[Victim]]:
+        """The victims, if these are enough, and the candidates that a guarantee has shielded, wholly or in part."""
+        chosen, rooms, shielded = list(self._for_the_limit), dict[str, int](), []
         taken: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
         for candidate in candidates:
             cluster, queue = candidate.cluster, self._guarantees[candidate.namespace].queue
             if cluster in rooms and is_done_with(cluster, rooms[cluster]):
                 continue
-            if victim := self._guarantees.most_of(candidate, taken[queue.name], self._scarce.get(cluster, ())):
+            victim = self._guarantees.most_of(candidate, taken[queue.name], self._scarce.get(cluster, ()))
+            if victim is not candidate and taken[queue.name]:
+                shielded.append(candidate)
+            if victim:
                 chosen.append(victim)
                 taken[queue.name].update(victim.total)
                 rooms[cluster] = self._room(cluster, chosen)
                 if is_enough(chosen, rooms):
-                    return self._give_back(chosen, rooms, is_enough)
-        return None
+                    return self._give_back(chosen, rooms, is_enough), shielded
+        return None, shielded
+
+    def _may_follow(self, first: Sequence[Victim], victim: Victim) -> bool:
+        taken, queue = collections.Counter[str](), self._guarantees[victim.namespace].queue
+        for each in first:
+            if self._guarantees[each.namespace].queue.name == queue.name:
+                taken.update(each.total)
+        return self._guarantees.most_of(victim, taken, self._scarce.get(victim.cluster, ())) is not None
+
+    def _size(self, victim: Victim) -> object:
+        """Equal for victims that can stand for each other."""
+        scarce = self._scarce.get(victim.cluster) or self._need
+        amounts = tuple((victim.amounts.get(name), victim.total.get(name)) for name in scarce)
+        return self._guarantees[victim.namespace].queue.name, victim.cluster, victim.is_divisible, amounts
 
     def _give_back(self, chosen: list[Victim], rooms: dict[str, int], is_enough: _IsEnough) -> list[Victim]:
         for at in reversed(range(len(self._for_the_limit), len(chosen))):
@@ -254,6 +290,12 @@ class Search:
             -min(self._guarantees[each.namespace].share for each in victims),
             self._lost_work(victims),
         )
+
+
+def _without(some: Sequence[Victim], victims: Iterable[Victim]) -> Iterator[Victim]:
+    """By identity, since two parts of a service can be equal."""
+    known = set(map(id, some))
+    return (each for each in victims if id(each) not in known)
 
 
 def _top(victims: Sequence[Victim]) -> int:
