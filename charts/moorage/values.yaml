@@ -21,22 +21,25 @@ systemNamespace: ""
 # The host cluster's DNS domain, for certificates from cert-manager.
 # @schema name
 clusterDomain: cluster.local
-# The start of every object's name. Empty means the release's name, with `-moorage` added unless it has that word.
+# The start of every name. Empty means `RELEASE-moorage`, `RELEASE` if it has that word, or `RELEASE-ALIAS`.
 # @schema optionalName
 fullnameOverride: ""
+# More objects of the release. A string is a Helm template; a map is taken as it is.
+# @schema {items: manifest}
+extraObjects: []
 
 # Shared with a parent chart.
 global:
   # The registry of all three images, such as `registry.example.com/platform`.
   imageRegistry: ""
-  # Names of pull Secrets for all pods.
-  # @schema {items: name}
+  # Pull Secrets for all pods, each a name or `{name: NAME}`.
+  # @schema {items: pullSecret}
   imagePullSecrets: []
   # Labels of every object. Never part of a selector.
-  # @schema labels
+  # @schema scalars
   commonLabels: {}
 
-# The scheduler. By default it takes over from Karmada's, whose name and Lease it shares.
+# By default it shares the name and Lease of Karmada's scheduler, so it leads when that restarts. Start with `dryRun`.
 scheduler:
   # Whether to deploy it.
   enabled: true
@@ -54,12 +57,12 @@ scheduler:
   # `--disable-plugins`, as a list or a comma string.
   # @schema pluginList
   disablePlugins: []
-  # Plugins to mount, each a `--plugin-dir`. An entry has a `name` and either a `configMap`, or an `image` whose
-  # `path` (default `/plugins`) an init container copies in, with an optional `pullPolicy`. A plugin stays off until
-  # `plugins` or `config` names it.
+  # Each a `--plugin-dir`, with a `name` and one of: `files`, source text by file name; a `configMap`; or an `image`,
+  # with a `path` (default `/plugins`) and a `pullPolicy`. A plugin stays off until named.
   # @schema {items: pluginSource}
   pluginSources: []
   # The `--config` file, a SchedulerConfiguration without `apiVersion` and `kind`. A change rolls the pods.
+  # @schema schedulerConfig
   config: {}
   # `--feature-gates`, such as `PriorityBasedScheduling: true`.
   # @schema gates
@@ -115,8 +118,8 @@ scheduler:
     # When to pull.
     # @schema {enum: [Always, IfNotPresent, Never]}
     pullPolicy: IfNotPresent
-    # Names of pull Secrets.
-    # @schema {items: name}
+    # More pull Secrets.
+    # @schema {items: pullSecret}
     pullSecrets: []
   # Replaces the image's entry point, as for a command of your own.
   # @schema {items: string}
@@ -153,7 +156,13 @@ scheduler:
   # Where the container mounts them.
   # @schema {items: object}
   extraVolumeMounts: []
-  # Requests and limits, of init containers too.
+  # More containers, as written.
+  # @schema {items: container}
+  extraContainers: []
+  # More init containers, after those that copy plugins.
+  # @schema {items: container}
+  extraInitContainers: []
+  # Requests and limits.
   # @schema resources
   resources:
     requests:
@@ -189,8 +198,9 @@ scheduler:
       maxUnavailable: 0
       maxSurge: 50%
   podDisruptionBudget:
-    # Whether to make one.
-    enabled: true
+    # Null makes one, except for a scheduler that replaces the operator's and is given neither bound.
+    # @schema {type: [boolean, "null"]}
+    enabled: null
     # Give this or `maxUnavailable`. With neither, one pod may be down at a time.
     # @schema count
     minAvailable: null
@@ -229,6 +239,7 @@ descheduler:
   dryRun: false
   # The `--config` file, a DeschedulerConfiguration without `apiVersion` and `kind`. A change rolls the pods.
   # Its `predictWithEstimators` follows `scheduler.enableSchedulerEstimator` unless set.
+  # @schema deschedulerConfig
   config: {}
   leaderElection:
     enabled: true
@@ -258,6 +269,8 @@ descheduler:
   extraEnv: []
   extraVolumes: []
   extraVolumeMounts: []
+  extraContainers: []
+  extraInitContainers: []
   resources:
     requests:
       cpu: 50m
@@ -276,7 +289,7 @@ descheduler:
       maxUnavailable: 0
       maxSurge: 50%
   podDisruptionBudget:
-    enabled: true
+    enabled: null
     minAvailable: null
     maxUnavailable: null
   livenessProbe: {}
@@ -348,6 +361,8 @@ schedulerEstimator:
   extraEnv: []
   extraVolumes: []
   extraVolumeMounts: []
+  extraContainers: []
+  extraInitContainers: []
   resources:
     requests:
       cpu: 50m
@@ -366,7 +381,7 @@ schedulerEstimator:
       maxUnavailable: 0
       maxSurge: 50%
   podDisruptionBudget:
-    enabled: true
+    enabled: null
     minAvailable: null
     maxUnavailable: null
   livenessProbe: {}

@@ -8,7 +8,9 @@ import json
 import os
 
 import trustme
+import yaml
 
+from tests.chart.host import start_controllers
 from tests.chart.images import REGISTRY
 from tests.chart.kubelet import Kubelet
 from tests.chart.tools import CHART, ROOT, run
@@ -46,8 +48,8 @@ class Release:
         self.helm_env = os.environ | {"KUBECONFIG": str(host.kubeconfig()), "HELM_NAMESPACE": NAMESPACE}
 
     def prepare(self):
-        _start_controllers(self.karmada, "serviceaccount-token")
-        _start_controllers(self.host, "serviceaccount-token", "deployment", "replicaset")
+        start_controllers(self.karmada, "serviceaccount-token")
+        start_controllers(self.host, "serviceaccount-token", "deployment", "replicaset", "garbagecollector")
         restricted = {"pod-security.kubernetes.io/enforce": "restricted"}
         self.host.request("POST", "/api/v1/namespaces", {"metadata": {"name": NAMESPACE, "labels": restricted}})
         self.host.create(node("only", cpu="2"))
@@ -75,6 +77,14 @@ class Release:
         (package / "from_image.py").write_text(PLUGIN.format(name="FromImage", binding="first", cluster="small"))
         [self._plugin_image] = self._images.build(f"--plugin={package}")
 
+    def plugin_sources(self, *, inline_avoids):
+        source = PLUGIN.format(name="FromValues", binding="third", cluster=inline_avoids)
+        return [
+            {"name": "a", "image": self._plugin_image},
+            {"name": "b", "configMap": "plugins"},
+            {"name": "c", "files": {"from_values.py": source}},
+        ]
+
     def install(self):
         values = {
             "karmada": {"installMethod": "karmadactl"},
@@ -83,7 +93,7 @@ class Release:
             "scheduler": {
                 "enableSchedulerEstimator": True,
                 "config": {"profiles": [{"schedulerName": "default-scheduler"}]},
-                "pluginSources": [{"name": "a", "image": self._plugin_image}, {"name": "b", "configMap": "plugins"}],
+                "pluginSources": self.plugin_sources(inline_avoids="small"),
             },
             "descheduler": {"enabled": True, "deschedulingInterval": "1s", "unschedulableThreshold": "1m"},
             "schedulerEstimator": {"memberClusters": [{"clusterName": "small"}, {"clusterName": "large"}]},
@@ -91,6 +101,21 @@ class Release:
         for program in ("scheduler", "descheduler", "schedulerEstimator"):
             values[program]["bindAddress"] = "$(POD_IP)"
         self.helm("install", "moorage", CHART, "--values=-", input=json.dumps(values))
+        self.roll_out()
+
+    def upgrade_to_recommended(self, proxy):
+        """With the estimator for all members. `proxy` stands before the Karmada API server, as its cluster proxy."""
+        self._store("Secret", "fleet", {"karmada.config": self._recipe(self.karmada, "fleet-estimator", proxy.url)})
+        members_part = yaml.safe_load_all((ROOT / "deploy/fleet-estimator-members.yaml").read_text())
+        self.host.create(*(each for each in members_part if each["kind"].startswith("ClusterRole")))
+        for name, server in (("small", self.host), ("large", self.karmada)):
+            proxy.lead_to(server, server.service_account_token("karmada-system/moorage-fleet-estimator"), name)
+        values = {
+            "global": {"imageRegistry": REGISTRY},
+            "schedulerEstimator": {"memberClusters": [], "allMembers": {"enabled": True, "kubeconfig": "fleet"}},
+        }
+        recommended = f"--values={ROOT}/examples/values/recommended.yaml"
+        self.helm("upgrade", "moorage", CHART, "--reuse-values", recommended, "--values=-", input=json.dumps(values))
         self.roll_out()
 
     def helm(self, *argv, **options):
@@ -108,15 +133,16 @@ class Release:
             deployments = self.host.list(f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments")
             self.kubelet.sync()
             self.kubelet.await_ready()
+            assert len(self.kubelet.processes) == sum(each["spec"]["replicas"] for each in deployments)
             # A pod that Pod Security refuses shows only in these conditions.
             assert all(map(is_complete, deployments)), [each["status"] for each in deployments]
             return True
 
         eventually(step, timeout=120, interval=0.3)
 
-    def _recipe(self, server, program):
+    def _recipe(self, server, *arguments):
         env = os.environ | {"KUBECONFIG": str(server.kubeconfig()), "KUBECACHEDIR": str(server.home / "cache")}
-        return run(ROOT / "deploy/make-kubeconfig", program, env=env)
+        return run(ROOT / "deploy/make-kubeconfig", *arguments, env=env)
 
     def _store(self, kind, name, data):
         metadata = {"namespace": NAMESPACE, "name": name}
@@ -124,14 +150,6 @@ class Release:
 
 
 _TEXT_FIELD = {"Secret": "stringData", "ConfigMap": "data"}
-
-
-def _start_controllers(server, *controllers):
-    server.spawn(
-        *("kube-controller-manager", f"--kubeconfig={server.kubeconfig()}", "--leader-elect=false", "--secure-port=0"),
-        f"--controllers={','.join(controllers)}",
-        f"--service-account-private-key-file={server.home / 'accounts.key'}",
-    )
 
 
 def _cluster(name):
@@ -143,6 +161,7 @@ def _cluster(name):
         "metadata": {"name": name},
         "spec": {"syncMode": "Push"},
         "status": {
+            "conditions": [{"type": "Ready", "status": "True"}],
             "apiEnablements": [deployments],
             "resourceSummary": {"allocatable": {"cpu": "100", "memory": "100Gi", "pods": "1000"}},
         },

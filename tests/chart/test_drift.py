@@ -8,6 +8,7 @@ import yaml
 
 from moorage.cli import main
 from moorage.cli.commands import descheduler
+from moorage.cli.flags import declare
 from moorage.cli.flags.command import Invocation
 from moorage.cli.groups import decision_flags, from_values, service
 from moorage.cli.groups.features import Features
@@ -22,7 +23,7 @@ class Program:
 
     def __init__(self, deployment, objects, root):
         pod = deployment["spec"]["template"]["spec"]
-        [self.container] = pod["containers"]
+        self.container = pod["containers"][0]
         self.component = self.container["name"]
         self.mounted = dict(_mounted_files(pod, objects))
         for path, content in self.mounted.items():
@@ -37,6 +38,10 @@ class Program:
         elif self.component == "descheduler":
             configured = descheduler.configure(self.settings, Invocation())
             self.settings, self.setup, self.file = configured.settings, configured.setup, configured.file
+
+    def unmounted(self):
+        folders = {each["mountPath"] for each in self.container["volumeMounts"] if each["name"].startswith("plugin-")}
+        return set(self.paths) - self.mounted.keys() - folders
 
     def plugins(self):
         return {
@@ -89,6 +94,10 @@ PROTECTED = {"feature_gates": DEFAULT | {"SchedulingOvercommitProtection"}}
 
 EXPECTED = {
     "recommended": {"scheduler": {"settle_window": 2}},
+    "features-values": {
+        "scheduler": {"settle_window": 1.5, "history": False, "karmada_version": (1, 17)},
+        "descheduler": {"history": False, "karmada_version": (1, 17), "max_per_round": 3},
+    },
     "default-values": {"scheduler": STOCK},
     "argocd": {"scheduler": STOCK},
     "flux": {"scheduler": STOCK},
@@ -169,7 +178,7 @@ def test_the_values_give_the_settings_that_they_promise(name, programs):
 @pytest.mark.parametrize("name", all_values())
 def test_every_path_in_a_flag_is_mounted_and_every_port_is_the_one_served(programs):
     for program in programs.values():
-        assert set(program.paths) <= program.mounted.keys()
+        assert program.unmounted() == set()
         endpoints = program.settings.endpoints
         served = {
             "metrics": service.listen_address(endpoints.metrics_bind_address)[1],
@@ -196,7 +205,7 @@ def test_the_clients_look_for_the_services_that_the_estimators_have(name, progra
         assert own | {(each[2], each[1], int(each[3])) for each in fleet} == services
 
 
-@pytest.mark.parametrize("name", ["everything-values", "production", "beside-values"])
+@pytest.mark.parametrize("name", ["everything-values", "production", "beside-values", "features-values"])
 def test_the_descheduler_decides_as_the_scheduler_does(programs):
     assert programs["descheduler"].plugins() == programs["scheduler"].plugins()
     assert programs["descheduler"].setup.gates == programs["scheduler"].setup.gates
@@ -216,6 +225,39 @@ def test_the_configuration_files_arrive(programs):
     ]
 
 
+@pytest.mark.parametrize("name", ["features-values"])
+def test_the_settings_of_moves_and_sharing_arrive(programs):
+    setup, file = programs["scheduler"].setup, programs["descheduler"].file
+    args = setup.profiles[0].args
+    assert (args["SafeMoves"].max_surge, args["SafeMoves"].deadline, args["Preemption"].delay) == (2, 300, 45)
+    assert [each.name for each in args["TenantQueues"].queues] == ["research"]
+    assert [each.kind for each in setup.metadata_of] == ["Namespace"]
+    assert "SkipFrozen" in programs["scheduler"].plugins()["default-scheduler"]["filter"]
+    assert [(each.name, each.min_gain_percent) for each in file.strategies] == [("Drain", None), ("Rebalance", 10)]
+    assert (file.limits.max_surge, file.limits.move_deadline) == ("50%", 1200)
+
+
+@pytest.mark.parametrize(
+    ("component", "only_by_extra_args"),
+    [
+        ("scheduler", {f"rate-limiter-{each}" for each in ("base-delay", "max-delay", "qps", "bucket-size")}),
+        ("descheduler", set()),
+        ("estimator", {"insecure-skip-grpc-client-verify", "karmada-version"}),
+    ],
+)
+def test_every_flag_that_does_something_has_a_value(component, only_by_extra_args):
+    skipping = {"scheduler": {"enableSchedulerEstimator": True}, "estimatorTLS": {"insecureSkipVerify": True}}
+    passed = {
+        arg[2:].partition("=")[0]
+        for objects in [*map(rendered, all_values()), render(skipping)]
+        for each in of_kind("Deployment", objects)
+        if (container := each["spec"]["template"]["spec"]["containers"][0])["name"] == component
+        for arg in container["args"]
+    }
+    working = {each.name for each in declare.options(main.load(component).settings) if not each.declared.inert}
+    assert working - passed - only_by_extra_args == {"master"}
+
+
 @pytest.mark.parametrize("name", ["unelected-values"])
 def test_the_charts_defaults_are_the_programs_own(programs):
     chosen = {"kubeconfig", "v", "leader_elect", "enable_scheduler_estimator", "scheduler_estimator_service_namespace"}
@@ -232,14 +274,14 @@ def values_shown():
         yield pytest.param(yaml.safe_load(path.read_text()), id=str(path.parent.relative_to(ROOT)))
     for page in sorted([*ROOT.glob("docs/*.md"), ROOT / "README.md"]):
         for number, block in enumerate(re.findall(r"(?ms)^```yaml\n(.*?)^```", page.read_text())):
-            if re.match(r"(#.*\n)*(scheduler|descheduler|estimatorTLS|monitoring):", block):
+            if re.match(r"(#.*\n)*(scheduler|descheduler|estimatorTLS|monitoring|karmada):", block):
                 yield pytest.param(yaml.safe_load(block), id=f"{page.name}-{number}")
 
 
 @pytest.mark.parametrize("values", list(values_shown()))
 def test_the_values_in_other_examples_and_in_the_manual_start_the_programs(values, tmp_path):
     objects = render(values)
-    if values.get("scheduler", {}).get("pluginSources"):
+    if not all("files" in each for each in values.get("scheduler", {}).get("pluginSources", [])):
         # The plugins that these name are the reader's own, so only the flags can be checked.
         [container] = of_kind("Deployment", objects)[0]["spec"]["template"]["spec"]["containers"]
         assert main.load("scheduler").parse(container["args"]).decisions.plugins == tuple(
@@ -248,7 +290,7 @@ def test_the_values_in_other_examples_and_in_the_manual_start_the_programs(value
         return
     started = [Program(each, objects, tmp_path / each["metadata"]["name"]) for each in of_kind("Deployment", objects)]
     for program in started:
-        assert set(program.paths) <= program.mounted.keys()
+        assert program.unmounted() == set()
         if program.component != "estimator":
             wanted = values.get(program.component, {})
             assert program.settings.dry_run == wanted.get("dryRun", False)
@@ -264,7 +306,7 @@ def test_a_preview_takes_from_the_values_what_the_chart_gives_the_scheduler(name
     (file := tmp_path / "values.yaml").write_text(yaml.safe_dump(all_values()[name]))
     defaults = ROOT / "charts/moorage/values.yaml"
     for files in ([file], [defaults, file]):
-        settings = main.load("plugins").parse([f"--values={each}" for each in files])
+        settings = main.load("plugins").parse([*(f"--values={each}" for each in files), "--inline-plugins"])
         _, setup = decision_flags.configure(from_values.underlay(settings, with_estimators=True), Invocation())
         assert decisive(setup) == decisive(scheduler.setup)
 
@@ -272,16 +314,3 @@ def test_a_preview_takes_from_the_values_what_the_chart_gives_the_scheduler(name
 def decisive(setup):
     profiles = [(each.scheduler_name, each.args, str(each.points)) for each in setup.profiles]
     return profiles, setup.gates, setup.karmada, setup.propagate_empty_workloads
-
-
-def test_the_switch_for_history_reaches_both_programs(tmp_path):
-    objects = render(
-        {"scheduler": {"history": False}, "descheduler": {"enabled": True}, "estimatorTLS": {"mode": "none"}}
-    )
-    programs = [Program(each, objects, tmp_path / str(at)) for at, each in enumerate(of_kind("Deployment", objects))]
-    assert [each.settings.history for each in programs] == [False, False]
-
-
-def test_values_that_were_reused_from_the_released_chart_render_the_same():
-    absent = {"karmada": {"version": None}, "scheduler": {"settleWindow": None, "history": None}}
-    assert render(absent | {"schedulerEstimator": {"allMembers": None}}) == render({})

@@ -12,6 +12,7 @@ from tests.support.estimators import pod, workload
 from tests.support.kinds import collection_of
 from tests.support.plane import Plane, eventually
 from tests.support.processes import samples
+from tests.support.proxy import Proxy
 
 pytestmark = pytest.mark.timeout(900)  # The first test waits for the build.
 
@@ -44,6 +45,12 @@ def release(installed):
     print(installed.kubelet.logs())  # pytest shows this when the test has failed
 
 
+@pytest.fixture(scope="module")
+def cluster_proxy(installed):
+    with Proxy(installed.karmada) as proxy:
+        yield proxy
+
+
 def binding(name, replicas, placement, cpu="1"):
     labels = {"propagationpolicy.karmada.io/permanent-id": "test"}
     return {
@@ -66,6 +73,12 @@ def await_targets(release, obj, expected):
         return True
 
     eventually(placed, timeout=60)
+
+
+def report_ready(release, obj, *clusters):
+    counts = dict.fromkeys(("replicas", "readyReplicas", "updatedReplicas", "availableReplicas"), 1)
+    reports = [{"clusterName": name, "applied": True, "health": "Healthy", "status": counts} for name in clusters]
+    release.karmada.patch_status(obj, {"aggregatedStatus": reports})
 
 
 def await_estimators(release):
@@ -140,18 +153,29 @@ def test_every_metric_in_the_alerts_and_the_dashboard_is_served(release):
 
 
 def test_an_upgrade_with_other_plugins_changes_placements(release):
-    first, second = binding("first", 1, EVERYWHERE), binding("second", 1, EVERYWHERE)
-    release.karmada.create(first, second)
-    for each in (first, second):
+    first, second, third = (binding(name, 1, EVERYWHERE) for name in ("first", "second", "third"))
+    release.karmada.create(first, second, third)
+    for each in (first, second, third):
         await_targets(release, each, {"small": 1, "large": 1})
     estimators = release.kubelet.named(component="estimator")
 
-    release.helm("upgrade", "moorage", CHART, "--reuse-values", "--set=scheduler.plugins={*,FromImage,FromConfigMap}")
+    release.helm(
+        "upgrade", "moorage", CHART, "--reuse-values", "--set=scheduler.plugins={*,FromImage,FromConfigMap,FromValues}"
+    )
     release.roll_out()
 
     await_targets(release, first, {"large": 1})
     await_targets(release, second, {"small": 1})
+    await_targets(release, third, {"large": 1})
+
+    edited = {"scheduler": {"pluginSources": release.plugin_sources(inline_avoids="large")}}
+    release.helm("upgrade", "moorage", CHART, "--reuse-values", "--values=-", input=json.dumps(edited))
+    release.roll_out()
+
+    await_targets(release, third, {"small": 1})
     assert release.kubelet.named(component="estimator") == estimators
+    for each in (first, second, third):
+        release.karmada.delete(each)
 
 
 @pytest.mark.parametrize("name", all_values())
@@ -162,6 +186,40 @@ def test_the_api_server_accepts_each_values_file_under_restricted_pod_security(r
         if obj["apiVersion"].split("/")[0] not in ("cert-manager.io", "monitoring.coreos.com"):
             obj["metadata"] |= {"namespace": NAMESPACE} | ({} if "name" in obj["metadata"] else {"name": "trial"})
             assert release.host.request("POST", f"{collection_of(obj)}?dryRun=All&fieldValidation=Strict", obj)
+
+
+def test_the_recommended_values_with_the_estimator_for_all_members(release, cluster_proxy):
+    before = {each["metadata"]["name"]: each["spec"]["clusters"] for each in release.karmada.bindings()}
+
+    release.upgrade_to_recommended(cluster_proxy)
+
+    [estimator] = release.kubelet.named(component="estimator")
+
+    def states():
+        series = samples(release.kubelet.get(estimator, "metrics", "/metrics"), "moorage_estimator_member_state")
+        return [labels["state"] for labels, _ in series]
+
+    eventually(lambda: states() == ["current", "current"], timeout=60)
+    await_estimators(release)
+    assert {each["metadata"]["name"]: each["spec"]["clusters"] for each in release.karmada.bindings()} == before
+    for each in release.karmada.bindings():
+        release.karmada.delete(each)
+
+    # The summaries have room for all, but the nodes for 12. PartialPlacement places those.
+    large = binding("large", 20, BY_CAPACITY)
+    release.karmada.create(large)
+    await_targets(release, large, {"small": 2, "large": 10})
+    release.karmada.delete(large)
+
+    # SafeMoves adds the new copy, and keeps the old one until that is ready.
+    moved = binding("moved", 1, BY_CAPACITY | {"clusterAffinity": {"clusterNames": ["small"]}})
+    release.karmada.create(moved)
+    await_targets(release, moved, {"small": 1})
+    report_ready(release, moved, "small")
+    release.karmada.patch(moved, {"spec": {"placement": {"clusterAffinity": {"clusterNames": ["large"]}}}})
+    await_targets(release, moved, {"small": 1, "large": 1})
+    report_ready(release, moved, "small", "large")
+    await_targets(release, moved, {"large": 1})
 
 
 def test_no_program_was_refused_anything_by_its_role(release):

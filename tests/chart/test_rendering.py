@@ -1,7 +1,6 @@
 """What GitOps relies on. The flags themselves are asserted by the suites in charts/moorage/tests."""
 
 import re
-import shutil
 
 import pytest
 import yaml
@@ -46,17 +45,24 @@ def test_a_deployments_selector_is_the_same_under_any_values_and_matches_only_it
             assert matched == [deployment["spec"]["template"]]
 
 
-def test_a_change_of_configuration_rolls_the_pods_that_read_it():
-    def pods(scheduler, descheduler):
-        values = {"scheduler": {"config": scheduler}, "descheduler": {"enabled": True, "config": descheduler}}
+def test_a_change_of_configuration_or_of_a_plugins_source_rolls_the_pods_that_read_it():
+    def pods(profile="a", limit=1, source="import moorage"):
+        values = {
+            "scheduler": {
+                "config": {"profiles": [{"pluginConfig": [{"name": profile}]}]},
+                "pluginSources": [{"name": "ours", "files": {"ours.py": source}}],
+            },
+            "descheduler": {"enabled": True, "config": {"limits": {"maxMoving": limit}}},
+            "schedulerEstimator": {"allMembers": {"enabled": True}},
+        }
         return {each["metadata"]["name"]: each["spec"]["template"] for each in of_kind("Deployment", render(values))}
 
     def rolled(after):
         return {name for name in after if after[name] != before[name]}
 
-    before = pods({"a": 1}, {"b": 1})
-    assert rolled(pods({"a": 2}, {"b": 1})) == {"moorage-scheduler", "moorage-descheduler"}
-    assert rolled(pods({"a": 1}, {"b": 2})) == {"moorage-descheduler"}
+    before = pods()
+    assert rolled(pods(profile="b")) == rolled(pods(source="# b")) == {"moorage-scheduler", "moorage-descheduler"}
+    assert rolled(pods(limit=2)) == {"moorage-descheduler"}
 
 
 ODD = [
@@ -74,6 +80,8 @@ ODD = [
     "{{ .Release.Name }}",
     'q"\\',
     "1\n---\n2",
+    "\tif x:\r\n  é = 1\r\n",
+    "  a\n\n\n",
 ]
 
 
@@ -91,12 +99,16 @@ def test_odd_strings_stay_strings(helm):
             "extraArgs": ODD,
             "extraEnv": [{"name": name, "value": text} for name, text in mapping.items()],
             "podAnnotations": mapping,
-            "config": {"odd": ODD},
+            "config": {"profiles": [{"pluginConfig": [{"name": "Odd", "args": {"odd": ODD}}]}]},
+            "pluginSources": [{"name": "odd", "files": mapping}],
+            "extraContainers": [{"name": "odd", "image": "1e3", "args": ODD}],
         },
+        "extraObjects": [{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "odd"}, "stringData": mapping}],
     }
     objects = render(values, helm=helm)
     pod = of_kind("Deployment", objects)[0]["spec"]["template"]
-    [container] = pod["spec"]["containers"]
+    container, extra = pod["spec"]["containers"]
+    assert [extra] == values["scheduler"]["extraContainers"]
     assert container["args"][-len(ODD) :] == ODD
     assert '--scheduler-name=a: "b" $$(POD_IP) #c' in container["args"]
     assert container["env"][1:] == values["scheduler"]["extraEnv"]
@@ -108,7 +120,12 @@ def test_odd_strings_stay_strings(helm):
         "secretName": "123",
         "items": [{"key": "0x10", "path": "kubeconfig"}],
     }
-    assert yaml.safe_load(of_kind("ConfigMap", objects)[0]["data"]["scheduler.yaml"])["odd"] == ODD
+    configuration, source = of_kind("ConfigMap", objects)
+    assert (
+        yaml.safe_load(configuration["data"]["scheduler.yaml"])["profiles"] == values["scheduler"]["config"]["profiles"]
+    )
+    assert source["data"] == mapping
+    assert of_kind("Secret", objects) == values["extraObjects"]
 
 
 def test_every_value_that_may_be_null_can_be():
@@ -116,7 +133,7 @@ def test_every_value_that_may_be_null_can_be():
         return {
             key: optional(child) if key in schema.get("required", []) else None
             for key, child in schema["properties"].items()
-            if key not in schema.get("required", []) or "properties" in child
+            if (key != "enabled" and key not in schema.get("required", [])) or "properties" in child
         }
 
     values = optional(yaml.safe_load((CHART / "values.schema.json").read_text()))
@@ -135,11 +152,3 @@ def test_the_longest_release_names_give_valid_names_that_differ():
     names = services("a" * 52 + "1") | services("a" * 52 + "2")
     assert len(names) == 4
     assert max(map(len, names)) <= 63
-
-
-def test_it_works_as_a_subchart_under_a_parents_globals(tmp_path):
-    shutil.copytree(CHART, tmp_path / "charts" / "moorage")
-    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: platform, version: 1.0.0}")
-    objects = render({"global": {"imageRegistry": "example.com", "theirs": 1}}, chart=tmp_path)
-    [container] = of_kind("Deployment", objects)[0]["spec"]["template"]["spec"]["containers"]
-    assert container["image"].startswith("example.com/moorage-scheduler:")

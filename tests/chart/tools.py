@@ -11,7 +11,6 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "charts" / "moorage"
-VALUES_FILES = {path.stem: path for path in sorted([*CHART.glob("ci/*.yaml"), *ROOT.glob("examples/values/*.yaml")])}
 
 
 def need(*programs):
@@ -30,16 +29,27 @@ def run(*argv, **options):
 
 
 @functools.cache
-def all_values():
+def all_values(root=ROOT):
     """The values of every CI file and example, the GitOps ones included, by name."""
-    found = {name: yaml.safe_load(path.read_text()) for name, path in VALUES_FILES.items()}
-    [application] = yaml.safe_load_all((ROOT / "examples/gitops/argocd-application.yaml").read_text())
-    _, release = yaml.safe_load_all((ROOT / "examples/gitops/flux-helmrelease.yaml").read_text())
+    paths = sorted([*root.glob("charts/moorage/ci/*.yaml"), *root.glob("examples/values/*.yaml")])
+    found = {path.stem: yaml.safe_load(path.read_text()) for path in paths}
+    [application] = yaml.safe_load_all((root / "examples/gitops/argocd-application.yaml").read_text())
+    _, release = yaml.safe_load_all((root / "examples/gitops/flux-helmrelease.yaml").read_text())
     return found | {"argocd": application["spec"]["source"]["helm"]["valuesObject"], "flux": release["spec"]["values"]}
 
 
 def template(values, *, helm="helm", release="moorage", chart=CHART):
     return run(helm, "template", release, chart, "--namespace=fleet", "--values=-", input=json.dumps(values))
+
+
+def umbrella(folder, dependencies, chart=CHART):
+    """Write a parent chart that has `chart`, a folder or a package, as each of these dependencies."""
+    (folder / "charts").mkdir(parents=True)
+    shutil.copytree(chart, folder / "charts/moorage") if chart.is_dir() else shutil.copy(chart, folder / "charts")
+    needed = [{"name": "moorage", "version": "*"} | each for each in dependencies]
+    parent = {"apiVersion": "v2", "name": "platform", "version": "1.0.0", "dependencies": needed}
+    (folder / "Chart.yaml").write_text(json.dumps(parent))
+    return folder
 
 
 def objects_in(text):

@@ -46,7 +46,10 @@ def path_of(target):
 
 def definition_of(kind):
     """The stand-in CRD for one of KARMADA_KINDS."""
-    path, scope = KARMADA_KINDS[kind]
+    return definition(kind, *KARMADA_KINDS[kind])
+
+
+def definition(kind, path, scope):
     group, version, plural = path.split("/")[2:]
     served = {
         "name": version,

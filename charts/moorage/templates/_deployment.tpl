@@ -11,7 +11,7 @@
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  {{- include "moorage.metadata" (list $root $program.name $component $values.labels $program.selector) | nindent 2 }}
+  {{- include "moorage.metadata" (list $root (include "moorage.deploymentName" .) $component $values.labels $program.selector) | nindent 2 }}
 spec:
   replicas: {{ hasKey $member "replicaCount" | ternary $member.replicaCount $values.replicaCount | toJson }}
   {{- $unelected := and $values.leaderElection (not $values.leaderElection.enabled) (not $values.dryRun) }}
@@ -28,7 +28,7 @@ spec:
   template:
     metadata:
       {{- $expected := dict }}
-      {{- if and (eq $program.component "scheduler") (eq $root.Values.karmada.installMethod "operator") (include "moorage.takesOver" $root) }}
+      {{- if and (eq $program.component "scheduler") (include "moorage.replacesOperatorsPod" $root) }}
       {{- /* The operator's reconcile fails unless a ready pod has these. */}}
       {{- $expected = dict "app.kubernetes.io/name" "karmada-scheduler" "app.kubernetes.io/instance" $root.Values.karmada.name }}
       {{- end }}
@@ -37,6 +37,16 @@ spec:
       {{- $annotations := deepCopy ($values.podAnnotations | default dict) }}
       {{- with include "moorage.configFiles" . }}
       {{- $_ := set $annotations "checksum/config" (sha256sum .) }}
+      {{- end }}
+      {{- $sources := ne $program.component "estimator" | ternary $root.Values.scheduler.pluginSources list }}
+      {{- $copied := list }}
+      {{- $inline := list }}
+      {{- range $sources }}
+      {{- if .image }}{{ $copied = append $copied . }}{{ end }}
+      {{- if .files }}{{ $inline = append $inline .files }}{{ end }}
+      {{- end }}
+      {{- with $inline }}
+      {{- $_ := set $annotations "checksum/plugins" (toJson . | sha256sum) }}
       {{- end }}
       {{- with $annotations }}
       annotations:
@@ -52,13 +62,9 @@ spec:
         {{- $own := hasKey . "labelSelector" | ternary dict (dict "labelSelector" (dict "matchLabels" $program.selector)) }}
         - {{ merge $own . | toYaml | indent 10 | trim }}
         {{- end }}
-      {{- $copied := list }}
-      {{- range ne $program.component "estimator" | ternary $root.Values.scheduler.pluginSources list }}
-      {{- if .image }}{{ $copied = append $copied . }}{{ end }}
-      {{- end }}
-      {{- with $copied }}
+      {{- if or $copied $values.extraInitContainers }}
       initContainers:
-        {{- range . }}
+        {{- range $copied }}
         - name: plugin-{{ .name }}
           image: {{ toJson .image }}
           imagePullPolicy: {{ .pullPolicy | default $values.image.pullPolicy }}
@@ -70,6 +76,9 @@ spec:
           volumeMounts:
             - name: plugin-{{ .name }}
               mountPath: /target
+        {{- end }}
+        {{- with $values.extraInitContainers }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}
       {{- end }}
       containers:
@@ -129,6 +138,9 @@ spec:
             {{- with $values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+        {{- with $values.extraContainers }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       volumes:
         {{- range $volumes }}
         - {{ omit . "mountPath" | toYaml | indent 10 | trim }}
@@ -143,8 +155,8 @@ spec:
 {{- $root := first . }}
 {{- $values := get $root.Values (last .).key }}
 {{- $pullSecrets := list }}
-{{- range concat ($root.Values.global.imagePullSecrets | default list) ($values.image.pullSecrets | default list) | uniq }}
-{{- $pullSecrets = append $pullSecrets (dict "name" .) }}
+{{- range concat ($root.Values.global.imagePullSecrets | default list) ($values.image.pullSecrets | default list) }}
+{{- $pullSecrets = append $pullSecrets (kindIs "map" . | ternary . (dict "name" .)) | uniq }}
 {{- end }}
 {{- $fields := dict "enableServiceLinks" false }}
 {{- range $key, $value := pick $values "nodeSelector" "affinity" "tolerations" "priorityClassName"
@@ -200,7 +212,7 @@ spec:
   emptyDir: {}
   {{- else }}
   configMap:
-    name: {{ toJson .configMap }}
+    name: {{ .configMap | default (include "moorage.pluginConfigMap" (list $root .)) | toJson }}
   {{- end }}
 {{- end }}
 {{- /* In memory, because credentials pass through it on their way to OpenSSL. */}}

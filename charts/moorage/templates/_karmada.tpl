@@ -49,6 +49,32 @@
 {{- if and .Values.scheduler.enabled (not .Values.scheduler.dryRun) }}{{ include "moorage.servesDefault" . }}{{ end }}
 {{- end }}
 
+{{/* Not empty when the scheduler's pods carry the labels of the one that Karmada's operator deploys. */}}
+{{- define "moorage.replacesOperatorsPod" -}}
+{{- if eq .Values.karmada.installMethod "operator" }}{{ include "moorage.takesOver" . }}{{ end }}
+{{- end }}
+
+{{/*
+Not empty when a program gets a disruption budget. Takes the root context and a program.
+The operator's own budget selects a pod with its labels, and a pod with two budgets cannot be evicted.
+*/}}
+{{- define "moorage.hasBudget" -}}
+{{- $budget := (get (first .).Values (last .).key).podDisruptionBudget | default dict }}
+{{- if kindIs "bool" $budget.enabled }}
+{{- if $budget.enabled }}yes{{ end }}
+{{- else }}
+{{- $isBounded := not (and (kindIs "invalid" $budget.minAvailable) (kindIs "invalid" $budget.maxUnavailable)) }}
+{{- if or $isBounded (ne (last .).key "scheduler") (not (include "moorage.replacesOperatorsPod" (first .))) }}yes{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* Not empty when a program of this release asks estimators, and the release deploys none. */}}
+{{- define "moorage.asksOthersEstimators" -}}
+{{- $asks := or .Values.descheduler.enabled (and .Values.scheduler.enabled .Values.scheduler.enableSchedulerEstimator) }}
+{{- $own := or .Values.schedulerEstimator.memberClusters (.Values.schedulerEstimator.allMembers).enabled }}
+{{- if and $asks (not $own) }}yes{{ end }}
+{{- end }}
+
 {{/* The name and namespace of a Lease. Takes the root context and "scheduler" or "descheduler". */}}
 {{- define "moorage.lease" -}}
 {{- $root := first . }}

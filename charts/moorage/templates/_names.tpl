@@ -1,13 +1,41 @@
 {{/* Names, labels and images. A template that returns structured data returns YAML, for fromYaml. */}}
 
+{{/* The alias that a parent chart gives this one, as part of a name. Empty without one. */}}
+{{- define "moorage.alias" -}}
+{{- $alias := lower .Chart.Name | replace "_" "-" | trimAll "-" }}
+{{- if and (contains "/charts/" .Template.BasePath) (ne $alias "moorage") }}{{ $alias }}{{ end }}
+{{- end }}
+
+{{/* The value of moorage/instance, by which every selector tells this chart's pods from another's. */}}
+{{- define "moorage.instance" -}}
+{{- include "moorage.shortened" (list 63 (list .Release.Name (include "moorage.alias" .) | compact | join "-")) }}
+{{- end }}
+
 {{- define "moorage.fullname" -}}
-{{- $derived := contains "moorage" .Release.Name | ternary .Release.Name (printf "%s-moorage" .Release.Name) }}
-{{- /* Leaves room for "-descheduler" in a Service's 63 characters, and keeps long names apart. */}}
-{{- $name := .Values.fullnameOverride | default $derived | replace "." "-" }}
-{{- if gt (len $name) 51 }}
-{{- $name = printf "%s-%s" (trunc 42 $name | trimSuffix "-") (sha256sum $name | trunc 8) }}
+{{- $derived := include "moorage.instance" . }}
+{{- if not (or (include "moorage.alias" .) (contains "moorage" $derived)) }}
+{{- $derived = printf "%s-moorage" $derived }}
+{{- end }}
+{{- /* Leaves room for "-descheduler" in a Service's 63 characters. */}}
+{{- include "moorage.shortened" (list 51 (.Values.fullnameOverride | default $derived | replace "." "-")) }}
+{{- end }}
+
+{{/* Takes a length and a name. A hash keeps long names apart. */}}
+{{- define "moorage.shortened" -}}
+{{- $name := last . }}
+{{- if gt (len $name) (first .) }}
+{{- $name = printf "%s-%s" (trunc (sub (first .) 9 | int) $name | trimSuffix "-" | trimSuffix ".") (sha256sum $name | trunc 8) }}
 {{- end }}
 {{- $name }}
+{{- end }}
+
+{{/*
+Takes the root context and a program. The first release left the alias out of selectors, and a Deployment's cannot change.
+So under an alias a Deployment never has the name that it had then, and an upgrade replaces it.
+*/}}
+{{- define "moorage.deploymentName" -}}
+{{- $root := first . }}
+{{- list (last .).name (and $root.Values.fullnameOverride (include "moorage.alias" $root)) | compact | join "-" }}
 {{- end }}
 
 {{- define "moorage.serviceAccountName" -}}
@@ -27,7 +55,11 @@ Selectors use only the moorage/ labels, because Karmada's operator dictates a sc
   "app.kubernetes.io/version" ($root.Chart.AppVersion | replace "+" "_" | trunc 63)
   "app.kubernetes.io/managed-by" $root.Release.Service
   "helm.sh/chart" (printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" | trunc 63 | trimSuffix "-") }}
-{{- range prepend (rest .) $root.Values.global.commonLabels }}
+{{- /* A parent chart's may be numbers or booleans. */}}
+{{- range $key, $value := $root.Values.global.commonLabels }}
+{{- $_ := set $labels $key (kindIs "string" $value | ternary $value (toJson $value)) }}
+{{- end }}
+{{- range rest . }}
 {{- $labels = mergeOverwrite $labels (. | default dict) }}
 {{- end }}
 {{- toYaml $labels }}
@@ -56,12 +88,13 @@ and the key of its values; an estimator also has its entry of memberClusters, or
 */}}
 {{- define "moorage.programs" -}}
 {{- $fullname := include "moorage.fullname" . }}
+{{- $instance := include "moorage.instance" . }}
 {{- $programs := list }}
 {{- range $component := list "scheduler" "descheduler" }}
 {{- if (get $.Values $component).enabled }}
 {{- $name := printf "%s-%s" $fullname $component }}
 {{- $programs = append $programs (dict "component" $component "key" $component "name" $name "service" $name
-  "selector" (dict "moorage/instance" $.Release.Name "moorage/component" $component)) }}
+  "selector" (dict "moorage/instance" $instance "moorage/component" $component)) }}
 {{- end }}
 {{- end }}
 {{- $all := .Values.schedulerEstimator.allMembers | default dict }}
@@ -69,13 +102,13 @@ and the key of its values; an estimator also has its entry of memberClusters, or
 {{- $name := list $fullname "fleet" $part | compact | join "-" }}
 {{- $programs = append $programs (dict "component" "estimator" "key" "schedulerEstimator" "name" $name "service" $name
   "member" (merge (dict "clusterSelector" $selector) $all) "isFleet" true
-  "selector" (dict "moorage/instance" $.Release.Name "moorage/component" "estimator" "moorage/fleet" ($part | default "all"))) }}
+  "selector" (dict "moorage/instance" $instance "moorage/component" "estimator" "moorage/fleet" ($part | default "all"))) }}
 {{- end }}
 {{- range .Values.schedulerEstimator.memberClusters }}
 {{- $programs = append $programs (dict "component" "estimator" "key" "schedulerEstimator" "member" .
   "name" (printf "%s-estimator-%s" $fullname .clusterName)
   "service" (printf "%s-%s" $.Values.schedulerEstimator.servicePrefix .clusterName)
-  "selector" (dict "moorage/instance" $.Release.Name "moorage/component" "estimator" "moorage/cluster" .clusterName)) }}
+  "selector" (dict "moorage/instance" $instance "moorage/component" "estimator" "moorage/cluster" .clusterName)) }}
 {{- end }}
 {{- toYaml $programs }}
 {{- end }}
@@ -90,4 +123,9 @@ and the key of its values; an estimator also has its entry of memberClusters, or
 {{- end }}
 {{- end }}
 {{- toYaml $running }}
+{{- end }}
+
+{{/* Takes the root context and a plugin source with files. */}}
+{{- define "moorage.pluginConfigMap" -}}
+{{- printf "%s-plugin-%s" (include "moorage.fullname" (first .)) (last .).name }}
 {{- end }}

@@ -8,6 +8,10 @@
 {{- fail (printf "global.%s is not a value of this chart. Use imageRegistry, imagePullSecrets or commonLabels." $key) }}
 {{- end }}
 
+{{- if eq (toString .Values.enabled) "false" }}
+{{- fail (printf "enabled is false, but only a parent chart can act on that. Give its dependency the condition %s.enabled, or remove the value." .Chart.Name) }}
+{{- end }}
+
 {{- if not (include "moorage.programs" . | fromYamlArray) }}
 {{- fail "There is nothing to deploy. Set scheduler.enabled, descheduler.enabled or schedulerEstimator.allMembers.enabled, or list schedulerEstimator.memberClusters." }}
 {{- end }}
@@ -62,8 +66,11 @@
 {{- end }}
 {{- $seen := list }}
 {{- range $scheduler.pluginSources }}
-{{- if or (eq (empty .image) (empty .configMap)) (and .configMap (or .path .pullPolicy)) }}
-{{- fail (printf "Give the plugin source %s either an image, with an optional path and pullPolicy, or a configMap." .name) }}
+{{- if or (ne (list .image .configMap .files | compact | len) 1) (and (not .image) (or .path .pullPolicy)) }}
+{{- fail (printf "Give the plugin source %s either an image, with an optional path and pullPolicy, or a configMap, or files." .name) }}
+{{- end }}
+{{- if gt (values (.files | default dict) | join "" | len) 1048576 }}
+{{- fail (printf "The files of the plugin source %s are over the 1 MiB that a ConfigMap holds. Use an image." .name) }}
 {{- end }}
 {{- if has .name $seen }}
 {{- fail (printf "Two entries of scheduler.pluginSources are called %s. Rename one." .name) }}
@@ -128,13 +135,31 @@
 {{- if and $tls.certManager.issuerRef (ne $tls.mode "cert-manager") }}
 {{- fail "estimatorTLS.certManager.issuerRef is not used. Set estimatorTLS.mode to cert-manager, or remove it." }}
 {{- end }}
+{{- $usesOwnCA := and (eq $tls.mode "cert-manager") (not $tls.certManager.issuerRef) (or $tls.mutual (not $tls.insecureSkipVerify)) }}
+{{- /* Under another prefix they are another release's, which may have this release's CA as its issuer. */}}
+{{- if and $usesOwnCA (include "moorage.asksOthersEstimators" .) (eq $estimator.servicePrefix "karmada-scheduler-estimator") }}
+{{- fail "With estimatorTLS.mode cert-manager this release makes a new CA, which Karmada's estimators do not trust. Use mode secrets, give estimatorTLS.certManager.issuerRef an issuer of their CA, or set schedulerEstimator.allMembers.enabled." }}
+{{- end }}
 {{- if and $tls.insecureSkipVerify (eq $tls.mode "none") }}
 {{- fail "estimatorTLS.insecureSkipVerify makes clients use TLS, which mode none turns off. Choose one." }}
 {{- end }}
 
 {{- range $key := list "scheduler" "descheduler" "schedulerEstimator" }}
 {{- $values := get $.Values $key }}
-{{- $budget := $values.podDisruptionBudget }}
+{{- if regexMatch "(^|/)karmada/karmada-(scheduler|descheduler|scheduler-estimator)$" $values.image.repository }}
+{{- fail (printf "%s.image.repository is %s, Karmada's own image. These look like the values of Karmada's chart: remove image and labels, and see docs/install.md for the rest, or run moorage doctor." $key $values.image.repository) }}
+{{- end }}
+{{- $containers := list (eq $key "schedulerEstimator" | ternary "estimator" $key) }}
+{{- range ne $key "schedulerEstimator" | ternary $scheduler.pluginSources list }}
+{{- if .image }}{{ $containers = append $containers (printf "plugin-%s" .name) }}{{ end }}
+{{- end }}
+{{- range concat ($values.extraInitContainers | default list) ($values.extraContainers | default list) }}
+{{- if has .name $containers }}
+{{- fail (printf "The pods of %s already have a container called %s. Rename the extra one." $key .name) }}
+{{- end }}
+{{- $containers = append $containers .name }}
+{{- end }}
+{{- $budget := $values.podDisruptionBudget | default dict }}
 {{- if not (or (kindIs "invalid" $budget.minAvailable) (kindIs "invalid" $budget.maxUnavailable)) }}
 {{- fail (printf "Set either minAvailable or maxUnavailable in %s.podDisruptionBudget, not both." $key) }}
 {{- end }}

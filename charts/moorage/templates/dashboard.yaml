@@ -11,7 +11,7 @@ metadata:
   {{- end }}
 data:
   {{- /* Grafana refuses two dashboards of one uid or title, as two releases would otherwise bring. */}}
-  {{- $release := printf "%s/%s" .Release.Namespace .Release.Name }}
+  {{- $release := printf "%s/%s" .Release.Namespace (include "moorage.instance" .) }}
   {{- $own := dict "uid" (printf "moorage-%s" (sha256sum $release | trunc 12)) "title" (printf "Moorage (%s)" $release) }}
   {{ printf "%s-%s.json" .Release.Namespace $name | toJson }}: |
     {{- mergeOverwrite (.Files.Get "files/dashboard.json" | fromJson) $own | toPrettyJson | nindent 4 }}

@@ -1,5 +1,5 @@
 {{- $policy := .Values.networkPolicy }}
-{{- $release := dict "podSelector" (dict "matchLabels" (dict "moorage/instance" .Release.Name)) }}
+{{- $release := dict "podSelector" (dict "matchLabels" (dict "moorage/instance" (include "moorage.instance" .))) }}
 {{- range $policy.enabled | ternary (include "moorage.programs" . | fromYamlArray) list }}
 ---
 apiVersion: networking.k8s.io/v1

@@ -1,6 +1,6 @@
 {{- range include "moorage.programs" . | fromYamlArray }}
-{{- $budget := (get $.Values .key).podDisruptionBudget }}
-{{- if $budget.enabled }}
+{{- $budget := (get $.Values .key).podDisruptionBudget | default dict }}
+{{- if include "moorage.hasBudget" (list $ .) }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -7,7 +7,7 @@ metadata:
 spec:
   selector:
     matchLabels:
-      moorage/instance: {{ toJson .Release.Name }}
+      moorage/instance: {{ include "moorage.instance" . | toJson }}
   endpoints:
     - port: metrics
       interval: {{ toJson $monitor.interval }}

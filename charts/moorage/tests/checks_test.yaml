@@ -208,3 +208,88 @@ tests:
       descheduler.deschedulingInterval: "120"
     asserts:
       - failedTemplate: {errorPattern: deschedulingInterval}
+
+  - it: refuses the scheduler block of Karmada's chart
+    set:
+      scheduler:
+        labels: {app: karmada-scheduler}
+        image: {registry: docker.io, repository: karmada/karmada-scheduler, tag: latest}
+        podDisruptionBudget: {}
+    asserts:
+      - failedTemplate: {errorPattern: "scheduler.image.repository is karmada/karmada-scheduler, Karmada's own image"}
+
+  - it: refuses Karmada's other images, from a mirror too
+    set:
+      schedulerEstimator.image: {registry: example.com, repository: hub/karmada/karmada-scheduler-estimator}
+    asserts:
+      - failedTemplate: {errorPattern: schedulerEstimator.image.repository is hub/karmada}
+
+  - it: refuses to dial Karmada's estimators under a new CA
+    set: {estimatorTLS.mode: cert-manager, scheduler.enableSchedulerEstimator: true}
+    asserts:
+      - failedTemplate: {errorPattern: "which Karmada's estimators do not trust"}
+
+  - it: refuses that for the descheduler too, and when only they would verify
+    set: {estimatorTLS: {mode: cert-manager, insecureSkipVerify: true}, descheduler.enabled: true}
+    asserts:
+      - failedTemplate: {errorPattern: "which Karmada's estimators do not trust"}
+
+  - it: accepts cert-manager for Karmada's estimators with an issuer
+    set:
+      estimatorTLS: {mode: cert-manager, certManager: {issuerRef: {name: karmada-ca}}}
+      scheduler.enableSchedulerEstimator: true
+    asserts:
+      - notFailedTemplate: {}
+
+  - it: accepts cert-manager while no estimator is asked
+    set: {estimatorTLS.mode: cert-manager}
+    asserts:
+      - notFailedTemplate: {}
+
+  - it: refuses to be switched off without a parent's condition
+    set: {enabled: false}
+    asserts:
+      - failedTemplate: {errorPattern: the condition moorage.enabled}
+
+  - it: refuses a plugin source with files and an image
+    set:
+      scheduler.pluginSources: [{name: a, image: b, files: {a.py: ""}}]
+    asserts:
+      - failedTemplate: {errorPattern: "or a configMap, or files"}
+
+  - it: refuses a file that a ConfigMap cannot hold
+    set:
+      scheduler.pluginSources: [{name: a, files: {lib/a.py: ""}}]
+    asserts:
+      - failedTemplate: {errorPattern: lib/a.py}
+
+  - it: refuses a second container of one name
+    set:
+      scheduler.pluginSources: [{name: a, image: b}]
+      descheduler.extraContainers: [{name: plugin-a, image: c}]
+    asserts:
+      - failedTemplate: {errorPattern: descheduler already have a container called plugin-a}
+
+  - it: refuses an extra object without a kind
+    set:
+      extraObjects: [{apiVersion: v1, metadata: {name: a}}]
+    asserts:
+      - failedTemplate: {errorPattern: kind}
+
+  - it: refuses a misspelt key of the scheduler's configuration
+    set:
+      scheduler.config.profiles: [{pluginConfig: [{name: SafeMoves, args: {maxSurje: 2}}]}]
+    asserts:
+      - failedTemplate: {errorPattern: maxSurje}
+
+  - it: refuses an unknown strategy of the descheduler
+    set:
+      descheduler.config.strategies: [{name: Rebalanse}]
+    asserts:
+      - failedTemplate: {errorPattern: strategies.0.name}
+
+  - it: leaves the arguments of other plugins to them
+    set:
+      scheduler.config.profiles: [{pluginConfig: [{name: SafeMovesToo, args: {any: [thing]}}]}]
+    asserts:
+      - notFailedTemplate: {}

@@ -5,6 +5,7 @@ tests:
   - it: says that a takeover needs Karmada's scheduler scaled to 0, and why
     asserts:
       - matchRegexRaw: {pattern: "scale Karmada's own scheduler to 0"}
+      - matchRegexRaw: {pattern: any restart of it hands control to Moorage}
       - matchRegexRaw: {pattern: "would lead again during Moorage's next rollout"}
       - matchRegexRaw: {pattern: "--set scheduler.replicaCount=0"}
       - matchRegexRaw: {pattern: "karmada-kubeconfig: kubeconfig"}
@@ -32,3 +33,19 @@ tests:
     asserts:
       - matchRegexRaw: {pattern: Leave Karmada's scheduler running}
       - notMatchRegexRaw: {pattern: to 0}
+
+  - it: says why the scheduler has no budget under the operator
+    set: {karmada.installMethod: operator}
+    asserts:
+      - matchRegexRaw: {pattern: set scheduler.podDisruptionBudget.enabled=true}
+
+  - it: warns of a second budget under the operator
+    set: {karmada.installMethod: operator, scheduler.podDisruptionBudget.minAvailable: 1}
+    asserts:
+      - matchRegexRaw: {pattern: under two budgets cannot be drained}
+
+  - it: names the Secrets that go with Karmada's estimators
+    set:
+      schedulerEstimator.memberClusters: [{clusterName: eu}, {clusterName: us, kubeconfig: own}]
+    asserts:
+      - matchRegexRaw: {pattern: "these estimators mount\\seu-kubeconfig\\. Copy each first"}

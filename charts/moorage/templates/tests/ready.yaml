@@ -1,7 +1,7 @@
 {{- $running := include "moorage.running" . | fromYamlArray }}
 {{- with first $running }}
 {{- $image := (get $.Values .key).image }}
-{{- $selector := dict "moorage/instance" $.Release.Name "moorage/component" "test" }}
+{{- $selector := dict "moorage/instance" (include "moorage.instance" $) "moorage/component" "test" }}
 apiVersion: v1
 kind: Pod
 metadata:

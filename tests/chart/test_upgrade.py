@@ -1,0 +1,56 @@
+"""Upgrades from each released chart, in a real API server, which refuses a change of a Deployment's selector."""
+
+import pytest
+
+from tests.chart.tools import CHART, umbrella
+from tests.released import charts
+
+RELEASED = charts.kept()
+
+
+def what_must_stay(host):
+    return {
+        name: (each["metadata"]["uid"], each["spec"]["selector"], each["spec"]["template"]["spec"])
+        for name, each in host.deployments().items()
+    } | {
+        f"service/{name}": (each["spec"]["selector"], each["spec"]["ports"])
+        for name, each in host.list("v1", "Service").items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("package", "values"),
+    [
+        pytest.param(package, values, id=f"{package.stem}-{name}")
+        for package, examples in RELEASED.items()
+        for name, values in examples.items()
+    ],
+)
+def test_an_upgrade_keeps_selectors_and_pods_with_the_same_values_or_reused_ones(host, package, values):
+    host.helm("install", "moorage", package, values=values)
+    before = what_must_stay(host)
+    assert before
+
+    host.helm("upgrade", "moorage", CHART, "--reuse-values")
+    assert what_must_stay(host) == before
+    host.helm("upgrade", "moorage", CHART, "--reset-values", values=values)
+    assert what_must_stay(host) == before
+
+
+@pytest.mark.parametrize("package", RELEASED, ids=lambda package: package.stem)
+@pytest.mark.parametrize("alias", ["", "batch"])
+@pytest.mark.parametrize("override", ["", "batch", "platform-moorage"])
+def test_a_parent_chart_upgrades_and_rolls_back(host, tmp_path, package, alias, override):
+    dependency, values = {"alias": alias} if alias else {}, {alias or "moorage": {"fullnameOverride": override}}
+    host.helm("install", "platform", umbrella(tmp_path / "old", [dependency], package), values=values)
+    before, [old] = what_must_stay(host), host.deployments().values()
+
+    host.helm("upgrade", "platform", umbrella(tmp_path / "new", [dependency]), values=values)
+
+    [new] = host.deployments().values()
+    assert new["spec"]["template"]["spec"]["containers"] == old["spec"]["template"]["spec"]["containers"]
+    assert alias or what_must_stay(host) == before
+    if override:
+        assert list(host.list("v1", "Service")) == [f"{override}-scheduler"]
+    host.helm("rollback", "platform")
+    assert [each["spec"]["selector"] for each in host.deployments().values()] == [old["spec"]["selector"]]
