@@ -1,6 +1,7 @@
 """Judging a change, not the fleet: regressions, violations, and the chart's values."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -137,6 +138,36 @@ def test_a_flag_adds_gates_to_those_of_the_values(placed):
     )
     assert placed(*objects, "--feature-gates=Failover=true")["two"] == {}
     assert placed(*objects, "--feature-gates=SchedulingOvercommitProtection=false")["two"] == {"a": 6}
+
+
+INLINE = """
+import pathlib, moorage
+pathlib.Path("ran").touch()
+
+class AvoidA(moorage.Plugin):
+    def filter(self, cycle, cluster):
+        return "cluster(s) were a" if cluster.name == "a" else None
+"""
+
+
+def test_source_in_the_values_runs_only_when_that_is_asked(moorage, placed, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    sources = [{"name": "ours", "files": {"avoid_a.py": INLINE}}]
+    given = (cluster("a"), cluster("b"), binding("web", 2))
+    given += (values(scheduler={"pluginSources": sources, "plugins": "*,AvoidA"}),)
+
+    refused = moorage("plan", *given)
+    assert refused.status == 2 and "give --inline-plugins to run it" in refused.err
+    assert not Path("ran").exists()
+
+    assert placed(*given, "--inline-plugins") == {"web": {"b": 2}}
+
+
+def test_a_file_in_the_values_cannot_be_written_elsewhere(moorage, tmp_path):
+    sources = [{"name": "ours", "files": {str(tmp_path / "out.py"): INLINE}}]
+    result = moorage("plan", cluster("a"), values(scheduler={"pluginSources": sources}), "--inline-plugins")
+    assert result.status == 2 and "scheduler.pluginSources[0].files" in result.err
+    assert not (tmp_path / "out.py").exists()
 
 
 def test_estimators_in_the_values_are_not_asked_and_that_is_said(moorage):

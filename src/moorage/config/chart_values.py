@@ -1,6 +1,11 @@
 """Reads from the Helm chart's values what decides a placement, as the chart's templates hand it to the scheduler."""
 
+import atexit
 import functools
+import itertools
+import re
+import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,11 +19,12 @@ from moorage.schema.documents import Document, FieldPath, format_path
 from moorage.schema.faults import Fault, InvalidConfiguration
 
 _NAMES = str | list[str]
+_FILE_NAME = re.compile(r"[-_a-zA-Z0-9][-._a-zA-Z0-9]{0,252}")
 _SCHEDULER = {
     "schedulerName": str,
     "plugins": _NAMES,
     "disablePlugins": _NAMES,
-    "pluginSources": list,
+    "pluginSources": [fields({"files": dict[str, str]}, complete=False)],
     "config": dict,
     "featureGates": dict[str, bool | None],
     "enableEmptyWorkloadPropagation": bool,
@@ -54,8 +60,29 @@ class Values:
         self._version = merged.get("karmada", {}).get("version")
 
     @property
-    def mounts_plugins(self) -> bool:
-        return bool(self._scheduler.get("pluginSources"))
+    def has_plugins_elsewhere(self) -> bool:
+        return not all(self._plugin_files)
+
+    @property
+    def has_inline_plugins(self) -> bool:
+        return any(self._plugin_files)
+
+    def write_inline_plugins(self) -> Iterator[Path]:
+        """A folder for each source with `files`, which lasts as long as the process."""
+        for at, files in enumerate(self._plugin_files):
+            if odd := [name for name in files if not _FILE_NAME.fullmatch(name)]:
+                place = self._place(("scheduler", "pluginSources", at, "files"))
+                raise InvalidConfiguration([f"{place}: {odd[0]!r} cannot be a key of a ConfigMap"])
+            if files:
+                folder = Path(tempfile.mkdtemp(prefix=f"moorage-pluginSources-{at}-"))
+                atexit.register(shutil.rmtree, folder, ignore_errors=True)
+                for name, text in files.items():
+                    (folder / name).write_text(text, encoding="utf-8")
+                yield folder
+
+    @property
+    def _plugin_files(self) -> list[dict[str, str]]:
+        return [each.get("files") or {} for each in self._scheduler.get("pluginSources", [])]
 
     @functools.cached_property
     def config(self) -> ConfigFile[SchedulerConfiguration] | None:
@@ -107,11 +134,12 @@ class Values:
         return f"{name}:{document.line_of(path)}: {format_path(path)}"
 
     def _last_with(self, path: FieldPath) -> tuple[str, Document]:
-        keys = [step for step in path if isinstance(step, str)]
+        # Helm replaces a list whole.
+        keys = list(itertools.takewhile(lambda step: isinstance(step, str), path))
         return next(each for each in reversed(self._files) if _at(each[1].value, keys) is not None)
 
 
-def _at(value: Any, keys: Sequence[str]) -> Any:
+def _at(value: Any, keys: Sequence[str | int]) -> Any:
     return functools.reduce(lambda within, key: within.get(key) if isinstance(within, dict) else None, keys, value)
 
 

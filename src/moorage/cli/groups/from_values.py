@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,7 @@ _TAKEN = (
     "feature-gates",
     "karmada-version",
 )
+_ADDED_UP = ("named_gates", "plugin_dir")
 _ESTIMATORS = "enable-scheduler-estimator"
 
 
@@ -33,8 +35,13 @@ class DecisionFlagsOrValues(DecisionFlags):
     values: tuple[Path, ...] = flag(
         (), "The chart's values, from which these settings are taken where no flag is given.", placeholder="FILE"
     )
+    inline_plugins: bool = flag(False, "Load the Python source in the values' scheduler.pluginSources, which runs it.")
     chart: Any = None
     """The `Values`, once `underlay` has read them."""
+
+    def problems(self) -> Iterator[str]:
+        if self.inline_plugins and not self.values:
+            yield "--inline-plugins needs --values"
 
     @functools.cached_property
     def file(self) -> "ConfigFile[SchedulerConfiguration] | None":
@@ -70,8 +77,12 @@ def underlay(settings: F, *, with_estimators: bool = False) -> F:
         raise errors.UsageError(*faults)
     for name in chart.empty:
         profiles.warn(f"{name} holds no values")
-    if chart.mounts_plugins and not own.plugin_dir:
+    if chart.has_plugins_elsewhere and not own.plugin_dir:
         profiles.warn("scheduler.pluginSources are not fetched; install their plugins, or give --plugin-dir")
+    if own.inline_plugins:
+        settings = _with(settings, options["plugin-dir"].path, tuple(chart.write_inline_plugins()))
+    elif chart.has_inline_plugins and not own.plugin_dir:
+        profiles.warn("the files in scheduler.pluginSources are code; give --inline-plugins to run it")
     for name, given in texts.items():
         settings = _with(settings, options[name].path, options[name].kind.parse(given))
     return _with(settings, (*options["values"].path[:-1], "chart"), chart)
@@ -82,5 +93,5 @@ def _with(settings: F, path: tuple[str, ...], value: Any) -> F:
     if rest:
         return dataclasses.replace(settings, **{field: _with(getattr(settings, field), tuple(rest), value)})
     if settings.given(field):
-        value = (*value, *getattr(settings, field)) if field == "named_gates" else getattr(settings, field)
+        value = (*value, *getattr(settings, field)) if field in _ADDED_UP else getattr(settings, field)
     return dataclasses.replace(settings, **{field: value, "explicit": settings.explicit | {field}})
