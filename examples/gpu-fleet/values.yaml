@@ -29,6 +29,9 @@ scheduler:
               delay: 30s
               minRuntime: 10m
               neverVictims: {namespaces: [serving]}
+schedulerEstimator:
+  # If you deploy estimators, they need this to deduct recent placements and claims.
+  featureGates: {SchedulingOvercommitProtection: true}
 monitoring:
   prometheusRule:
     # A busy queue always has a binding that waits.

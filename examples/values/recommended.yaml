@@ -16,3 +16,7 @@ scheduler:
   featureGates:
     SchedulingOvercommitProtection: true
   settleWindow: 2s
+schedulerEstimator:
+  # Without the gate, an estimator passes over the recent placements that the scheduler sends.
+  featureGates:
+    SchedulingOvercommitProtection: true

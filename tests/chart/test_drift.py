@@ -93,7 +93,7 @@ ALPHA = {name for name, gate in gates.KNOWN.items() if gate.stage == "Alpha"}
 PROTECTED = {"feature_gates": DEFAULT | {"SchedulingOvercommitProtection"}}
 
 EXPECTED = {
-    "recommended": {"scheduler": {"settle_window": 2}},
+    "recommended": {"scheduler": PROTECTED | {"settle_window": 2}},
     "features-values": {
         "scheduler": {"settle_window": 1.5, "history": False, "karmada_version": (1, 17)},
         "descheduler": {"history": False, "karmada_version": (1, 17), "max_per_round": 3},

@@ -61,12 +61,13 @@ def test_a_queue_is_filled_up_to_its_limit():
         assert first.targets == scheduler.place(first.binding).targets == {"a": 4}
 
 
-async def test_an_estimator_does_not_offer_the_room_of_the_last_part_again():
+@pytest.mark.parametrize("gates", [[], ["SchedulingOvercommitProtection"]])
+async def test_an_estimator_does_not_offer_the_room_of_the_last_part_again(gates):
     class Three:
         async def replicas(self, clusters, *_):
             return dict.fromkeys(clusters, 3)
 
-    decider = a_decider(a_cluster("a"), config=PARTIAL, estimators=Three())
+    decider = a_decider(a_cluster("a"), config=PARTIAL, estimators=Three(), on=gates)
     workload = decoded(binding(20))
     first = await decider.decide(workload)
     decider.assume(workload, first.targets, is_partial=True)

@@ -254,7 +254,11 @@ class Decider:
         counts = (is_move or is_partial or self.protects_from_overcommit) and binding.is_workload and binding.namespace
         # A Job is Healthy before it has a pod, and reports none as ready.
         until_summarized = binding.is_job or is_partial or self.sharing is not None
-        give_back = self.ledger.record(binding, targets, now, until_summarized=until_summarized) if counts else None
+        give_back = None
+        if counts:
+            give_back = self.ledger.record(
+                binding, targets, now, until_summarized=until_summarized, is_partial=is_partial
+            )
 
         def roll_back() -> None:
             self.bindings.forget_intent(binding.key)

@@ -48,7 +48,7 @@ def resume(bindings: Iterable[Binding], ledger: Ledger, clock: float, now: float
         is_recent = last is not None and clock - last.timestamp() < SUMMARY_SECONDS
         is_short = 0 < sum(binding.targets.values()) < binding.replicas and not binding.is_scheduled
         if is_recent and is_short and binding.namespace:
-            ledger.record(replace(binding, targets={}), binding.targets, now, until_summarized=True)
+            ledger.record(replace(binding, targets={}), binding.targets, now, until_summarized=True, is_partial=True)
             ledger.observe(binding, binding)
 
 

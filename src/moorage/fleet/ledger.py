@@ -20,6 +20,8 @@ LIFETIME_SECONDS = 300.0
 class Entry(NamedTuple):
     made_at: float
     by_cluster: Mapping[str, AssumedWorkload]
+    is_partial: bool = False
+    """The binding waits for more."""
 
 
 _NOTHING = Entry(0, {})
@@ -79,6 +81,9 @@ class Ledger:
         """The replicas of one binding that are assumed, by cluster."""
         return {name: each.components[0].replicas for name, each in self._entries.get(key, _NOTHING).by_cluster.items()}
 
+    def is_partial(self, key: Key) -> bool:
+        return self._entries.get(key, _NOTHING).is_partial
+
     def assumed_since(self, serial: int) -> Iterator[tuple[str, AssumedWorkload]]:
         for (cluster, key), made in reversed(self._serials.items()):
             if made <= serial:
@@ -86,7 +91,13 @@ class Ledger:
             yield cluster, self._by_cluster[cluster][key]
 
     def record(
-        self, binding: Binding, targets: Mapping[str, int], now: float, *, until_summarized: bool = False
+        self,
+        binding: Binding,
+        targets: Mapping[str, int],
+        now: float,
+        *,
+        until_summarized: bool = False,
+        is_partial: bool = False,
     ) -> Callable[[], None]:
         """Assume what going from the binding's targets to these adds. Returns the way to take that back.
 
@@ -99,7 +110,7 @@ class Ledger:
             for cluster, replicas in targets.items()
             if (workload := _in_flight(binding, cluster, replicas, before.by_cluster.get(cluster)))
         }
-        self._set(key, Entry(now, assumed), self.on_revision)
+        self._set(key, Entry(now, assumed, is_partial), self.on_revision)
         for cluster, workload in assumed.items() if until_summarized else ():
             if workload != before.by_cluster.get(cluster):
                 self._arrivals.expect(cluster, key, demand(workload.components))
@@ -160,7 +171,7 @@ class Ledger:
     def _keep(self, key: Key, remaining: Mapping[str, AssumedWorkload]) -> None:
         entry = self._entries[key]
         if remaining != entry.by_cluster:
-            self._set(key, Entry(entry.made_at, remaining), self.on_release)
+            self._set(key, entry._replace(by_cluster=remaining), self.on_release)
             self.on_report(key, entry)
 
     def _set(self, key: Key, entry: Entry, tell: Callable[[str], None]) -> None:

@@ -128,9 +128,11 @@ class Estimates:
                 told = answers.less_assumed(each.result.replicas[earlier], cycle, each.serial)
                 replicas[asked], limit = told[asked], each.result.limit
             run.trace.notes += each.notes
-        if run.allows_partial and "SchedulingOvercommitProtection" not in run.gates:
-            # Until the pods exist, an estimator would offer the room that the last part took again.
-            added = column(cycle.fleet, cycle.fleet.capacity.ledger.added(cycle.binding.key))
+        ledger, key = cycle.fleet.capacity.ledger, cycle.binding.key
+        if run.allows_partial and (ledger.is_partial(key) or "SchedulingOvercommitProtection" not in run.gates):
+            # Until the pods exist, an estimator would offer the room that the last part took again. Only one that has
+            # the gate itself deducts what it is sent, and we cannot tell which has.
+            added = column(cycle.fleet, ledger.added(key))
             replicas = np.maximum(replicas - added, np.minimum(replicas, 0))
         if unasked.any():
             if run.rests_on is None:
