@@ -3,6 +3,7 @@
 import pytest
 
 from moorage.testing import cluster
+from tests.support.karmadas import Karmada
 from tests.support.kinds import definition_of
 from tests.support.plane import eventually
 
@@ -79,3 +80,11 @@ def test_the_right_version_is_not_warned_of_and_plan_tells_a_wrong_one(plane, ka
     plan = plane.spawn("moorage", "plan", f"--kubeconfig={plane.kubeconfig()}")
     assert plan.wait(60) == 0
     assert "Set --karmada-version=1.19" in plan.log()
+
+
+def test_the_doctor_asks_the_api_server_when_no_image_tells(plane, karmada_is):
+    karmada_is(16)
+    plane.create(*Karmada("manifests", "karmada-system", tag="latest").objects().values())
+    doctor = plane.spawn("moorage", "doctor", f"--kubeconfig={plane.kubeconfig()}", "--karmada-context=test")
+    assert doctor.wait(60) == 0
+    assert '  version: "1.16"\n' in doctor.log()

@@ -35,6 +35,7 @@ COMMANDS = {
     "estimator": Listing(
         "moorage.cli.commands.estimator", "Tell the scheduler what really fits in one member cluster."
     ),
+    "doctor": Listing("moorage.cli.commands.doctor", "Find how Karmada is installed, and print the values that match."),
     "plan": Listing("moorage.cli.commands.plan", "Show what the scheduler would do, without writing anything."),
     "explain": Listing(
         "moorage.cli.commands.explain", "Show why one workload goes where it does, or what would make it fit."

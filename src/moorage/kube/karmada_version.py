@@ -14,25 +14,35 @@ _SCHEMA = "io.karmada.work.v1alpha2.ResourceBinding"
 _WORDS_OF_1_15 = "the requirements required by each replica"
 
 
-async def mismatch(client: Client, configured: versions.Version) -> str | None:
-    """A warning, if the server shows that it has another version."""
+async def detect(client: Client) -> versions.Version | None:
+    """None if the schema does not tell. Any version that is too old is given as 1.14. Raises KubeError."""
+    reply = await client.get(f"/openapi/v3/apis/{binding.API_VERSION}", timeout=10)
     try:
-        document = msgspec.json.decode(await client.get(f"/openapi/v3/apis/{binding.API_VERSION}", timeout=10))
+        document = msgspec.json.decode(reply)
         spec = document["components"]["schemas"][_SCHEMA]["properties"]["spec"]["properties"]
         term = spec["placement"]["properties"]["clusterAffinities"]["items"]["properties"]
         target, words = spec["clusters"]["items"]["properties"], spec["replicaRequirements"]["description"]
-    except (KubeError, msgspec.DecodeError, KeyError, TypeError):
+    except (msgspec.DecodeError, KeyError, TypeError):
         return None
     if "components" not in spec:
-        return f"The API server belongs to a Karmada older than {versions.OLDEST}, which Moorage does not support"
+        return versions.Version(1, 14)
     if "overflowAffinities" in term:
-        found = versions.COMPONENTS_IN_TARGETS if "components" in target else versions.OVERFLOW
-    elif "workloadAffinityGroups" in spec:
-        found = versions.WORKLOAD_AFFINITY
-    else:
-        found = versions.OLDEST if _WORDS_OF_1_15 in words else versions.Version(1, 16)
-    if found == min(configured, versions.NEWEST):
+        return versions.COMPONENTS_IN_TARGETS if "components" in target else versions.OVERFLOW
+    if "workloadAffinityGroups" in spec:
+        return versions.WORKLOAD_AFFINITY
+    return versions.OLDEST if _WORDS_OF_1_15 in words else versions.Version(1, 16)
+
+
+async def mismatch(client: Client, configured: versions.Version) -> str | None:
+    """A warning, if the server shows that it has another version."""
+    try:
+        found = await detect(client)
+    except KubeError:
         return None
+    if found is None or found == min(configured, versions.NEWEST):
+        return None
+    if found < versions.OLDEST:
+        return f"The API server belongs to a Karmada older than {versions.OLDEST}, which Moorage does not support"
     return (
         f"The API server looks like that of Karmada {found}, but decisions follow {configured} and may move workloads. "
         f"Set --karmada-version={found} (karmada.version in the chart)"

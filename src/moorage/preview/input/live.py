@@ -78,7 +78,7 @@ async def read_metadata(client: kube.Client, of: Iterable[Kind], findings: Findi
     found = {}
     for kind in of:
         try:
-            items = await _all_pages(client.metadata_only(), kind)
+            items = await all_pages(client.metadata_only(), kind)
         except KubeError as error:
             findings.notices.append(
                 Finding(f"going on without the labels of {kind.resource}: {error}", ORIGIN, is_unknown=True)
@@ -107,19 +107,20 @@ def without_credentials(body: Object) -> Object:
 async def _list(client: kube.Client, kind: Kind) -> list[Object]:
     for pause in _PAUSES:
         try:
-            return await _all_pages(client, kind)
+            return await all_pages(client, kind)
         except ApiError as error:
             if error.status not in _RETRIED or (error.status == 403 and kind.kind != "Cluster"):
                 raise
         await asyncio.sleep(pause)
-    return await _all_pages(client, kind)
+    return await all_pages(client, kind)
 
 
-async def _all_pages(client: kube.Client, kind: Kind) -> list[Object]:
+async def all_pages(client: kube.Client, kind: Kind, namespace: str = "") -> list[Object]:
+    collection = kube.path(kind.api_version, kind.resource, namespace)
     items: list[Object] = []
     query: Object = {"limit": _PAGE_SIZE}
     while True:
-        reply = await client.get(f"{kube.path(kind.api_version, kind.resource)}?{urlencode(query)}", timeout=60)
+        reply = await client.get(f"{collection}?{urlencode(query)}", timeout=60)
         try:
             page = msgspec.json.decode(reply, type=_Page)
         except msgspec.DecodeError as error:

@@ -1,0 +1,111 @@
+"""`moorage doctor`."""
+
+import asyncio
+import collections
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from moorage import errors
+from moorage.cli import output
+from moorage.cli.commands import descheduler, scheduler
+from moorage.cli.flags import declare, parser
+from moorage.cli.flags.command import Command, Invocation
+from moorage.cli.flags.declare import Flags, flag, group
+from moorage.cli.groups.service import Logging
+
+if TYPE_CHECKING:
+    from moorage.api.versions import Version
+    from moorage.doctor.examination import Examination
+    from moorage.doctor.programs import CommandLine
+
+_DESCRIPTION = """\
+Reads the cluster that runs Karmada's pods. The chart values go to standard output, in shadow mode, and what would go
+wrong to standard error; a problem makes the exit status 1. It writes nothing, and uses only the keys of Secrets.
+
+  moorage doctor --context host --karmada-context karmada >moorage.yaml"""
+_FLAG = re.compile(r"--[\w-]*(?==|$)|-v(?=[=\d]|$)")
+
+
+class Settings(Flags):
+    """Host cluster"""
+
+    kubeconfig: str = flag("", "The kubeconfig file.", placeholder="PATH")
+    context: str = flag("", "The context of the cluster that runs Karmada's pods.", placeholder="NAME")
+    namespace: str = flag("", "Look only in this namespace.", short="n", placeholder="NAME")
+    deployment: str = flag("", "The Deployment of Karmada's scheduler, if there are several.", placeholder="NAME")
+    karmada_context: str = flag(
+        "", "The context of the Karmada API server, which tells the version if no image tag does.", placeholder="NAME"
+    )
+    logging: Logging = group()
+
+
+def run(settings: Settings, _invocation: Invocation) -> int:
+    examination = asyncio.run(_examine(settings))
+    output.print_bytes([examination.as_file()])
+    sys.stdout.flush()
+    findings = examination.findings
+    for kind, texts in (("warning", findings.warnings), ("problem", findings.problems)):
+        for text in dict.fromkeys(texts):
+            print(f"{kind}: {errors.printable(text)}", file=sys.stderr)
+    return 1 if findings.problems else 0
+
+
+async def _examine(settings: Settings) -> "Examination":
+    from moorage.doctor import examination
+    from moorage.preview.input import live
+
+    version = await _version_of_api_server(settings) if settings.karmada_context else None
+    async with live.connected(settings.kubeconfig, settings.context) as client:
+        return await examination.examine(
+            client, _read_flags, namespace=settings.namespace, deployment=settings.deployment, of_api_server=version
+        )
+
+
+async def _version_of_api_server(settings: Settings) -> "Version":
+    from moorage.kube import karmada_version
+    from moorage.kube.errors import KubeError
+    from moorage.preview.input import live
+
+    async with live.connected(settings.kubeconfig, settings.karmada_context) as client:
+        try:
+            version = await karmada_version.detect(client)
+        except KubeError as error:
+            raise errors.UsageError(
+                f"--karmada-context: cannot read the schema of Karmada's bindings: {error}"
+            ) from None
+    if version is None:
+        raise errors.UsageError("--karmada-context: the schema of its bindings does not tell Karmada's version")
+    return version
+
+
+def _read_flags(component: str, arguments: Sequence[str]) -> "CommandLine":
+    """As Moorage's program would, but one flag at a time, so that a refused one hides no other."""
+    from moorage.doctor.programs import CommandLine, Flag
+
+    settings = scheduler.Settings if component == "scheduler" else descheduler.Settings
+    options = {option.name: option for option in declare.options(settings)}
+    texts, refused = collections.defaultdict[str, list[str]](list), []
+    for name, words in _one_by_one(arguments):
+        try:
+            for known, given in parser.split(settings, words).texts.items():
+                options[known].kind.parse(given)
+                texts[known] += given
+        except (errors.UsageError, ValueError):
+            refused.append(name)
+    flags = {
+        name: Flag(options[name].kind.parse(given), given, options[name].declared.inert)
+        for name, given in texts.items()
+    }
+    return CommandLine(flags, refused)
+
+
+def _one_by_one(arguments: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
+    """Each flag's name, and its words up to the next flag."""
+    starts = [(at, found[0]) for at, word in enumerate(arguments) if (found := _FLAG.match(word))]
+    for (start, name), (end, _) in zip(starts, [*starts[1:], (len(arguments), "")], strict=False):
+        yield name, arguments[start:end]
+
+
+COMMAND = Command(settings=Settings, run=run, description=_DESCRIPTION)
