@@ -18,6 +18,7 @@ spec:
           imageRegistry: registry.example.com/platform
         scheduler:
           replicaCount: 2
+          dryRun: true  # Shadow mode. Remove it to take over: see docs/switch.md.
   destination:
     server: https://kubernetes.default.svc
     namespace: karmada-system

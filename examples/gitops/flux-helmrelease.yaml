@@ -36,3 +36,4 @@ spec:
       imageRegistry: registry.example.com/platform
     scheduler:
       replicaCount: 2
+      dryRun: true  # Shadow mode. Remove it to take over: see docs/switch.md.

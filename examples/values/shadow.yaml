@@ -1,5 +1,5 @@
 # Before a takeover: decide everything that Karmada's scheduler decides, write nothing, and report the differences.
-# Give it the plugins, gates and estimator setting that Karmada's scheduler has.
+# Give it the version, plugins, gates and estimator setting of Karmada's scheduler, as `moorage doctor` does.
 global:
   imageRegistry: registry.example.com/platform
 scheduler:

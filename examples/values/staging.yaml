@@ -16,5 +16,6 @@ schedulerEstimator:
   servicePrefix: moorage-estimator
   loggingFormat: json
   memberClusters:
-    - clusterName: staging-eu
-    - clusterName: staging-us
+    # Not Karmada's CLUSTER-kubeconfig Secrets, which go when its estimators do. See docs/permissions.md.
+    - {clusterName: staging-eu, kubeconfig: staging-eu-estimator, kubeconfigKey: kubeconfig}
+    - {clusterName: staging-us, kubeconfig: staging-us-estimator, kubeconfigKey: kubeconfig}

@@ -99,9 +99,7 @@ EXPECTED = {
         "descheduler": {"history": False, "karmada_version": (1, 17), "max_per_round": 3},
     },
     "default-values": {"scheduler": STOCK},
-    "argocd": {"scheduler": STOCK},
-    "flux": {"scheduler": STOCK},
-    "shadow": {"scheduler": {"dry_run": True, "election.leader_elect": False}},
+    **{name: {"scheduler": {"dry_run": True, "election.leader_elect": False}} for name in ("shadow", "argocd", "flux")},
     "dev": {
         "scheduler": {
             "decisions.scheduler_name": "moorage",

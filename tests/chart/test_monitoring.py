@@ -144,7 +144,9 @@ def test_each_fault_raises_its_own_alert_and_no_other(tmp_path, shadow, faults):
 
 def test_every_alert_is_tested_and_documented():
     assert {alert for _, alert, _ in FAULTS + SHADOW_FAULTS} - {None} == ALERTS.keys()
-    assert set(re.findall(r"^\| `(Moorage\w+)`", (ROOT / "docs/alerts.md").read_text(), re.MULTILINE)) == ALERTS.keys()
+    assert (
+        set(re.findall(r"^\| `(Moorage\w+)`", (ROOT / "docs/operations.md").read_text(), re.MULTILINE)) == ALERTS.keys()
+    )
 
 
 def test_a_release_gets_only_the_alerts_that_can_apply_and_are_wanted():

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from moorage import testing
+from tests.support import manual
 from tests.support.plane import EVENTS, eventually
 
 ROOT = Path(__file__).parents[2]
@@ -125,22 +126,5 @@ def test_a_slow_extender_holds_up_only_its_own_bindings_and_its_failure_is_told(
 
 
 def test_the_guide_works_as_it_is_written(fresh, tmp_path):
-    for name in ("examples", "pyproject.toml"):
-        (tmp_path / name).symlink_to(ROOT / name)
     environment = os.environ | {"PATH": f"{fresh}{os.pathsep}{os.environ['PATH']}"}
-    blocks = re.findall(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", (ROOT / "docs/plugins.md").read_text(), re.M | re.S)
-    commands = 0
-    for language, file, text in blocks:
-        assert file or language != "python"
-        if file:
-            (tmp_path / file).parent.mkdir(exist_ok=True)
-            (tmp_path / file).write_text(text)
-        for step in re.split(r"^\$ ", text, flags=re.M)[1:] if language == "console" else ():
-            command, *shown = step.splitlines()
-            ran = subprocess.run(command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True)
-            assert ran.returncode == 0, ran.stdout + ran.stderr
-            for line in shown:
-                pattern = " +".join(map(re.escape, line.split())).replace(re.escape("..."), ".*")
-                assert re.search(pattern, ran.stdout), ran.stdout
-            commands += 1
-    assert commands >= 8
+    assert manual.follow("docs/plugins.md", tmp_path, environment) >= 8

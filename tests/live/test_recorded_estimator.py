@@ -12,7 +12,7 @@ from tests.support.estimators import Certificates, await_ready, channel_to, node
 from tests.support.plane import eventually
 from tests.support.scheduling import start, targets
 
-# What Moorage answers instead, as docs/compatibility.md explains.
+# What Moorage answers instead. Each is a departure in docs/compatibility.md.
 ON_PURPOSE = {
     "unparsable quantity": (
         "UNKNOWN",

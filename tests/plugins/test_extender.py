@@ -105,7 +105,7 @@ def test_labels_are_sent_when_asked_for_and_unknown_ones_fail_even_an_ignorable_
 
 
 def test_the_request_is_the_one_in_the_manual(serve):
-    documented = json.loads(re.search(r"```json\n(.*?)```", (ROOT / "docs/extender.md").read_text(), re.DOTALL)[1])
+    documented = json.loads((ROOT / "examples/extender/request.json").read_text())
     server = serve({"refused": None})
     testing.decide(documented["binding"], documented["clusters"], **options(filterURL=server.url))
     assert server.requests == [("/", documented)]

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples/placements"
 PAGE = (ROOT / "docs/placements.md").read_text()
 RECIPES = sorted(path.parent.name for path in EXAMPLES.glob("*/values.yaml"))
+SHOWN = dict(re.findall(r"examples/placements/([\w-]+)\) \| `(.*?)`", PAGE))
 
 
 def section(title):
@@ -39,27 +40,22 @@ def rendered(values):
 
 
 def test_the_page_and_the_examples_have_the_same_recipes():
-    assert sorted(title.lower().replace(" ", "-") for title in re.findall(r"^### (.*)", PAGE, re.MULTILINE)) == RECIPES
+    assert sorted(SHOWN) == RECIPES
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_a_recipe_gives_the_result_that_the_page_shows(name, capsys):
-    folder, text = EXAMPLES / name, section(name.replace("-", " "))
-    values, placement = yaml_blocks(text)
-    replicas, result = re.search(r"(\d+) replicas: `(.*)`", text).groups()
-    workload, policy = yaml.safe_load_all((folder / "workload.yaml").read_text())
-    assert values == yaml.safe_load((folder / "values.yaml").read_text())
-    assert (placement["placement"], int(replicas)) == (policy["spec"]["placement"], workload["spec"]["replicas"])
-
-    plugins, files = rendered(folder / "values.yaml")
-    configs = list(folder.glob("config.yaml"))
+def test_a_recipe_gives_the_result_that_the_page_shows(name, capsys, monkeypatch):
+    monkeypatch.chdir(EXAMPLES / name)
+    plugins, files = rendered("values.yaml")
+    configs = list(Path().glob("config.yaml"))
     assert files == [yaml.safe_load(path.read_text()) for path in configs]
 
-    plan = ["plan", "-f", str(EXAMPLES / "clusters.yaml"), "-f", str(folder / "workload.yaml")]
-    assert main([*plan, plugins, *(f"--config={path}" for path in configs)]) == 0
-    assert result in capsys.readouterr().out
+    plan = ["plan", "-f", "../clusters.yaml", "-f", "workload.yaml"]
+    for settings in ([plugins, *(f"--config={path}" for path in configs)], ["--values", "values.yaml"]):
+        assert main([*plan, *settings]) == 0
+        assert SHOWN[name] in capsys.readouterr().out
     main(plan)
-    assert result not in capsys.readouterr().out, "the recipe would work without its plugins"
+    assert SHOWN[name] not in capsys.readouterr().out, "the recipe would work without its plugins"
 
 
 def test_the_pages_named_instances_each_give_a_score():

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from moorage import Plugin, Refusal
@@ -266,11 +267,12 @@ def test_a_name_that_does_not_settle_one_binding_is_refused_with_advice(moorage)
     )
 
 
-def test_the_manuals_example_is_real_output(moorage, monkeypatch):
-    monkeypatch.chdir(Path(__file__).parents[2])
-    example = Path("docs/explain.md").read_text().split("```console\n$ moorage ")[1].split("```")[0]
-    command, _, output = example.partition("\n")
-    assert moorage(*command.split()).out == output
+def test_the_json_follows_the_published_schema(moorage):
+    root = Path(__file__).parents[2]
+    files = [f"--filename={root}/examples/{name}" for name in ("fleet", "workloads")]
+    shown = json.loads(moorage("explain", "recommender", *files, "--fail=region=eu-west", "-o=json").out)
+    assert shown["remedies"]
+    jsonschema.validate(shown, json.loads((root / "docs/explanation.schema.json").read_text()))
 
 
 ONLY_A = {"clusterNames": ["a"]}

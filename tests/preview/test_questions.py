@@ -3,9 +3,6 @@
 import copy
 import itertools
 import random
-import re
-import shlex
-from pathlib import Path
 
 import pytest
 
@@ -216,15 +213,3 @@ def test_cost_is_shown_where_clusters_have_a_price(summary, moorage):
     assert "Left out, for lack of a price: c." in text
     assert summary(cluster("a"), web).cost is None
     assert "no cluster has the label cost" in moorage("plan", *objects, "--price-label=cost").err
-
-
-ROOT = Path(__file__).parents[2]
-SHOWN = re.findall(r"(?s)```console\n\$ moorage (.*?)\n(.*?)```", (ROOT / "docs/capacity.md").read_text())
-
-
-@pytest.mark.parametrize("example", [0, 1], ids=["losses", "headroom"])
-def test_the_manual_shows_what_is_printed(moorage, monkeypatch, example):
-    command, shown = SHOWN[example]
-    monkeypatch.chdir(ROOT)
-    printed = moorage(*shlex.split(command)).out
-    assert all(part in printed for part in shown.split("...\n"))

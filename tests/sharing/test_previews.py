@@ -1,7 +1,6 @@
 """`plan` and `explain` on the example of a GPU fleet, and its task page."""
 
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -28,10 +27,7 @@ def targets(*words, **options):
     }
 
 
-def test_the_task_page_shows_what_plan_prints_with_the_charts_configuration():
-    [shown] = re.findall(r"(?s)```console\n\$ moorage plan.*?\n(.*?)```", (ROOT / "docs/gpu-fleet.md").read_text())
-    printed = moorage("plan")
-    assert all(part in printed for part in shown.split("...\n"))
+def test_the_examples_file_is_the_configuration_in_its_values():
     values, file = (yaml.safe_load((EXAMPLE / name).read_text()) for name in ("values.yaml", "scheduler.yaml"))
     assert values["scheduler"]["config"] == {"profiles": file["profiles"]}
 

@@ -1,4 +1,4 @@
-# Alert rules, most of them for a way of running and yet doing nothing. docs/alerts.md says what to do about each.
+# Alert rules, most of them for a way of running and yet doing nothing. docs/operations.md says what to do about each.
 # templates/prometheusrule.yaml keeps a rule if the release has what it `needs`, and fills in:
 #   $JOBS     label matchers for those programs
 #   $ABSENT   an absent() for each of them

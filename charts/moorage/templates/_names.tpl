@@ -3,7 +3,7 @@
 {{/* The alias that a parent chart gives this one, as part of a name. Empty without one. */}}
 {{- define "moorage.alias" -}}
 {{- $alias := lower .Chart.Name | replace "_" "-" | trimAll "-" }}
-{{- if and (contains "/charts/" .Template.BasePath) (ne $alias "moorage") }}{{ $alias }}{{ end }}
+{{- if and (not .Chart.IsRoot) (ne $alias "moorage") }}{{ $alias }}{{ end }}
 {{- end }}
 
 {{/* The value of moorage/instance, by which every selector tells this chart's pods from another's. */}}

@@ -1,4 +1,4 @@
-"""The annotation in which a binding keeps its last changes of targets. docs/on-call.md describes the format."""
+"""The annotation in which a binding keeps its last changes of targets. docs/operations.md has an example."""
 
 import datetime
 import zlib
@@ -38,20 +38,23 @@ class Change(wire.Wire, frozen=True, kw_only=True, omit_defaults=True):
     at: _Time | None = None
     """None for another controller's change of which nothing tells the time, and which no write has recorded."""
     by: str
+    """`scheduler`, `descheduler` or `other`."""
     need: str
+    """A `decision.need.Need`, a stage of a move, or the descheduler's strategy. Of others, `Evicted` or `Edited`."""
     cause: str
     before: _Counts = msgspec.field(default={}, name="from")
     after: _Counts = msgspec.field(default={}, name="to")
     sizes: tuple[Size, Size] | None = None
     """Of all the targets before and after, when there are so many that only some of those that changed are named."""
     steps: int = 1
+    """How many writes of one move it stands for."""
 
 
 class History(move.Stored, frozen=True, kw_only=True):
     changes: tuple[Change, ...] = ()
     """The oldest first."""
     digest: int = 0
-    """Of the targets that the last change left."""
+    """A CRC-32 of the targets that the last change left, which reveals another controller's change."""
     targets: _Counts | None = None
     """Those targets, if the last change names only some and they are not too many."""
 

@@ -1,4 +1,4 @@
-"""The annotations in which a binding holds a move, and a request for one. docs/moves.md describes both formats."""
+"""The annotations in which a binding holds a move, and a request for one."""
 
 import datetime
 import functools

@@ -1,4 +1,4 @@
-"""The annotations for queues and preemption, and what a binding lacks. docs/sharing.md describes both formats."""
+"""The annotations for queues and preemption, and what a binding lacks."""
 
 import datetime
 from collections.abc import Mapping
