@@ -8,7 +8,7 @@ ALIASES = [{"alias": "online", "condition": "online.enabled"}, {"alias": "Batch_
 GLOBALS = {
     "imageRegistry": "example.com",
     "imagePullSecrets": [{"name": "pull"}],
-    "commonLabels": {"cost-centre": 1000000, "audited": True},
+    "commonLabels": {"cost-centre": 1000000, "audited": True, "gone": None},
     "storageClass": "fast",
     "image": {"registry": "other.example.com"},
 }
@@ -29,7 +29,7 @@ def test_a_condition_installs_and_removes_it_under_a_parents_globals(host, tmp_p
     [pod] = host.await_pods(1).values()
     assert pod["spec"]["containers"][0]["image"].startswith("example.com/moorage-scheduler:")
     assert pod["spec"]["imagePullSecrets"] == [{"name": "pull"}]
-    assert [pod["metadata"]["labels"][key] for key in GLOBALS["commonLabels"]] == ["1000000", "true"]
+    assert [pod["metadata"]["labels"].get(key) for key in GLOBALS["commonLabels"]] == ["1000000", "true", None]
     host.helm("upgrade", "platform", chart, values={"moorage": {"enabled": False}}, helm=helm)
     assert host.deployments() == {}
 

@@ -55,9 +55,11 @@ Selectors use only the moorage/ labels, because Karmada's operator dictates a sc
   "app.kubernetes.io/version" ($root.Chart.AppVersion | replace "+" "_" | trunc 63)
   "app.kubernetes.io/managed-by" $root.Release.Service
   "helm.sh/chart" (printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" | trunc 63 | trimSuffix "-") }}
-{{- /* A parent chart's may be numbers or booleans. */}}
+{{- /* A parent chart's may be numbers or booleans, or be taken back by null. */}}
 {{- range $key, $value := $root.Values.global.commonLabels }}
+{{- if not (kindIs "invalid" $value) }}
 {{- $_ := set $labels $key (kindIs "string" $value | ternary $value (toJson $value)) }}
+{{- end }}
 {{- end }}
 {{- range rest . }}
 {{- $labels = mergeOverwrite $labels (. | default dict) }}
