@@ -4,13 +4,12 @@ Two API servers stand for four: the host is also the member `small`, and Karmada
 Each program's kubeconfig comes from deploy/make-kubeconfig, so it has the least-privilege role and no more.
 """
 
-import json
 import os
 
 import trustme
 import yaml
 
-from tests.chart.host import start_controllers
+from tests.chart.host import Host, start_controllers
 from tests.chart.images import REGISTRY
 from tests.chart.kubelet import Kubelet
 from tests.chart.tools import CHART, ROOT, run
@@ -45,13 +44,14 @@ class Release:
     def __init__(self, karmada, host, images, home):
         self.karmada, self.host, self._images, self._home = karmada, host, images, home
         self.kubelet = Kubelet(host, NAMESPACE, images, home)
-        self.helm_env = os.environ | {"KUBECONFIG": str(host.kubeconfig()), "HELM_NAMESPACE": NAMESPACE}
+        namespace = Host(host, NAMESPACE)
+        self.helm, self.helm_env = namespace.helm, namespace.helm_env
 
     def prepare(self):
         start_controllers(self.karmada, "serviceaccount-token")
         start_controllers(self.host, "serviceaccount-token", "deployment", "replicaset", "garbagecollector")
         restricted = {"pod-security.kubernetes.io/enforce": "restricted"}
-        self.host.request("POST", "/api/v1/namespaces", {"metadata": {"name": NAMESPACE, "labels": restricted}})
+        self.host.patch(f"/api/v1/namespaces/{NAMESPACE}", {"metadata": {"labels": restricted}})
         self.host.create(node("only", cpu="2"))
         self.karmada.create(node("only", cpu="10"), _cluster("small"), _cluster("large"))
 
@@ -100,7 +100,7 @@ class Release:
         }
         for program in ("scheduler", "descheduler", "schedulerEstimator"):
             values[program]["bindAddress"] = "$(POD_IP)"
-        self.helm("install", "moorage", CHART, "--values=-", input=json.dumps(values))
+        self.helm("install", "moorage", CHART, values=values)
         self.roll_out()
 
     def upgrade_to_recommended(self, proxy):
@@ -115,11 +115,8 @@ class Release:
             "schedulerEstimator": {"memberClusters": [], "allMembers": {"enabled": True, "kubeconfig": "fleet"}},
         }
         recommended = f"--values={ROOT}/examples/values/recommended.yaml"
-        self.helm("upgrade", "moorage", CHART, "--reuse-values", recommended, "--values=-", input=json.dumps(values))
+        self.helm("upgrade", "moorage", CHART, "--reuse-values", recommended, values=values)
         self.roll_out()
-
-    def helm(self, *argv, **options):
-        return run("helm", *argv, env=self.helm_env, **options)
 
     def roll_out(self):
         """Run whichever pods the Deployments call for, until each has only ready pods of its latest revision."""

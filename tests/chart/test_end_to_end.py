@@ -169,7 +169,7 @@ def test_an_upgrade_with_other_plugins_changes_placements(release):
     await_targets(release, third, {"large": 1})
 
     edited = {"scheduler": {"pluginSources": release.plugin_sources(inline_avoids="large")}}
-    release.helm("upgrade", "moorage", CHART, "--reuse-values", "--values=-", input=json.dumps(edited))
+    release.helm("upgrade", "moorage", CHART, "--reuse-values", values=edited)
     release.roll_out()
 
     await_targets(release, third, {"small": 1})
