@@ -1,7 +1,10 @@
 """Each released chart, packaged, with the values of its examples."""
 
 import json
+import shutil
 import subprocess
+import tempfile
+from pathlib import Path
 
 import yaml
 
@@ -10,13 +13,16 @@ from tests.released.record import FOLDER
 
 
 def keep(release):
-    subprocess.run(["helm", "package", release / "charts/moorage", "--destination", FOLDER], check=True)
-    version = yaml.safe_load((release / "charts/moorage/Chart.yaml").read_text())["version"]
+    """By number, since two releases may have one version."""
+    package = FOLDER / f"chart-{len(kept()) + 1}.tgz"
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["helm", "package", release / "charts/moorage", "--destination", folder], check=True)
+        shutil.move(next(Path(folder).iterdir()), package)
     examples = {
         str(path.parent.relative_to(release / "examples")): yaml.safe_load(path.read_text())
         for path in sorted(release.glob("examples/**/values.yaml"))
     }
-    (FOLDER / f"moorage-{version}.json").write_text(json.dumps(all_values(release) | examples, indent=1) + "\n")
+    package.with_suffix(".json").write_text(json.dumps(all_values(release) | examples, indent=1) + "\n")
 
 
 def kept():
