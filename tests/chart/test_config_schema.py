@@ -49,7 +49,9 @@ def places(value):
 
 @pytest.mark.parametrize("program", KINDS)
 def test_it_refuses_nothing_that_the_program_accepts_and_every_misspelt_key(program):
-    own = SCHEMA["properties"][program]["properties"]["config"] | {"definitions": SCHEMA["definitions"]}
+    section = SCHEMA["properties"][program]
+    parts = [each["properties"]["config"] for each in (section, section.get("then")) if each]
+    own = {"allOf": parts, "definitions": SCHEMA["definitions"]}
     chart, chance, caught = jsonschema.Draft7Validator(own), random.Random(19), 0
     originals = examples(program)
     assert all(map(chart.is_valid, originals))
