@@ -22,6 +22,7 @@ _NAMES = str | list[str]
 _FILE_NAME = re.compile(r"[-_a-zA-Z0-9][-._a-zA-Z0-9]{0,252}")
 _SCHEDULER = {
     "schedulerName": str,
+    "preset": str,
     "plugins": _NAMES,
     "disablePlugins": _NAMES,
     "pluginSources": [fields({"files": dict[str, str]}, complete=False)],
@@ -98,6 +99,8 @@ class Values:
             not profiles or any(each.scheduler_name in ("", None, name) for each in profiles)
         ):
             yield self._argument("scheduler-name", name, "schedulerName")
+        if preset := scheduler.get("preset"):
+            yield self._argument("preset", preset, "preset")
         for flag, key in (("plugins", "plugins"), ("disable-plugins", "disablePlugins")):
             names = scheduler.get(key, "")
             listed = map(str.strip, (names if isinstance(names, str) else ",".join(names)).split(","))

@@ -38,6 +38,8 @@ class Choices:
     karmada: Version
     estimators: bool
     propagate_empty_workloads: bool
+    preset: str | None = None
+    """None if no flag names one."""
 
 
 def resolve(choices: Choices, file: ConfigFile[SchedulerConfiguration] | None, faults: Sequence[Fault] = ()) -> Setup:
@@ -68,7 +70,8 @@ def resolve(choices: Choices, file: ConfigFile[SchedulerConfiguration] | None, f
         warn(file.locate(remark) if file and remark.path else remark.text)
     gates = choices.gates | _SHARING_GATES if any(each.shares_capacity for each in profiles) else choices.gates
     kinds = [Kind(each.api_version, each.kind, each.resource) for each in file.value.metadata_of] if file else []
-    return Setup(registry, profiles, gates, choices.karmada, choices.propagate_empty_workloads, kinds)
+    preset, may_lose = choices.preset or (file and file.value.preset) or "default", file.value.may_lose if file else ()
+    return Setup(registry, profiles, gates, choices.karmada, choices.propagate_empty_workloads, kinds, preset, may_lose)
 
 
 def warn(text: str) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from moorage.config.profile_config import ProfileConfig
+from moorage.safety.acceptance import MayLose
 from moorage.schema.decoding import Section
 from moorage.schema.durations import Duration
 
@@ -69,7 +70,9 @@ class SchedulerConfiguration(Section, frozen=True):
 
     api_version: Literal["moorage/v1alpha1"]
     kind: Literal["SchedulerConfiguration"]
+    preset: Literal["default", "karmada"] | None = None
     profiles: tuple[ProfileConfig, ...] = ()
+    may_lose: tuple[MayLose, ...] = ()
     metadata_of: tuple[WatchedKind, ...] = ()
     leader_election: LeaderElection = LeaderElection()
     client_connection: ClientConnection = ClientConnection()

@@ -10,6 +10,7 @@ from moorage.decision.decider import Decider
 from moorage.framework.handle import Estimators
 from moorage.framework.metrics import FrameworkMetrics
 from moorage.framework.profile import ResolvedProfile
+from moorage.safety.acceptance import MayLose
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Setup:
     karmada: Version
     propagate_empty_workloads: bool
     metadata_of: Sequence[Kind] = ()
+    preset: str = "default"
+    may_lose: Sequence[MayLose] = ()
 
     def without_estimators(self) -> "Setup":
         needing = {each.name for each in self.registry if each.asks_estimators}

@@ -5,7 +5,7 @@ import functools
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from moorage import plugins as built_in
 from moorage.cli.flags.command import Invocation
@@ -27,6 +27,11 @@ class DecisionFlags(Flags):
 
     scheduler_name: str = flag("default-scheduler", "Serve the bindings that name this scheduler.", placeholder="NAME")
     config: Path | None = flag(None, "A SchedulerConfiguration file: profiles, their plugins and arguments.")
+    preset: Literal["default", "karmada"] = flag(
+        "default",
+        "default takes no volume, running Job or namespace away unless its owner accepts that. karmada decides as "
+        "Karmada does, and deletes what that deletes.",
+    )
     plugins: tuple[str, ...] = flag(
         ("*",),
         "The plugins to use, read left to right: * for those on by default, Foo to turn one on, -Foo to turn one off.",
@@ -71,6 +76,7 @@ class DecisionFlags(Flags):
             karmada=features.karmada_version,
             estimators=estimators,
             propagate_empty_workloads=self.enable_empty_workload_propagation,
+            preset=self.preset if self.given("preset") else None,
         )
 
     def setup(self, invocation: Invocation, features: Features, *, estimators: bool = False) -> "Setup":
@@ -94,7 +100,7 @@ class SchedulerDecisionFlags(DecisionFlags):
     """The scheduler's decisions"""
 
     config: Path | None = flag(
-        None, "The scheduler's SchedulerConfiguration file. Only its profiles are used.", name="scheduler-config"
+        None, "The scheduler's SchedulerConfiguration file. Only what decides is used.", name="scheduler-config"
     )
 
 

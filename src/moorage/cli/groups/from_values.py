@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _TAKEN = (
     "scheduler-name",
+    "preset",
     "plugins",
     "disable-plugins",
     "enable-empty-workload-propagation",
