@@ -20,6 +20,36 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [get]
+  # To see which workloads have volumes, a budget or leave to lose something. Without these, nothing is taken away.
+  # Add your own kinds, so that their annotation moorage/may-lose can be read.
+  - apiGroups: [""]
+    resources: [pods, replicationcontrollers, namespaces, persistentvolumeclaims, persistentvolumes]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, replicasets, daemonsets]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts, workflows, cronworkflows]
+    verbs: [get, list, watch]
+  - apiGroups: [apps.kruise.io, batch.volcano.sh, kubeflow.org, ray.io, snapshot.storage.k8s.io, sparkoperator.k8s.io]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  # To see what a preemption may take, and who may preempt.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [policy.karmada.io]
+    resources: [propagationpolicies, clusterpropagationpolicies]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -8,9 +8,8 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from moorage.api import frozen, members, resources, wire
+from moorage.api import frozen, members, natures, resources, wire
 from moorage.api import metadata as metadata_api
-from moorage.api.kinds import Kinds
 from moorage.api.members import MemberStatus
 from moorage.api.placement import Placement
 
@@ -21,7 +20,6 @@ HISTORY = "moorage/history"
 NAMESPACED_PATH = f"/apis/{API_VERSION}/resourcebindings"
 CLUSTER_PATH = f"/apis/{API_VERSION}/clusterresourcebindings"
 
-_JOBS = Kinds("Job", "PyTorchJob", "RayJob", "TFJob", "MPIJob", "SparkApplication", "BroadcastJob", "Workflow")
 _CLAIM_LABELS = (
     "propagationpolicy.karmada.io/permanent-id",
     "clusterpropagationpolicy.karmada.io/permanent-id",
@@ -196,7 +194,7 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     @property
     def is_job(self) -> bool:
         """Whether it runs to an end."""
-        return self.resource in _JOBS
+        return natures.of(self.resource) is natures.Nature.JOB
 
     def is_suspended_on(self, cluster: str) -> bool:
         """Whether changes are kept from reaching a cluster."""

@@ -7,7 +7,7 @@ import msgspec
 
 from moorage.api import wire
 
-_ENDS = frozenset({"complete", "completed", "succeeded", "failed"})
+_ENDS = frozenset({"complete", "completed", "succeeded", "failed", "terminated", "error"})
 
 
 class MemberStatus(msgspec.Struct, frozen=True, gc=False):
@@ -22,7 +22,9 @@ class MemberStatus(msgspec.Struct, frozen=True, gc=False):
     finished: bool = False
     """It has ended, if it is a Job of some kind."""
     active: int | None = None
-    """A Job's pods that are pending or running."""
+    """A Job's pods that are pending or running, or the Jobs that a CronJob has running."""
+    has_status: bool = False
+    """False also after a failed apply, which clears the status of a copy that runs on."""
 
 
 class _Counts(wire.Wire, frozen=True):
@@ -38,7 +40,7 @@ class _Counts(wire.Wire, frozen=True):
     job_deployment_status: Any = None
 
     def tells_of_an_end(self) -> bool:
-        """By a condition (Job, Kubeflow) or by a phase (Volcano, Spark, Ray, Argo, Kruise)."""
+        """By a condition (Job, Kubeflow) or by a phase (Pod, Volcano, Spark, Ray, Argo, Kruise)."""
         phases = [self.phase, self.job_deployment_status]
         if isinstance(self.state, dict):
             phases.append(self.state.get("phase"))
@@ -59,7 +61,9 @@ class Reported(wire.Wire, frozen=True):
 
 def status(member: Reported) -> MemberStatus:
     counts = member.status if isinstance(member.status, _Counts) else _Counts()
-    numbers = counts.replicas, counts.ready_replicas, counts.updated_replicas, counts.active
+    running = len(counts.active) if isinstance(counts.active, list) else counts.active
+    numbers = counts.replicas, counts.ready_replicas, counts.updated_replicas, running
     replicas, ready, updated, active = (count if type(count) is int else None for count in numbers)
     cluster, health = sys.intern(member.cluster_name), sys.intern(member.health)
-    return MemberStatus(cluster, member.applied, health, replicas, ready, updated, counts.tells_of_an_end(), active)
+    ended, has_status = counts.tells_of_an_end(), member.status is not None
+    return MemberStatus(cluster, member.applied, health, replicas, ready, updated, ended, active, has_status)

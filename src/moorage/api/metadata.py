@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from moorage.api import frozen, wire
+from moorage.api import frozen
 from moorage.api.kinds import Typed
 
 # It repeats the whole object, and that of a Secret its data.
@@ -22,14 +22,8 @@ class Metadata(msgspec.Struct, frozen=True, gc=False):
         frozen.freeze_mappings(self, "labels", "annotations")
 
 
-class Observed(NamedTuple):
-    metadata: Metadata
-    uid: str = ""
-    version: int = 0
-
-
 class Kind(NamedTuple):
-    """A kind whose metadata is followed."""
+    """A kind whose objects are read."""
 
     api_version: str
     kind: str
@@ -57,20 +51,6 @@ class Reference(NamedTuple):
 
 
 NAMESPACE = Kind("v1", "Namespace")
-
-
-class _Object(wire.Wire, frozen=True):
-    metadata: wire.Metadata = wire.Metadata()
-
-
-_decode_object = wire.decoder(_Object)
-
-
-def decode(data: bytes) -> Observed:
-    given = _decode_object(data).metadata
-    annotations = {key: value for key, value in given.annotations.items() if key != LAST_APPLIED}
-    metadata = Metadata(wire.compact(given.labels), wire.compact(annotations))
-    return Observed(metadata, given.uid, version(given.resource_version))
 
 
 def version(text: object) -> int:

@@ -8,6 +8,7 @@ import msgspec
 
 from moorage.api import wire
 from moorage.api.binding import Binding
+from moorage.api.cluster import Cluster
 
 MOVE, REQUEST = "moorage/move", "moorage/move-request"
 DRAIN_TAINT = "moorage/drain"
@@ -102,6 +103,20 @@ def under_way(binding: Binding) -> Move | None:
     # After a rollback, another scheduler has placed it by its own rules.
     is_overtaken = move.targets != binding.targets and binding.observed_generation == binding.generation > 0
     return None if is_overtaken else move
+
+
+def relied_on(binding: Binding, move: Move) -> dict[str, int]:
+    """The targets without the surge."""
+    if not binding.is_counted:
+        return {name: 0 for name in binding.targets if name in move.origin}
+    held = {name: max(move.proven.get(name, 0), move.origin.get(name, 0)) for name in binding.targets}
+    return {name: min(count, binding.targets[name]) for name, count in held.items() if count}
+
+
+def is_draining(cluster: Cluster, binding: Binding | None = None) -> bool:
+    """For a binding, only if it does not tolerate the taint: it would come straight back."""
+    tolerations = binding.placement.cluster_tolerations if binding and binding.placement else ()
+    return any(taint.key == DRAIN_TAINT and taint.repels(tolerations) for taint in cluster.taints)
 
 
 def request(binding: Binding) -> Request | None:

@@ -12,6 +12,7 @@ from moorage.api.placement import Strategy
 
 CLAIM, ADMISSION = "moorage/claim", "moorage/admission"
 PREEMPTED = "Preempted"
+LONGEST_CLAIM_SECONDS = 86400
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
 _Time = Annotated[datetime.datetime, msgspec.Meta(tz=True)]
@@ -45,6 +46,8 @@ class Admission(move.Stored, frozen=True, kw_only=True):
     replicas: _Count
     """What the scheduler last left it with. If it has fewer, it has lost them to a failure."""
     preempted_by: str = ""
+    made_way_for: str = ""
+    """Its last preemptor, once it has been placed again. That one's claim is believed only on this word."""
 
 
 def claim(binding: Binding) -> Claim | None:
@@ -59,9 +62,18 @@ def preempted_by(binding: Binding) -> str:
     return record.preempted_by if (record := admission(binding)) else ""
 
 
+def made_way_for(binding: Binding) -> str:
+    return record.preempted_by or record.made_way_for if (record := admission(binding)) else ""
+
+
 def annotations(binding: Binding, targets: Mapping[str, int], preemptor: str = "") -> dict[str, str | None]:
     """For the write of these targets."""
-    record = Admission(api_version="moorage/v1alpha1", replicas=count(binding, targets), preempted_by=preemptor)
+    record = Admission(
+        api_version="moorage/v1alpha1",
+        replicas=count(binding, targets),
+        preempted_by=preemptor,
+        made_way_for="" if preemptor else made_way_for(binding),
+    )
     return {ADMISSION: record.encode()} if preemptor else {ADMISSION: record.encode(), CLAIM: None}
 
 
@@ -100,6 +112,18 @@ def is_failing_over(binding: Binding) -> bool:
         return False
     has_lost = held < max(record.replicas if record else 0, held + binding.evicted_replicas)
     return has_lost and (is_duplicated(binding) or not binding.is_counted or held < binding.replicas)
+
+
+def admitted(binding: Binding) -> int:
+    """The replicas that it had before a failure. It may have these again whatever its queue's limit."""
+    held, record = count(binding, binding.targets), admission(binding)
+    return record.replicas if record and record.replicas >= held else held + binding.evicted_replicas
+
+
+def only_fails_over(binding: Binding, targets: Mapping[str, int] | None = None) -> bool:
+    """Whether these targets, or else all that it lacks, are no more than a failure has taken from it."""
+    wanted = count(binding, binding.targets) + lacking(binding) if targets is None else count(binding, targets)
+    return is_failing_over(binding) and wanted <= admitted(binding)
 
 
 def waited(binding: Binding, now: float) -> float:

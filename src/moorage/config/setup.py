@@ -36,6 +36,8 @@ class Setup:
             karmada=self.karmada,
             propagate_empty_workloads=self.propagate_empty_workloads,
             metadata_of=self.metadata_of,
+            preset=self.preset,
+            may_lose=self.may_lose,
             estimators=estimators,
             timings=timings,
         )

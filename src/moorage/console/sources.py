@@ -14,6 +14,7 @@ from moorage.decision.decider import Decider
 from moorage.kube.client import Client
 from moorage.preview.explain.explainer import Explainer
 from moorage.preview.explain.explanation import Explanation
+from moorage.preview.input.readings import Readings
 from moorage.preview.plan import planner
 from moorage.preview.plan.quotas import Quotas
 from moorage.preview.plan.rounds import Round
@@ -73,7 +74,7 @@ class ControlPlane(Live):
         super().__init__(client, decider, lease_namespace, entries.decode)
         self.mirror.binding_listeners.append(entries.binding_changed)
         self.title = title
-        self.state: State = State({}, entries, {}, {}, frozenset(), {}, [], False, lambda: self.state)
+        self.state: State = State({}, entries, {}, Readings(), frozenset(), {}, [], False, lambda: self.state)
 
 
 class _Entries(Mapping[Key, Entry]):

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from moorage import placing
 from moorage.api.binding import Key
 from moorage.api.cluster import Cluster
+from moorage.api.move import is_draining
 from moorage.api.resources import demand
 from moorage.console import sources
 from moorage.console.sources import Source
-from moorage.moves import destinations
 from moorage.preview.plan import loads, wording
 from moorage.preview.plan.loads import Load
 from moorage.preview.render import regions
@@ -84,7 +84,7 @@ def cluster(source: Source, name: str, query: Mapping[str, str]) -> View:
         for resource, used in _load(source, found).usage.items()
         if used.capacity
     ]
-    drain = [tables.drains([Survey(source.index).drain(found)])] if destinations.is_draining(found) else []
+    drain = [tables.drains([Survey(source.index).drain(found)])] if is_draining(found) else []
     return View(
         "cluster", name, {"facts": facts, "usage": usage, "tables": drain, "listing": _listing(here, query, name)}
     )

@@ -1,9 +1,12 @@
 """From a decision to stored targets: claim their capacity, reserve, permit, bind, and undo it all if a step fails."""
 
 import contextlib
+import functools
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, NamedTuple, Protocol
+
+from msgspec.structs import replace
 
 from moorage.api import sharing
 from moorage.api.binding import Binding
@@ -77,6 +80,17 @@ async def commit(
             await steps.post_bind()
 
 
+def _of_admission(decision: Decision, targets: Mapping[str, int]) -> dict[str, str | None]:
+    """Whatever the binding has fewer than is recorded here passes for a failover, and so for no growth."""
+    binding, goal = decision.binding, decision.move and decision.move.goal
+    if decision.partial and sharing.is_failing_over(replace(binding, targets=targets)):
+        return {sharing.CLAIM: None}  # It was for more replicas than it now lacks.
+    if decision.failure and not decision.partial and sharing.is_failing_over(binding):
+        return {}
+    admitted = min(targets, goal or targets, key=functools.partial(sharing.count, binding))
+    return sharing.annotations(binding, admitted)
+
+
 class _Steps:
     def __init__(
         self, decider: Decider, decision: Decision, targets: Mapping[str, int], store: Store, waiting: Waiting
@@ -86,10 +100,8 @@ class _Steps:
         self._profile = decider.profiles[decision.binding.scheduler_name]
         self._stored: Binding | None = None
         self.runs_hooks = decision.placing is not None
-        is_admitted = decider.sharing and not decision.failure and decision.binding.is_workload
-        self._annotations = sharing.annotations(decision.binding, targets) if is_admitted else {}
-        if decision.partial and sharing.CLAIM in decision.binding.annotations:
-            self._annotations = {sharing.CLAIM: None}  # It was for more replicas than it now lacks.
+        is_shared = decider.sharing and decision.binding.is_workload
+        self._annotations = _of_admission(decision, targets) if is_shared else {}
 
     @property
     def _attempt(self) -> Attempt:

@@ -21,6 +21,8 @@ from moorage.framework.hooks import Pending
 from moorage.framework.pipeline import Attempt
 from moorage.framework.profile import Profile
 from moorage.framework.run import Notice, Restriction
+from moorage.safety import threats
+from moorage.safety.threats import Threat
 
 
 class _Pause:
@@ -40,6 +42,8 @@ class MoveWrite(NamedTuple):
     """Further eviction tasks."""
     applies_placement: bool = True
     """False if the targets do not come from a decision under the present placement."""
+    goal: Mapping[str, int] | None = None
+    """Where the move ends. A queue has admitted that, and not the surge."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -61,6 +65,8 @@ class Decision:
     """The run for fewer replicas that `targets` come from, although the decision has failed."""
     why: Why | None = None
     """For the binding's history."""
+    threats: Sequence[Threat] = ()
+    """What it loses with its owner's leave, and what it would have lost had it not been held."""
 
     @property
     def placing(self) -> Attempt | None:
@@ -69,7 +75,13 @@ class Decision:
 
     @property
     def notices(self) -> list[Notice]:
-        return list(dict.fromkeys(notice for attempt in self.attempts for notice in attempt.trace.notices))
+        found = [notice for attempt in self.attempts for notice in attempt.trace.notices]
+        if held := threats.why_held(self.threats):
+            # A failure says so itself.
+            found += [] if self.failure else [Notice(threats.WOULD_LOSE, f"It stays where it is. {held}")]
+        elif accepted := threats.what_is_accepted(self.threats):
+            found.append(Notice(threats.LOSS_ACCEPTED, accepted))
+        return list(dict.fromkeys(found))
 
 
 def decide(

@@ -5,16 +5,17 @@ import contextlib
 import contextvars
 import copy
 import dataclasses
+import functools
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import Literal
 
 import msgspec
 
-from moorage.api import sets, versions
+from moorage.api import jobs, sets, versions
 from moorage.api.binding import Binding, Key
 from moorage.api.metadata import Kind
 from moorage.api.resources import Component
-from moorage.decision import decide, need, partial, patches
+from moorage.decision import decide, holding, need, partial, patches
 from moorage.decision.bindings import BindingStore
 from moorage.decision.decide import Decision
 from moorage.decision.sharing import post_filter
@@ -28,10 +29,13 @@ from moorage.framework.cycle import column
 from moorage.framework.failures import Failure
 from moorage.framework.handle import Bindings, Estimators, Services
 from moorage.framework.hooks import Pending, Question
-from moorage.framework.metadata import MetadataStore
 from moorage.framework.metrics import FrameworkMetrics
 from moorage.framework.profile import Profile, ResolvedProfile
 from moorage.framework.run import Restriction
+from moorage.framework.workloads import WorkloadStore
+from moorage.safety import threats
+from moorage.safety.acceptance import Acceptance, MayLose
+from moorage.safety.check import Check
 
 Ask = Callable[[Question], Awaitable[None]]
 Contend = Literal["no", "hold", "evict"]
@@ -58,6 +62,8 @@ class Decider:
         karmada: versions.Version,
         propagate_empty_workloads: bool = False,
         metadata_of: Sequence[Kind] = (),
+        preset: str = "default",
+        may_lose: Sequence[MayLose] = (),
         estimators: Estimators | None = None,
         timings: FrameworkMetrics | None = None,
     ) -> None:
@@ -66,7 +72,9 @@ class Decider:
         self.clusters = FleetStore((), karmada)
         self.ledger = self.clusters.ledger
         self.bindings = BindingStore()
-        self.metadata = MetadataStore(metadata_of)
+        self.workloads, self._acceptance = WorkloadStore(metadata_of), Acceptance(may_lose)
+        self.holds = preset != "karmada"
+        """Whether plain decisions are checked for losses. The descheduler's moves and preemptions always are."""
         self.on_wake: Callable[[str, Sequence[Key] | None], None] = lambda _scheduler_name, _keys: None
         """Told of each `handle.wake`."""
         self.has_estimators = estimators is not None
@@ -77,7 +85,7 @@ class Decider:
             lambda: deciding.get().clusters.current(),
             Bindings(lambda: deciding.get().bindings),
             gates,
-            self.metadata,
+            self.workloads,
             lambda name, keys: self.on_wake(name, keys),
             estimators,
             lambda name: sharing.queues(name) if (sharing := deciding.get().sharing) else None,
@@ -100,11 +108,27 @@ class Decider:
         other.sharing = self.sharing and Sharing(other, self.sharing)
         return other
 
+    def as_karmada(self) -> "Decider":
+        """For predicting a scheduler that may be Karmada's. All else is shared with this one."""
+        other = copy.copy(self)
+        other.holds = False
+        return other
+
+    @property
+    def check(self) -> Check:
+        return Check(self.workloads, self._acceptance, self.clusters.clusters, self.bindings.in_namespace)
+
     def serves(self, binding: Binding) -> bool:
         return binding.scheduler_name in self.profiles and not binding.suspended and binding.is_claimed
 
     def assess(self, binding: Binding) -> need.Need:
-        return need.assess(self.as_seen(binding), self.clusters.clusters, self.gates, self.karmada)
+        found = need.assess(self.as_seen(binding), self.clusters.clusters, self.gates, self.karmada)
+        may_run_again = found.decides and found not in (need.Need.FAULTY, need.Need.MOVING) and binding.is_job
+        return need.Need.FINISHED if may_run_again and self.workloads.of(binding).facts.is_complete else found
+
+    def finished_note(self, binding: Binding) -> str | None:
+        """What its annotation `moorage/finished` should be."""
+        return jobs.note(binding, is_complete=self.workloads.of(binding).facts.is_complete) if binding.is_job else None
 
     async def recheck(self, binding: Binding, *, was_woken: bool = False, ask: Ask = _ask) -> need.Need:
         """`assess`, and for a settled binding that is in doubt, a run of the filters.
@@ -114,7 +138,7 @@ class Decider:
         found, profile = self.assess(binding), self.profiles[binding.scheduler_name]
         is_edited = binding.observed_generation != binding.generation or not binding.observed_generation
         has_failed = binding.scheduled is not None and not binding.is_scheduled
-        was_woken |= has_failed and bool(self.metadata.kinds)  # perhaps under an earlier leader
+        was_woken |= has_failed and bool(self.workloads.metadata_of)  # perhaps under an earlier leader
         if found is not need.Need.SETTLED or not (was_woken or (is_edited and self._wants_recheck(binding))):
             return found
         checked = await self.decide(binding, ask=ask, restriction=Restriction({}, binding.targets))
@@ -221,6 +245,18 @@ class Decider:
             if decision.failure and not decision.failure.is_fault and restriction is None:
                 decision = self._contend(decision, decision.failure, given, contend)
                 decision = partial.with_what_fits(decision, profile.pipeline, given)
+            is_checked = self.holds or (restriction is not None and restriction.by)
+            if is_checked and holding.may_take_away(decision) and not (restriction and restriction.goal is not None):
+                again = functools.partial(
+                    decide.decide,
+                    decision.binding,
+                    view.clusters.current(),
+                    profile,
+                    given.of_second_try,
+                    tracing=tracing,
+                    with_capacity=with_capacity,
+                )
+                decision = holding.Holder(self.check, again, self._admits).checked(decision, restriction)
             if (components := self.target_components(binding)) is not None:
                 decision = dataclasses.replace(decision, components=components)
             if (
@@ -297,6 +333,9 @@ class Decider:
                 view.clusters.put(msgspec.structs.replace(cluster, model_nodes=None))
         return view
 
+    def _admits(self, binding: Binding, targets: Mapping[str, int]) -> bool:
+        return not (self.sharing and self.sharing.queues(binding.scheduler_name).excess(binding, targets))
+
     def _contend(self, decision: Decision, failure: Failure, given: Answers, contend: Contend) -> Decision:
         binding = decision.binding
         if not (self.sharing and (waiter := self.sharing.line.get(binding.key))):
@@ -304,9 +343,24 @@ class Decider:
         if binding.key in self.sharing.unevicted:
             contend = "no"  # It is about to be a victim itself.
         profile, claim = self.profiles[binding.scheduler_name], None
-        context = Context(self.sharing, waiter, profile.pipeline, given, self._with_targets, contend == "evict")
+        barred = self.workloads.why_it_may_not_preempt(binding)
+        if self.workloads.of(binding).facts.is_suspended and contend != "no":
+            # It has no pods to hold room for, either.
+            claim, contend = post_filter.ClaimWrite(None), "no"
+        if barred and decision.attempts[-1].cycle.tracing and profile.hooks["postFilter"]:
+            decision.attempts[-1].cycle.note(f"it preempts nothing, as {barred}")
+
+        def allows(targets: Mapping[str, int]) -> bool:
+            """Or its victims would go for targets that it is then held from."""
+            if not (self.holds and binding.targets):
+                return True
+            check, cause = self.check, holding.cause_of(binding, decision.attempts[-1])
+            return not threats.refused(check.threats(binding, check.with_idle_targets(binding, targets, cause), cause))
+
+        may_evict = contend == "evict" and not barred
+        context = Context(self.sharing, waiter, profile.pipeline, given, self._with_targets, may_evict, allows)
         try:
-            claim = None if contend == "no" else post_filter.contend(context, profile, decision.attempts)
+            claim = claim if contend == "no" else post_filter.contend(context, profile, decision.attempts)
         except outcomes.SchedulingError as error:
             return dataclasses.replace(decision, targets=None, failure=outcomes.failure_of(error))
         return dataclasses.replace(decision, failure=post_filter.worded(failure, binding, context, claim), claim=claim)

@@ -8,24 +8,31 @@ from typing import Any
 from moorage.api import binding as binding_api
 from moorage.api import cluster as cluster_api
 from moorage.api.binding import Binding
-from moorage.decision import metadata_mirror
 from moorage.decision.mirror import Mirror
 from moorage.kube.client import Client
 from moorage.kube.watch import Watch
 
 
 class Following:
-    def __init__(self, client: Client, mirror: Mirror, decode: Callable[[bytes], Binding] = binding_api.decode) -> None:
-        self._client, self._mirror = client, mirror
+    def __init__(
+        self,
+        client: Client,
+        mirror: Mirror,
+        decode: Callable[[bytes], Binding] = binding_api.decode,
+        *,
+        reads_workloads: bool = True,
+    ) -> None:
+        self._client, self._mirror, self._reads_workloads = client, mirror, reads_workloads
         self.watches: list[Watch[Any]] = list(mirror.watches(client, decode).values())
-        self._of_metadata = mirror.metadata.watches(client)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Raises `KubeError` for a wrong server or a missing right, at which a watch would try again for ever."""
         for collection in (cluster_api.PATH, binding_api.NAMESPACED_PATH, binding_api.CLUSTER_PATH):
             await self._client.get(f"{collection}?limit=1")
-        tasks = [asyncio.create_task(watch.run()) for watch in (*self.watches, *self._of_metadata)]
+        tasks = [asyncio.create_task(watch.run()) for watch in self.watches]
+        if self._reads_workloads:
+            tasks.append(asyncio.create_task(self._mirror.workloads.run(self._client)))
         try:
             yield
         finally:
@@ -37,7 +44,7 @@ class Following:
         """Then the decider has been started."""
         for watch in self.watches:
             await watch.synced.wait()
-        await metadata_mirror.loaded_or_failing(self._of_metadata)
+        await self._mirror.workloads.loaded_or_failing()
         await self._mirror.decider.start()
 
     def staleness(self) -> str:

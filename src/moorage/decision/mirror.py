@@ -9,7 +9,7 @@ from moorage.api import cluster as cluster_api
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.decision.decider import Decider
-from moorage.decision.metadata_mirror import MetadataMirror
+from moorage.decision.workload_mirror import WorkloadMirror
 from moorage.kube.client import Client
 from moorage.kube.watch import Watch
 
@@ -25,7 +25,7 @@ class Mirror:
         self.binding_listeners: list[Callable[[Binding | None, Binding | None], None]] = []
         self.on_relisted: Callable[[Key], None] = lambda _key: None
         """Told of each binding that a new list shows to differ from the one that was known."""
-        self.metadata = MetadataMirror(decider.metadata)
+        self.workloads = WorkloadMirror(decider)
         self.clusters = _ClusterSink(self)
         self.resource_bindings = _BindingSink(self, namespaced=True)
         self.cluster_resource_bindings = _BindingSink(self, namespaced=False)
@@ -66,6 +66,7 @@ class Mirror:
         if old and new and old.uid != new.uid:
             self.set_binding(key, None)
             old = None
+        self.workloads.binding_changed(old, new)
         if new is not None:
             decider.bindings.put(new)
         elif old is not None:

@@ -27,7 +27,7 @@ _WORTH_A_LINE = (
     Reason.NAMED_BY_POLICY,
     Reason.CANNOT_OVERLAP,
     Reason.OTHER_SCHEDULER,
-    Reason.STEP_TOO_LARGE,
+    Reason.WOULD_LOSE,
     Reason.READY_REPLICAS_AT_RISK,
 )
 
@@ -112,8 +112,6 @@ class Actor:
 
     async def _suits_the_scheduler(self, strategy: Strategy, proposal: Proposal) -> bool:
         binding = proposal.binding
-        if proposal.is_partial:
-            return True  # The scheduler does not decide after it.
         if proposal.request and not proposal.request.intent.fresh:
             # The request names the clusters that are full, so a second proposal would be another request.
             expected = (await self.predictor.forecast(binding, proposal.request.intent, with_capacity=False)).targets

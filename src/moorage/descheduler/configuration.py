@@ -46,7 +46,7 @@ class LimitsConfig(Section, frozen=True):
     @property
     def pace(self) -> Pace:
         deadline = move.DEFAULT_DEADLINE if self.move_deadline is None else float(self.move_deadline)
-        return Pace(self.max_surge or f"{self.max_shift_percent}%", deadline, self.max_shift_percent)
+        return Pace(self.max_surge or f"{self.max_shift_percent}%", deadline)
 
 
 class DeschedulerConfiguration(Section, frozen=True):

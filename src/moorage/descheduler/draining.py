@@ -13,7 +13,6 @@ from moorage.descheduler import patches
 from moorage.descheduler.acting import Actor
 from moorage.descheduler.proposals import Held, Reason
 from moorage.descheduler.strategies.drain import Drain
-from moorage.moves import destinations
 from moorage.writes.guarded import WriteFailed
 
 NOTE = "moorage/drain-held"
@@ -42,7 +41,7 @@ class Draining:
     async def run_once(self) -> None:
         actor, strategy, stored = self._actor, self._strategy, self._decider.bindings.stored
         clusters = self._decider.clusters.clusters.values() if strategy else ()
-        drained = {each.name for each in clusters if destinations.is_draining(each)}
+        drained = {each.name for each in clusters if records.is_draining(each)}
         if not (drained or self._may_have_notes):
             return
         concerned = [
@@ -66,6 +65,13 @@ class Draining:
         try:
             actor.limits.require_place(moves_running_replicas=binding.is_workload)
         except Held:
+            # It only waits for its turn now. With the old note, it would seem to be left for good.
+            if NOTE in binding.annotations:
+                self._held_at[binding.key] = actor.clock()
+                with actor.contained(strategy, binding):
+                    actor.exclusions.require_included(binding.resource)
+                    if await self._fits_alone(binding, strategy):
+                        await self._note(binding, None)
             return
         self._held_at[binding.key] = actor.clock()
         with actor.contained(strategy, binding):
@@ -90,9 +96,11 @@ class Draining:
         return True
 
     async def _note(self, binding: Binding, held: Held | None) -> None:
-        """Figures in the message change all the time, so only another reason is news."""
+        """Figures in the message change all the time, so only another reason, or another loss, is news."""
         writer, old = self._actor.writer, note(binding)
         is_same = old is not None and old.reason == held.reason if held else NOTE not in binding.annotations
+        if old and held and held.reason is Reason.WOULD_LOSE:
+            is_same = old.message == held.detail
         if writer is None or is_same:
             return
         new = None

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import structlog
 
-from moorage.api import history
+from moorage.api import history, reports
 from moorage.api.binding import Binding, Key
 from moorage.decision.decider import Decider
 from moorage.decision.need import Need
@@ -16,7 +16,6 @@ from moorage.descheduler.handover import ending
 from moorage.descheduler.metrics import Metrics
 from moorage.descheduler.proposals import Held
 from moorage.descheduler.writer import MoveWriter
-from moorage.moves import reports
 from moorage.writes.guarded import WriteFailed
 
 STALLED_AFTER = 600.0

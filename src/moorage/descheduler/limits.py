@@ -127,7 +127,7 @@ class Limits:
 
 
 def _counts_unseen(proposal: Proposal, stored: Binding) -> bool:
-    """A partial shift leaves no mark on the binding, and a write whose reply was lost may not show yet."""
+    """A handover counts until it is complete, and a write whose reply was lost may not show yet."""
     return proposal.request is None or stored.generation == proposal.binding.generation
 
 

@@ -2,12 +2,13 @@
 
 import copy
 import dataclasses
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
 
 from moorage.api import move as records
+from moorage.api import reports
 from moorage.api.binding import Binding
 from moorage.api.move import Intent, Request
 from moorage.decision.decide import Decision
@@ -18,7 +19,10 @@ from moorage.descheduler.proposals import Held, Proposal, Reason
 from moorage.fleet.division import surplus
 from moorage.framework import outcomes
 from moorage.framework.pipeline import Attempt
-from moorage.moves import destinations, goals, overlap, reports
+from moorage.moves import destinations, goals
+from moorage.safety import overlap, threats
+from moorage.safety.check import Cause
+from moorage.safety.threats import Threat
 
 Claim = tuple[Binding, Mapping[str, int]]
 """A binding, and the targets that it is moving to."""
@@ -30,19 +34,21 @@ class Forecast(NamedTuple):
     targets: Mapping[str, int]
     term: str | None
     attempt: Attempt
+    threats: Sequence[Threat]
 
     @classmethod
     def of(cls, decision: Decision) -> "Forecast":
+        if decision.failure and decision.failure.reason == threats.WOULD_LOSE:
+            raise Held(Reason.WOULD_LOSE, decision.failure.message)
         if decision.failure or decision.targets is None:
             raise Held(Reason.NOWHERE_TO_GO, decision.failure.message if decision.failure else "")
-        return cls(decision.targets, decision.term, decision.attempts[-1])
+        return cls(decision.targets, decision.term, decision.attempts[-1], decision.threats)
 
 
 @dataclasses.dataclass(frozen=True)
 class Pace:
     max_surge: records.Surge
     deadline: float
-    max_shift_percent: int
 
 
 class _NoRoom(Held):
@@ -72,12 +78,17 @@ class Predictor:
     def require_movable(self, binding: Binding) -> None:
         """For the strategies that act only on the kinds that they were given, which are thereby opted in."""
         readiness.require_settled(binding, self.decider)
-        if why := overlap.obstacle(binding, opted_in=True):
+        if why := overlap.obstacle(binding, self.decider.workloads.of(binding).facts, opted_in=True):
             raise Held(Reason.CANNOT_OVERLAP, why)
         if binding.evicting:
             raise Held(Reason.UNSETTLED, f"it is still leaving {', '.join(binding.evicting)}")
         if lacking := readiness.not_serving(binding):
             raise Held(Reason.UNHEALTHY, f"not all its replicas are ready in {', '.join(lacking)}")
+
+    def require_harmless(self, binding: Binding, targets: Mapping[str, int], cause: Cause) -> None:
+        """For a write of the descheduler's own. What it asks the scheduler for is checked with the decision."""
+        if why := threats.why_held(self.decider.check.threats(binding, targets, cause)):
+            raise Held(Reason.WOULD_LOSE, why)
 
     def intent(self, binding: Binding, cause: str, message: str = "", *, fresh: bool = False) -> Intent:
         return Intent(
@@ -89,17 +100,23 @@ class Predictor:
             avoid=tuple(sorted(self._failovers.to_avoid(binding))),
         )
 
-    async def forecast(self, binding: Binding, intent: Intent, *, with_capacity: bool = True) -> Forecast:
+    async def forecast(
+        self, binding: Binding, intent: Intent, *, with_capacity: bool = True, opted_in: bool = True
+    ) -> Forecast:
         """The goal that the scheduler would set."""
-        decide = self.decider.decide
-        return Forecast.of(await goals.decide_for(intent, binding, self.decider, decide, with_capacity=with_capacity))
+        decider = self.decider
+        return Forecast.of(
+            await goals.decide_for(
+                intent, binding, decider, decider.decide, with_capacity=with_capacity, opted_in=opted_in
+            )
+        )
 
     async def ask(self, binding: Binding, intent: Intent, *, opted_in: bool = True) -> Proposal:
         """A request for a move that fits. A fresh decision is taken as it is; any other keeps off full clusters."""
         full: _NoRoom | None = None
         while True:
             try:
-                goal = await self.forecast(binding, intent)
+                goal = await self.forecast(binding, intent, opted_in=opted_in)
             except Held as held:
                 raise full or held from None
             try:
@@ -119,6 +136,7 @@ class Predictor:
             expected=goal.targets,
             room=room,
             why=intent.message,
+            accepted=threats.what_is_accepted(goal.threats),
         )
 
     def room_for(self, binding: Binding, targets: Mapping[str, int], goal: Forecast) -> dict[str, int]:

@@ -31,6 +31,8 @@ class Reason(enum.StrEnum):
     """Its policy names only the drained cluster."""
     CANNOT_OVERLAP = "CannotOverlap"
     """It cannot be surged."""
+    WOULD_LOSE = "WouldLose"
+    """A volume, running work, ready replicas or an object's contents, without its owner's leave."""
     OTHER_SCHEDULER = "OtherScheduler"
     """The move needs Moorage's scheduler."""
     JOB_RUNNING = "JobRunning"
@@ -39,8 +41,6 @@ class Reason(enum.StrEnum):
     GIVEN_UP = "GivenUp"
     SMALL_GAIN = "SmallGain"
     """Below `minGainPercent`."""
-    STEP_TOO_LARGE = "StepTooLarge"
-    """A partial shift within `maxShiftPercent` is not possible."""
     CONTENDED = "Contended"
     """The outcome depends on moves under way."""
     COOLING_DOWN = "CoolingDown"
@@ -73,8 +73,6 @@ class Proposal:
     """The clusters that get a graceful eviction task."""
     fresh: bool = False
     """Ask the scheduler to decide anew."""
-    is_partial: bool = False
-    """A step towards a decision that is too far away: `targets` add up, so the scheduler leaves them as they are."""
     expected: Mapping[str, int]
     """The targets once the scheduler has decided, as far as they are predicted."""
     room: Mapping[str, int] = dataclasses.field(default_factory=dict)
@@ -82,6 +80,8 @@ class Proposal:
     stuck: Mapping[str, int] = dataclasses.field(default_factory=dict)
     """The estimators' counts of unschedulable pods."""
     why: str = ""
+    accepted: str = ""
+    """What it loses with its owner's leave, in words."""
 
     @property
     def taken(self) -> dict[str, int]:

@@ -1,11 +1,11 @@
 """Whether a binding may be touched at all, and whether its members run what it asks for."""
 
 from moorage.api import move as records
+from moorage.api import reports
 from moorage.api.binding import Binding
 from moorage.decision.decider import Decider
 from moorage.decision.need import Need
 from moorage.descheduler.proposals import Held, Reason
-from moorage.moves import reports
 
 
 def require_active(binding: Binding) -> None:

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 from moorage.api import move as records
 from moorage.api.binding import Binding
-from moorage.api.kinds import Kinds
 from moorage.descheduler import draining
 from moorage.descheduler.proposals import Reason
 from moorage.descheduler.strategies import drain
 from moorage.moves import progress
+from moorage.safety.check import Check
 
 
 class Stage(enum.Enum):
     QUEUED = "queued"
     MOVING = "moving"
+    STARTING = "starting elsewhere"
     JOB = "waiting for a job"
     NEEDED = "needed by workloads"
     LEFT = "left"
@@ -28,7 +29,7 @@ class Standing(NamedTuple):
     detail: str = ""
 
 
-def of(binding: Binding, cluster: str) -> Standing | None:
+def of(binding: Binding, cluster: str, check: Check) -> Standing | None:
     """None if it has nothing there."""
     if cluster not in binding.targets:
         return (
@@ -44,7 +45,7 @@ def of(binding: Binding, cluster: str) -> Standing | None:
         return Standing(
             binding, Stage.MOVING, detail="it is being deleted" if binding.deleting else "the scheduler has been asked"
         )
-    if why := drain.why_it_stays(binding, cluster, Kinds()):
+    if why := drain.why_it_stays(binding, cluster, check):
         return Standing(binding, Stage.STAYS, detail=why)
     return held(binding, note.reason, note.message) if note else Standing(binding, Stage.QUEUED)
 

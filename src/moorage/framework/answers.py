@@ -7,6 +7,7 @@ that counts has no await in it: nothing can change between reading capacity and 
 
 import contextlib
 import dataclasses
+import functools
 import pickle
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from typing import Any
@@ -53,6 +54,11 @@ class Answers(dict[Hashable, Any]):
 
     def __init__(self) -> None:
         self.worked_out: dict[Hashable, Any] = {}
+
+    @functools.cached_property
+    def of_second_try(self) -> "Answers":
+        """For the same binding under further rules."""
+        return Answers()
 
 
 class _Outdated(Exception):

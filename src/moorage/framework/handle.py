@@ -8,9 +8,9 @@ from moorage.api.binding import Binding, Key, Resource
 from moorage.api.resources import AssumedWorkload, Component, ReplicaRequirements
 from moorage.fleet.fleet import Fleet
 from moorage.framework import metrics
-from moorage.framework.metadata import MetadataStore
 from moorage.framework.points import POINTS
 from moorage.framework.sharing import Queues
+from moorage.framework.workloads import WorkloadStore
 
 
 class Bindings:
@@ -65,7 +65,7 @@ class Services:
     fleet: Callable[[], Fleet]
     bindings: Bindings
     gates: frozenset[str]
-    metadata: MetadataStore
+    metadata: WorkloadStore
     wake: Callable[[str, Sequence[Key] | None], None]
     estimators: Estimators | None = None
     queues: Callable[[str], Queues | None] = lambda _scheduler_name: None

@@ -66,7 +66,7 @@ class Unschedulable(SchedulingError):
 
 
 class NoClusterFit(SchedulingError):
-    """Every cluster was filtered out. The one failure that takes a binding's targets away."""
+    """Every cluster was filtered out. Under the preset `karmada`, the one failure that takes the targets away."""
 
     reason = "NoClusterFit"
 

@@ -21,8 +21,8 @@ from moorage.framework.cycle import Cycle, not_terminating, zeros
 from moorage.framework.estimates import Estimates
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Hook
-from moorage.framework.metadata import MetadataStore
 from moorage.framework.run import Restriction, Run, Scores, Supposition, Trace
+from moorage.framework.workloads import WorkloadStore
 
 
 @dataclasses.dataclass(slots=True)
@@ -59,7 +59,7 @@ class Pipeline:
         hooks: Mapping[str, Sequence[Hook]],
         *,
         gates: frozenset[str],
-        metadata: MetadataStore,
+        metadata: WorkloadStore,
         propagate_empty_workloads: bool,
         timings: metrics.FrameworkMetrics | None,
     ) -> None:
@@ -172,6 +172,9 @@ class Pipeline:
         if restriction and restriction.caps:
             for capped in refusals.of_caps(cycle, restriction.caps):
                 refusals.apply(run, cycle, "Moorage", capped)
+            left = np.count_nonzero(run.feasible)
+        if restriction and restriction.keeps:
+            refusals.apply(run, cycle, "Moorage", refusals.of_keeps(cycle, restriction.keeps))
             left = np.count_nonzero(run.feasible)
         if not left:
             raise refusals.nothing_fits(run, cycle)

@@ -47,6 +47,12 @@ def of_caps(cycle: Cycle, caps: Mapping[str, tuple[int, str]]) -> Iterator[Refus
         yield CheckedBounds(reason, zeros(fleet), arrays.read_only(most), within_capacity=False)
 
 
+def of_keeps(cycle: Cycle, keeps: Mapping[str, int]) -> CheckedBounds:
+    fleet, reason = cycle.fleet, "cluster(s) had no room for the replicas that have to stay"
+    least, most = arrays.read_only(column(fleet, keeps)), arrays.read_only(np.full(len(fleet), UNLIMITED))
+    return CheckedBounds(reason, least, most, within_capacity=False, stays=arrays.read_only(fleet.named(keeps)))
+
+
 def first(run: Run, cycle: Cycle) -> Iterator[tuple[str, Refusal, Mask]]:
     """Each refusal with its plugin and the clusters that no earlier one had dropped."""
     left = not_terminating(cycle.fleet) & ~run.feasible

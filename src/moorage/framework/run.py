@@ -8,8 +8,8 @@ from moorage.fleet.arrays import Ints, Mask
 from moorage.framework import outcomes
 from moorage.framework.bounds import CheckedBounds
 from moorage.framework.hooks import Hook
-from moorage.framework.metadata import MetadataStore
 from moorage.framework.move_rules import MoveRules
+from moorage.framework.workloads import WorkloadStore
 
 
 class Scores(NamedTuple):
@@ -26,12 +26,18 @@ class Notice(NamedTuple):
 
 
 class Restriction(NamedTuple):
-    """What a move adds to the rules of a decision."""
+    """What a move, or a loss that is to be avoided, adds to the rules of a decision."""
 
     caps: Mapping[str, tuple[int, str]]
     """The most replicas that some clusters may end up with, and why."""
     goal: Mapping[str, int] | None = None
     """Targets that are decided already. The filters and scores run, for their verdicts and the plugins' state."""
+    keeps: Mapping[str, int] | None = None
+    """Targets that it must not leave, each with the fewest replicas."""
+    by: str = ""
+    """The strategy of the descheduler that asks, if one does."""
+    opted_in: bool = False
+    """The binding's kind is among the `additionalKinds` of whoever asks."""
 
 
 class Supposition(NamedTuple):
@@ -68,7 +74,7 @@ class Run:
     """Runs the estimate hooks for this run and its cycle."""
     answers: dict[Any, Any]
     """What async hooks have answered, in this run and in the earlier ones of the same decision."""
-    metadata: MetadataStore
+    metadata: WorkloadStore
     is_timed: bool
     may_skip_estimates: bool
     minds_capacity: bool = False

@@ -45,6 +45,8 @@ class Victim(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     is_divisible: bool
     is_evictable: bool
     """False if evicting it would be unsafe, would free nothing, or would be undone at once."""
+    spare: int | None = None
+    """The most replicas that may be taken, if a disruption budget allows only some. Take that `part` of it."""
 
     def part(self, replicas: int) -> "Victim":
         if replicas == self.replicas:
@@ -129,7 +131,7 @@ class Queues(Protocol):
         """Whether its need is within its queue's guarantee."""
 
     def excess(self, binding: Binding, targets: Mapping[str, int] | None = None) -> Amounts:
-        """How far these targets, or else its need, would take its queue over the limit. Nothing for a failover."""
+        """How far these targets, or else its need, would take its queue over the limit. Nothing for a mere failover."""
 
     def ahead_of(self, binding: Binding) -> Binding | None:
         """The first binding of its queue that waits for room, if that goes before this one."""

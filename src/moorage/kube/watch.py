@@ -83,12 +83,14 @@ class Watch(Generic[_T]):
         """Set while it has not shown the sink to be current since a request failed."""
         self.being_listed = 0
         """How many objects a list under way has read."""
+        self.refused_with = 0
+        """The status, while an optional collection counts as empty."""
         self._client, self._collection = client, collection
         self._decode, self._sink = decode, sink
         selectors = {"fieldSelector": field_selector, "labelSelector": label_selector}
         self._selector = {name: text for name, text in selectors.items() if text}
         self._lasts, self._begun = lasts, 0
-        self._optional, self._forbidden = optional, False
+        self._optional = optional
         self._history = History(client, collection, self._selector)
         self._version = ""  # where the next watch resumes; empty when a list is needed
         self._last: Change | None = None  # the newest that the sink has had
@@ -162,9 +164,10 @@ class Watch(Generic[_T]):
             next_page, self.being_listed = page.metadata.next_page, len(objects)
             if not next_page:
                 break
+        self.refused_with = 0
         await self._replace(objects, unreadable)
         self._version, self._last = page.metadata.resource_version, last
-        self._interrupted = self._forbidden = False
+        self._interrupted = False
         self._lists.inc()
 
     async def _replace(self, objects: dict[str, _T], unreadable: set[str]) -> None:
@@ -262,9 +265,10 @@ class Watch(Generic[_T]):
         return self._optional and isinstance(error, ApiError) and error.status in (403, 404)
 
     async def _do_without(self, error: Exception) -> None:
-        if not self._forbidden:
+        if not self.refused_with:
             self._log.warning("Carrying on without these objects until the server lets us read them", error=str(error))
-        self._forbidden, self._version, self._last = True, "", None
+        self.refused_with = error.status if isinstance(error, ApiError) else 0
+        self._version, self._last = "", None
         await self._replace({}, set())
         await asyncio.sleep((self._lasts or WATCH_SECONDS)[0])
 

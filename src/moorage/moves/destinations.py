@@ -9,13 +9,6 @@ from moorage.api.move import Intent, Move
 from moorage.decision import need
 from moorage.decision.decide import Decision
 from moorage.fleet.fleet import Fleet
-from moorage.moves import origins
-
-
-def is_draining(cluster: Cluster, binding: Binding | None = None) -> bool:
-    """For a binding, only if it does not tolerate the taint: it would come straight back."""
-    tolerations = binding.placement.cluster_tolerations if binding and binding.placement else ()
-    return any(taint.key == records.DRAIN_TAINT and taint.repels(tolerations) for taint in cluster.taints)
 
 
 def unfit(cluster: Cluster, binding: Binding, *, minds_taints: bool = True) -> str | None:
@@ -37,7 +30,7 @@ def caps(binding: Binding, intent: Intent, held: Mapping[str, int], fleet: Fleet
     suspects = fleet.cached(caps, lambda: [each for each in fleet if each.taints or each.faults or not each.ready])
     for cluster in (*filter(None, map(fleet.get, intent.avoid)), *suspects):
         name = cluster.name
-        if intent.cause == records.DRAIN and is_draining(cluster, binding):
+        if intent.cause == records.DRAIN and records.is_draining(cluster, binding):
             found[name] = 0, "is being drained"
         elif name in held and not binding.is_counted:
             continue
@@ -52,12 +45,12 @@ def still_suit(binding: Binding, move: Move, checked: Decision) -> bool:
     """Whether the goal holds, going by a run of the filters."""
     if checked.failure or checked.term != move.term:
         return False
-    goal, held, cycle = move.goal or {}, origins.relied_on(binding, move), checked.attempts[-1].cycle
+    goal, held, cycle = move.goal or {}, records.relied_on(binding, move), checked.attempts[-1].cycle
     most = {name: count for name, (count, _) in caps(binding, move.intent, held, cycle.fleet).items()}
     if any(name in goal and max(1, goal[name]) > count for name, count in most.items()):
         return False
     leaving = filter(None, map(cycle.fleet.get, binding.targets.keys() - goal.keys()))
-    if move.intent.cause == records.DRAIN and not any(map(is_draining, leaving)):
+    if move.intent.cause == records.DRAIN and not any(map(records.is_draining, leaving)):
         return False
     allowed = {each.name for each in cycle.fleet.at(cycle.feasible | cycle.short_of_room)}
     if need.follows_fleet(binding) and not cycle.placement.spread_constraints and not cycle.is_bounded:

@@ -17,9 +17,11 @@ from moorage.decision.decide import Decision, MoveWrite
 from moorage.decision.decider import Decider
 from moorage.fleet.division import surplus
 from moorage.framework.move_rules import MoveRules
+from moorage.framework.outcomes import NoClusterFit
 from moorage.framework.run import Restriction
-from moorage.moves import destinations, origins, overlap, progress, risk, steps, surge
+from moorage.moves import companions, destinations, origins, progress, risk, steps, surge
 from moorage.moves.steps import Step, Stepper
+from moorage.safety import overlap, threats
 
 NOT_SURGED = "MoveNotSurged"
 _NO_RECORD = MoveWrite({records.MOVE: None})
@@ -38,41 +40,54 @@ async def next_step(decider: Decider, binding: Binding, now: Callable[[], dateti
         return await _Pass(decider, binding, now(), decide).attend()
     decision = await decide(binding)
     rules = decision.attempts[-1].run.move_rules if decision.attempts else None
+    if rules is None and decider.holds and companions.outlasts(decision, decider):
+        rules = MoveRules()
     if rules is None and records.MOVE not in binding.annotations:
         return Step.of(decision)
     return _Pass(decider, binding, now(), decide).after(decision, rules)
 
 
 async def decide_for(
-    intent: Intent, binding: Binding, decider: Decider, decide: Decide, *, with_capacity: bool = True
+    intent: Intent,
+    binding: Binding,
+    decider: Decider,
+    decide: Decide,
+    *,
+    with_capacity: bool = True,
+    opted_in: bool = True,
 ) -> Decision:
-    """The goal of a move from the binding's targets."""
+    """The goal of a move from the binding's targets. The kind of one that is under way has been `opted_in`."""
     caps = destinations.caps(binding, intent, binding.targets, decider.clusters.current())
     if intent.fresh:
         last = binding.last_scheduled_time or _LONG_AGO
         binding = replace(
             binding, last_scheduled_time=last, reschedule_triggered_at=last + datetime.timedelta(seconds=1)
         )
-    return await decide(binding, restriction=Restriction(caps), with_capacity=with_capacity)
+    restriction = Restriction(caps, by=steps.cause_of(intent).by, opted_in=opted_in)
+    return await decide(binding, restriction=restriction, with_capacity=with_capacity)
 
 
 class _Pass:
     def __init__(self, decider: Decider, binding: Binding, now: datetime.datetime, decide: Decide) -> None:
         self._decider, self._binding, self._decide = decider, decider.as_seen(binding), decide
         self._now, self._clusters = now.replace(microsecond=0), decider.clusters.clusters
+        self._facts = decider.workloads.of(binding).facts
 
     def after(self, decision: Decision, rules: MoveRules | None) -> Step:
         """A decision for a binding that is not moving."""
         binding, goal = self._binding, decision.targets
-        if goal is None or goal == binding.targets or decision.partial:
+        is_blocked = decision.failure is not None and decision.failure.reason == NoClusterFit.reason
+        if decision.partial or not self._clusters or (not is_blocked and (decision.failure or goal == binding.targets)):
             return Step.of(decision)
-        plain = Step.of(
-            dataclasses.replace(decision, move=_NO_RECORD) if records.MOVE in binding.annotations else decision
-        )
+        is_over = records.MOVE in binding.annotations and goal is not None and decision.move is None
+        plain = Step.of(dataclasses.replace(decision, move=_NO_RECORD) if is_over else decision)
+        goal = {} if is_blocked or goal is None else goal
         if rules is None or not risk.takes_running(binding, goal, self._clusters):
             return plain
         opted_in = binding.resource in Kinds(*rules.additional_kinds)
-        if binding.is_workload and (why := overlap.obstacle(binding, opted_in=opted_in)):
+        if binding.is_workload and (why := overlap.obstacle(binding, self._facts, opted_in=opted_in)):
+            if is_blocked and decision.targets != {}:
+                return plain
             return plain._replace(warning=(NOT_SURGED, f"It is moved at once, as Karmada would move it: {why}."))
         if not risk.takes_ready(binding, goal, self._decider):
             return plain
@@ -109,7 +124,7 @@ class _Pass:
             max_surge=records.DEFAULT_SURGE,
             deadline_seconds=records.DEFAULT_DEADLINE,
         )
-        if binding.is_workload and overlap.obstacle(binding, opted_in=True):
+        if binding.is_workload and overlap.obstacle(binding, self._facts, opted_in=True):
             return steps.annotate(binding, None)
         move = replace(
             origins.begin(binding, intent, {}, self._now, self._clusters), proven=origins.ready(binding, self._clusters)
@@ -121,11 +136,11 @@ class _Pass:
         binding, intent = self._binding, request.intent
         if earlier:
             move = replace(earlier, state="Moving", intent=intent, since=self._now, why="", tried=())
-            return await self._decide_again(move, origins.relied_on(binding, move))
-        decision = await decide_for(intent, binding, self._decider, self._decide)
+            return await self._decide_again(move, records.relied_on(binding, move))
+        decision = await decide_for(intent, binding, self._decider, self._decide, opted_in=request.opted_in)
         goal = decision.targets or {}
         move = origins.begin(binding, intent, goal, self._now, self._clusters)
-        why = overlap.obstacle(binding, opted_in=request.opted_in) if binding.is_workload else None
+        why = overlap.obstacle(binding, self._facts, opted_in=request.opted_in) if binding.is_workload else None
         stops_first = intent.cause == records.DRAIN and not overlap.obstacle_to_any_move(binding)
         if decision.failure or (why and not stops_first):
             reason = decision.failure.message if decision.failure else why
@@ -146,7 +161,7 @@ class _Pass:
         if is_edited or binding.is_fresh:
             intent = replace(move.intent, fresh=binding.is_fresh or (move.intent.fresh and not is_edited), avoid=())
             return await self._decide_again(
-                replace(move, intent=intent), origins.relied_on(binding, move), is_wanted_anew=True
+                replace(move, intent=intent), records.relied_on(binding, move), is_wanted_anew=True
             )
         # A taint keeps a cluster out for as long as it should. The task of an application's failure may end at once.
         failed = [
@@ -157,9 +172,11 @@ class _Pass:
         if move.state == "GivenUp":
             return await self._go_on_returning(move, is_changed=is_changed, is_short=is_short)
         if is_changed or move.state == "Blocked":
-            return await self._decide_again(move, origins.relied_on(binding, move))
+            return await self._decide_again(move, records.relied_on(binding, move))
         if binding.targets == goal:
             return Stepper(self._decider, binding, self._now, None).at_once(move)
+        if self._would_lose(move):
+            return await self._decide_again(move, records.relied_on(binding, move))
         at = surge.position(binding, move, goal, self._clusters) if binding.is_counted else None
         if at and not at.has_progressed and progress.seconds_left(binding, move, self._now) <= 0:
             return self._give_up(move, progress.overdue(binding, move), None)
@@ -167,10 +184,18 @@ class _Pass:
         wants_room = bool(at and at.allowed and at.open)
         checked = await self._decide(in_term, restriction=Restriction({}, goal), with_capacity=wants_room)
         if not destinations.still_suit(binding, move, checked):
-            return await self._decide_again(move, origins.relied_on(binding, move))
+            return await self._decide_again(move, records.relied_on(binding, move))
         if not wants_room and at and at != surge.position(binding, move, goal, self._clusters):
             return await self._continue(move)  # A cluster changed while a plugin was asked.
         return Stepper(self._decider, binding, self._now, checked).step(move)
+
+    def _would_lose(self, move: Move) -> bool:
+        """A volume may have been added since it began, or leave to lose one withdrawn."""
+        binding, cause = self._binding, steps.cause_of(move.intent)
+        if not (cause.by or self._decider.holds):
+            return False
+        origin = replace(binding, targets={name: n for name, n in move.origin.items() if name in binding.targets})
+        return bool(threats.refused(self._decider.check.threats(origin, move.goal or {}, cause)))
 
     async def _go_on_returning(self, move: Move, *, is_changed: bool, is_short: bool) -> Step:
         binding = self._binding
@@ -178,7 +203,7 @@ class _Pass:
             return Stepper(self._decider, binding, self._now, None).step(move)
         if not steps.holds(move):
             decision = await self._decide(
-                replace(binding, targets=origins.relied_on(binding, move)), with_capacity=True
+                replace(binding, targets=records.relied_on(binding, move)), with_capacity=True
             )
             goal = self._way_back(move) if decision.failure else dict(decision.targets or {})
             after = replace(move, goal=goal, replicas=binding.replicas, term=decision.term)
@@ -208,7 +233,9 @@ class _Pass:
         move = replace(move, replicas=binding.replicas, tried=())
         if failure:
             since = move.since if move.state == "Blocked" else self._now
-            why = f"it fits nowhere else ({failure.reason})"
+            why = (
+                failure.message if failure.reason == threats.WOULD_LOSE else f"it fits nowhere else ({failure.reason})"
+            )
             return stepper.step(
                 replace(move, state="Blocked", goal=self._way_back(move), term=None, since=since, why=why)
             )

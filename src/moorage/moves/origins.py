@@ -1,14 +1,15 @@
-"""Where a move comes from, what it can rely on by now, and the way back."""
+"""Where a move comes from, and the way back."""
 
 import datetime
 from collections.abc import Mapping
 
+from moorage.api import move as records
+from moorage.api import reports
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.move import Intent, Move
 from moorage.api.placement import Strategy
 from moorage.fleet.division import by_name
-from moorage.moves import reports
 
 Clusters = Mapping[str, Cluster]
 
@@ -35,19 +36,11 @@ def ready(binding: Binding, clusters: Clusters) -> dict[str, int]:
     return dict.fromkeys(binding.targets, 0) | reports.ready(binding, clusters)
 
 
-def relied_on(binding: Binding, move: Move) -> dict[str, int]:
-    """The targets without the surge."""
-    if not binding.is_counted:
-        return {name: 0 for name in binding.targets if name in move.origin}
-    held = {name: max(move.proven.get(name, 0), move.origin.get(name, 0)) for name in binding.targets}
-    return {name: min(count, binding.targets[name]) for name, count in held.items() if count}
-
-
 def way_back(binding: Binding, move: Move, clusters: Clusters, *, grows: bool) -> dict[str, int]:
     """The origin; or, once a cluster of it has failed, what runs now. `grows` follows a scale-up that failed."""
     barred = {*binding.evicting, *move.intent.avoid}
     is_lost = any(name in barred or not reports.is_up(clusters.get(name)) for name in move.origin)
-    held = relied_on(binding, move) if is_lost else move.origin
+    held = records.relied_on(binding, move) if is_lost else move.origin
     held = {name: count for name, count in held.items() if name in clusters and not clusters[name].terminating}
     if not binding.is_counted or binding.placement is None:
         return held

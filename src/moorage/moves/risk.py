@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 from moorage.api import move as records
+from moorage.api import reports
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.placement import Strategy
 from moorage.decision.decider import Decider
 from moorage.fleet.division import surplus
-from moorage.moves import companions, reports
+from moorage.moves import companions
 
 
 def takes_running(binding: Binding, goal: Mapping[str, int], clusters: Mapping[str, Cluster]) -> bool:
@@ -26,4 +27,5 @@ def takes_ready(binding: Binding, goal: Mapping[str, int], decider: Decider) -> 
     if not binding.is_workload:
         leaving, is_asked = binding.targets.keys() - goal.keys(), records.request(binding) is not None
         return bool(companions.needed(binding, leaving, decider, any_policy=is_asked))
-    return not reports.ready(binding, decider.clusters.clusters).keys().isdisjoint(surplus(binding.targets, goal))
+    up = (name for name in surplus(binding.targets, goal) if reports.is_up(decider.clusters.clusters.get(name)))
+    return any(reports.may_serve(binding, name) for name in up)

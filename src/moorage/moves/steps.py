@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from moorage.api import applied
+from moorage.api import applied, reports
 from moorage.api import move as records
 from moorage.api.binding import Binding
-from moorage.api.move import Move
+from moorage.api.move import Intent, Move
 from moorage.decision.decide import Decision, MoveWrite
 from moorage.decision.decider import Decider
 from moorage.decision.patches import Report, stopping_task
@@ -19,7 +19,8 @@ from moorage.fleet.division import surplus
 from moorage.framework.bounds import UNLIMITED
 from moorage.framework.failures import Failure
 from moorage.framework.outcomes import SchedulingError
-from moorage.moves import companions, reports, surge
+from moorage.moves import companions, surge
+from moorage.safety.check import Cause
 
 GIVEN_UP = "MoveGivenUp"
 
@@ -60,6 +61,11 @@ def holds(move: Move) -> bool:
     return not move.intent.was_asked and not move.intent.fresh
 
 
+def cause_of(intent: Intent) -> Cause:
+    """Of a move that is under way."""
+    return Cause(intent.cause if intent.was_asked else "", opted_in=True)
+
+
 @dataclasses.dataclass(frozen=True)
 class Stepper:
     decider: Decider
@@ -71,11 +77,13 @@ class Stepper:
     """The decision was made in this pass, and not only checked."""
 
     def at_once(self, move: Move, *, stop_first: bool = False) -> Step:
+        move = self._keeping_data(move)
         goal = move.goal or {}
         left = [name for name in self.binding.targets if stop_first and name not in goal]
         return self._write(move, goal, tuple(stopping_task(name, move.intent.cause) for name in left))
 
     def step(self, move: Move, most: int = UNLIMITED, refusal: str = "") -> Step:
+        move = self._keeping_data(move)
         binding, goal = self.binding, move.goal or {}
         if not binding.is_workload:
             return self._step_of_object(move, goal)
@@ -102,6 +110,14 @@ class Stepper:
             why=why if move.state == "Moving" else move.why,
         )
         return self._write(after, targets)._replace(instead=functools.partial(self._less, move, sum(added.values())))
+
+    def _keeping_data(self, move: Move) -> Move:
+        """Not every goal is a decision's. On the way back, the copy that was being started may have data by now."""
+        check, cause, goal = self.decider.check, cause_of(move.intent), move.goal or {}
+        left = check.present(self.binding).keys() - goal.keys()
+        if left and (cause.by or self.decider.holds) and check.keeps_data(self.binding, cause):
+            return msgspec.structs.replace(move, goal=goal | dict.fromkeys(sorted(left), 0))
+        return move
 
     def _step_of_object(self, move: Move, goal: Mapping[str, int]) -> Step:
         leaving = sorted(self.binding.targets.keys() - goal.keys())
@@ -161,7 +177,7 @@ class Stepper:
         applies = self.is_new and decision is not None and not decision.failure
         is_change = targets != binding.targets or (applies and applied.differs(binding))
         attempts = decision.attempts if decision and is_change and not decision.failure else ()
-        write = MoveWrite(_annotations(kept), tasks, applies)
+        write = MoveWrite(_annotations(kept), tasks, applies, move.goal)
         committed = Decision(binding, attempts, targets, components=self.decider.target_components(binding), move=write)
         # Each stamp could end a WorkloadRebalancer's request that is on its way, so the steps between make none.
         stamp = (applies and (is_change or binding.is_fresh)) or (has_arrived and is_change)

@@ -8,11 +8,11 @@ import collections
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from moorage.api import reports
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.move import Move
 from moorage.fleet.division import by_name, surplus
-from moorage.moves import reports
 
 Counts = Mapping[str, int]
 

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import structlog
 
 from moorage import errors
-from moorage.decision import metadata_mirror
 from moorage.decision.mirror import Mirror
 from moorage.kube import karmada_version, lease
 from moorage.kube.client import Client
@@ -31,12 +30,12 @@ class Election(NamedTuple):
 
 async def run(client: Client, mirror: Mirror, election: Election | None, runtime: Runtime, work: Work) -> None:
     """Load the caches, take the Lease unless `election` is None, and work. Raises Failure if it is lost."""
-    watches, of_metadata, started = mirror.watches(client), mirror.metadata.watches(client), asyncio.Event()
+    watches, started = mirror.watches(client), asyncio.Event()
 
     async def loaded() -> None:
         for watch in watches.values():
             await watch.synced.wait()
-        await metadata_mirror.loaded_or_failing(of_metadata)
+        await mirror.workloads.loaded_or_failing()
 
     async def poll() -> None:
         await started.wait()
@@ -64,7 +63,7 @@ async def run(client: Client, mirror: Mirror, election: Election | None, runtime
             await work(client)
 
     runtime.health.add_readiness("caches", lambda: why_not_current(watches))
-    await first_to_end([lead(), poll(), *(watch.run() for watch in (*watches.values(), *of_metadata))])
+    await first_to_end([lead(), poll(), mirror.workloads.run(client), *(watch.run() for watch in watches.values())])
 
 
 async def _as_leader(client: Client, election: Election, runtime: Runtime, work: Work) -> None:

@@ -105,11 +105,11 @@ class Scheduler:
     async def run(self, stop: asyncio.Event) -> None:
         """Returns after `stop`, once the writes in flight have ended."""
         triggers = self._triggers
-        wakes = Wakes(self._decider, triggers.unsettled, self._wake_for_plugins)
-        self._mirror.metadata.on_change, self._decider.on_wake = wakes.metadata_changed, wakes.plugin_asked
+        wakes = Wakes(self._mirror, triggers.unsettled, self._wake_for_plugins)
+        self._mirror.workloads.on_change, self._decider.on_wake = wakes.metadata_changed, wakes.plugin_asked
+        self._mirror.workloads.on_other_facts = triggers.facts_changed
         self._mirror.binding_listeners += (
             self._settling.binding_changed,
-            wakes.binding_changed,
             triggers.binding_changed,
         )
         self._mirror.cluster_listeners.append(triggers.cluster_changed)
@@ -240,6 +240,8 @@ class Scheduler:
         while True:
             await asyncio.sleep(_TIDY_SECONDS)
             self._decider.ledger.expire(time.monotonic())
+            if self._decider.sharing:
+                self._decider.sharing.expire()
             self._limiter.fill_places()
             self._placer.look_for_empty_fleet()
             for key in self._moves.due():

@@ -30,6 +30,9 @@ class SchedulerMetrics:
         self.attempts, self.durations = functools.cache(attempts.labels), functools.cache(durations.labels)
         self.incoming, self.writes = functools.cache(incoming.labels), functools.cache(writes.labels)
         self.moves = ours.gauge("moves", "Moves under way, or that hold a workload where it was, by state.", "state")
+        self.held = ours.gauge(
+            "bindings_held", "Bindings kept in a cluster against their policy, by what would be lost.", "reason"
+        )
         self.stalled_moves = ours.gauge("moves_stalled", "Those of them that have made no progress for long.")
         ends = ours.counter("move_ends_total", "Moves that finished, were blocked or were given up.", "cause", "result")
         self.move_ends = ends.labels

@@ -1,5 +1,6 @@
 """One pass over one binding: decide if need be, write the spec, write the status."""
 
+import asyncio
 import contextlib
 import dataclasses
 import functools
@@ -9,7 +10,7 @@ from typing import NamedTuple
 
 import structlog
 
-from moorage.api import history
+from moorage.api import history, jobs
 from moorage.api.binding import Binding, Key
 from moorage.decision import causes, patches
 from moorage.decision.commit import Superseded, commit
@@ -20,10 +21,13 @@ from moorage.framework.failures import Failure
 from moorage.framework.hooks import Question
 from moorage.framework.outcomes import NoClusterFit, Unschedulable
 from moorage.framework.run import Notice
+from moorage.framework.workloads import NOT_YET
 from moorage.moves import goals
 from moorage.moves.steps import GIVEN_UP, Step
+from moorage.safety.threats import WOULD_LOSE
 from moorage.scheduler.concurrency import PluginLimiter, WriteSlots
 from moorage.scheduler.events import BindingEvents
+from moorage.scheduler.holds import Holds
 from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.moves import Moves
 from moorage.scheduler.sharing import SharingReports
@@ -34,6 +38,7 @@ from moorage.writes.placement import PlacementWriter
 _REPEAT_FAILURE_SECONDS = 300.0
 _STATUS_OWED, _CLUSTERS_AWAITED = "status", "clusters"
 _CLUSTERS_RETURN_SECONDS = 60.0
+_PAUSES_FOR_THE_WORKLOAD = (0.02, 0.1, 0.4, 1.5)
 
 _log = structlog.get_logger()
 
@@ -92,6 +97,7 @@ class Placer:
         self._slots, self._limiter, self._waiting, self._metrics = slots, limiter, waiting, metrics
         self._on_decided = on_decided
         self._sharing = SharingReports(decider.sharing, events, metrics.registry)
+        self._holds = Holds(metrics)
         self._memories: dict[Key, _Memory] = {}
         self._maybe_half_written = {
             key for key, each in decider.bindings.stored.items() if each.observed_generation != each.generation
@@ -114,6 +120,7 @@ class Placer:
         self._maybe_half_written.discard(key)
         self._decider.ledger.forget(key)
         self._moves.forget(key)
+        self._holds.forget(key)
 
     async def place(self, binding: Binding) -> PassResult:
         """Raises `Superseded` if the binding has changed meanwhile, and `PluginBusy` if it must wait for a plugin."""
@@ -138,13 +145,21 @@ class Placer:
                 return PassResult(binding.generation, _STATUS_OWED)
             # Whatever has changed in the meantime gets a pass of its own.
             raise Superseded
+        if binding.annotations.get(jobs.ANNOTATION) != self._decider.finished_note(binding):
+            try:
+                binding = await self._writer.finished(binding)
+            except WriteFailed as error:
+                _log.warning("Cannot note that it has finished; will retry", binding=str(binding.key), error=str(error))
+                return PassResult(binding.generation, error.reason)
         need = await self._need(binding, memory)
         if need.decides:
+            await self._await_workload(binding)
             clusters = self._decider.clusters.clusters
             if time.monotonic() < self._await_clusters_until and clusters and binding.targets.keys() - clusters.keys():
                 return PassResult(binding.generation, _CLUSTERS_AWAITED)
             return await self._decide_and_write(binding, need, memory)
         self._waiting.pop(binding.key, None)
+        self._holds.forget(binding.key)
         if need is Need.DELETING:
             self._events.skipped(binding)
         elif need in (Need.SETTLED, Need.FINISHED):
@@ -160,6 +175,17 @@ class Placer:
                 return PassResult(binding.generation, _STATUS_OWED)
         return PassResult(binding.generation)
 
+    async def _await_workload(self, binding: Binding) -> None:
+        """It comes by a watch of its own, which may be a moment behind. Until then it would count as having volumes."""
+
+        def is_behind() -> bool:
+            return bool(binding.targets) and self._decider.workloads.of(binding).why_unknown == NOT_YET
+
+        if is_behind():
+            async with self._slots.released():
+                for pause in _PAUSES_FOR_THE_WORKLOAD:
+                    await asyncio.sleep(pause if is_behind() else 0)
+
     async def _decide_and_write(self, binding: Binding, need: Need, memory: _Memory) -> PassResult:
         started = time.perf_counter()
         if need is Need.MOVING:
@@ -168,12 +194,17 @@ class Placer:
         self._on_decided(binding.key)
         self.writing.add(binding.key)
         if step.decision.claim:
-            evicted, refusal = await self._writer.claim(step.decision)
+            evicted, refusal, spared = await self._writer.claim(step.decision)
             self._sharing.preempted(binding, evicted)
+            if spared:
+                self._sharing.spared(binding, spared)
+                return PassResult(binding.generation, again=True)
             step = step.after_claim(refusal)
         while isinstance(written := await self._write(step, need, memory), Step):
             step = written
         placed, failure, is_reported = written
+        if step.decided:
+            self._holds.decided(step.decided, placed)
         retry = _reason_to_retry(step, need, failure) if is_reported else _STATUS_OWED
         if step.decided:
             labels = (
@@ -308,10 +339,10 @@ def _fields(change: history.Change) -> dict[str, str]:
 
 
 def _reason_to_retry(step: Step, need: Need, failure: Failure | None) -> str:
-    """Only a change to the binding or the clusters helps one that is invalid or fits nowhere, and that wakes it."""
+    """Only a change helps a binding that is invalid, is held or fits nowhere, and that wakes it."""
     if failure is None or need is Need.FAULTY:
         return ""
     is_own = step.decided is not None and failure is step.decided.failure and failure.reason == NoClusterFit.reason
-    if failure.reason == GIVEN_UP or (is_own and step.decided and fits_no_term(step.decided)):
+    if failure.reason in (GIVEN_UP, WOULD_LOSE) or (is_own and step.decided and fits_no_term(step.decided)):
         return ""
     return failure.reason

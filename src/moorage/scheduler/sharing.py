@@ -61,6 +61,13 @@ class SharingReports(Collector):
         if losses:
             self._events.tell(preemptor, "Preempting", f"Preempting {placing.some(losses)}", warning=False)
 
+    def spared(self, preemptor: Binding, victims: Sequence[tuple[Binding, str]]) -> None:
+        for victim, why in victims:
+            _log.warning("Cannot preempt; trying others", binding=str(victim.key), by=str(preemptor.key), error=why)
+            self._events.tell(
+                victim, "PreemptionRefused", f"It cannot make way for {preemptor.key}: {why}", warning=True
+            )
+
     def collect(self) -> list[Metric]:
         sharing, by_resource = self._sharing, (*_QUEUE, "resource")
         used = _gauge("used", "What a queue's bindings request: cores, bytes or units.", by_resource)

@@ -15,6 +15,7 @@ from moorage.api.cluster import Cluster
 from moorage.decision import need, patches
 from moorage.decision.decider import Decider
 from moorage.fleet.store import is_heartbeat
+from moorage.safety.threats import WOULD_LOSE
 from moorage.scheduler import changes
 from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.queue import Queue
@@ -51,6 +52,7 @@ class Triggers:
                     self.waiting.setdefault(key, Wait(binding.generation, binding.scheduled.reason))
                 is_current = binding.is_scheduled and binding.observed_generation == binding.generation
                 is_current &= not patches.lists_other_components(binding, decider.target_components(binding))
+                is_current &= not self._is_newly_finished(binding)
                 if assessed is need.Need.FOLLOWS_FLEET and is_current:
                     to_check.append(key)
                 elif assessed is not need.Need.SETTLED or not is_current or binding.last_scheduled_time is None:
@@ -90,6 +92,13 @@ class Triggers:
         """After a restore the same generation may stand for another spec, or have lost its status."""
         if key in self.served:
             self._queue.add(key)
+
+    def facts_changed(self, key: Key) -> None:
+        """What was held may now be free to go."""
+        if key in self.served:
+            binding = self._decider.bindings.stored[key]
+            if key in self.waiting or move.needs_attention(binding) or self._is_newly_finished(binding):
+                self._wake(key, "BindingUpdate")
 
     def room_freed(self, cluster: str, *, lasting: bool = True) -> None:
         if self.waiting:
@@ -133,8 +142,14 @@ class Triggers:
 
     def _concerns(self, old: Binding, new: Binding) -> bool:
         """A change that leaves the generation as it is."""
-        has_finished = new.key in self.waiting and jobs.is_finished(new) and not jobs.is_finished(old)
-        return has_finished or _concerns_a_move(old, new, is_ours=self._queue.is_handling(new.key))
+        wait = self.waiting.get(new.key)
+        # What is held for its running work or its ready replicas may have none by now.
+        if self._is_newly_finished(new) or (wait and wait.reason == WOULD_LOSE and old.members != new.members):
+            return True
+        return _concerns_a_move(old, new, is_ours=self._queue.is_handling(new.key))
+
+    def _is_newly_finished(self, binding: Binding) -> bool:
+        return binding.annotations.get(jobs.ANNOTATION) != self._decider.finished_note(binding)
 
     def _track(self, key: Key, binding: Binding | None) -> bool:
         if binding is None or not self._decider.serves(binding):

@@ -2,36 +2,27 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from moorage.api.binding import Binding, Key
-from moorage.api.metadata import NAMESPACE, Observed, Reference
-from moorage.decision.decider import Decider
-from moorage.framework.metadata import workload_of
+from moorage.api.binding import Key
+from moorage.api.facts import Observed
+from moorage.api.metadata import NAMESPACE, Reference
+from moorage.decision.mirror import Mirror
 
 
 class Wakes:
-    def __init__(self, decider: Decider, unsettled: Callable[[], Iterable[Key]], wake: Callable[[Key], None]) -> None:
+    def __init__(self, mirror: Mirror, unsettled: Callable[[], Iterable[Key]], wake: Callable[[Key], None]) -> None:
         """`unsettled` gives the bindings that wait or follow the fleet."""
-        self._decider, self._unsettled, self._wake = decider, unsettled, wake
-        self._by_workload: dict[Reference, Key] = {}
-        for binding in decider.bindings.stored.values():
-            self.binding_changed(None, binding)
-
-    def binding_changed(self, old: Binding | None, new: Binding | None) -> None:
-        if kinds := self._decider.metadata.kinds:
-            if old and self._by_workload.get(workload_of(old)) == old.key:
-                del self._by_workload[workload_of(old)]
-            if new and Reference.of(new.resource) in kinds:
-                self._by_workload[workload_of(new)] = new.key
+        self._mirror, self._decider, self._unsettled, self._wake = mirror, mirror.decider, unsettled, wake
 
     def metadata_changed(self, reference: Reference, old: Observed | None, new: Observed) -> None:
-        bindings = self._decider.bindings
+        if reference._replace(namespace="", name="") not in self._decider.workloads.metadata_of:
+            return
         differs = old is None or (old.metadata, old.uid) != (new.metadata, new.uid)
-        if (key := self._by_workload.get(reference)) and (binding := bindings.stored.get(key)):
+        if binding := self._mirror.workloads.binding_of(reference):
             has_caught_up = old is not None and old.version < binding.workload_version <= new.version
             if differs or (has_caught_up and not binding.is_scheduled):
-                self._wake_served([key])
+                self._wake_served([binding.key])
         if differs and reference[:2] == Reference.of(NAMESPACE)[:2]:
-            self._wake_served(each.key for each in bindings.in_namespace(reference.name))
+            self._wake_served(each.key for each in self._decider.bindings.in_namespace(reference.name))
 
     def plugin_asked(self, scheduler_name: str, keys: Sequence[Key] | None) -> None:
         self._wake_served(self._unsettled() if keys is None else keys, scheduler_name)

@@ -14,7 +14,7 @@ from moorage.api.cluster import Cluster
 from moorage.api.resources import demand
 from moorage.decision.sharing.line import Waiter
 from moorage.drain import standing
-from moorage.moves import destinations, progress
+from moorage.moves import progress
 from moorage.preview.plan import queues, wording
 from moorage.status import report
 from moorage.status.index import Facts, Index, Phase
@@ -93,11 +93,15 @@ class Survey:
         return list(itertools.islice(found, self._most))
 
     def drains(self) -> list[report.Drain]:
-        return [self.drain(each) for _, each in sorted(self._clusters.items()) if destinations.is_draining(each)]
+        return [self.drain(each) for _, each in sorted(self._clusters.items()) if records.is_draining(each)]
 
     def drain(self, cluster: Cluster) -> report.Drain:
         keys = sorted(key for key in self._index.on(cluster.name) if self._namespace in ("", key.namespace))
-        standings = [each for key in keys if (each := standing.of(self._index.facts[key].binding, cluster.name))]
+        standings = [
+            each
+            for key in keys
+            if (each := standing.of(self._index.facts[key].binding, cluster.name, self._index.decider.check))
+        ]
         held_up = (each for each in standings if each.stage in (standing.Stage.LEFT, standing.Stage.JOB))
         return report.Drain(
             cluster=cluster.name,

@@ -39,9 +39,9 @@ class Outcome:
     """A decision. The details are those of the last affinity term that was tried."""
 
     targets: dict[str, int]
-    """Replicas by cluster afterwards. Every failure but `NoClusterFit` leaves them as they were."""
+    """Replicas by cluster afterwards. A failure takes none away, but for `NoClusterFit` under the preset `karmada`."""
     reason: str
-    """Of the `Scheduled` condition: `Success`, `NoClusterFit`, `Unschedulable` or `SchedulerError`."""
+    """Of the `Scheduled` condition: `Success`, `NoClusterFit`, `Unschedulable`, `WouldLose` or `SchedulerError`."""
     message: str
     refused: dict[str, str]
     """Why each cluster was filtered out."""
@@ -98,7 +98,7 @@ class Scheduler:
         self._closing = contextlib.ExitStack()
         self._runner = self._closing.enter_context(loops.runner())
         self._closed = False
-        self._decider.metadata.why_absent = "it was not among the objects; see testing.workload and testing.namespace"
+        self._decider.workloads.why_absent = "it was not among the objects; see testing.workload and testing.namespace"
         self._decider.on_wake = self._note_wake
         self.wakes: list[list[str] | None] = []
         """For each `handle.wake` so far, the `namespace/name` of its bindings, or None if it named none."""
@@ -199,15 +199,16 @@ class Scheduler:
         self.wakes.append(None if keys is None else list(map(str, keys)))
 
     def _set_metadata(self, written: Mapping[str, Any], *, is_deleted: bool) -> None:
-        from moorage.api import metadata
+        from moorage.api import facts, metadata
 
         if not (written.get("apiVersion") and written.get("kind") and written.get("metadata", {}).get("name")):
             raise TypeError("expected an object with an apiVersion, a kind and a name")
         kind, names = metadata.Kind(written["apiVersion"], written["kind"]), written["metadata"]
         if self._takes_any_kind:
-            self._decider.metadata.kinds[metadata.Reference.of(kind)] = kind
+            self._decider.workloads.metadata_of[metadata.Reference.of(kind)] = kind
         reference = metadata.Reference.of(kind, names.get("namespace", ""), names["name"])
-        self._mirror.metadata.set(reference, None if is_deleted else metadata.decode(json.dumps(written).encode()))
+        observed = None if is_deleted else facts.decode(kind, json.dumps(written).encode(), with_metadata=True)
+        self._mirror.workloads.set(reference, observed)
 
     def _served(self, written: Mapping[str, Any]) -> "Binding":
         binding, names = _decoded(written), ", ".join(self._decider.profiles)
@@ -284,7 +285,8 @@ def _as_written(written: Mapping[str, Any], decision: "Decision") -> Object:
     from moorage.decision import patches
 
     binding, report, now = decision.binding, patches.Report.of(decision), datetime.datetime.now(datetime.UTC)
-    spec = None if decision.targets is None else patches.spec_patch(binding, decision.targets, decision.components)
+    targets = decision.targets
+    spec = None if targets is None else patches.spec_patch(binding, targets, decision.components, move=decision.move)
     status = patches.status_patch(binding, report, generation=binding.generation, now=now)
     return merged(written, (spec or {}) | (status or {}))
 

@@ -6,10 +6,10 @@ evicted finds the claim short of room, and chooses the rest anew.
 
 import contextlib
 import datetime
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
-from moorage.api import history, jobs, move
+from moorage.api import applied, history, jobs, move
 from moorage.api import sharing as records
 from moorage.api.binding import Binding, Key
 from moorage.api.resources import demand
@@ -31,6 +31,8 @@ class Claimed(NamedTuple):
     evicted: Sequence[Eviction] = ()
     refusal: Failure | None = None
     """Why the claim, or an eviction, was not stored."""
+    spared: Sequence[tuple[Binding, str]] = ()
+    """The victims that the API server would not let go, each with its words. Others have to be chosen."""
 
 
 async def write_claim(decider: Decider, decision: Decision, writer: BindingWriter) -> Claimed:
@@ -55,6 +57,10 @@ async def write_claim(decider: Decider, decision: Decision, writer: BindingWrite
     try:
         if claim.targets is not None:
             await writer.rehearse(binding, {"spec": {"clusters": patches.clusters(binding, claim.targets)}})
+        if spared := [each async for each in _refused(claim.evictions, binding, writer)]:
+            for each, _ in spared:
+                sharing.refused(each.binding.key, is_of_all=not any(each.targets.values()))
+            return Claimed(spared=[(each.binding, why) for each, why in spared])
         await _store(binding, claim, writer)
         for each in claim.evictions:
             # One that has changed is spared. If the rest are too few, the next pass chooses others.
@@ -88,7 +94,24 @@ def eviction_patch(victim: Binding, eviction: Eviction, preemptor: Binding) -> p
     if tasks:
         spec[patches.TASKS] = [*patches.eviction_tasks(victim), *tasks]
     annotations = records.annotations(victim, eviction.targets, str(preemptor.key))
+    if move.needs_attention(victim):
+        # A move would put the replicas straight back. Without the applied placement, it is decided anew.
+        annotations |= dict.fromkeys((move.MOVE, move.REQUEST, applied.ANNOTATION))
     return {"metadata": {"annotations": annotations}, "spec": spec}
+
+
+async def _refused(
+    evictions: Sequence[Eviction], preemptor: Binding, writer: BindingWriter
+) -> AsyncIterator[tuple[Eviction, str]]:
+    """Karmada's webhook refuses even a reduction that leaves a namespace above its quota."""
+    for each in evictions:
+        try:
+            await writer.rehearse(each.binding, eviction_patch(each.binding, each, preemptor))
+        except WriteFailed as error:
+            if error.refusal.status in (400, 403, 422):
+                yield each, str(error)
+            elif error.refusal.status != 404:
+                raise
 
 
 async def _store(decided: Binding, claim: ClaimWrite, writer: BindingWriter) -> None:
@@ -110,7 +133,7 @@ async def _evict(eviction: Eviction, preemptor: Binding, writer: BindingWriter) 
 
     def make_patch(latest: Binding) -> patches.Patch:
         has_changed = (latest.generation, latest.deleting) != (chosen.generation, chosen.deleting)
-        if has_changed or jobs.finished_in(latest) or move.needs_attention(latest):
+        if has_changed or jobs.finished_in(latest) or move.of(latest) != move.of(chosen):
             raise Superseded
         return eviction_patch(latest, eviction, preemptor)
 

@@ -31,6 +31,16 @@ class PlacementWriter:
     async def read(self, binding: Binding) -> Binding:
         return await self._writer.read(binding)
 
+    async def finished(self, binding: Binding) -> Binding:
+        """Note where a Job has ended."""
+
+        def make_patch(latest: Binding) -> patches.Patch | None:
+            note = self._decider.finished_note(latest)
+            is_stored = latest.annotations.get(jobs.ANNOTATION) == note
+            return None if is_stored else {"metadata": {"annotations": {jobs.ANNOTATION: note}}}
+
+        return await self._writer.write("spec", binding, make_patch)
+
     async def spec(
         self,
         decided: Binding,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from moorage import errors
+from moorage.api import losses
 from moorage.cli import output
 from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import Flags, argument, flag, group
@@ -48,6 +49,11 @@ class Settings(Features):
     dry_run: bool = flag(False, "Show what would move and what would be left, and change nothing.")
     undo: bool = flag(False, "Lift the taint.")
     timeout: Duration = flag(0.0, "Stop following after this long, while the drain goes on. 0 for no limit.")
+    may_lose: tuple[str, ...] = flag(
+        (),
+        "Losses to accept for all that is in the cluster, until --undo: volumes, running-work, availability, contents.",
+        placeholder="LIST",
+    )
     karmada: Karmada = group()
     rehearsal: Rehearsal = group()
     logging: Logging = group()
@@ -55,6 +61,10 @@ class Settings(Features):
     def problems(self) -> Iterator[str]:
         if self.dry_run and self.undo:
             yield "--dry-run cannot be combined with --undo"
+        if fault := losses.parse(",".join(self.may_lose))[1]:
+            yield f"--may-lose: {fault}"
+        if self.may_lose and self.undo:
+            yield "--may-lose cannot be combined with --undo"
         if self.timeout < 0:
             yield "--timeout must not be negative"
         if self.timeout and (self.dry_run or self.undo):
@@ -86,6 +96,7 @@ async def _run(settings: Settings, invocation: Invocation) -> int:
         stack.push_async_callback(decider.close)
         client = await stack.enter_async_context(live.connected(settings.karmada.kubeconfig, settings.karmada.context))
         await stack.enter_async_context(_watching(client, decider, cluster))
+        may_lose = losses.parse(",".join(settings.may_lose))[0]
         if settings.undo:
             was_there = await taint.put(client, cluster, present=False)
             _say(f"{cluster} takes workloads again." if was_there else f"{cluster} was not being drained.")
@@ -93,22 +104,22 @@ async def _run(settings: Settings, invocation: Invocation) -> int:
         if settings.dry_run:
             if settings.rehearsal.descheduler_config and not config.strategy("Drain"):
                 output.print_notices([f"{settings.rehearsal.descheduler_config} does not list the strategy Drain"])
-            standings, cut_short = await rehearsal.rehearse(decider, cluster, config), ""
+            standings, cut_short = await rehearsal.rehearse(decider, cluster, config, may_lose), ""
             moved = sum(each.stage is Stage.MOVING for each in standings)
             left = sum(each.stage in (Stage.LEFT, Stage.NEEDED) for each in standings)
         else:
-            is_new = await taint.put(client, cluster, present=True)
+            is_new = await taint.put(client, cluster, present=True, may_lose=may_lose)
             _say(f"Draining {cluster}." if is_new else f"{cluster} is being drained already.")
             standings, moved, cut_short = await following.follow(
-                decider, cluster, limit=settings.timeout, show=_progress()
+                client, decider, cluster, limit=settings.timeout, show=_progress()
             )
             left = sum(each.stage is not Stage.STAYS for each in standings)
             _say("")
     output.print_lines(report.listing(standings, width=output.width(), is_dry=settings.dry_run))
     if cut_short:
         _say(cut_short)
-    output.print_lines([report.verdict(cluster, moved, left, is_dry=settings.dry_run)])
-    return int(left > 0)
+    output.print_lines([report.verdict(cluster, moved, left, is_dry=settings.dry_run, is_over=not cut_short)])
+    return int(left > 0 or bool(cut_short))
 
 
 @contextlib.asynccontextmanager

@@ -13,8 +13,9 @@ from moorage.cli.groups import previewing
 from moorage.cli.groups.service import Logging
 
 _DESCRIPTION = """\
-Saves the Clusters, the bindings and the policies that shape them, for plan and explain to read with -f. It only reads,
-and leaves out how Karmada reaches each member: its address, proxy settings and the names of its Secrets.
+Saves the Clusters, the bindings, the policies that shape them and what their workloads could lose, for plan and explain
+to read with -f. It only reads, and leaves out how Karmada reaches each member: its address, proxy settings and the
+names of its Secrets.
 
   moorage snapshot --context karmada fleet.json"""
 _FORMATS = ("yaml", "json")
@@ -38,21 +39,24 @@ class Settings(Flags):
 
 def run(settings: Settings, _invocation: Invocation) -> int:
     from moorage.preview.derive import overrides
-    from moorage.preview.input import files, kinds, live, manifests
+    from moorage.preview.input import files, kinds, live, manifests, readings
     from moorage.preview.render import lists
 
     findings, source = manifests.Findings(), settings.control_plane
 
-    async def read() -> list[files.Found]:
+    async def read() -> tuple[list[files.Found], readings.Readings]:
         async with live.connected(source.kubeconfig, source.context) as client:
-            return await live.read(client, findings)
+            stored = await live.read(client, findings)
+            return stored, await live.read_workloads(client, stored, (), findings)
 
-    found = asyncio.run(read())
+    found, workloads = asyncio.run(read())
     output.print_notices(manifests.describe(findings.notices))
     file = settings.file or ("" if settings.output in _FORMATS else settings.output)
     is_json = settings.output == "json" or (settings.output != "yaml" and file.lower().endswith(".json"))
     bodies = (overrides.only_what_counts(body) if body["kind"] in kinds.OVERRIDES else body for body, _ in found)
-    chunks = (lists.as_json if is_json else lists.as_yaml)(map(live.without_credentials, bodies))
+    chunks = (lists.as_json if is_json else lists.as_yaml)(
+        [*map(live.without_credentials, bodies), *readings.saved(workloads)]
+    )
     if file in ("", "-"):
         output.print_bytes(chunks)
         return 0

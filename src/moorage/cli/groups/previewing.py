@@ -5,7 +5,7 @@ import datetime
 import gc
 import itertools
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from moorage.cli import output
@@ -19,12 +19,12 @@ from moorage.cli.groups.service import Logging
 
 if TYPE_CHECKING:
     from moorage.api.binding import Key
-    from moorage.api.metadata import Observed, Reference
     from moorage.config.setup import Setup
     from moorage.estimator.client.estimators import Estimators
     from moorage.preview.explain.explanation import Explanation
     from moorage.preview.input.files import Found
     from moorage.preview.input.manifests import Findings
+    from moorage.preview.input.readings import Readings
     from moorage.preview.plan.scenario import Scenario
     from moorage.preview.plan.state import State
     from moorage.preview.questions.answers import Answers
@@ -127,7 +127,7 @@ class Stored(NamedTuple):
     """What a control plane has given."""
 
     objects: Sequence["Found"] = ()
-    labels: Mapping["Reference", "Observed"] = {}
+    workloads: "Readings | None" = None
     estimators: "Estimators | None" = None
 
 
@@ -168,7 +168,7 @@ def load(
         karmada=setup.karmada,
         findings=findings,
         metadata_of=setup.metadata_of,
-        stored_metadata=stored.labels,
+        stored_workloads=stored.workloads,
     )
 
 
@@ -221,7 +221,7 @@ async def connect(
     source = settings.control_plane
     client = await cleanup.enter_async_context(live.connected(source.kubeconfig, source.context))
     stored = await live.read(client, findings)
-    labels = await live.read_metadata(client, setup.metadata_of, findings)
+    labels = await live.read_workloads(client, stored, setup.metadata_of, findings)
     if mismatch := await karmada_version.mismatch(client, settings.karmada_version):
         findings.notices.append(manifests.Finding(mismatch, live.ORIGIN))
     if not (asking and asking.in_use()):

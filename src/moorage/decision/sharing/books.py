@@ -20,7 +20,8 @@ class Holding(NamedTuple):
     priority: int
 
 
-def holding(binding: Binding, *, is_evictable: bool, is_divisible: bool, now: float) -> Holding | None:
+def holding(binding: Binding, *, spare: Mapping[str, int], is_divisible: bool, now: float) -> Holding | None:
+    """`spare` has the most that may be evicted in each cluster."""
     finished, is_job = jobs.finished_in(binding), binding.is_job
     counts = {name: n for name, n in sharing.counts(binding, binding.targets).items() if n and name not in finished}
     if not counts or not binding.is_workload:
@@ -30,6 +31,10 @@ def holding(binding: Binding, *, is_evictable: bool, is_divisible: bool, now: fl
     for each in amounts.values():
         total = FrozenDict(plus(total, each))
     placed_at, replicas = _placed_at(binding, now), sum(counts.values())
+    is_divisible &= not is_job
+    # A Job leaves every cluster at once. Without its unfinished part, Karmada would take it for complete.
+    if finished or (is_job and any(spare.get(name, 0) < count for name, count in counts.items())):
+        spare = {}
     parts = {
         name: Victim(
             binding=binding,
@@ -42,9 +47,9 @@ def holding(binding: Binding, *, is_evictable: bool, is_divisible: bool, now: fl
             keeps=0 if is_job else replicas - count,
             placed_at=placed_at,
             is_job=is_job,
-            is_divisible=is_divisible and not is_job,
-            # Without its unfinished part, Karmada would take a Job for complete.
-            is_evictable=is_evictable and not finished,
+            is_divisible=is_divisible,
+            is_evictable=spare.get(name, 0) >= (1 if is_divisible else count),
+            spare=spare[name] if 0 < spare.get(name, 0) < count else None,
         )
         for name, count in counts.items()
     }

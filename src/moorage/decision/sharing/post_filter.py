@@ -39,7 +39,7 @@ class ClaimWrite(NamedTuple):
 def contend(context: Context, profile: Profile, attempts: Sequence[Attempt]) -> ClaimWrite:
     """Raises `Pending`, and the `SchedulingError` of a hook that fails."""
     binding, now = attempts[0].cycle.binding, datetime.datetime.fromtimestamp(context.sharing.now(), datetime.UTC)
-    earlier = _as_of(now, records.claim(binding))
+    earlier = _as_of(now, context.sharing.believed_claim(binding))
     trials = [TermTrials(context, each, closed=earlier.tried) for each in attempts]
     # Were it given up lightly, its victims would come back and be evicted again.
     kept = (
@@ -79,7 +79,7 @@ def contend(context: Context, profile: Profile, attempts: Sequence[Attempt]) -> 
 def worded(failure: Failure, binding: Binding, context: Context, claim: ClaimWrite | None) -> Failure:
     """Whatever ran short is `Unschedulable` here, so that one reason tells who waits for room."""
     is_for_room = any(each.is_for_room for each in (failure, *failure.others))
-    record, queue = claim.record if claim else records.claim(binding), context.waiter.queue.name
+    record, queue = claim.record if claim else context.sharing.believed_claim(binding), context.waiter.queue.name
     waits_for = (record and record.waits_for) or ("room" if failure.shortage else "")
     remarks = [f"Preempted by {preemptor}."] if (preemptor := records.preempted_by(binding)) else []
     if queue or (record and record.waits_for):
@@ -124,7 +124,9 @@ def _preempt(
     is_itself = any(each.binding.key == binding.key for each in victims)
     if is_itself or not trials.may_evict or (targets := trials.place(victims)) is None:
         return None
-    evicted = evictions(victims)
+    if not all(context.sharing.may_evict(*each) for each in evictions(victims, with_surge=False)):
+        return None
+    evicted, timeout = evictions(victims), min(wish.timeout, records.LONGEST_CLAIM_SECONDS)
     parts = [
         records.Evicted(*each.binding.key, name, each.targets.get(name, 0), demand(each.binding.pods(replicas)))
         for each in evicted
@@ -137,6 +139,6 @@ def _preempt(
         replicas=records.added(binding, targets),
         waits_for=f"its victims to leave: {', '.join(names[:_NAMED])}{more}",
         victims=(*earlier.victims, *parts),
-        until=(now + datetime.timedelta(seconds=wish.timeout + 1)).replace(microsecond=0),
+        until=(now + datetime.timedelta(seconds=timeout + 1)).replace(microsecond=0),
     )
-    return ClaimWrite(record, targets, evictions=evicted, again_in=wish.timeout + 1)
+    return ClaimWrite(record, targets, evictions=evicted, again_in=timeout + 1)

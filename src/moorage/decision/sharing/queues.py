@@ -101,7 +101,7 @@ class ProfileQueues:
 
     def excess(self, binding: Binding, targets: Mapping[str, int] | None = None) -> Amounts:
         queue = self.of(binding.namespace)
-        if not queue.limit or records.is_failing_over(binding):
+        if not queue.limit or records.only_fails_over(binding, targets):
             return {}
         more = self.need(binding)
         if targets is not None:

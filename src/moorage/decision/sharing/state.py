@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -15,7 +15,7 @@ from moorage.api.resources import demand, plus
 from moorage.api.versions import Version
 from moorage.decision import need
 from moorage.decision.bindings import BindingStore
-from moorage.decision.sharing import books, queues
+from moorage.decision.sharing import belief, books, queues
 from moorage.decision.sharing.claims import Claims
 from moorage.decision.sharing.line import Line, QueueKey, Waiter
 from moorage.fleet.arrivals import SUMMARY_SECONDS
@@ -25,11 +25,20 @@ from moorage.framework.cycle import BY_CAPACITY
 from moorage.framework.outcomes import Unschedulable
 from moorage.framework.profile import Profile
 from moorage.framework.sharing import Amounts, Queue
+from moorage.safety import threats
+from moorage.safety.check import PREEMPTION, Check
 
 QUOTA_EXCEEDED = "QuotaExceeded"
 # Pods get 30 seconds to stop by default, and a summary may be 10 seconds old.
 _LEAVING_SECONDS = 60.0
+_REFUSED_SECONDS = 300.0
 _ROOM_REASONS = (Unschedulable.reason, records.PREEMPTED)
+
+
+class _Refusal(NamedTuple):
+    until: float
+    is_of_all: bool
+    """Otherwise it was only refused to shrink, and may yet be let go whole."""
 
 
 class Owner(Protocol):
@@ -40,6 +49,9 @@ class Owner(Protocol):
     profiles: Mapping[str, Profile]
     gates: frozenset[str]
     karmada: Version
+
+    @property
+    def check(self) -> Check: ...
 
     def serves(self, binding: Binding) -> bool: ...
 
@@ -55,6 +67,7 @@ class Sharing:
         self._intended: dict[Key, records.Claim | None] = dict(base._intended) if base else {}
         self.unevicted: dict[Key, Amounts] = base.unevicted if base else {}
         """What the victims free whose evictions are being written. Until those are stored, it counts for limits."""
+        self._refusals: dict[Key, _Refusal] = base._refusals if base else {}
         self.books: books.Books = base.books.overlay() if base else books.Books(self._queue_keys)
         self.line: Line = base.line.overlay() if base else Line()
         self.claims: Claims = Claims(owner.clusters.ledger, self.is_owed, base.claims if base else None)
@@ -150,6 +163,23 @@ class Sharing:
         self._intended.pop(key, None)
         self._follow(key)
 
+    def believed_claim(self, binding: Binding) -> records.Claim | None:
+        return belief.borne_out(binding, self._owner.bindings.stored, self.now())
+
+    def may_evict(self, binding: Binding, targets: Mapping[str, int]) -> bool:
+        """Whether leaving it these targets loses nothing that a preemption must not."""
+        return not threats.refused(self._owner.check.threats(binding, targets, PREEMPTION))
+
+    def refused(self, key: Key, *, is_of_all: bool) -> None:
+        """The API server would not let this victim lose replicas, so others are tried for a while."""
+        self._refusals[key] = _Refusal(self.now() + _REFUSED_SECONDS, is_of_all)
+        self._follow(key)
+
+    def expire(self) -> None:
+        for key in [key for key, each in self._refusals.items() if each.until <= self.now()]:
+            del self._refusals[key]
+            self._follow(key)
+
     def cluster_changed(self, old: Cluster | None, new: Cluster) -> None:
         self.version += 1
         if old and old.summary.allocatable != new.summary.allocatable:
@@ -212,29 +242,40 @@ class Sharing:
         held = waiter = None
         if binding and not jobs.is_finished(binding):
             is_ours = owner.serves(binding) and binding.placement is not None
-            is_ours = is_ours and not (binding.deleting or need.fault(binding) or move.needs_attention(binding))
-            is_stored = found is owner.bindings.stored[key]
+            is_ours = is_ours and not (binding.deleting or need.fault(binding))
+            is_evictable = is_ours and found is owner.bindings.stored[key] and self._can_be_evicted(binding)
+            is_whole = records.is_duplicated(binding) or self.counts_sets(binding) or key in self._refusals
             held = books.holding(
                 binding,
-                is_evictable=is_ours and is_stored and key not in self.unevicted and self._can_be_evicted(binding),
-                is_divisible=binding.is_counted and not (records.is_duplicated(binding) or self.counts_sets(binding)),
+                spare=owner.check.spare(binding) if is_evictable and binding.targets else {},
+                is_divisible=binding.is_counted and not is_whole,
                 now=self.now(),
             )
-            waiter = self._waiter(binding) if is_ours and records.lacking(binding) else None
+            waits = is_ours and records.lacking(binding) and not move.needs_attention(binding)
+            waiter = self._waiter(binding) if waits else None
         had_waited, has_shrunk = self.line.get(key), self._note_departures(key, held)
         self.books.put(key, held)
         self.line.put(key, waiter)
-        record = self._intended.get(key, binding and records.claim(binding))
+        record = self._intended.get(key, binding and self.believed_claim(binding))
         is_refused = binding and binding.scheduled and binding.scheduled.reason == QUOTA_EXCEEDED
         if binding and waiter and record and (key in self._intended or not is_refused):
             self.claims.put(binding, waiter, record)
         else:
             self.claims.remove(key)
+        # In a list, a victim may come after the claim that it bears out.
+        preemptor = Key.parse(name) if binding and (name := records.made_way_for(binding)) else None
+        if preemptor and preemptor not in self._intended and (claimed := self.claims.get(preemptor)):
+            claimant = owner.as_seen(self.stored(preemptor))
+            if (believed := self.believed_claim(claimant)) and believed != claimed.record:
+                self.claims.put(claimant, claimed.waiter, believed)
         has_left = had_waited and had_waited.queue.is_strict and not (waiter and waiter.holds_up_others)
         if has_shrunk or (has_left and had_waited and had_waited.holds_up_others):
             self.on_release()
 
     def _can_be_evicted(self, binding: Binding) -> bool:
+        refusal = self._refusals.get(binding.key)
+        if binding.key in self.unevicted or (refusal and refusal.is_of_all):
+            return False
         would_run_on = binding.preserves_resources or binding.dispatch_suspended
         return self.minds_capacity(binding) and not would_run_on and not binding.evicted_replicas
 
@@ -260,7 +301,7 @@ class Sharing:
         arrival = earlier.order[-1] if earlier else next(self._arrivals)
         is_for_room = binding.scheduled is None or binding.is_scheduled or binding.scheduled.reason in _ROOM_REASONS
         is_alike = profile.treats_alike and not (binding.affinity_group or binding.anti_affinity_group)
-        by_cluster = placement and placement.spread_by("cluster")
+        by_cluster, workloads = placement and placement.spread_by("cluster"), self._owner.check.workloads
         return Waiter(
             order=(not is_failing_over, profile.queue_order(binding), binding.created, arrival),
             key=key,
@@ -268,7 +309,7 @@ class Sharing:
             queue=queue,
             priority=binding.priority,
             need=wanted,
-            shape=hash(_shape(binding) if is_alike else key),
+            shape=hash((_shape(binding), workloads.why_it_may_not_preempt(binding)) if is_alike else key),
             is_failing_over=is_failing_over,
             minds_capacity=self.minds_capacity(binding),
             is_for_one_cluster=bool(

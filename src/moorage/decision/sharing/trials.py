@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moorage.api import move
 from moorage.api import sharing as records
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import ResourceSummary
@@ -38,8 +39,8 @@ class Eviction(NamedTuple):
         return {name: lost for name, count in held.items() if (lost := count - kept.get(name, 0))}
 
 
-def evictions(victims: Sequence[Victim]) -> list[Eviction]:
-    """One for each binding."""
+def evictions(victims: Sequence[Victim], *, with_surge: bool = True) -> list[Eviction]:
+    """One for each binding. An eviction ends a move, so the replicas that were starting for it go too."""
     left: dict[Key, tuple[Binding, dict[str, int]]] = {}
     for each in victims:
         _, targets = left.setdefault(each.binding.key, (each.binding, dict(each.binding.targets)))
@@ -49,6 +50,10 @@ def evictions(victims: Sequence[Victim]) -> list[Eviction]:
             targets[each.cluster] -= each.replicas
         else:
             targets.pop(each.cluster, None)
+    for binding, targets in left.values():
+        if with_surge and binding.is_counted and (moving := move.under_way(binding)):
+            relied_on = move.relied_on(binding, moving)
+            targets |= {name: min(count, relied_on.get(name, 0)) for name, count in targets.items()}
     return [Eviction(*each) for each in left.values()]
 
 
@@ -61,6 +66,8 @@ class Context(NamedTuple):
     answers: Answers
     suppose: Suppose
     may_evict: bool
+    allows: Callable[[Mapping[str, int]], bool]
+    """Whether the binding could be given these targets without a loss."""
 
 
 class _Estimates(NamedTuple):
@@ -83,6 +90,7 @@ class TermTrials:
         self._each = demand(self._pods)
         self._free: dict[str, Amounts] = {}
         self._idle_room: dict[str, int] = {}
+        self._follows: dict[Key, bool] = {}
         self._blocked = set(closed)
         self.may_evict = context.may_evict
 
@@ -131,7 +139,7 @@ class TermTrials:
         if not victims and cluster in self._idle_room:
             return self._idle_room[cluster]
         free = self.free(cluster)
-        victims = () if cluster in self._blocked else victims
+        victims = () if cluster in self._blocked else [each for each in victims if self._may_follow(each.binding)]
         after = dict(free)
         for each in victims:
             for name in after:
@@ -159,10 +167,17 @@ class TermTrials:
                 free[rows[name]] = min(room[name], _PLENTY) if name in room else self.by_summary(name)
         after = {each.binding.key: each.targets for each in evictions(victims)}
         with self._context.suppose(after):
-            return self._attempt(free).targets
+            targets = self._attempt(free).targets
+        return targets if targets is not None and self._context.allows(targets) else None
 
     def by_summary(self, cluster: str) -> int:
         return self._fit(self.free(cluster))
+
+    def _may_follow(self, victim: Binding) -> bool:
+        """Whether it is sure that the binding's pods can use the victim's nodes."""
+        if victim.key not in self._follows:
+            self._follows[victim.key] = gaps.may_follow(self._pods, victim.pods(1))
+        return self._follows[victim.key]
 
     def _summary(self, name: str) -> ResourceSummary:
         cluster = self._fleet.get(name)

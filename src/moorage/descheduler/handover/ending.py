@@ -11,10 +11,10 @@ from typing import NamedTuple
 import msgspec
 
 from moorage.api import move as records
+from moorage.api import reports
 from moorage.api.binding import Binding, KeptCopy
 from moorage.decision.decider import Decider
 from moorage.descheduler import readiness
-from moorage.moves import reports
 
 PRODUCER = "moorage-descheduler"
 
@@ -43,7 +43,7 @@ async def earlier_term(binding: Binding, decider: Decider) -> str | None:
     """The affinity term that a reschedule of ours was meant for, if the scheduler has started at a later one."""
     if not _has_our_request(binding) or binding.scheduler_name not in decider.profiles:
         return None
-    term = (await decider.decide(binding)).term
+    term = (await decider.as_karmada().decide(binding)).term
     names = [each.name for each in (binding.placement and binding.placement.cluster_affinities) or ()]
     is_earlier = term in names and binding.observed_term in names[names.index(term or "") + 1 :]
     return term if is_earlier else None
@@ -67,7 +67,7 @@ async def way_back(binding: Binding, decider: Decider) -> WayBack | None:
     if decider.assess(restored).decides:
         if binding.scheduler_name not in decider.profiles:
             return None
-        decided = (await decider.decide(restored)).targets
+        decided = (await decider.as_karmada().decide(restored)).targets
         running = reports.ready(binding, decider.clusters.clusters) | copies
         left = sum(
             min(count, (targets if decided is None else decided).get(name, 0)) for name, count in running.items()

@@ -9,11 +9,13 @@ import msgspec
 from moorage.api import versions
 from moorage.api.binding import Binding
 from moorage.api.placement import Strategy
-from moorage.descheduler.handover import shifts
+from moorage.decision import decide
 from moorage.descheduler.prediction import Forecast, Predictor
 from moorage.descheduler.proposals import Held, Proposal, Reason
 from moorage.fleet.division import surplus
-from moorage.moves import overlap
+from moorage.framework.cycle import BY_CAPACITY
+from moorage.safety import overlap
+from moorage.safety.check import Cause
 
 
 def trigger_time(binding: Binding) -> datetime.datetime:
@@ -28,57 +30,66 @@ def trigger_time(binding: Binding) -> datetime.datetime:
 
 
 async def plan(
-    predictor: Predictor, binding: Binding, leaving: Collection[str], *, fresh: bool, why: str
+    predictor: Predictor, binding: Binding, leaving: Collection[str], cause: str, *, fresh: bool, why: str
 ) -> tuple[Proposal, Forecast]:
     """Evict these clusters, and any other that the decision would then leave without replicas."""
-    evicted = list(leaving)
+    evicted, decider = list(leaving), predictor.decider.as_karmada()
     while True:
+        staying = _without(binding.targets, evicted)
+        # A fresh division by room may take from the clusters that stay. A steady one only adds to them.
+        is_fresh = fresh and not (any(staying.values()) and _is_by_room(binding))
         after = msgspec.structs.replace(
             binding,
-            targets=_without(binding.targets, evicted),
+            targets=staying,
             evicting=(*binding.evicting, *evicted),
-            reschedule_triggered_at=trigger_time(binding) if fresh else binding.reschedule_triggered_at,
+            reschedule_triggered_at=trigger_time(binding) if is_fresh else binding.reschedule_triggered_at,
         )
-        forecast = Forecast.of(await predictor.decider.decide(after, with_capacity=True))
+        forecast = Forecast.of(await decider.decide(after, with_capacity=True))
         more = [cluster for cluster in emptied(binding, forecast.targets) if cluster not in evicted]
         if not more:
             break
         evicted += more
+
     if back := [cluster for cluster in evicted if cluster in forecast.targets]:
         raise Held(Reason.NOWHERE_TO_GO, f"the scheduler would choose {', '.join(back)} again")
-    is_earlier_term = fresh and forecast.term not in (None, binding.observed_term)
-    if is_earlier_term and predictor.decider.karmada < versions.RESCHEDULE_FROM_FIRST_TERM:
+    if not evicted or surplus(staying, forecast.targets):
+        raise Held(Reason.OTHER_SCHEDULER, "its scheduler would take ready replicas before others have started")
+    if any(staying.values()) and _may_choose_anew(binding):
+        # Room is the one thing that the prediction may see otherwise than the scheduler does.
+        where = ", ".join(name for name, count in staying.items() if count)
+        raise Held(Reason.OTHER_SCHEDULER, f"by other figures of room than ours, its scheduler would empty {where}")
+    is_earlier_term = is_fresh and forecast.term not in (None, binding.observed_term)
+    if is_earlier_term and decider.karmada < versions.RESCHEDULE_FROM_FIRST_TERM:
         # That scheduler starts at the term in use. Only once it has failed there can it be led to an earlier one.
         steady = msgspec.structs.replace(after, reschedule_triggered_at=None)
-        if not (await predictor.decider.decide(steady)).failure:
+        if not (await decider.decide(steady)).failure:
             raise Held(Reason.OTHER_SCHEDULER, f"its scheduler would not go back to the affinity term {forecast.term}")
-    if evicted and binding.propagates_dependencies:
+    if binding.propagates_dependencies:
         raise Held(Reason.READY_REPLICAS_AT_RISK, f"its copy in {evicted[0]} would lose what propagateDeps brought")
-
-    step = _step(predictor, binding, forecast, evicts=bool(evicted))
-    expected = step or forecast.targets
-    if not surplus(expected, binding.targets):
+    if not surplus(forecast.targets, binding.targets):
         raise Held(Reason.NOWHERE_TO_GO, "no cluster would take the replicas over")
+    predictor.require_harmless(binding, forecast.targets, Cause(cause, opted_in=True))
     proposal = Proposal(
         binding=binding,
-        targets=step or _without(binding.targets, evicted),
+        targets=staying,
         evicted=tuple(sorted(evicted)),
-        fresh=fresh and not step,
-        is_partial=bool(step),
-        expected=expected,
-        room=predictor.room_for(binding, expected, forecast),
+        fresh=is_fresh,
+        expected=forecast.targets,
+        room=predictor.room_for(binding, forecast.targets, forecast),
         why=why,
     )
     return proposal, forecast
 
 
-async def shield(predictor: Predictor, reduction: Proposal) -> Proposal:
+async def shield(predictor: Predictor, reduction: Proposal, cause: str) -> Proposal:
     """A reduction that also protects the replicas that it leaves in place.
 
     It makes the scheduler decide again, and that decision can drop a cluster that has lost a label since the last
     one, or fall back to the next affinity term.
     """
-    binding, decider = reduction.binding, predictor.decider
+    binding, decider = reduction.binding, predictor.decider.as_karmada()
+    # The replicas that it takes back do not run, but they would start elsewhere without their volumes.
+    predictor.require_harmless(binding, reduction.targets, Cause(cause, is_surged=False))
     staying = {name: count for name, count in reduction.targets.items() if count and name in decider.clusters.clusters}
     if not staying or not predictor.can_predict(binding):
         return reduction
@@ -86,19 +97,20 @@ async def shield(predictor: Predictor, reduction: Proposal) -> Proposal:
     decision = await decider.decide(reduced)
     if decision.targets is None:
         return reduction
-    shift = sum(shifts.shifted(staying, decision.targets).values())
-    if decision.failure or shift > shifts.allowance(binding.replicas, predictor.pace.max_shift_percent):
+    shift = sum(count for name, count in surplus(staying, decision.targets).items() if decision.targets.get(name))
+    if decision.failure or shift:
         why = decision.failure.message if decision.failure else f"it would shift {shift} of them"
         raise Held(Reason.READY_REPLICAS_AT_RISK, f"the scheduler would take running replicas away too: {why}")
     leaving = [name for name in staying if not decision.targets.get(name)]
     if not leaving:
         return reduction
+
     why = f"to place its stuck replicas the scheduler leaves {', '.join(leaving)}"
     if "GracefulEviction" not in decider.gates:
         raise Held(Reason.READY_REPLICAS_AT_RISK, f"{why}, and the feature gate GracefulEviction is off")
-    if obstacle := overlap.obstacle(binding, opted_in=True):
+    if obstacle := overlap.obstacle(binding, decider.workloads.of(binding).facts, opted_in=True):
         raise Held(Reason.READY_REPLICAS_AT_RISK, f"{why}, and {obstacle}")
-    proposal, _ = await plan(predictor, reduced, leaving, fresh=False, why=why)
+    proposal, _ = await plan(predictor, reduced, leaving, cause, fresh=False, why=why)
     return dataclasses.replace(proposal, binding=binding, stuck=reduction.stuck)
 
 
@@ -107,28 +119,17 @@ def emptied(binding: Binding, targets: Mapping[str, int]) -> list[str]:
     return [cluster for cluster, count in binding.targets.items() if count and not targets.get(cluster)]
 
 
-def _step(predictor: Predictor, binding: Binding, goal: Forecast, *, evicts: bool) -> dict[str, int] | None:
-    """The targets to write when the goal is too far for one step; otherwise None."""
-    allowed = shifts.allowance(binding.replicas, predictor.pace.max_shift_percent)
-    shift = sum(shifts.shifted(binding.targets, goal.targets).values())
-    if shift <= allowed:
-        return None
-    cycle = goal.attempt.cycle
-    placement, least = cycle.placement, {name: int(cycle.least[cycle.fleet.rows[name]]) for name in goal.targets}
-    if placement.strategy is Strategy.DUPLICATED or sum(binding.targets.values()) != binding.replicas:
-        obstacle = "there is no placement in between"
-    elif goal.term is not None and goal.term != binding.observed_term:
-        obstacle = "only the scheduler can change the affinity term"
-    elif not predictor.decider.profiles[binding.scheduler_name].commits_as_karmada:
-        obstacle = "a smaller step would bypass the profile's reserve and bind plugins"
-    elif (step := shifts.towards(binding.targets, goal.targets, allowed, least)) is None:
-        obstacle = "a smaller step would leave a cluster below its minimum"
-    else:
-        reaches_all = all(step.get(cluster) for cluster, count in goal.targets.items() if count)
-        if reaches_all or not (evicts and placement.spread_constraints):
-            return step
-        obstacle = "a smaller step could break a spread constraint"
-    raise Held(Reason.STEP_TOO_LARGE, f"{shift} replica(s) would stop at once, {allowed} may, and {obstacle}")
+def _is_by_room(binding: Binding) -> bool:
+    return binding.placement is not None and binding.placement.strategy in BY_CAPACITY
+
+
+def _may_choose_anew(binding: Binding) -> bool:
+    """Whether room decides which clusters it has at all: under a spread constraint, or by a later affinity term."""
+    if (placement := binding.placement) is None:
+        return False
+    has_later_term = len(decide.terms_to_try(binding, placement)) > 1
+    is_spread = bool(placement.spread_constraints) and placement.strategy is not Strategy.STATIC_WEIGHT
+    return is_spread or (has_later_term and _is_by_room(binding))
 
 
 def _without(targets: Mapping[str, int], clusters: Collection[str]) -> dict[str, int]:

@@ -37,8 +37,6 @@ class Rebalance:
         self, *, kinds: Kinds, min_gain_percent: int, fleet: Callable[[], Fleet], clock: Callable[[], float]
     ) -> None:
         self._kinds, self._min_gain_percent, self._fleet, self._clock = kinds, min_gain_percent, fleet, clock
-        self._unfinished: dict[Key, Mapping[str, int]] = {}
-        """Where a partial step left each binding. The rest of the way needs no gain of its own."""
         self._left: dict[Key, _Left] = {}
 
     def concerns(self, binding: Binding, predictor: Predictor) -> bool:
@@ -57,7 +55,7 @@ class Rebalance:
             return await predictor.ask(binding, predictor.intent(binding, self.name, why, fresh=True))
 
         leaving = planning.emptied(binding, goal.targets)
-        proposal, outcome = await planning.plan(predictor, binding, leaving, fresh=True, why=why)
+        proposal, outcome = await planning.plan(predictor, binding, leaving, self.name, fresh=True, why=why)
         # The eviction tasks change the decision. A move that ends no nearer its goal would be made again and again.
         if outcome.term != goal.term or _misplaced(outcome.targets, goal.targets) >= misplaced:
             raise Held(Reason.NOWHERE_TO_GO, "with eviction tasks in place the scheduler would decide otherwise")
@@ -65,19 +63,10 @@ class Rebalance:
 
     def made(self, move: Proposal) -> None:
         binding = move.binding
-        if move.is_partial:
-            self._unfinished[binding.key] = move.targets
-        elif not move.request:
-            self._unfinished.pop(binding.key, None)
         left = [*self._placements_left(binding), binding.targets]
         self._left[binding.key] = _Left(self._circumstances(binding), self._clock(), left)
 
     def forget_all_but(self, bindings: Mapping[Key, Binding]) -> None:
-        self._unfinished = {
-            key: targets
-            for key, targets in self._unfinished.items()
-            if key in bindings and bindings[key].targets == targets
-        }
         now = self._clock()
         self._left = {
             key: left for key, left in self._left.items() if key in bindings and now - left.since < _REMEMBER_SECONDS
@@ -91,11 +80,10 @@ class Rebalance:
         if terms_gained:
             return f"the affinity term {goal.term} can take it again"
         why = f"{misplaced} of {total} replica(s) are not where a fresh decision would put them"
-        if self._unfinished.get(binding.key) != binding.targets:
-            if 100 * misplaced < self._min_gain_percent * total:
-                raise Held(Reason.SMALL_GAIN, why)
-            if _is_within_noise(binding, goal, self._min_gain_percent):
-                raise Held(Reason.SMALL_GAIN, "by the clusters' resource summaries it is about as well placed")
+        if 100 * misplaced < self._min_gain_percent * total:
+            raise Held(Reason.SMALL_GAIN, why)
+        if _is_within_noise(binding, goal, self._min_gain_percent):
+            raise Held(Reason.SMALL_GAIN, "by the clusters' resource summaries it is about as well placed")
         if _is_as_good_as(binding, goal):
             raise Held(Reason.SMALL_GAIN, "it would only trade its clusters for roomier ones")
         if goal.targets in self._placements_left(binding):

@@ -7,11 +7,11 @@ from moorage.api import applied, placement
 from moorage.api.binding import Binding, Key, Resource
 from moorage.api.kinds import Kinds
 from moorage.api.members import MemberStatus
+from moorage.api.reports import by_cluster
 from moorage.descheduler import readiness
 from moorage.descheduler.handover import planning
 from moorage.descheduler.prediction import Predictor
 from moorage.descheduler.proposals import Held, Proposal, Reason
-from moorage.moves.reports import by_cluster
 
 # Static weights would put the same replicas straight back.
 _DIVIDED_BY_CAPACITY = (placement.Strategy.DYNAMIC_WEIGHT, placement.Strategy.AGGREGATED)
@@ -63,7 +63,7 @@ class UnschedulableReplicas:
                 held = why
         if targets != binding.targets:
             return await planning.shield(
-                predictor, Proposal(binding=binding, targets=targets, expected=targets, stuck=answers)
+                predictor, Proposal(binding=binding, targets=targets, expected=targets, stuck=answers), self.name
             )
         if held:
             raise held

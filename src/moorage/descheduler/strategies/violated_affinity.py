@@ -34,13 +34,13 @@ class ViolatedAffinity:
             return None
         predictor.require_movable(binding)
         # A profile may have no filter on affinities, and then the scheduler sees nothing wrong.
-        cycles = [attempt.cycle for attempt in (await predictor.decider.decide(binding)).attempts]
+        cycles = [attempt.cycle for attempt in (await predictor.decider.as_karmada().decide(binding)).attempts]
         if cycles and (cycles[0].feasible & cycles[0].fleet.named(violations)).any():
             return None
         why = "; ".join(f"{cluster} {mismatch}" for cluster, mismatch in violations.items())
         if not records.passed_over(binding):
             return await predictor.ask(binding, predictor.intent(binding, self.name, why))
-        proposal, _ = await planning.plan(predictor, binding, violations, fresh=False, why=why)
+        proposal, _ = await planning.plan(predictor, binding, violations, self.name, fresh=False, why=why)
         return proposal
 
     def made(self, move: Proposal) -> None:

@@ -23,6 +23,8 @@ from moorage import (
 from moorage.plugins.preemption.guarantees import Guarantees
 from moorage.plugins.preemption.search import Found, Search
 
+_DAY = 86400
+
 Priority = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
 
 
@@ -60,7 +62,9 @@ class PreemptionArgs(Args, frozen=True):
     def __post_init__(self) -> None:
         times = {"delay": self.delay, "minRuntime": self.min_runtime}
         faults = [f"{key}: cannot be negative" for key, seconds in times.items() if seconds < 0]
-        if faults := faults + ["drainTimeout: must be more than 0"] * (self.drain_timeout <= 0):
+        if not 0 < self.drain_timeout <= _DAY:
+            faults.append("drainTimeout: must be more than 0, and at most 24h")
+        if faults:
             raise ValueError("\n".join(faults))
 
 
@@ -98,7 +102,7 @@ class Preemption(Plugin):
 
         def eligible(most: float, cluster: str) -> list[Victim]:
             return [
-                each
+                each.part(each.spare or each.replicas)
                 for each in trials.running(cluster)
                 if each.priority <= most and each.is_evictable and each.placed_at <= placed_by
                 if each.priority <= outranked or not each.total.keys().isdisjoint(guarantees[each.namespace].owes)

@@ -15,6 +15,7 @@ from moorage.preview.plan import conditions, wording
 from moorage.preview.plan.results import Dependency, Fate, Planned
 from moorage.preview.plan.scenario import Scenario
 from moorage.preview.plan.state import State
+from moorage.safety import threats
 
 # How many bindings of each fate one page explains.
 QUOTAS = {Fate.UNPLACED: 50, Fate.UNCOUNTED: 20, Fate.MOVED: 100, Fate.NEW: 100, Fate.UNCHANGED: 50, Fate.IGNORED: 20}
@@ -68,12 +69,15 @@ class Explainer:
             summary=wording.headline(outcome),
             move=outcome.move or None,
             preemption=outcome.preemption or None,
+            loses=outcome.loses or _why_held(outcome, made) or None,
             reason=failure.reason if failure else None,
             message=failure.message if failure else None,
             stored=self._stored(outcome, decider),
             history=history.of(self._state.entries[binding.key].running),
             terms=terms,
-            remedies=await self._remedies(made, decider) if made and made.failure and failure else [],
+            remedies=await self._remedies(made, decider)
+            if made and made.failure and failure and made.attempts[-1:] and made.attempts[-1].failure
+            else [],
             hints=[each async for each in found] if found else [],
         )
 
@@ -124,6 +128,12 @@ class Explainer:
         cause = "a plugin's fault ended the decision" if decision.failure else "an earlier term fits"
         for name in names[first + len(tried) :]:
             yield Term(name=name, outcome="not tried", message=cause)
+
+
+def _why_held(outcome: Planned, made: Decision | None) -> str:
+    if outcome.stranded and outcome.stranded.reason == threats.WOULD_LOSE:
+        return outcome.stranded.message
+    return threats.why_held(made.threats) if made else ""
 
 
 def _needs(binding: Binding) -> str:

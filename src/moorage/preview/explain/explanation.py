@@ -126,6 +126,8 @@ class Explanation(_Part, kw_only=True):
     """None when the search ran out of work before it found any."""
     hints: list[str] = []
     """What a plugin that is off would change. A page of many bindings has none."""
+    loses: str | None = None
+    """What it loses with its owner's leave, or why it is held."""
     dependencies: list[str] = []
     needed_by: list[str] = []
 

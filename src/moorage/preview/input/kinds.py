@@ -1,5 +1,7 @@
 """What a preview must know about kinds without an API server to ask."""
 
+from moorage.api.natures import KUBERNETES_GROUPS
+
 AUTOSCALING_GROUP = "autoscaling.karmada.io"
 CLUSTER_GROUP = "cluster.karmada.io"
 CONFIG_GROUP = "config.karmada.io"
@@ -42,17 +44,6 @@ _CLUSTER_SCOPED = {
 }
 CLUSTER_SCOPED = frozenset((group, kind) for group, kinds in _CLUSTER_SCOPED.items() for kind in kinds.split())
 
-# Other projects have groups that end in .k8s.io too, such as Spark's operator.
-_KUBERNETES_GROUPS = {"", "apps", "autoscaling", "batch", "extensions", "policy"} | {
-    f"{name}.k8s.io"
-    for names in (
-        "admissionregistration apiextensions apiregistration authentication authorization certificates coordination",
-        "discovery events flowcontrol.apiserver internal.apiserver networking node rbac.authorization resource",
-        "scheduling storage storagemigration",
-    )
-    for name in names.split()
-}
-
 _SHORT_NAMES = {
     "cj": "cronjob",
     "cm": "configmap",
@@ -77,7 +68,7 @@ def group_of(api_version: str) -> str:
 
 def is_custom(group: str) -> bool:
     """Whether it is neither Kubernetes' nor Karmada's."""
-    return group not in _KUBERNETES_GROUPS and not group.endswith(".karmada.io")
+    return group not in KUBERNETES_GROUPS and not group.endswith(".karmada.io")
 
 
 def is_spelling_of(word: str, kind: str, group: str) -> bool:

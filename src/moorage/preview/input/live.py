@@ -8,15 +8,17 @@ from urllib.parse import urlencode
 import msgspec
 import prometheus_client
 
-from moorage.api import metadata
+from moorage.api import facts, metadata
 from moorage.api.merge import merge_patch
-from moorage.api.metadata import Kind, Observed, Reference
+from moorage.api.metadata import Kind, Reference
 from moorage.kube import client as kube
+from moorage.kube import discovery
 from moorage.kube.credentials import Credentials
 from moorage.kube.errors import ApiError, KubeError
 from moorage.preview.input import kinds
 from moorage.preview.input.files import Found
 from moorage.preview.input.manifests import BadInput, Finding, Findings, Object, Origin, mapping_at
+from moorage.preview.input.readings import Readings
 
 _VERSIONS = (
     dict(kinds.KARMADA_VERSIONS)
@@ -74,21 +76,31 @@ async def read(client: kube.Client, findings: Findings, *, only_essential: bool 
     return found
 
 
-async def read_metadata(client: kube.Client, of: Iterable[Kind], findings: Findings) -> dict[Reference, Observed]:
-    found = {}
-    for kind in of:
+async def read_workloads(
+    client: kube.Client, found: Iterable[Found], metadata_of: Iterable[Kind], findings: Findings
+) -> Readings:
+    """The facts of all that the bindings in `found` propagate, and the labels of the kinds in `metadata_of`."""
+    resources = (mapping_at(body, "spec", "resource") for body, _ in found if body["kind"].endswith("ResourceBinding"))
+    propagated = dict.fromkeys(Kind(str(each.get("apiVersion")), str(each.get("kind"))) for each in resources)
+    labelled = {Reference.of(each): each for each in metadata_of}
+    wanted = {Reference.of(each): each for each in filter(facts.are_read, propagated)}
+    if wanted:
+        wanted |= {Reference.of(each): each for each in (facts.BUDGET, facts.PRIORITY_CLASS)}
+    objects, unread = {}, {}
+    for of, kind in (wanted | labelled).items():
         try:
-            items = await all_pages(client.metadata_only(), kind)
-        except KubeError as error:
-            findings.notices.append(
-                Finding(f"going on without the labels of {kind.resource}: {error}", ORIGIN, is_unknown=True)
-            )
-            continue
-        for item in items:
-            given = mapping_at(item, "metadata")
-            reference = Reference.of(kind, given.get("namespace", ""), given.get("name", ""))
-            found[reference] = metadata.decode(msgspec.json.encode(item))
-    return found
+            if not (plural := await discovery.plural(client, kind)):
+                continue
+            reader = client if facts.need_the_spec(kind) else client.metadata_only()
+            async for item in _items(reader, kind._replace(plural=plural)):
+                given = mapping_at(item, "metadata")
+                reference = of._replace(namespace=given.get("namespace", ""), name=given.get("name", ""))
+                objects[reference] = facts.decode(kind, msgspec.json.encode(item), with_metadata=of in labelled)
+        except (KubeError, ValueError) as error:
+            if not (isinstance(error, ApiError) and error.status == 404):
+                unread[of] = f"{kind.resource} cannot be read"
+                findings.notices.append(Finding(f"going on without {kind.resource}: {error}", ORIGIN, is_unknown=True))
+    return Readings(objects, unread)
 
 
 def without_credentials(body: Object) -> Object:
@@ -116,8 +128,11 @@ async def _list(client: kube.Client, kind: Kind) -> list[Object]:
 
 
 async def all_pages(client: kube.Client, kind: Kind, namespace: str = "") -> list[Object]:
+    return [each async for each in _items(client, kind, namespace)]
+
+
+async def _items(client: kube.Client, kind: Kind, namespace: str = "") -> AsyncIterator[Object]:
     collection = kube.path(kind.api_version, kind.resource, namespace)
-    items: list[Object] = []
     query: Object = {"limit": _PAGE_SIZE}
     while True:
         reply = await client.get(f"{collection}?{urlencode(query)}", timeout=60)
@@ -129,7 +144,7 @@ async def all_pages(client: kube.Client, kind: Kind, namespace: str = "") -> lis
             # Nothing here reads managedFields, and they are often half of an object.
             mapping_at(item, "metadata").pop("managedFields", None)
             # The aggregated API server leaves the type out of a list's items.
-            items.append({"apiVersion": kind.api_version, "kind": kind.kind} | item)
+            yield {"apiVersion": kind.api_version, "kind": kind.kind} | item
         if not page.metadata.next_page:
-            return items
+            return
         query["continue"] = page.metadata.next_page

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from moorage.api.cluster import Cluster
 from moorage.decision.decider import Decider
 from moorage.preview.input.manifests import Findings
-from moorage.preview.plan import conditions, dependencies, labels, loads, queues
+from moorage.preview.plan import conditions, dependencies, loads, queues, workloads
 from moorage.preview.plan.loads import Load
 from moorage.preview.plan.quotas import Quotas
 from moorage.preview.plan.results import Plan, Planned
@@ -20,6 +20,9 @@ async def start(decider: Decider, state: State, now: datetime.datetime) -> queue
     """Put a state into a new decider. Returns what the queues use before the input is applied."""
     for cluster in state.clusters.values():
         decider.clusters.put(cluster)
+    decider.workloads.unread, decider.workloads.why_absent = dict(state.workloads.unread), workloads.WHY_ABSENT
+    for reference, each in state.workloads.objects.items():
+        decider.workloads.set(reference, each)
     if decider.sharing:
         decider.sharing.now, decider.sharing.skips_delays = now.timestamp, True
         for entry in state.entries.values():
@@ -27,7 +30,6 @@ async def start(decider: Decider, state: State, now: datetime.datetime) -> queue
     used_before = queues.uses(decider.sharing)
     for entry in state.entries.values():
         decider.bindings.put(entry.binding)
-    decider.metadata.objects, decider.metadata.why_absent = dict(state.metadata), labels.WHY_ABSENT
     await decider.start()
     return used_before
 

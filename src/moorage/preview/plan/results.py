@@ -52,6 +52,8 @@ class Planned:
     move_write: MoveWrite | None = None
     preemption: str = ""
     """Whom it preempts, or by whom it is preempted."""
+    loses: str = ""
+    """What it loses with its owner's leave, or why it stays although it is placed as its policy allows."""
     keeps_its_pods: bool = False
     """The input's change to its requests is refused."""
 

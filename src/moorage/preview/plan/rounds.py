@@ -31,12 +31,13 @@ from moorage.moves import goals
 from moorage.moves import progress as move_progress
 from moorage.moves.steps import Step
 from moorage.preview.input.manifests import Finding, some
-from moorage.preview.plan import dependencies, loads, wording
+from moorage.preview.plan import dependencies, draining, loads, wording
 from moorage.preview.plan.loads import Running
 from moorage.preview.plan.quotas import Quotas
 from moorage.preview.plan.results import Planned
 from moorage.preview.plan.scenario import Scenario
 from moorage.preview.plan.state import Entry
+from moorage.safety import threats
 from moorage.writes import claims
 
 _ASKED_AT_ONCE = 32
@@ -94,6 +95,7 @@ class Round:
         """What the shifts have of each binding, where that is no longer what it runs now."""
         self._pending: dict[Key, Entry] = {}
         self._preemptors: dict[Key, Key] = {}
+        self._of_drain: dict[Key, draining.Verdict] = {}
 
     def fork(self) -> "Round":
         """A round that goes on from here, and leaves this one as it is but for its notices."""
@@ -104,10 +106,15 @@ class Round:
     def suppose(self, scenario: Scenario, among: Iterable[Key]) -> list[Entry]:
         """Make a what-if's changes to the clusters, and to these bindings."""
         self._scenario, clusters = scenario, self.decider.clusters
+        among, drained = list(among), [name for name, how in scenario.out.items() if how == "drained"]
+        for key in among if drained else ():
+            if (verdict := draining.judge(self.entries[key].binding, drained, self.decider.check)).words:
+                self._of_drain[key] = verdict
         for name in scenario.out:
             # Whatever the plugins and tolerations, nothing is placed on a cluster that is being deleted.
             clusters.put(msgspec.structs.replace(clusters.clusters[name], terminating=True))
-        return [self._store(scenario.apply(self.entries[key], self._now)) for key in among]
+        staying = {key: each.staying for key, each in self._of_drain.items()}
+        return [self._store(scenario.apply(self.entries[key], self._now, staying.get(key, ()))) for key in among]
 
     def settle(self, outcomes: Iterable[Planned]) -> None:
         """Take these outcomes as what runs, and count shifts from there."""
@@ -221,7 +228,15 @@ class Round:
         if found is need.Need.SETTLED and self.decider.serves(binding):
             was_woken = binding.key in self._relabelled
             found = await self.decider.recheck(binding, was_woken=was_woken, ask=self._ask)
-        if self.quotas.limits(binding) and (refusal := self.quotas.charge(binding, binding.targets)):
+        drain = self._of_drain.get(binding.key, draining.Verdict())
+        if drain.staying:
+            outcome = Planned(entry, "its cluster is drained" if drain.failure else drain.words)
+            outcome = (
+                dataclasses.replace(outcome, obstacles=[drain.words], stranded=drain.failure)
+                if drain.failure
+                else outcome
+            )
+        elif self.quotas.limits(binding) and (refusal := self.quotas.charge(binding, binding.targets)):
             # Karmada's own update of the binding is refused, so the scheduler never sees it.
             outcome = dataclasses.replace(_over_quota(entry, "its requests change", refusal), keeps_its_pods=True)
         elif not self.decider.serves(binding) or found in (need.Need.DELETING, need.Need.NO_PLACEMENT):
@@ -236,12 +251,26 @@ class Round:
             decision, outcome = step.decided, self._with_claim(_planned(entry, found.value, step), step.decision)
             if self.quotas.limits(binding) and (refusal := self.quotas.charge(binding, outcome.after)):
                 outcome = _over_quota(entry, found.value, refusal)
+            elif drain.words:
+                outcome = dataclasses.replace(outcome, loses=drain.words)
+            self._say_what_is_known(outcome)
         if explainer and explainer.follows(binding.key):
             await explainer.look_at(outcome, decision, self.decider)
         if decision and entry.is_derived and not binding.resource.uid:
             await self._check_for_tie(decision, given)
         self._count(outcome)
         return outcome
+
+    def _say_what_is_known(self, outcome: Planned) -> None:
+        binding = outcome.binding
+        if outcome.loses:
+            self.notices["loses", binding.key] = Finding(outcome.loses, subject=str(binding.key))
+        is_unseen = binding.workload_version and self.decider.workloads.of(binding).is_absent
+        if is_unseen and self.decider.holds and binding.targets.keys() - outcome.after.keys():
+            self.notices["absent"] = Finding(
+                "some that leave a cluster are not in the input. The scheduler holds those that have volumes",
+                subject="Workloads",
+            )
 
     def _with_claim(self, outcome: Planned, decision: Decision) -> Planned:
         """A preemption is shown by where it ends."""
@@ -336,17 +365,31 @@ def _planned(entry: Entry, cause: str, step: Step) -> Planned:
             report = patches.Report(report.failure, move.term, stamp=True)
     if move and not how:
         how = move_progress.manner(entry.binding, move)
-    return Planned(entry, cause, report, targets, obstacles, components=decision.components, move=how, move_write=write)
+    notices = step.decided.notices if step.decided else ()
+    loses = " ".join(each.message for each in notices if each.reason in (threats.WOULD_LOSE, threats.LOSS_ACCEPTED))
+    return Planned(
+        entry,
+        cause,
+        report,
+        targets,
+        obstacles,
+        components=decision.components,
+        move=how,
+        move_write=write,
+        loses=loses,
+    )
 
 
 def _obstacles(decision: Decision) -> list[str]:
     """A sentence for each affinity term that failed; nothing for a success."""
     if decision.failure is None:
         return []
+    if not decision.attempts or not decision.attempts[-1].failure:
+        return [decision.failure.message]
     remark = decision.failure.remark
     sentences = [
         (f"Term {each.cycle.term.name}: " if each.cycle.term else "") + each.failure.plain(with_best_cluster=True)
         for each in decision.attempts
         if each.failure
     ]
-    return [*sentences, *([remark] if remark else [])] if sentences else [decision.failure.message]
+    return [*sentences, *([remark] if remark else [])]

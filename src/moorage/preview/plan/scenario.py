@@ -2,7 +2,7 @@
 
 import datetime
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from moorage.api import affinity, wire
@@ -27,10 +27,11 @@ class Scenario:
     losses: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The clusters of each loss that a sweep tries afterwards, by its name."""
 
-    def apply(self, entry: Entry, now: datetime.datetime) -> Entry:
+    def apply(self, entry: Entry, now: datetime.datetime, staying: Collection[str] = ()) -> Entry:
+        """It keeps its targets in the clusters of `staying`."""
         binding = entry.binding
         if self.evicts(entry) or binding.key in self.replicas:
-            entry = entry.resized(self.replicas.get(binding.key, binding.replicas), self.out)
+            entry = entry.resized(self.replicas.get(binding.key, binding.replicas), self.out.keys() - staying)
         if not self.rebalance or binding.placement is None:
             return entry
         # A reschedule counts only if it was asked for after the last decision.

@@ -14,16 +14,17 @@ from moorage.api import wire
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.api.merge import merge_patch
-from moorage.api.metadata import Kind, Observed, Reference
+from moorage.api.metadata import Kind, Reference
 from moorage.api.versions import Version
 from moorage.preview.derive import copies, detector
 from moorage.preview.derive.copies import Copies
-from moorage.preview.input import inventory, warnings
+from moorage.preview.input import inventory, readings, warnings
 from moorage.preview.input.files import Found
 from moorage.preview.input.inventory import Inventory
 from moorage.preview.input.manifests import BadInput, Findings, Identity, Manifest, Object, mapping_at
+from moorage.preview.input.readings import Readings
 from moorage.preview.interpret.interpreters import Interpreters
-from moorage.preview.plan import labels, quotas
+from moorage.preview.plan import quotas, workloads
 
 _Decoded = TypeVar("_Decoded", Cluster, Binding)
 _DIVIDED = {"replicaSchedulingType": "Divided"}
@@ -78,7 +79,7 @@ class State:
     """In the order in which an API server lists them."""
     unbound: dict[Identity, str]
     """Why an object of the input has no binding."""
-    metadata: Mapping[Reference, Observed]
+    workloads: Readings
     relabelled: frozenset[Key]
     """The bindings whose workload or namespace may get other labels or annotations from the input."""
     dependencies: Mapping[Key, set[Identity]]
@@ -99,11 +100,12 @@ def load(
     karmada: Version,
     findings: Findings,
     metadata_of: Iterable[Kind] = (),
-    stored_metadata: Mapping[Reference, Observed] | None = None,
+    stored_workloads: Readings | None = None,
 ) -> State:
     """Raises BadInput with every fault. `namespace` is for objects that name none."""
+    found, stored = readings.take_out(found, stored_workloads or Readings(), findings)
     objects = inventory.take(found, namespace, findings)
-    loader = _Loader(gates, karmada, tuple(map(Reference.of, metadata_of)), stored_metadata or {})
+    loader = _Loader(gates, karmada, tuple(map(Reference.of, metadata_of)), stored)
     state = loader.state(objects, findings)
     findings.raise_faults()
     if not state.clusters and not state.entries and not state.unbound:
@@ -117,7 +119,7 @@ class _Loader:
     gates: frozenset[str]
     karmada: Version
     metadata_of: tuple[Reference, ...]
-    stored_metadata: Mapping[Reference, Observed]
+    stored: Readings
 
     def state(self, objects: Inventory, findings: Findings) -> State:
         clusters = _decode(objects.clusters, _stored_cluster, cluster_api.decode_strictly, findings)
@@ -138,16 +140,18 @@ class _Loader:
             )
             for identity, body, binding in bindings
         ]
-        known, changed = labels.collect(objects.templates, self.metadata_of, self.stored_metadata)
+        known, changed = workloads.collect(
+            [*objects.templates, *objects.policies], self.metadata_of, self.stored, findings
+        )
         needs = {Key(identity.namespace, identity.name): each for identity, each in derivation.dependencies.items()}
         # A plugin may need the labels of an object whose stored form the input lacks.
-        earlier = dataclasses.replace(self, stored_metadata={**known, **self.stored_metadata})
+        earlier = dataclasses.replace(self, stored=known._replace(objects={**known.objects, **self.stored.objects}))
         return State(
             clusters={cluster.name: cluster for *_, cluster in sorted(clusters, key=lambda each: each[2].name)},
             entries={entry.binding.key: entry for entry in sorted(entries, key=lambda entry: str(entry.binding.key))},
             unbound=derivation.unbound | _following(derivation.unbound, needs),
-            metadata=known,
-            relabelled=labels.relabelled((each.binding for each in entries), changed),
+            workloads=known,
+            relabelled=workloads.relabelled((each.binding for each in entries), changed),
             dependencies=needs,
             quotas=quotas.read(objects, self.gates, findings),
             changes_capacity=objects.changes_capacity(),

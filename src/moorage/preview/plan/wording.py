@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from moorage.api.cluster import Cluster
+from moorage.api.move import is_draining
 from moorage.api.placement import Strategy
-from moorage.moves import destinations
 from moorage.preview.input.manifests import some
 from moorage.preview.plan.loads import Load, Usage
 from moorage.preview.plan.results import Dependency, Fate, Plan, Planned
+from moorage.safety.threats import WOULD_LOSE
 
 STRATEGIES = {
     Strategy.DUPLICATED: "a full copy on each selected cluster",
@@ -93,6 +94,8 @@ def _failure_headline(outcome: Planned) -> str:
     binding, kept = outcome.binding, sum(outcome.after.values())
     if outcome.failure and outcome.failure.is_fault:
         verdict = "cannot be decided"
+    elif outcome.failure and outcome.failure.reason == WOULD_LOSE:
+        verdict = "is held"
     else:
         verdict = "no longer fits" if outcome.before and outcome.entry.running.is_scheduled else "does not fit"
     if not outcome.after:
@@ -219,4 +222,4 @@ def cluster_state(cluster: Cluster) -> str:
         return "being deleted"
     if cluster.down:
         return "not ready"
-    return "draining" if destinations.is_draining(cluster) else ""
+    return "draining" if is_draining(cluster) else ""

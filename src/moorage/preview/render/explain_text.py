@@ -86,6 +86,7 @@ def facts(explanation: Explanation) -> list[tuple[str, str]]:
         "Follows": some(explanation.needed_by),
         "Move": explanation.move,
         "Eviction": explanation.preemption,
+        "Loss": explanation.loses,
     }
     return [(label, text) for label, text in everything.items() if text]
 

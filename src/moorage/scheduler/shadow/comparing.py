@@ -31,6 +31,7 @@ _log = structlog.get_logger()
 class Shadow:
     def __init__(self, decider: Decider, mirror: Mirror, registry: prometheus.CollectorRegistry) -> None:
         self._decider, self._mirror = decider, mirror
+        decider.holds = False  # Agreement is judged under the preset karmada.
         comparisons = Meters(registry).counter("moorage_shadow_comparisons_total", _MEANING, "result")
         self._counts = {result: comparisons.labels(result) for result in ("agreed", "differed", "timing", "missed")}
         self._compared: dict[Key, int] = {}

@@ -8,7 +8,7 @@ from moorage.api.kinds import Kinds
 from moorage.api.members import MemberStatus
 
 # These leave out a count that is 0. Of other kinds, a missing count says nothing.
-_ALWAYS_COUNTING = Kinds("Deployment.apps", "StatefulSet.apps", "ReplicaSet.apps")
+ALWAYS_COUNTING = Kinds("Deployment.apps", "StatefulSet.apps", "ReplicaSet.apps")
 
 
 def by_cluster(binding: Binding) -> Mapping[str, MemberStatus]:
@@ -17,7 +17,7 @@ def by_cluster(binding: Binding) -> Mapping[str, MemberStatus]:
 
 def has_ready_count(binding: Binding) -> bool:
     """`Healthy` is no substitute: Karmada says so of every kind that it has no health interpreter for."""
-    return binding.resource in _ALWAYS_COUNTING or any(each.ready_replicas is not None for each in binding.members)
+    return binding.resource in ALWAYS_COUNTING or any(each.ready_replicas is not None for each in binding.members)
 
 
 def is_up(cluster: Cluster | None) -> bool:
@@ -33,6 +33,14 @@ def ready(binding: Binding, clusters: Mapping[str, Cluster]) -> dict[str, int]:
         if (count := min(each.ready_replicas or 0, binding.targets.get(each.cluster, 0))) > 0
         if is_up(clusters.get(each.cluster))
     }
+
+
+def may_serve(binding: Binding, cluster: str) -> bool:
+    """Whether a copy has ready replicas, or may have: its report was cleared, or its kind reports no count."""
+    member = by_cluster(binding).get(cluster)
+    if member is None or member.has_status:
+        return bool(member and member.ready_replicas) or not has_ready_count(binding)
+    return True
 
 
 def serves(member: MemberStatus | None, replicas: int) -> bool:

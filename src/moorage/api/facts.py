@@ -1,0 +1,184 @@
+"""What a decision needs to know of a workload and cannot see in its binding. The object itself is not kept."""
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from moorage.api import losses, metadata, natures, wire
+from moorage.api.kinds import Typed
+from moorage.api.metadata import Kind, Metadata, Reference
+from moorage.api.natures import Nature
+from moorage.api.selectors import LabelSelector
+
+BUDGET = Kind("policy/v1", "PodDisruptionBudget")
+PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass")
+POLICY = Kind("policy.karmada.io/v1alpha1", "PropagationPolicy")
+CLUSTER_POLICY = Kind("policy.karmada.io/v1alpha1", "ClusterPropagationPolicy")
+FOR_PREEMPTION = (BUDGET, PRIORITY_CLASS, POLICY, CLUSTER_POLICY)
+
+RETAIN_REPLICAS = "resourcetemplate.karmada.io/retain-replicas"
+
+# The last two are Volcano's.
+_CLAIM_KEYS = frozenset({"persistentVolumeClaim", "volumeClaimTemplates", "volumeClaimName", "volumeClaim"})
+_OPERATORS_STORAGE_KEYS = _CLAIM_KEYS | {"volumeClaimTemplate", "storage", "storageClassName", "persistence"}
+
+
+class Budget(wire.Wire, frozen=True, omit_defaults=True):
+    """The spec of a PodDisruptionBudget."""
+
+    selector: LabelSelector | None = None
+    min_available: int | str | None = None
+    max_unavailable: int | str | None = None
+
+
+class Facts(wire.Wire, frozen=True, omit_defaults=True, kw_only=True):
+    has_volumes: bool = False
+    has_fixed_count: bool = False
+    """Each member keeps its own count of replicas, as for an autoscaler there."""
+    is_suspended: bool = False
+    is_complete: bool = False
+    """Of a Job. Karmada never takes that back, whatever becomes of the members' reports."""
+    may_lose: str = ""
+    """The annotation."""
+    pod_labels: str = ""
+    """As `app=web,tier=front`, with `;` between pod templates. A map for each would take several times the memory."""
+    priority_class: str = ""
+    """The one that its pods name, or that a policy does."""
+    priority: int = 0
+    never_preempts: bool = False
+    """Both are of a PriorityClass."""
+    budget: Budget | None = None
+
+    def pods(self) -> Iterator[dict[str, str]]:
+        """The labels of each pod template."""
+        for template in self.pod_labels.split(";"):
+            yield dict(pair.partition("=")[::2] for pair in template.split(",") if pair)
+
+
+class Observed(msgspec.Struct, frozen=True, gc=False):
+    facts: Facts = Facts()
+    metadata: Metadata = Metadata()
+    """Empty unless plugins may read it."""
+    uid: str = ""
+    version: int = 0
+
+
+def are_read(kind: Typed) -> bool:
+    """Whether the objects of this kind, when they are propagated, have any facts. Those of a Secret have none."""
+    return natures.of(kind) is not Nature.PLAIN
+
+
+def need_the_spec(kind: Typed) -> bool:
+    nature = natures.of(kind)
+    return nature.runs_pods or nature is Nature.UNKNOWN or Reference.of(kind) in _OF_PREEMPTION
+
+
+def decode(kind: Typed, data: bytes, *, with_metadata: bool = False) -> Observed:
+    """Raises ValueError."""
+    stored = _decode_object(data)
+    given, kept = stored.metadata, _NO_METADATA
+    if with_metadata:
+        kept = Metadata(wire.compact(given.labels), wire.compact(given.annotations))
+    return Observed(_facts(kind, stored), kept, given.uid, metadata.version(given.resource_version))
+
+
+class _Object(wire.Wire, frozen=True):
+    metadata: wire.Metadata = wire.Metadata()
+    spec: msgspec.Raw = wire.ABSENT
+    status: msgspec.Raw = wire.ABSENT
+    value: Any = 0
+    preemption_policy: Any = ""
+
+
+class _PodSpec(wire.Wire, frozen=True):
+    priority_class_name: str = ""
+
+
+class _PodMetadata(wire.Wire, frozen=True):
+    labels: dict[str, Any] | None = None
+
+
+class _Template(wire.Wire, frozen=True):
+    metadata: _PodMetadata = _PodMetadata()
+    spec: _PodSpec = _PodSpec()
+
+
+class _Spec(wire.Wire, frozen=True):
+    """Of Kubernetes' own services, and of a policy."""
+
+    template: _Template = _Template()
+    schedule_priority: _PodSpec = _PodSpec()
+
+
+class _Status(wire.Wire, frozen=True):
+    conditions: tuple[dict[str, Any], ...] = ()
+
+
+_NO_METADATA = Metadata()
+_OF_PREEMPTION = frozenset(map(Reference.of, FOR_PREEMPTION))
+_decode_object, _decode_spec = wire.decoder(_Object), wire.decoder(_Spec)
+_decode_status, _decode_budget = wire.decoder(_Status), wire.decoder(Budget)
+
+
+def _facts(kind: Typed, stored: _Object) -> Facts:
+    of, spec = Reference.of(kind), b"{}" if stored.spec == wire.ABSENT else bytes(stored.spec)
+    if of == Reference.of(BUDGET):
+        return Facts(budget=_decode_budget(spec))
+    if of == Reference.of(PRIORITY_CLASS):
+        return Facts(priority=msgspec.convert(stored.value, int), never_preempts=stored.preemption_policy == "Never")
+    if of in _OF_PREEMPTION:
+        return _shared(priority_class=_decode_spec(spec).schedule_priority.priority_class_name)
+    may_lose = stored.metadata.annotations.get(losses.MAY_LOSE, "")
+    if not need_the_spec(kind):
+        return _shared(may_lose=may_lose)
+    is_retained = of[:2] == ("apps", "Deployment") and stored.metadata.labels.get(RETAIN_REPLICAS) == "true"
+    if of.group == "apps" and b"olumeClaim" not in spec:
+        # Most workloads end here, ten times faster than by a walk through the spec.
+        template = _decode_spec(spec).template
+        labels, name = _labels([template.metadata.labels or {}]), template.spec.priority_class_name
+        return _shared(may_lose=may_lose, has_fixed_count=is_retained, pod_labels=labels, priority_class=name)
+    return msgspec.structs.replace(_by_walking(kind, stored, spec), may_lose=may_lose, has_fixed_count=is_retained)
+
+
+def _by_walking(kind: Typed, stored: _Object, spec: bytes) -> Facts:
+    """Custom kinds have their pod templates anywhere."""
+    whole = {"metadata": {"labels": stored.metadata.labels}, "spec": msgspec.json.decode(spec)}
+    parts, is_job = list(_mappings(whole)), Reference.of(kind)[:2] == ("batch", "Job")
+    keys = _OPERATORS_STORAGE_KEYS if natures.of(kind) is Nature.UNKNOWN else _CLAIM_KEYS
+    pods = [each for each in parts if "containers" in _at(each, "spec")]
+    added = dict.fromkeys(("job-name", "batch.kubernetes.io/job-name") if is_job else (), stored.metadata.name)
+    conditions = _decode_status(stored.status).conditions if is_job and stored.status != wire.ABSENT else ()
+    return Facts(
+        has_volumes=any(part[key] for part in parts for key in keys & part.keys()),
+        is_suspended=any(_at(whole, *path).get("suspend") is True for path in (["spec"], ["spec", "runPolicy"])),
+        is_complete=any((each.get("type"), each.get("status")) == ("Complete", "True") for each in conditions),
+        pod_labels=_labels(added | _at(each, "metadata", "labels") for each in pods),
+        priority_class=next((str(name) for each in pods if (name := each["spec"].get("priorityClassName"))), ""),
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _shared(**fields: Any) -> Facts:
+    return Facts(**fields)
+
+
+def _labels(templates: Iterable[Mapping[str, Any]]) -> str:
+    return ";".join(",".join(f"{key}={value}" for key, value in labels.items()) for labels in templates)
+
+
+def _mappings(value: Any) -> Iterator[dict[str, Any]]:
+    waiting = [value]
+    while waiting:
+        if isinstance(each := waiting.pop(), dict):
+            yield each
+            waiting += each.values()
+        elif isinstance(each, list):
+            waiting += each
+
+
+def _at(value: Any, *path: str) -> dict[str, Any]:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,129 @@
+"""What is known of workloads, of namespaces, and of the objects that bear on a preemption.
+
+What is not known never reads as empty: unknown labels end a decision, and unknown facts count as the dangerous answer.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from moorage.api import facts
+from moorage.api.binding import Binding
+from moorage.api.facts import Budget, Facts, Observed
+from moorage.api.metadata import NAMESPACE, Kind, Metadata, Reference
+from moorage.framework.outcomes import PluginFault
+
+NOT_YET = "it has not been read yet"
+_BUDGET, _PRIORITY_CLASS = Reference.of(facts.BUDGET)[:2], Reference.of(facts.PRIORITY_CLASS)[:2]
+
+
+class Known(NamedTuple):
+    facts: Facts = Facts()
+    why_unknown: str = ""
+    """Set if the workload exists, or may, and cannot be read as it is now. `facts` then says nothing."""
+    is_absent: bool = False
+    """There is no such workload to read, as in a plan of bindings alone. The binding is all there is to go by."""
+
+
+class WorkloadStore:
+    def __init__(self, metadata_of: Iterable[Kind] = ()) -> None:
+        self.metadata_of = {Reference.of(each): each for each in metadata_of}
+        """The kinds whose labels and annotations plugins may read."""
+        self.objects: dict[Reference, Observed] = {}
+        self.unread: dict[Reference, str] = {}
+        """Why the objects of a kind are not known."""
+        self.is_followed = False
+        """Watches feed it, so that it can lag behind the bindings."""
+        self.why_absent = "it has not been seen yet, or the scheduler may not read it"
+        self._budgets: dict[str, dict[str, Budget]] = {}
+        self._classes: dict[str, Facts] = {}
+
+    def set(self, reference: Reference, new: Observed | None) -> None:
+        if new is None:
+            self.objects.pop(reference, None)
+        else:
+            self.objects[reference] = new
+        if reference[:2] == _BUDGET:
+            budgets = self._budgets.setdefault(reference.namespace, {})
+            budgets.pop(reference.name, None)
+            if new and new.facts.budget:
+                budgets[reference.name] = new.facts.budget
+        elif reference[:2] == _PRIORITY_CLASS:
+            self._classes.pop(reference.name, None)
+            if new:
+                self._classes[reference.name] = new.facts
+
+    def of(self, binding: Binding) -> Known:
+        if not facts.are_read(binding.resource):
+            return Known()
+        if why := self.unread.get(Reference.of(binding.resource)):
+            return Known(why_unknown=why)
+        found = self.objects.get(workload_of(binding))
+        # Karmada notes the workload's version in each binding that it makes.
+        if self.is_followed and binding.workload_version and (found is None or _is_another(found, binding)):
+            return Known(why_unknown=NOT_YET)
+        return Known(found.facts) if found else Known(is_absent=True)
+
+    def budgets(self, binding: Binding) -> dict[str, Budget] | None:
+        """The PodDisruptionBudgets that select its pods, by name. None if they cannot be read."""
+        if Reference.of(facts.BUDGET) in self.unread:
+            return None
+        budgets = self._budgets.get(binding.namespace, {})
+        pods = list(self.of(binding).facts.pods()) if budgets else []
+        return {name: each for name, each in budgets.items() if each.selector and any(map(each.selector.matches, pods))}
+
+    def why_it_may_not_preempt(self, binding: Binding) -> str:
+        known, kinds = self.of(binding), (facts.PRIORITY_CLASS, facts.POLICY, facts.CLUSTER_POLICY)
+        if why := known.why_unknown or next(filter(None, (self.unread.get(Reference.of(each)) for each in kinds)), ""):
+            return f"it is not known whether it may: {why}"
+        if known.facts.is_suspended or (binding.dispatch_suspended and not binding.dispatch_suspended_on):
+            return "it is suspended"
+        never = [name for name in self._classes_of(binding, known.facts) if self._classes[name].never_preempts]
+        return f"its PriorityClass {never[0]} says Never" if never else ""
+
+    def of_workload(self, binding: Binding) -> Metadata:
+        resource = binding.resource
+        found = self._get(Kind(resource.api_version, resource.kind), resource.namespace, resource.name)
+        if _is_another(found, binding):
+            raise _unknown(resource.kind, resource.name, "the binding is of another copy than the one that was seen")
+        return found.metadata
+
+    def of_namespace(self, binding: Binding) -> Metadata:
+        return self._get(NAMESPACE, "", binding.namespace).metadata if binding.namespace else Metadata()
+
+    def _classes_of(self, binding: Binding, own: Facts) -> Iterator[str]:
+        """Its pods' and its policy's. The binding has only the value, which several classes may share."""
+        if own.priority_class in self._classes:
+            yield own.priority_class
+        policy = self.objects.get(policy_of(binding))
+        if policy is None:
+            yield from (name for name, each in self._classes.items() if 0 != each.priority == binding.priority)
+        elif policy.facts.priority_class in self._classes:
+            yield policy.facts.priority_class
+
+    def _get(self, kind: Kind, namespace: str, name: str) -> Observed:
+        if Reference.of(kind) not in self.metadata_of:
+            entry = f"{{apiVersion: {kind.api_version}, kind: {kind.kind}}}"
+            raise _unknown(kind.kind, name, f"add {entry} to metadataOf in the scheduler's configuration")
+        if (found := self.objects.get(Reference.of(kind, namespace, name))) is None:
+            raise _unknown(kind.kind, name, self.why_absent)
+        return found
+
+
+def workload_of(binding: Binding) -> Reference:
+    return Reference.of(binding.resource, binding.resource.namespace, binding.resource.name)
+
+
+def policy_of(binding: Binding) -> Reference:
+    if name := binding.annotations.get("propagationpolicy.karmada.io/name"):
+        return Reference.of(facts.POLICY, binding.namespace, name)
+    name = binding.annotations.get("clusterpropagationpolicy.karmada.io/name", "")
+    return Reference.of(facts.CLUSTER_POLICY, "", name)
+
+
+def _is_another(found: Observed, binding: Binding) -> bool:
+    uid = binding.resource.uid
+    return bool(found.uid and uid and found.uid != uid) or 0 < found.version < binding.workload_version
+
+
+def _unknown(kind: str, name: str, why: str) -> PluginFault:
+    return PluginFault(f"a plugin needs the labels of the {kind} {name}, which are unknown: {why}")
