@@ -9,10 +9,14 @@ import yaml
 
 from moorage.cli import main
 from tests.chart.tools import CHART, need, objects_in, of_kind, run
+from tests.live.test_karmada_version import schema_of
+from tests.support import roles
 from tests.support.karmadas import METHODS, SECRET_TEXT, Karmada, container_of, pod_of
+from tests.support.kinds import definition_of
 from tests.support.plane import Plane, eventually
 from tests.support.proxy import Proxy
 
+GUARD = "moorage-binding-guard"
 BOTH = ("scheduler", "descheduler", "controller-manager")
 # What the chart has its own way with. The files are compared by the Secrets behind them.
 OURS = {"kubeconfig", "metrics_bind_address", "health_probe_bind_address", "karmada_version", "v"}
@@ -234,7 +238,8 @@ def test_the_version_comes_from_karmadas_own_images(doctor, scheduler, manager, 
     container_of(objects["scheduler"])["image"] = scheduler
     said = doctor(objects)
     assert (said.values["karmada"].get("version"), said.status) == (version, status)
-    assert words in said.err if words else said.err == ""
+    others = [line for line in said.err.splitlines() if GUARD not in line]
+    assert words in said.err if words else others == []
 
 
 @pytest.mark.parametrize(("selected", "own_budgets"), [("prod", 0), ("other", 1)])
@@ -298,6 +303,34 @@ def test_a_cluster_without_karmada_and_a_context_that_is_not_karmadas_are_named(
     assert "not that of the Karmada API server" in doctor().err
     said = doctor(Karmada("helm", "fleet").objects(), "--karmada-context=test")
     assert said.status == 2 and "--karmada-context: cannot read the schema" in said.err
+
+
+def test_it_says_when_the_binding_guard_is_not_in_force_or_cannot_be_checked(doctor, server):
+    def of_guard(*flags, **options):
+        said = doctor((), *flags, **options)
+        assert said.status == 0, said.err
+        return "".join(line for line in said.err.splitlines() if GUARD in line)
+
+    definition, karmada = definition_of("ResourceBinding"), "--karmada-context=test"
+    definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = schema_of(17)
+    policy, binding = yaml.safe_load_all((roles.DEPLOY / "binding-guard.yaml").read_text())
+    server.create(definition, *Karmada("helm", "fleet").objects().values())
+
+    assert "was not checked: give --karmada-context" in of_guard()
+    assert "Apply deploy/binding-guard.yaml" in eventually(lambda: of_guard(karmada))
+    for alone in (policy, binding):
+        server.create(alone)
+        assert "is missing" in of_guard(karmada)
+        server.delete(alone)
+    server.create(policy, binding)
+    assert of_guard(karmada) == ""
+    server.patch(binding, {"spec": {"validationActions": ["Warn"]}})
+    assert "is not bound with the action Deny" in of_guard(karmada)
+
+    with Proxy(server) as proxy, proxy.answer(403, "no right", path="validatingadmission"):
+        assert "was not checked: HTTP 403 no right" in of_guard(karmada, kubeconfig=proxy.kubeconfig())
+    # Deleted here, since a wipe goes behind the API server's back and would leave its schema published.
+    server.delete(definition)
 
 
 def test_it_only_reads_and_no_secret_but_those_that_are_mounted(doctor, server):

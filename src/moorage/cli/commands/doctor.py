@@ -2,6 +2,7 @@
 
 import asyncio
 import collections
+import contextlib
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from moorage.api.versions import Version
     from moorage.doctor.examination import Examination
     from moorage.doctor.programs import CommandLine
+    from moorage.kube.client import Client
 
 _DESCRIPTION = """\
 Reads the cluster that runs Karmada's pods. The chart values go to standard output, in shadow mode, and what would go
@@ -36,7 +38,10 @@ class Settings(Flags):
     namespace: str = flag("", "Look only in this namespace.", short="n", placeholder="NAME")
     deployment: str = flag("", "The Deployment of Karmada's scheduler, if there are several.", placeholder="NAME")
     karmada_context: str = flag(
-        "", "The context of the Karmada API server, which tells the version if no image tag does.", placeholder="NAME"
+        "",
+        "The context of the Karmada API server, to check that bindings are guarded, and to tell the version if no "
+        "image tag does.",
+        placeholder="NAME",
     )
     logging: Logging = group()
 
@@ -53,28 +58,29 @@ def run(settings: Settings, _invocation: Invocation) -> int:
 
 
 async def _examine(settings: Settings) -> "Examination":
-    from moorage.doctor import examination
+    from moorage.doctor import binding_guard, examination
     from moorage.preview.input import live
 
-    version = await _version_of_api_server(settings) if settings.karmada_context else None
-    async with live.connected(settings.kubeconfig, settings.context) as client:
-        return await examination.examine(
-            client, _read_flags, namespace=settings.namespace, deployment=settings.deployment, of_api_server=version
+    context = settings.karmada_context
+    async with live.connected(settings.kubeconfig, context) if context else contextlib.nullcontext() as karmada:
+        version = await _version_of_api_server(karmada) if karmada else None
+        of_guard = await binding_guard.warnings(karmada)
+    async with live.connected(settings.kubeconfig, settings.context) as host:
+        examined = await examination.examine(
+            host, _read_flags, namespace=settings.namespace, deployment=settings.deployment, of_api_server=version
         )
+    examined.findings.warnings += of_guard
+    return examined
 
 
-async def _version_of_api_server(settings: Settings) -> "Version":
+async def _version_of_api_server(karmada: "Client") -> "Version":
     from moorage.kube import karmada_version
     from moorage.kube.errors import KubeError
-    from moorage.preview.input import live
 
-    async with live.connected(settings.kubeconfig, settings.karmada_context) as client:
-        try:
-            version = await karmada_version.detect(client)
-        except KubeError as error:
-            raise errors.UsageError(
-                f"--karmada-context: cannot read the schema of Karmada's bindings: {error}"
-            ) from None
+    try:
+        version = await karmada_version.detect(karmada)
+    except KubeError as error:
+        raise errors.UsageError(f"--karmada-context: cannot read the schema of Karmada's bindings: {error}") from None
     if version is None:
         raise errors.UsageError("--karmada-context: the schema of its bindings does not tell Karmada's version")
     return version
