@@ -5,10 +5,10 @@ import json
 import re
 import sys
 import tempfile
-import urllib.request
 from pathlib import Path
 
 from hack.benchmarks import generate, server, settled, usage
+from tests.support.console import enter, fetch
 from tests.support.plane import RESOURCE_BINDINGS, Plane, eventually
 
 NAMESPACES = 25
@@ -54,7 +54,7 @@ def measure(options):
             eventually(lambda: plane.get(f"{RESOURCE_BINDINGS}?limit=1")["items"], timeout=600, interval=2)
             flags = (f"--kubeconfig={plane.kubeconfig()}", f"--config={config}", "--port=0")
             console = plane.spawn(sys.executable, "-m", "moorage", "console", *flags)
-            url = eventually(lambda: re.search(r"(http://\S+)/", console.log()))[1]
+            url = enter(eventually(lambda: re.search(r"http://\S+", console.log()))[0])
             eventually(lambda: _get(url + "/activity"), timeout=600, interval=1)
             for view in VIEWS:
                 times = [_cpu_ms(console, url + view) for _ in range(5)]
@@ -84,5 +84,6 @@ def _cpu_ms(process, url):
 
 
 def _get(url):
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=60) as reply:
-        return reply.read()
+    status, page = fetch(url)
+    assert status == 200, f"{url}: {status}"
+    return page.encode()

@@ -27,14 +27,15 @@ class Slow(moorage.Plugin):
 
 
 @pytest.fixture(scope="module")
-def url(tmp_path_factory):
-    with console(tmp_path_factory.mktemp("console"), "-f", EXAMPLES / "fleet", "-f", EXAMPLES / "workloads") as url:
+def url(tmp_path_factory, browser):
+    files = ("-f", EXAMPLES / "fleet", "-f", EXAMPLES / "workloads")
+    with console(tmp_path_factory.mktemp("console"), browser, *files) as url:
         yield url
 
 
-def over(folder, objects, *flags):
+def over(folder, browser, objects, *flags):
     (folder / "fleet.json").write_text(json.dumps(objects))
-    return console(folder, "-f", folder / "fleet.json", *flags)
+    return console(folder, browser, "-f", folder / "fleet.json", *flags)
 
 
 def test_links_lead_from_the_fleet_to_a_cluster_a_workload_and_its_what_if(browser, url):
@@ -127,7 +128,7 @@ def test_names_and_messages_stay_text_on_every_page_that_links_lead_to(browser, 
     failed = waiting(binding(MARKUP))
     failed["status"]["conditions"][0] |= {"reason": MARKUP, "message": MARKUP}
     objects = [cluster(MARKUP, region=MARKUP, labels={"env": MARKUP}), failed, binding("web", on={MARKUP: 4})]
-    with over(tmp_path, objects) as url:
+    with over(tmp_path, browser, objects) as url:
         seen, ahead = set(), ["/", "/workloads?q=%22%3E%3Cimg%3E"]
         while ahead:
             status, page = fetch(url + (path := ahead.pop()))
@@ -144,7 +145,7 @@ def test_names_and_messages_stay_text_on_every_page_that_links_lead_to(browser, 
 
 def test_trouble_comes_first_and_a_long_list_has_pages(browser, tmp_path):
     objects = [cluster("a", cpu=999), *(binding(f"w{at:03}", on={"a": 4}) for at in range(120)), waiting(binding("zz"))]
-    with over(tmp_path, objects) as url:
+    with over(tmp_path, browser, objects) as url:
         browser.open(f"{url}/workloads")
         assert browser.evaluate("document.querySelector('tbody th').innerText") == "shop/zz-deployment"
         browser.follow("Next")
@@ -159,6 +160,7 @@ def test_a_slow_what_if_leaves_the_other_views_working_and_then_appears(browser,
     (plugins / "slow.py").write_text(SLOW_PLUGIN)
     with over(
         tmp_path,
+        browser,
         [cluster("a"), cluster("b"), binding("web", on={"a": 4})],
         f"--plugin-dir={plugins}",
         "--plugins=*,Slow",

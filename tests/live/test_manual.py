@@ -41,7 +41,8 @@ def fleet(plane):
 
 @pytest.mark.parametrize(("page", "commands"), [("try", 4), ("pending", 2)])
 def test_a_page_that_needs_no_cluster(tmp_path, page, commands):
-    environment = {"PATH": str(Path(sys.executable).parent) + os.pathsep + os.defpath}
+    path = str(Path(sys.executable).parent) + os.pathsep + os.defpath
+    environment = {"PATH": path, "PYTHONPATH": str(manual.ROOT / "src")}
     assert manual.follow(f"docs/{page}.md", tmp_path, environment) == commands
 
 

@@ -2,10 +2,11 @@
 
 import json
 import sys
+from urllib.parse import urljoin, urlsplit
 
 from moorage import testing
 from moorage.cli.main import main
-from tests.support.console import console, fetch
+from tests.support.console import console, fetch, started
 from tests.support.demo import CONFIG, DRAINED, Demo
 from tests.support.plane import eventually
 
@@ -13,9 +14,10 @@ from tests.support.plane import eventually
 def test_the_demos_story_can_be_watched_in_the_console_and_read_afterwards(plane, browser, capsys):
     demo = Demo(plane, start_seconds=1)
     story = demo.story()
+    browser.open(demo.url)
 
     def watch(path, *texts):
-        browser.open(demo.url + path)
+        browser.open(urljoin(demo.url, path))
         browser.evaluate("window.isSamePage = true")
         next(story)
         demo.play_until(lambda: all(text in browser.text() for text in texts))
@@ -45,7 +47,7 @@ def test_a_live_page_says_when_it_is_loading_stale_or_left_alone_and_nothing_is_
 ):
     web = plane.create(testing.cluster("a"), testing.cluster("b"), testing.binding(replicas=4, targets={"a": 4}))
     slow_list = proxy.hold(when=lambda seen: seen.query.get("limit") == "500")
-    with console(tmp_path, f"--kubeconfig={proxy.kubeconfig()}") as url:
+    with console(tmp_path, browser, f"--kubeconfig={proxy.kubeconfig()}") as url:
         browser.open(f"{url}/workloads/default/web-deployment")
         browser.shows("The control plane is being read")
         slow_list.remove()
@@ -65,6 +67,23 @@ def test_a_live_page_says_when_it_is_loading_stale_or_left_alone_and_nothing_is_
         eventually(lambda: "Stale" not in browser.text(), timeout=60)
     browser.shows("The console does not answer")
     assert {each.method for each in proxy.seen()} == {"GET"}
+
+
+def test_a_page_of_an_earlier_console_stays_marked_as_out_of_date(plane, browser, tmp_path):
+    def refusals():
+        browser.text()
+        replies = [
+            each["params"]["response"] for each in browser.events if each["method"] == "Network.responseReceived"
+        ]
+        return sum(each["status"] == 403 for each in replies)
+
+    plane.create(testing.cluster("a"))
+    kubeconfig = f"--kubeconfig={plane.kubeconfig()}"
+    with console(tmp_path, browser, kubeconfig) as url:
+        browser.shows("1 cluster")
+    with started(tmp_path, kubeconfig, f"--port={urlsplit(url).port}"):
+        eventually(lambda: refusals() > 2)
+        assert "open the address that it prints" in browser.text()
 
 
 def test_status_watches_and_prints_only_what_has_changed(plane):

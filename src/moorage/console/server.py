@@ -1,4 +1,4 @@
-"""The console's routes. It has no login, so it answers only on loopback and only to loopback's names."""
+"""The console's routes. It answers only on loopback, to loopback's names, and to those who have its token."""
 
 import contextlib
 import importlib.resources
@@ -13,6 +13,7 @@ from aiohttp import web
 from moorage import errors
 from moorage.api.binding import Key
 from moorage.console import addresses, views
+from moorage.console.access import Access
 from moorage.console.sources import Source
 from moorage.console.views import View
 from moorage.console.what_ifs import Question, WhatIfs
@@ -45,8 +46,9 @@ def report(answers: Answers, explanations: Mapping[Key, Explanation]) -> str:
 
 @contextlib.asynccontextmanager
 async def serving(source: Source, what_ifs: WhatIfs, port: int) -> AsyncIterator[str]:
-    """Gives its URL."""
-    runner = web.AppRunner(application(source, what_ifs), access_log=None, shutdown_timeout=1)
+    """Gives its URL, with the token."""
+    access = Access()
+    runner = web.AppRunner(application(source, what_ifs, access), access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
         try:
@@ -54,14 +56,14 @@ async def serving(source: Source, what_ifs: WhatIfs, port: int) -> AsyncIterator
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno else error
             raise errors.Failure(f"cannot listen on port {port}: {cause}; choose another with --port") from None
-        yield f"http://{_HOSTS[0]}:{runner.addresses[0][1]}/"
+        yield f"http://{_HOSTS[0]}:{runner.addresses[0][1]}/{access.query}"
     finally:
         what_ifs.close()
         await runner.cleanup()
 
 
-def application(source: Source, what_ifs: WhatIfs) -> web.Application:
-    pages = _Pages(source, what_ifs)
+def application(source: Source, what_ifs: WhatIfs, access: Access) -> web.Application:
+    pages = _Pages(source, what_ifs, access)
     app = web.Application(middlewares=[pages.guard])
     app.add_routes(
         [
@@ -98,8 +100,8 @@ def _asset(content_type: str, *names: str) -> Handler:
 
 
 class _Pages:
-    def __init__(self, source: Source, what_ifs: WhatIfs) -> None:
-        self._source, self._what_ifs = source, what_ifs
+    def __init__(self, source: Source, what_ifs: WhatIfs, access: Access) -> None:
+        self._source, self._what_ifs, self._access = source, what_ifs, access
 
     @web.middleware
     async def guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -109,7 +111,8 @@ class _Pages:
         is_foreign = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
         if is_foreign and request.headers.get("Sec-Fetch-Dest") != "document":
             return web.Response(status=403, text="Other sites may only link to the console.\n", headers=_HEADERS)
-        response = await self._answer(request, handler)
+        intercepted = self._access.intercept(request)
+        response = await self._answer(request, handler) if intercepted is None else intercepted
         response.headers.update(_HEADERS)
         return response
 

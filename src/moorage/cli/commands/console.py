@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 _DESCRIPTION = """\
 Serves the fleet, its workloads, queues and history, and a what-if form, on loopback. It only reads, with your own
-kubeconfig, and has no login. Give it the scheduler's settings, so that its queues and explanations are the scheduler's.
+kubeconfig. Open the address that it prints: its token lets your browser in, and is new each time. Give it the
+scheduler's settings, so that its queues and explanations are the scheduler's.
 
   moorage console --context karmada --values moorage.yaml
   moorage console -f examples/fleet -f examples/workloads"""

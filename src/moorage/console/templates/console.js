@@ -18,12 +18,19 @@ function update(page) {
   document.title = page.title;
 }
 
+async function read(address) {
+  const reply = await fetch(address);
+  // A console that was started again has another token.
+  if (reply.status === 403) throw new Error("refused");
+  return reply.text();
+}
+
 async function refresh() {
   const { follows, version } = document.body.dataset;
   // A page that someone is copying from stays still.
   if (follows === "changes" && (document.hidden || !getSelection().isCollapsed)) return;
-  if (follows === "changes" && (await (await fetch("/version")).text()) === version) return;
-  update(new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html"));
+  if (follows === "changes" && (await read("/version")) === version) return;
+  update(new DOMParser().parseFromString(await read(location.href), "text/html"));
 }
 
 async function follow() {
