@@ -5,7 +5,6 @@ import random
 import pytest
 
 from moorage import testing
-from moorage.descheduler.handover import shifts
 from tests.descheduler.world import World, cluster, only
 
 SEEDS = range(80)
@@ -42,12 +41,12 @@ def random_binding(chance, name, names):
     )
 
 
-async def disturbed_world(chance, percent):
+async def disturbed_world(chance):
     """Workloads that were placed while some clusters were out, on a fleet that has changed since."""
     names = [f"c{number}" for number in range(chance.randint(2, 5))]
     sizes = {name: chance.randint(15, 80) for name in names}
     out = chance.sample(names, chance.randint(0, len(names) - 1))
-    limits = {"maxShiftPercent": percent, "maxMoving": chance.choice([1, 5]), "coolDown": "0"}
+    limits = {"maxMoving": chance.choice([1, 5]), "coolDown": "0"}
     config = only("UnschedulableReplicas", "ViolatedAffinity", "Rebalance", limits=limits)
     config["strategies"][2]["minGainPercent"] = chance.choice([0, 20])
     clusters = (cluster(name, sizes[name], labels=PROD, taints=[OUTAGE] * (name in out)) for name in names)
@@ -69,7 +68,7 @@ async def disturbed_world(chance, percent):
     return world
 
 
-async def checked_tick(world, percent):
+async def checked_tick(world):
     """A round and all that follows from it. Returns whether the descheduler wrote."""
     written, before = len(world.writes), {name: world.running(name) for name in world.bindings}
     world.wait(120)
@@ -79,7 +78,7 @@ async def checked_tick(world, percent):
         await world.react()
         for name in moved:
             running, replicas = world.running(name), world.bindings[name]["spec"]["replicas"]
-            floor = min(replicas, sum(before[name].values())) - shifts.allowance(replicas, percent)
+            floor = min(replicas, sum(before[name].values()))
             assert sum(running.values()) >= floor, (name, before[name], running, world.writes[written:])
             if before[name].keys() - running.keys():
                 assert sum(running.values()) >= replicas, (name, before[name], running, world.writes[written:])
@@ -87,12 +86,11 @@ async def checked_tick(world, percent):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-async def test_they_come_to_rest_and_never_stop_more_replicas_than_the_cap(seed):
+async def test_they_come_to_rest_and_never_stop_a_ready_replica(seed):
     chance = random.Random(seed)
-    percent = chance.choice([10, 25, 100])
-    world, quiet = await disturbed_world(chance, percent), 0
+    world, quiet = await disturbed_world(chance), 0
     for _ in range(MOST_TICKS):
-        quiet = 0 if await checked_tick(world, percent) else quiet + 1
+        quiet = 0 if await checked_tick(world) else quiet + 1
         if quiet == QUIET_TICKS:
             break
     assert quiet == QUIET_TICKS, world.writes[-8:]

@@ -148,7 +148,7 @@ async def test_one_that_quota_lets_neither_end_nor_be_undone_counts_as_stalled()
 
 
 async def test_a_copy_that_would_lose_its_dependencies_is_not_evicted():
-    world = returning_world(patch={"spec": {"propagateDeps": True}})
+    world = returning_world(patch={"spec": {"propagateDeps": True}}).describe()
     assert (await world.round(), world.writes) == ({"ReadyReplicasAtRisk": 1}, [])
 
 

@@ -5,6 +5,7 @@ import pytest
 from moorage.kube.errors import ApiError, TransportError
 from tests.descheduler.karmada import placed, report
 from tests.descheduler.world import World, cluster, only
+from tests.support.objects import weights
 
 
 def stuck_world(*flags, names=("web",), config=None):
@@ -15,7 +16,7 @@ def stuck_world(*flags, names=("web",), config=None):
 
 
 def lopsided_world(names, *flags, **limits):
-    lopsided = (placed(name, targets={"west": 2}, strategy="StaticWeight") for name in names)
+    lopsided = (placed(name, targets={"west": 2}, strategy="StaticWeight", placement=weights(east=1)) for name in names)
     return World(cluster("east"), cluster("west"), *lopsided, config=only("Rebalance", limits=limits), flags=flags)
 
 
@@ -73,22 +74,23 @@ async def test_only_so_many_workloads_move_at_once():
     world = lopsided_world("abc", maxMoving=2)
     assert await world.round() == {"TooManyMoving": 1}
     await world.schedule()
-    assert await world.round() == {"TooManyMoving": 1, "Unhealthy": 2}
+    assert await world.round() == {"TooManyMoving": 1, "Unsettled": 2}
     assert world.metric("moving_bindings") == 2
-    world.run_members()
-    world.run_members()
+    for _ in range(3):
+        await world.react()
     await world.round()
-    assert moved(world) == ["a", "b", "c"]
+    assert list(dict.fromkeys(moved(world))) == ["a", "b", "c"]
 
 
 async def test_a_workload_that_was_just_scheduled_is_not_moved_yet():
-    world = World(cluster("west"), placed(targets={"west": 1}, replicas=2), config=only("Rebalance"))
+    binding = placed(targets={"west": 1}, replicas=2, strategy="StaticWeight", placement=weights(east=9, west=1))
+    world = World(cluster("west"), binding, config=only("Rebalance"))
     for _ in range(2):
         await world.react()
     world.add(cluster("east"))
     assert await world.tick(299) == {"CoolingDown": 1}
     await world.tick(1)
-    assert world.targets() == {"east": 1, "west": 1}
+    assert world.targets() == {"east": 2}
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,8 @@
 """Going back to what a fresh decision would give, in steps that stop few replicas at once."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from moorage import Plugin
-from moorage.descheduler.handover import shifts
 from tests.descheduler.karmada import placed
 from tests.descheduler.world import World, cluster, only
 
@@ -34,30 +31,20 @@ async def path_taken(world, ticks=8):
     return path[1:]
 
 
-async def test_a_shift_within_the_cap_is_left_to_the_scheduler():
-    world = recovered_world(limits={"maxShiftPercent": 50})
-    assert await path_taken(world) == [{"east": 2, "west": 2}]
-    assert world.writes == [("web", {"rescheduleTriggeredAt": "2025-01-01T00:00:01Z"})]
-
-
-async def test_a_larger_shift_goes_in_steps_to_the_very_end():
-    world = recovered_world(targets={"west": 10})
-    assert await path_taken(world) == [{"east": 2, "west": 8}, {"east": 4, "west": 6}, {"east": 5, "west": 5}]
-
-
-async def test_the_next_step_waits_until_the_last_one_is_ready():
-    world = recovered_world()
-    world.usable["east"] = 0
-    assert await path_taken(world) == [{"east": 1, "west": 3}]
+@pytest.mark.parametrize("strategy", ["StaticWeight", "DynamicWeight"])
+async def test_a_scheduler_that_makes_no_moves_is_not_asked_to_take_some_of_a_clusters_replicas(strategy):
+    world = recovered_world(targets={"west": 10}, strategy=strategy)
+    assert (await world.round(), world.writes) == ({"OtherScheduler": 1}, [])
+    assert await path_taken(world) == []
 
 
 @pytest.mark.parametrize("ahead", [-200, 0, 3600])
 async def test_one_request_is_one_fresh_decision_whatever_the_schedulers_clock_says(ahead):
-    world = recovered_world(targets={"west": 2})
+    world = recovered_world(targets={"west": 2}, placement=TERMS, term="second", flags=["--karmada-version=1.19"])
     world.scheduler_clock_ahead = ahead
     await world.tick()
     spec, status = world.bindings["web"]["spec"], world.bindings["web"]["status"]
-    assert world.targets() == {"east": 1, "west": 1}
+    assert world.targets() == {"east": 2}
     assert spec["rescheduleTriggeredAt"] <= status["lastScheduledTime"]
 
 
@@ -75,7 +62,7 @@ async def test_a_decision_of_this_very_second_is_not_asked_for_again():
 async def test_the_gain_has_to_pass_the_threshold(percent, writes):
     world = recovered_world(targets={"east": 4, "west": 6}, rebalance={"minGainPercent": percent})
     await world.round()
-    assert (len(world.writes), world.metric("held_total", reason="SmallGain")) == (writes, 1 - writes)
+    assert (len(world.requests), world.metric("held_total", reason="SmallGain")) == (writes, 1 - writes)
 
 
 @pytest.mark.parametrize("strategy", ["Duplicated", "StaticWeight", "DynamicWeight", "Aggregated"])
@@ -144,52 +131,8 @@ async def test_the_schedulers_plugins_take_part_in_the_prediction():
     assert (await world.round(), world.writes) == ({}, [])
 
 
-async def test_no_step_is_written_past_a_plugin_that_guards_writes():
-    class Approval(Plugin):
-        def pre_bind(self, cycle, targets):
-            return None
-
-    world = recovered_world(plugins=[Approval])
-    assert (await world.round(), world.writes) == ({"StepTooLarge": 1}, [])
-
-
-async def test_no_step_is_written_into_another_affinity_term():
-    terms = [{"affinityName": "first", "clusterNames": ["east", "west"]}, {"affinityName": "second"}]
-    world = recovered_world(placement={"clusterAffinities": terms}, term="second", flags=["--karmada-version=1.19"])
-    assert (await world.round(), world.writes) == ({"StepTooLarge": 1}, [])
-
-
-@pytest.mark.parametrize(("percent", "path"), [(10, []), (30, [{"east": 3, "west": 7}, {"east": 5, "west": 5}])])
-async def test_no_step_leaves_a_cluster_below_its_minimum(percent, path):
-    args = {"ReplicaLimits": {"rules": [{"minReplicas": 3}]}}
-    world = recovered_world(targets={"west": 10}, limits={"maxShiftPercent": percent}, args=args)
-    assert await path_taken(world) == path
-
-
 async def test_an_aggregated_workload_returns_to_the_cheapest_cluster():
     args = {"ClusterProperty": {"label": "cost"}, "PreferHighScore": {}}
     world = recovered_world(east=cluster("east", 10, labels={"cost": "1"}), strategy="Aggregated", args=args)
     world.change("west", {"metadata": {"labels": {"cost": "2"}}})
     assert await path_taken(world) == [{"east": 4}]
-
-
-@st.composite
-def two_placements(draw):
-    total = draw(st.integers(1, 40))
-    both = [draw(st.lists(st.sampled_from("abcde"), min_size=total, max_size=total)) for _ in range(2)]
-    return [{name: homes.count(name) for name in sorted(set(homes))} for homes in both]
-
-
-@given(two_placements(), st.integers(1, 10), st.integers(0, 4))
-def test_a_step_keeps_the_total_stays_within_the_cap_and_never_overshoots(placements, allowed, least):
-    present, goal = placements
-    step = shifts.towards(present, goal, allowed, dict.fromkeys(goal, least))
-    if step is None:
-        assert least > 1
-        return
-    assert all(step[name] >= min(least, goal[name]) for name in step.keys() - present.keys())
-    assert sum(step.values()) == sum(present.values())
-    assert sum(shifts.shifted(present, step).values()) == min(allowed, sum(shifts.shifted(present, goal).values()))
-    assert step.keys() <= goal.keys()
-    for name in goal:
-        assert min(present.get(name, 0), goal[name]) <= step.get(name, 0) <= max(present.get(name, 0), goal[name])

@@ -133,7 +133,7 @@ async def test_a_binding_that_is_not_at_rest_is_left_alone(patch, reason):
 
 @pytest.mark.parametrize("listed", ["StatefulSet", "StatefulSet.apps", "Job,StatefulSet"])
 async def test_a_flag_lists_further_kinds(listed):
-    world = stuck_world(f"--additional-kinds={listed}", kind="StatefulSet")
+    world = stuck_world(f"--additional-kinds={listed}", kind="StatefulSet").describe()
     await world.round()
     assert world.targets() == {"east": 1, "west": 5}
 
@@ -173,14 +173,14 @@ async def test_the_same_stuck_replicas_are_not_taken_twice(stale):
 
 async def test_a_stateful_set_also_loses_the_replicas_that_wait_behind_a_stuck_one():
     in_order = [report("east", 4, 1, replicas=2, updatedReplicas=2), report("west", 5)]
-    world = stuck_world("--additional-kinds=StatefulSet", kind="StatefulSet", reports=in_order, stuck=1)
+    world = stuck_world("--additional-kinds=StatefulSet", kind="StatefulSet", reports=in_order, stuck=1).describe()
     await world.round()
     assert world.targets() == {"east": 1, "west": 5}
 
 
 async def test_a_stateful_set_with_pods_to_spare_is_behind_even_in_a_rollout():
     rolling = [report("east", 4, 1, replicas=5, updatedReplicas=3), report("west", 5)]
-    world = stuck_world("--additional-kinds=StatefulSet", kind="StatefulSet", reports=rolling)
+    world = stuck_world("--additional-kinds=StatefulSet", kind="StatefulSet", reports=rolling).describe()
     assert await world.round() == {"ReductionPending": 1}
 
 
@@ -231,7 +231,9 @@ async def test_nothing_is_taken_when_the_scheduler_would_then_delete_ready_repli
 
 
 async def test_reductions_stop_when_the_member_ends_ready_pods_in_place_of_stuck_ones():
-    world = stuck_world("--additional-kinds=StatefulSet", NO_COOL_DOWN, kind="StatefulSet", ready={"east": 3}, stuck=1)
+    world = stuck_world(
+        "--additional-kinds=StatefulSet", NO_COOL_DOWN, kind="StatefulSet", ready={"east": 3}, stuck=1
+    ).describe()
     await world.round()
     await place_the_rest_in_west(world)
     world.report(report("east", 3, 2), report("west", 6))

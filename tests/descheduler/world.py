@@ -27,6 +27,7 @@ from moorage.testing._objects import merged
 from moorage.writes.guarded import BindingWriter
 from tests.descheduler import karmada
 from tests.scheduler.parts import Recorder, a_placer
+from tests.support import workloads
 
 HEADER = {"apiVersion": "moorage/v1alpha1", "kind": "DeschedulerConfiguration"}
 
@@ -63,8 +64,9 @@ class _Api:
         self._world = world
 
     async def patch(self, path, body):
-        path = path.removesuffix("/status")
-        self._world.scheduler_writes(self._world._name_at(path), json.loads(body))
+        path, is_dry, _ = path.removesuffix("/status").partition("?dryRun=All")
+        if not is_dry:
+            self._world.scheduler_writes(self._world._name_at(path), json.loads(body))
         return await self.get(path)
 
     async def get(self, path):
@@ -72,10 +74,13 @@ class _Api:
 
 
 class World:
+    holds = False
+    """Whether its scheduler checks for losses, which Karmada's does not."""
+
     def __init__(self, *objects, config=None, flags=(), plugins=(), args=None):
         self.now = 1_800_000_000.0
         self.scheduler_clock_ahead = 0
-        self.clusters, self.bindings = {}, {}
+        self.clusters, self.bindings, self.workloads = {}, {}, []
         self.usable = {}  # CPUs that pods can really get, where that is fewer than the cluster's status suggests
         self.stuck = None  # the estimators' answers by cluster, in place of the played members'
         self.asked, self.writes, self.events = [], [], []
@@ -94,7 +99,10 @@ class World:
     def restart_scheduler(self):
         self._scheduler, self.scheduler_registry = self._configured.setup.decider(estimators=self), CollectorRegistry()
         self._mirrors["scheduler"] = mirror = Mirror(self._scheduler)
-        for each in [*self.clusters.values(), *self.bindings.values()]:
+        self._scheduler.holds &= self.holds
+        if self._scheduler.sharing:
+            self._scheduler.sharing.now = lambda: self.now
+        for each in [*self.workloads, *self.clusters.values(), *self.bindings.values()]:
             self._publish(each)
         self._placer = a_placer(
             mirror,
@@ -124,12 +132,16 @@ class World:
             self._decider, self, rounds_writer, metrics, failovers=failovers, clock=lambda: self.now
         )
         self._watcher = HandoverWatcher(self._decider, writer, metrics, lambda: self.now)
-        for each in [*self.clusters.values(), *self.bindings.values()]:
+        for each in [*self.workloads, *self.clusters.values(), *self.bindings.values()]:
             self._publish(each)
 
     # Objects
 
     def add(self, obj):
+        if workloads.is_workload(obj):
+            self.workloads.append(obj)
+            self._publish(obj)
+            return
         obj = merged(obj, {"metadata": {"generation": 1, "resourceVersion": "1", "uid": obj["metadata"]["name"]}})
         if obj["kind"] == "Cluster":
             self.clusters[obj["metadata"]["name"]] = obj
@@ -156,6 +168,11 @@ class World:
 
     def report(self, *reports, name="web"):
         self.change(name, {"status": {"aggregatedStatus": list(reports)}})
+
+    def describe(self, name="web", **options):
+        """Give a binding the workload that it propagates, or another version of it."""
+        self.add(workloads.workload_of(self.bindings[name], **options))
+        return self
 
     def targets(self, name="web"):
         return karmada.targets(self.bindings[name])
@@ -298,7 +315,9 @@ class World:
 
     def _publish(self, obj):
         for program, mirror in self._mirrors.items():
-            if obj["kind"] == "Cluster":
+            if workloads.is_workload(obj):
+                workloads.publish(obj, mirror)
+            elif obj["kind"] == "Cluster":
                 mirror.set_cluster(obj["metadata"]["name"], clusters.decode(json.dumps(obj).encode()))
             else:
                 seen = self.as_the_scheduler_reads(obj) if program == "scheduler" else obj

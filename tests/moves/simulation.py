@@ -35,6 +35,8 @@ class Copy:
 
 
 class Simulation(World):
+    holds = True
+
     def __init__(self, *objects, strategies=(), limits=None, args=None, config=None, seed=0, **options):
         self.chance = random.Random(seed)
         self.copies = collections.defaultdict(lambda: collections.defaultdict(Copy))  # by binding, then cluster
@@ -47,7 +49,7 @@ class Simulation(World):
 
     def add(self, obj):
         super().add(obj)
-        if obj["kind"] != "Cluster":
+        if obj["kind"].endswith("ResourceBinding"):
             name = obj["spec"]["resource"]["name"]
             self.history[name].append(self.targets(name))
             for where, count in self.targets(name).items():

@@ -31,7 +31,7 @@ def job(name, *conditions):
 
 
 def stage(world, name="web"):
-    found = standing.of(world.binding(name), "a")
+    found = standing.of(world.binding(name), "a", world._decider.check)
     return found and (found.stage.name, found.reason)
 
 
@@ -79,8 +79,11 @@ async def test_a_move_that_waits_for_quota_holds_up_no_other():
 @pytest.mark.parametrize(
     "options", [{"kind": "StatefulSet"}, {"patch": {"spec": {"failover": {"cluster": {"purgeMode": "Directly"}}}}}]
 )
-async def test_what_must_not_run_twice_stops_before_it_starts(options):
-    world = draining_a(placed(targets={"a": 2}, **ONE_OF_TWO, **options))
+async def test_what_must_not_run_twice_stops_before_it_starts_once_its_owner_accepts_that(options):
+    world = draining_a(placed(targets={"a": 2}, **ONE_OF_TWO, **options)).describe()
+    await world.run(20)
+    assert (world.history["web"], stage(world)) == ([{"a": 2}], ("LEFT", "WouldLose"))
+    world.describe(may_lose="availability")
     world.lag = (1, 6)
     for _ in range(40):
         await world.second()
@@ -90,7 +93,9 @@ async def test_what_must_not_run_twice_stops_before_it_starts(options):
 
 async def test_a_stateful_set_can_be_opted_in():
     config = {"strategies": [{"name": "Drain", "additionalKinds": ["StatefulSet"]}]}
-    await ends_in(draining_a(placed(targets={"a": 2}, kind="StatefulSet", **ONE_OF_TWO), config=config), {"b": 2}, 2)
+    await ends_in(
+        draining_a(placed(targets={"a": 2}, kind="StatefulSet", **ONE_OF_TWO), config=config).describe(), {"b": 2}, 2
+    )
 
 
 async def test_objects_without_replicas_arrive_first_and_leave_last():

@@ -7,9 +7,11 @@ from tests.descheduler.karmada import placed, report
 from tests.descheduler.world import cluster
 from tests.moves.simulation import DOWN, Simulation
 from tests.support.objects import terms, weights
+from tests.support.workloads import serving
 
 A = {"clusterAffinity": {"clusterNames": ["a"]}}
 STRATEGIES = ["Duplicated", "StaticWeight", "DynamicWeight", "Aggregated"]
+ROLLOUT = {"spec": {"resource": {"apiVersion": "argoproj.io/v1alpha1"}}}
 
 
 def world_in_a(*more, replicas=4, rules=None, plugins=(), **options):
@@ -247,14 +249,18 @@ async def test_a_copy_goes_only_once_the_copies_that_stay_are_ready():
     [
         ({"kind": "Job"}, "it is a job"),
         ({"kind": "StatefulSet"}, "it is a StatefulSet"),
-        ({"kind": "Pod", "reports": [{"clusterName": "a", "health": "Healthy"}]}, "no readyReplicas"),
+        (
+            {"patch": ROLLOUT, "kind": "Rollout", "reports": [{"clusterName": "a", "health": "Healthy"}]},
+            "no readyReplicas",
+        ),
         ({"patch": {"spec": {"failover": {"cluster": {"purgeMode": "Directly"}}}}}, "must not run twice"),
         ({"patch": {"spec": {"failover": {"application": {"purgeMode": "Immediately"}}}}}, "must not run twice"),
         ({"patch": {"spec": {"failover": {"cluster": {"statePreservation": {"rules": []}}}}}}, "statePreservation"),
     ],
 )
 async def test_what_cannot_be_surged_moves_as_in_karmada_with_a_warning(options, why):
-    world = world_in_a(**options)
+    world = world_in_a(**options).describe(may_lose="running-work")
+    world.add(serving(cluster("b"), "argoproj.io/v1alpha1", "Rollout"))
     world.send("b")
     await world.schedule()
     assert (world.targets(), world.move()) == ({"b": 4}, None)
@@ -262,7 +268,7 @@ async def test_what_cannot_be_surged_moves_as_in_karmada_with_a_warning(options,
 
 
 async def test_a_stateful_set_can_be_opted_in():
-    world = world_in_a(kind="StatefulSet", rules={"additionalKinds": ["StatefulSet.apps"]})
+    world = world_in_a(kind="StatefulSet", rules={"additionalKinds": ["StatefulSet.apps"]}).describe()
     world.send("b")
     await ends_in(world, {"b": 4}, 4)
 

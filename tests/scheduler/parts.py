@@ -20,6 +20,7 @@ from moorage.scheduler.retries import RateLimited
 from moorage.testing._objects import merged
 from moorage.writes.guarded import BindingWriter
 from moorage.writes.placement import PlacementWriter
+from tests.support import workloads
 from tests.support.objects import a_decider, decoded
 
 
@@ -52,6 +53,7 @@ class Plane:
         self.writes, self.events = [], []
         self.before_write = self.after_write = lambda: None
         self._options, self._clusters, self._stored = options, {}, {}
+        self._workloads = []
         self.restart()
         for each in objects:
             self.add(each)
@@ -61,12 +63,18 @@ class Plane:
         self.decider = a_decider(**self._options)
         self.mirror, self.registry = Mirror(self.decider), CollectorRegistry()
         self.metrics = Metrics(self.registry)
+        for each in self._workloads:
+            workloads.publish(each, self.mirror)
         for name, cluster in self._clusters.items():
             self.mirror.clusters.changed(name, decoded(cluster))
         for name, binding in self._stored.items():
             self.mirror.resource_bindings.changed(name, decoded(binding))
 
     def add(self, obj):
+        if workloads.is_workload(obj):
+            self._workloads.append(obj)
+            workloads.publish(obj, self.mirror)
+            return
         if obj["kind"] == "Cluster":
             self._clusters[obj["metadata"]["name"]] = obj
             self.mirror.clusters.changed(obj["metadata"]["name"], decoded(obj))

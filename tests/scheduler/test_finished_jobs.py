@@ -4,6 +4,7 @@ from moorage import testing
 from moorage.api import jobs
 from tests.scheduler.parts import Plane, until
 from tests.support.objects import FRESH, SETTLED, a_binding
+from tests.support.workloads import workload_of
 
 COMPLETE = {"conditions": [{"type": "Complete", "status": "True"}]}
 EVICTED = {"clusters": None, "gracefulEvictionTasks": [{"fromCluster": "a", "replicas": 2, "producer": "TaintManager"}]}
@@ -13,9 +14,9 @@ def reports(**by_cluster):
     return {"aggregatedStatus": [{"clusterName": name, "status": status} for name, status in by_cluster.items()]}
 
 
-def a_plane(status, strategy="Aggregated"):
+def a_plane(status, strategy="Aggregated", kind="Job"):
     patch = {"status": SETTLED | reports(a=status) | {"schedulerObservedGeneration": 1}}
-    job = testing.binding(kind="Job", replicas=2, targets={"a": 2}, strategy=strategy, patch=patch)
+    job = testing.binding(kind=kind, replicas=2, targets={"a": 2}, strategy=strategy, patch=patch)
     return Plane(testing.cluster("a"), testing.cluster("b"), job)
 
 
@@ -33,7 +34,42 @@ async def test_a_finished_job_is_never_given_another_cluster(change, strategy):
     async with plane.scheduling():
         plane.change("web", change)
         await until(lambda: plane.binding().observed_generation == 2)
-    assert (plane.binding().targets, plane.writes) == ({"a": 2}, [("web", "status")])
+    assert (plane.binding().targets, plane.writes) == ({"a": 2}, [("web", "spec"), ("web", "status")])
+
+
+@pytest.mark.parametrize(
+    ("kind", "status"),
+    [("Job", COMPLETE), ("Job", {"state": {"phase": "Terminated"}}), ("Pod", {"phase": "Succeeded"})],
+)
+async def test_it_stays_finished_after_a_failed_apply_has_cleared_its_report(kind, status):
+    plane = a_plane(status, kind=kind)
+    async with plane.scheduling():
+        await until(lambda: plane.writes)
+    plane.change("web", {"status": {"aggregatedStatus": [{"clusterName": "a", "applied": False}]}})
+    plane.change("web", {"spec": EVICTED})
+    plane.restart()
+    async with plane.scheduling():
+        await until(lambda: plane.reason() == "JobFinished")
+    assert plane.binding().targets == {}
+
+
+async def test_the_workloads_own_word_is_enough_that_it_is_complete():
+    plane = a_plane(None)
+    plane.add(workload_of(plane.stored(), status=COMPLETE))
+    plane.change("web", {"spec": EVICTED})
+    async with plane.scheduling():
+        await until(lambda: plane.reason() == "JobFinished")
+    assert plane.binding().targets == {}
+
+
+async def test_one_that_is_started_again_is_no_longer_noted_as_finished():
+    plane = a_plane({"state": {"phase": "Failed"}})
+    async with plane.scheduling():
+        await until(lambda: "moorage/finished" in plane.binding().annotations)
+        plane.change("web", {"status": reports(a={"state": {"phase": "Running"}})})
+        await until(lambda: "moorage/finished" not in plane.binding().annotations)
+        plane.change("web", {"spec": EVICTED})
+        await until(lambda: plane.binding().targets == {"b": 2})
 
 
 async def test_one_that_is_evicted_stays_finished_after_its_report_has_gone():

@@ -78,6 +78,7 @@ async def test_an_edit_is_named_by_its_field(change, need, after, cause):
     plane, events = await placed(), Recorder()
     plane.change("web", {"spec": change})
     plane.restart()
+    plane.decider.holds = after != "no cluster"
     await place(plane, recorder=events)
     assert said(plane)[1:] == [("scheduler", need, f"a=2, b=2 -> {after}", cause)]
     assert events[0][2].endswith(f" Change: a=2, b=2 -> {after}, because {cause}.")

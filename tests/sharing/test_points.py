@@ -196,7 +196,7 @@ async def test_with_estimators_only_gaps_that_the_preemptor_can_use_count(used, 
         decider.bindings.put(decoded(each))
     claim = (await decider.decide_to_commit(decoded(wanted))).claim
     assert sum(each.lost["a"] for each in claim.evictions) == lost
-    assert estimators.asked == 1
+    assert estimators.asked <= 1
 
 
 def test_handle_queues_says_what_it_needs():

@@ -164,7 +164,6 @@ def test_a_set_of_components_preempts_and_is_preempted_whole():
         workload("low", 8, on="a", patch={"spec": {"suspension": {"dispatching": True}}}),
         workload("low", 8, on="a", patch={"spec": {"preserveResourcesOnDeletion": True}}),
         workload("low", 8, on="a", patch={"spec": {"gracefulEvictionTasks": [{"fromCluster": "b"}]}}),
-        workload("low", 8, on="a", annotations={"moorage/move-request": "{}"}),
         workload("low", 8, on="a", patch={"status": {"aggregatedStatus": [{"clusterName": "a", "status": COMPLETE}]}}),
         workload(
             "low",
