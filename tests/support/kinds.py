@@ -1,7 +1,7 @@
 """Where objects live on an API server, and CRDs that stand in for Karmada's.
 
 The CRDs check nothing and keep every field. They give what a scheduler relies on: a status subresource, and a
-generation that moves with the spec.
+generation that moves with the spec. That of ResourceBindings also names the fields that tell Karmada's version.
 """
 
 CLUSTERS = "/apis/cluster.karmada.io/v1alpha1/clusters"
@@ -10,6 +10,7 @@ CLUSTER_RESOURCE_BINDINGS = "/apis/work.karmada.io/v1alpha2/clusterresourcebindi
 PROPAGATION_POLICIES = "/apis/policy.karmada.io/v1alpha1/propagationpolicies"
 CLUSTER_PROPAGATION_POLICIES = "/apis/policy.karmada.io/v1alpha1/clusterpropagationpolicies"
 EVENTS = "/api/v1/events"
+BINDING_SCHEMAS = "/openapi/v3/apis/work.karmada.io/v1alpha2"
 
 KARMADA_KINDS = {
     "Cluster": (CLUSTERS, "Cluster"),
@@ -44,19 +45,43 @@ def path_of(target):
     return target if isinstance(target, str) else f"{collection_of(target)}/{target['metadata']['name']}"
 
 
-def definition_of(kind):
-    """The stand-in CRD for one of KARMADA_KINDS."""
-    return definition(kind, *KARMADA_KINDS[kind])
+def definition_of(kind, minor=18):
+    """The stand-in CRD for one of KARMADA_KINDS, as of Karmada 1.`minor`."""
+    fields = {"spec": _binding_spec(minor)} if kind == "ResourceBinding" else {}
+    return definition(kind, *KARMADA_KINDS[kind], **fields)
 
 
-def definition(kind, path, scope):
+def _binding_spec(minor):
+    def since(first, name):
+        return {name: _anything()} if minor >= first else {}
+
+    # Versions 1.15 and 1.16 are told apart only by these words.
+    words = "What one replica needs." if minor >= 16 else "the requirements required by each replica"
+    terms = _anything() | {"items": _anything(affinityName=_anything(), **since(18, "overflowAffinities"))}
+    return _anything(
+        placement=_anything(clusterAffinities=terms),
+        clusters=_anything() | {"items": _anything(name=_anything(), **since(19, "components"))},
+        replicaRequirements=_anything() | {"description": words},
+        **since(15, "components"),
+        **since(17, "workloadAffinityGroups"),
+    ) | {"description": f"A stand-in for Karmada 1.{minor}."}
+
+
+def _anything(**fields):
+    """No type, so that tests can store malformed objects."""
+    return {"x-kubernetes-preserve-unknown-fields": True, "nullable": True, "properties": fields}
+
+
+def definition(kind, path, scope, **fields):
     group, version, plural = path.split("/")[2:]
     served = {
         "name": version,
         "served": True,
         "storage": True,
         "subresources": {"status": {}},
-        "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
+        "schema": {
+            "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True, "properties": fields}
+        },
     }
     if kind.endswith("Binding"):
         served["additionalPrinterColumns"] = [

@@ -25,6 +25,7 @@ import trustme
 
 from tests.support import roles
 from tests.support.kinds import (
+    BINDING_SCHEMAS,
     CLUSTER_RESOURCE_BINDINGS,
     CLUSTERS,
     EVENTS,
@@ -363,6 +364,7 @@ class Plane:
     def _await_karmada_kinds(self):
         if self._karmada:
             eventually(lambda: [self.get(f"{path}?limit=1") for path, _ in KARMADA_KINDS.values()], timeout=60)
+            eventually(lambda: "v1alpha2.ResourceBinding" in str(self.get(BINDING_SCHEMAS)), timeout=60)
 
     def _hang_up(self):
         while self._idle:
