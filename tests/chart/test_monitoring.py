@@ -47,6 +47,8 @@ HEALTHY = {
     series("leader_election_master_status", "karmada-scheduler"): ZERO,
     series("moorage_estimator_member_state", FLEET, cluster="b", state="current"): ONE,
     series("moorage_estimator_member_state", FLEET, cluster="new", state="loading"): f"_x{MINUTES - 5} 1x5",
+    series("moorage_bindings_held", SCHEDULER, reason="volumes"): ZERO,
+    series("moorage_bindings_held", SCHEDULER, reason="no-cluster"): f"0x{MINUTES - 10} 2x9",
     FAILED: f"0+0.1x{MINUTES}",
 }
 
@@ -82,6 +84,11 @@ FAULTS = [
         {"plugin": "Mine"},
     ),
     ({series("moorage_moves_stalled", SCHEDULER): ONE}, "MoorageSafeMoveStalled", {}),
+    (
+        {series("moorage_bindings_held", SCHEDULER, reason="volumes"): ONE},
+        "MoorageWorkloadsHeld",
+        {"reason": "volumes"},
+    ),
     ({CONNECTED: ZERO}, "MoorageEstimatorUnreachable", {"job": DESCHEDULER, "cluster": "a"}),
     ({ANSWERED: None}, "MoorageEstimatorFailing", {"cluster": "a"}),
     (
@@ -168,4 +175,4 @@ def test_the_dashboards_queries_are_valid(tmp_path):
     queries = [target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", [])]
     rules = [{"record": f"q{n}", "expr": query.replace("$__rate_interval", "2m")} for n, query in enumerate(queries)]
     (tmp_path / "rules.yaml").write_text(json.dumps({"groups": [{"name": "dashboard", "rules": rules}]}))
-    assert "SUCCESS: 32 rules" in run("promtool", "check", "rules", tmp_path / "rules.yaml")
+    assert "SUCCESS: 33 rules" in run("promtool", "check", "rules", tmp_path / "rules.yaml")

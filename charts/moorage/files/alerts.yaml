@@ -69,6 +69,14 @@ rules:
     for: 2m
     severity: warning
     summary: "{{ $value }} moves of {{ $labels.job }} make no progress."
+  - alert: MoorageWorkloadsHeld
+    needs: scheduler
+    expr: max by (namespace, job, reason) (moorage_bindings_held{$JOBS}) > 0
+    for: 15m
+    severity: warning
+    summary: >-
+      {{ $labels.job }} keeps {{ $value }} bindings in a cluster against their policy ({{ $labels.reason }}).
+      Run moorage explain, then mend the policy, or accept the loss with the annotation moorage/may-lose.
   - alert: MoorageEstimatorUnreachable
     needs: asking
     expr: min by (namespace, job, cluster) (moorage_estimator_client_up{$JOBS}) == 0

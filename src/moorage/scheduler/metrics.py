@@ -9,6 +9,7 @@ from moorage.kube.workqueue import QueueMetrics
 from moorage.meters import Meters, start_at_zero
 
 MOVE_STATES = ("moving", "waiting", "blocked", "given_up")
+HELD_REASONS = ("volumes", "running-work", "availability", "contents", "no-cluster")
 
 _ATTEMPTS = "Decisions, by whether they will be retried (error) or not (scheduled)."
 _DURATIONS = "Time that a decision and its writes take, without the wait in the queue."
@@ -27,6 +28,9 @@ class SchedulerMetrics:
         self.pending = Meters(registry).gauge("scheduler_pending_bindings", _PENDING, "queue")
         self.served = ours.gauge("bindings_served", "Bindings that name one of this scheduler's profiles.")
         self.assumed = ours.gauge("bindings_assumed", "Bindings with replicas that count before members report them.")
+        self.held = ours.gauge(
+            "bindings_held", "Bindings kept in a cluster against their policy, by what would be lost.", "reason"
+        )
         self.attempts, self.durations = functools.cache(attempts.labels), functools.cache(durations.labels)
         self.incoming, self.writes = functools.cache(incoming.labels), functools.cache(writes.labels)
         self.moves = ours.gauge("moves", "Moves under way, or that hold a workload where it was, by state.", "state")
@@ -35,6 +39,8 @@ class SchedulerMetrics:
         self.move_ends = ends.labels
         start_at_zero(ends, (SAFE_MOVES, DRAIN, "Rebalance", "ViolatedAffinity"), ("finished", "blocked", "given_up"))
         self.queue = QueueMetrics(registry, "scheduler-queue")
+        for reason in HELD_REASONS:
+            self.held.labels(reason).set(0)
         start_at_zero(incoming, ("BindingAdd", "BindingUpdate", "ClusterChanged", "ScheduleAttemptFailure"))
         start_at_zero(attempts, ("scheduled", "error"), ("ReconcileSchedule", "ScaleSchedule"))
         start_at_zero(writes, ("spec", "status"), ("written", "conflict", "failed"))
