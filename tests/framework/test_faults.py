@@ -185,7 +185,7 @@ class Stuck(moorage.Plugin):
     async def pre_filter(self, cycle):
         await asyncio.to_thread(threading.Event().wait)
 
-async def serve(settings, setup, runtime):
+async def serve(versioned, runtime):
     hook = asyncio.create_task(Stuck().pre_filter(None))
     os.kill(os.getpid(), signal.SIGTERM)
     await runtime.stop.wait()

@@ -188,7 +188,7 @@ def test_what_cannot_be_read_is_said(plane, moorage):
     assert "1 to place, 0 to move, 0 unchanged, 1 cannot be placed" in out
     status, out, err = moorage("plan", "--kubeconfig", plane.kubeconfig(credentials={"token": "wrong"}))
     assert (status, out) == (2, "")
-    assert "cannot list clusters: Unauthorized" in err
+    assert "cannot tell Karmada's version: Unauthorized" in err
 
 
 async def test_estimators_are_asked_and_told_of_a_what_ifs_earlier_moves(plane, moorage):

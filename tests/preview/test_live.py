@@ -44,7 +44,7 @@ def plan(moorage, monkeypatch):
 
         def plan(**refusals):
             server.refusals = {plural: iter(statuses) for plural, statuses in refusals.items()}
-            return moorage("plan", "--kubeconfig", "kubeconfig")
+            return moorage("plan", "--kubeconfig", "kubeconfig", "--karmada-version=1.18")
 
         yield plan
         server.shutdown()

@@ -157,7 +157,7 @@ def test_strategies_that_heed_capacity_never_overload_a_cluster_in_a_what_if(run
         (Found(body, Origin("test")) for body in bodies),
         namespace="shop",
         gates=features.feature_gates,
-        karmada=features.karmada_version,
+        karmada=features.followed_version,
         findings=findings,
     )
     drained = scenario.resolve(loaded, drain=("a",), fail=(), scale=(), rebalance=rebalance, namespace="")

@@ -25,7 +25,7 @@ def parse(text: str) -> Version:
     """Raises ValueError, also for a version that is too old."""
     found = re.fullmatch(r"v?([0-9]{1,3})\.([0-9]{1,3})(?:\.[0-9]+(?:[-+][\w.+-]+)?)?", text.strip())
     if not found:
-        raise ValueError(f"expected a version such as {DEFAULT} or v{DEFAULT}.2")
+        raise ValueError(f"expected auto, or a version such as {DEFAULT} or v{DEFAULT}.2")
     version = Version(int(found[1]), int(found[2]))
     if version < OLDEST:
         raise ValueError(f"Karmada {version} is too old; Moorage needs {OLDEST} or later")

@@ -7,11 +7,17 @@ import msgspec
 
 from moorage.api import binding, versions
 from moorage.kube.client import Client
-from moorage.kube.errors import KubeError
+from moorage.kube.errors import ApiError, KubeError
 
 _SCHEMA = "io.karmada.work.v1alpha2.ResourceBinding"
 # The schemas of 1.15 and 1.16 differ only in this description.
 _WORDS_OF_1_15 = "the requirements required by each replica"
+
+_ADVICE = "set --karmada-version (karmada.version in the chart)"
+
+
+class Unknown(Exception):
+    """The server shows no version that Moorage follows. The text says why, and what to do."""
 
 
 async def detect(client: Client) -> versions.Version | None:
@@ -33,8 +39,27 @@ async def detect(client: Client) -> versions.Version | None:
     return versions.OLDEST if _WORDS_OF_1_15 in words else versions.Version(1, 16)
 
 
-async def mismatch(client: Client, configured: versions.Version) -> str | None:
-    """A warning, if the server shows that it has another version."""
+async def require(client: Client) -> versions.Version:
+    """Raises Unknown."""
+    try:
+        found = await detect(client)
+    except KubeError as error:
+        if isinstance(error, ApiError) and error.status == 404:
+            why = "the API server has no schema of ResourceBindings, so it is not that of Karmada or is still starting"
+        else:
+            why = str(error)
+        raise Unknown(f"cannot tell Karmada's version: {why}. Check the kubeconfig, or else {_ADVICE}") from None
+    if found is None:
+        raise Unknown(f"cannot tell Karmada's version from the schema of its ResourceBindings; {_ADVICE}")
+    if found < versions.OLDEST:
+        raise Unknown(f"this Karmada looks older than {versions.OLDEST}. Upgrade it, or if it is newer, {_ADVICE}")
+    return found
+
+
+async def mismatch(client: Client, configured: versions.Version | None) -> str | None:
+    """A warning, if the server shows another version than the one that was named."""
+    if configured is None:
+        return None
     try:
         found = await detect(client)
     except KubeError:
@@ -45,5 +70,5 @@ async def mismatch(client: Client, configured: versions.Version) -> str | None:
         return f"The API server belongs to a Karmada older than {versions.OLDEST}, which Moorage does not support"
     return (
         f"The API server looks like that of Karmada {found}, but decisions follow {configured} and may move workloads. "
-        f"Set --karmada-version={found} (karmada.version in the chart)"
+        f"Set --karmada-version={found} or auto (karmada.version in the chart)"
     )

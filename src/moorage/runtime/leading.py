@@ -17,6 +17,7 @@ from moorage.kube import karmada_version, lease
 from moorage.kube.client import Client
 from moorage.kube.errors import NotLeader
 from moorage.kube.watch import why_not_current
+from moorage.runtime.detected_version import DetectedVersion
 from moorage.runtime.process import Runtime, first_to_end
 
 Work = Callable[[Client], Coroutine[Any, Any, None]]
@@ -29,8 +30,18 @@ class Election(NamedTuple):
     timing: lease.Timing
 
 
-async def run(client: Client, mirror: Mirror, election: Election | None, runtime: Runtime, work: Work) -> None:
-    """Load the caches, take the Lease unless `election` is None, and work. Raises Failure if it is lost."""
+async def run(
+    client: Client,
+    mirror: Mirror,
+    election: Election | None,
+    runtime: Runtime,
+    detected: DetectedVersion | None,
+    work: Work,
+) -> None:
+    """Load the caches, take the Lease unless `election` is None, and work. Raises Failure if it is lost.
+
+    `detected` is None if a flag names Karmada's version.
+    """
     watches, of_metadata, started = mirror.watches(client), mirror.metadata.watches(client), asyncio.Event()
 
     async def loaded() -> None:
@@ -44,6 +55,8 @@ async def run(client: Client, mirror: Mirror, election: Election | None, runtime
         await asyncio.Future()
 
     async def work_when_loaded(writer: Client) -> None:
+        if detected and not await runtime.unless_stopped(detected.confirm()):
+            return
         # A standby may get the Lease while it is still listing again after a restore of etcd.
         if await runtime.unless_stopped(loaded()):
             await work(writer)
@@ -55,13 +68,11 @@ async def run(client: Client, mirror: Mirror, election: Election | None, runtime
         if not await runtime.unless_stopped(mirror.decider.start()):
             return
         started.set()
-        if mismatch := await karmada_version.mismatch(client, mirror.decider.karmada):
+        if not detected and (mismatch := await karmada_version.mismatch(client, mirror.decider.karmada)):
             structlog.get_logger().warning(mismatch)
         gc.freeze()  # Otherwise each full collection walks every module and every cached object.
-        if election:
-            await _as_leader(client, election, runtime, work_when_loaded)
-        else:
-            await work(client)
+        working = _as_leader(client, election, runtime, work_when_loaded) if election else work_when_loaded(client)
+        await (first_to_end([working, detected.watch()]) if detected else working)
 
     runtime.health.add_readiness("caches", lambda: why_not_current(watches))
     await first_to_end([lead(), poll(), *(watch.run() for watch in (*watches.values(), *of_metadata))])

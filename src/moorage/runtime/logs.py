@@ -4,12 +4,15 @@ Everywhere else, `structlog.get_logger()` is all that is needed. structlog write
 library's handlers, because a line for each placement would otherwise cost as much as the decision.
 """
 
+import contextlib
+import contextvars
 import json
 import logging
 import re
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from types import TracebackType
 
 import structlog
@@ -21,6 +24,8 @@ from moorage import errors
 _DEBUG_FROM = 4
 _LIBRARY_DEBUG_FROM = 6
 _NEEDS_NO_QUOTES = re.compile(r'[^\s"=\\]+')
+
+_said = contextvars.ContextVar[set[str] | None]("said", default=None)
 
 
 def configure(verbosity: int | None = None, form: str = "text") -> None:
@@ -37,7 +42,7 @@ def configure(verbosity: int | None = None, form: str = "text") -> None:
         structlog.processors.format_exc_info,
     ]
     structlog.configure(
-        processors=[*enrich, *render],
+        processors=[_drop_repeats, *enrich, *render],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=lambda *_: _StandardError(),
         cache_logger_on_first_use=True,
@@ -53,6 +58,24 @@ def configure(verbosity: int | None = None, form: str = "text") -> None:
     logging.captureWarnings(True)
     sys.excepthook = _log_uncaught
     threading.excepthook = lambda raised: _log_uncaught(raised.exc_type, raised.exc_value, raised.exc_traceback)
+
+
+@contextlib.contextmanager
+def without_repeats(said: set[str]) -> Iterator[None]:
+    """Meanwhile a message that is in `said` is dropped, and any other is added to it."""
+    token = _said.set(said)
+    try:
+        yield
+    finally:
+        _said.reset(token)
+
+
+def _drop_repeats(_logger: object, _method: str, event: EventDict) -> EventDict:
+    if (said := _said.get()) is not None:
+        if (text := str(event.get("event"))) in said:
+            raise structlog.DropEvent
+        said.add(text)
+    return event
 
 
 class _StandardError:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import gc
 import signal
 import sys
@@ -56,15 +57,17 @@ def run(settings: Settings, invocation: Invocation) -> int:
 async def _serve(settings: Settings, invocation: Invocation, say: Callable[[str], None]) -> None:
     from moorage.console import server, sources
     from moorage.console.what_ifs import WhatIfs
-    from moorage.preview.input import files, live, manifests
+    from moorage.preview.input import files, manifests
 
-    setup, findings, plane = settings.deciding.setup(invocation, settings), manifests.Findings(), settings.control_plane
-    written = list(files.read(settings.files, findings))
+    findings, plane = manifests.Findings(), settings.control_plane
     async with contextlib.AsyncExitStack() as cleanup:
+        client, setup = await previewing.set_up(settings, invocation, cleanup)
+        # So that a what-if warns if Karmada has been upgraded since the start.
+        settings = dataclasses.replace(settings, karmada_version=setup.karmada)
+        written = list(files.read(settings.files, findings))
         cleanup.push_async_callback((decider := setup.decider()).close)
         source: sources.ControlPlane | sources.Files
-        if settings.is_live:
-            client = await cleanup.enter_async_context(live.connected(plane.kubeconfig, plane.context))
+        if client:
             source = sources.ControlPlane(plane.context or plane.kubeconfig, client, decider, settings.lease_namespace)
             await cleanup.enter_async_context(source.running())
         else:
@@ -94,7 +97,8 @@ def _answering(settings: Settings, setup: "Setup", written: Sequence["Found"]) -
         findings, what_if = Findings(), previewing.WhatIf(**question._asdict())
         async with contextlib.AsyncExitStack() as cleanup:
             cleanup.enter_context(previewing.rare_garbage_collection())
-            stored = await previewing.connect(settings, None, setup, findings, cleanup)
+            client = await previewing.connect(settings, cleanup)
+            stored = await previewing.fetch(client, settings, None, setup, findings, cleanup)
             state = previewing.load(settings, setup, stored, written, findings)
             scenario = what_if.scenario(state, "")
             return await previewing.answer(

@@ -12,6 +12,7 @@ from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import flag, group
 from moorage.cli.flags.values import Duration
 from moorage.cli.groups import decision_flags, service
+from moorage.cli.groups.detecting import Versioned
 from moorage.cli.groups.estimator_client import EstimatorClient
 
 if TYPE_CHECKING:
@@ -106,9 +107,17 @@ class Configured:
 
 def configure(settings: Settings, invocation: Invocation) -> Configured:
     """Builds no plugin and connects to nothing. Raises UsageError."""
+    return _versioned(settings, invocation).offline
+
+
+def _versioned(settings: Settings, invocation: Invocation) -> Versioned[Settings, Configured]:
     from moorage.descheduler import configuration
 
-    file = configuration.read(settings.config)
+    file = configuration.read(settings.config)  # Once, as it may be a pipe.
+    return Versioned(settings, lambda each: _configure(each, file, invocation))
+
+
+def _configure(settings: Settings, file: "DeschedulerConfiguration", invocation: Invocation) -> Configured:
     stuck = file.strategy(_STUCK)
     if settings.additional_kinds and not stuck:
         raise errors.UsageError(f"--additional-kinds is for {_STUCK}, which {settings.config} does not list")
@@ -130,11 +139,11 @@ def configure(settings: Settings, invocation: Invocation) -> Configured:
 def run(settings: Settings, invocation: Invocation) -> int:
     from moorage.runtime import process
 
-    configured = configure(settings, invocation)
-    return process.run(settings.endpoints.addresses(), lambda runtime: _serve(configured, runtime))
+    versioned = _versioned(settings, invocation)
+    return process.run(settings.endpoints.addresses(), lambda runtime: _serve(versioned, runtime))
 
 
-async def _serve(configured: Configured, runtime: "Runtime") -> None:
+async def _serve(versioned: Versioned[Settings, Configured], runtime: "Runtime") -> None:
     import structlog
 
     from moorage.cli.commands import scheduler
@@ -148,11 +157,15 @@ async def _serve(configured: Configured, runtime: "Runtime") -> None:
     from moorage.runtime import leading
     from moorage.writes.guarded import BindingWriter
 
+    configured = versioned.offline
     settings, names = configured.settings, [each.name for each in configured.file.strategies]
     structlog.get_logger().info("Descheduling", strategies=",".join(names) or "none", dry_run=settings.dry_run)
     api, interval, metrics = settings.api, settings.descheduling_interval, Metrics(runtime.registry, names)
     async with contextlib.AsyncExitStack() as stack:
         client = await stack.enter_async_context(api.connected(runtime))
+        if not (known := await versioned.for_service(client, runtime, configured.setup)):
+            return
+        configured, detected = known
         estimators = None
         if configured.uses_estimators:
             estimators = await stack.enter_async_context(settings.estimators.client(client, runtime.registry))
@@ -165,7 +178,9 @@ async def _serve(configured: Configured, runtime: "Runtime") -> None:
 
         if settings.dry_run:
             dry = configured.parts(decider, estimators, None, metrics, failovers=failovers)
-            await leading.run(client, mirror, None, runtime, lambda _: loop.run_dry(*dry, interval, runtime.stop))
+            await leading.run(
+                client, mirror, None, runtime, detected, lambda _: loop.run_dry(*dry, interval, runtime.stop)
+            )
             return
 
         async def deschedule(fenced: "Client") -> None:
@@ -174,7 +189,7 @@ async def _serve(configured: Configured, runtime: "Runtime") -> None:
             parts = configured.parts(decider, estimators, writer, metrics, failovers=failovers)
             await loop.run(*parts, HandoverWatcher(decider, writer, metrics), writer, recorder, interval, runtime.stop)
 
-        await leading.run(client, mirror, settings.election.election(), runtime, deschedule)
+        await leading.run(client, mirror, settings.election.election(), runtime, detected, deschedule)
 
 
 COMMAND = Command(settings=Settings, run=run, epilogue=decision_flags.plugin_names)

@@ -12,6 +12,7 @@ from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import Flags, argument, flag, group
 from moorage.cli.flags.values import Duration
 from moorage.cli.groups import decision_flags
+from moorage.cli.groups.detecting import Versioned
 from moorage.cli.groups.features import Features
 from moorage.cli.groups.service import Logging
 
@@ -81,10 +82,12 @@ async def _run(settings: Settings, invocation: Invocation) -> int:
     from moorage.preview.input import live
 
     cluster, config = settings.cluster, configuration.read(settings.rehearsal.descheduler_config)
-    decider = settings.rehearsal.setup(invocation, settings).decider()
+    versioned = Versioned(settings, lambda each: each.rehearsal.setup(invocation, each))
     async with contextlib.AsyncExitStack() as stack:
-        stack.push_async_callback(decider.close)
         client = await stack.enter_async_context(live.connected(settings.karmada.kubeconfig, settings.karmada.context))
+        # Lifting the taint decides nothing, so it needs no version.
+        decider = (versioned.offline if settings.undo else await versioned.for_command(client)).decider()
+        stack.push_async_callback(decider.close)
         await stack.enter_async_context(_watching(client, decider, cluster))
         if settings.undo:
             was_there = await taint.put(client, cluster, present=False)

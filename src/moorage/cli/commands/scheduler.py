@@ -8,6 +8,7 @@ from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import Flags, flag, group
 from moorage.cli.flags.values import Duration
 from moorage.cli.groups import decision_flags, service
+from moorage.cli.groups.detecting import Versioned
 from moorage.cli.groups.estimator_client import OptionalEstimatorClient
 
 if TYPE_CHECKING:
@@ -69,11 +70,12 @@ class Settings(service.Service, decision_flags.FileBackedFlags):
 def run(settings: Settings, invocation: Invocation) -> int:
     from moorage.runtime import process
 
-    settings, setup = decision_flags.configure(settings, invocation)
-    return process.run(settings.endpoints.addresses(), lambda runtime: _serve(settings, setup, runtime))
+    versioned = Versioned(settings, lambda each: decision_flags.configure(each, invocation))
+    settings, _ = versioned.offline
+    return process.run(settings.endpoints.addresses(), lambda runtime: _serve(versioned, runtime))
 
 
-async def _serve(settings: Settings, setup: "Setup", runtime: "Runtime") -> None:
+async def _serve(versioned: Versioned[Settings, tuple[Settings, "Setup"]], runtime: "Runtime") -> None:
     import structlog
 
     from moorage.decision.mirror import Mirror
@@ -82,8 +84,12 @@ async def _serve(settings: Settings, setup: "Setup", runtime: "Runtime") -> None
     from moorage.scheduler import loop, metrics
     from moorage.scheduler.shadow.comparing import Shadow
 
+    settings, setup = versioned.offline
     async with contextlib.AsyncExitStack() as stack:
         client = await stack.enter_async_context(settings.api.connected(runtime))
+        if not (known := await versioned.for_service(client, runtime, setup)):
+            return
+        (settings, setup), detected = known
         estimators = None
         if settings.estimators.enable_scheduler_estimator:
             estimators = await stack.enter_async_context(settings.estimators.client(client, runtime.registry))
@@ -97,7 +103,7 @@ async def _serve(settings: Settings, setup: "Setup", runtime: "Runtime") -> None
             if settings.settle_window:
                 structlog.get_logger().warning("--settle-window does nothing in shadow mode")
             comparing = Shadow(decider, mirror, runtime.registry)
-            await leading.run(client, mirror, None, runtime, lambda _: comparing.run(runtime.stop))
+            await leading.run(client, mirror, None, runtime, detected, lambda _: comparing.run(runtime.stop))
             return
 
         api, counts = settings.api, metrics.SchedulerMetrics(runtime.registry)
@@ -109,7 +115,7 @@ async def _serve(settings: Settings, setup: "Setup", runtime: "Runtime") -> None
             runtime.health.add_liveness("progress", scheduler.stuck)
             await scheduler.run(runtime.stop)
 
-        await leading.run(client, mirror, settings.election.election(), runtime, schedule)
+        await leading.run(client, mirror, settings.election.election(), runtime, detected, schedule)
 
 
 def connect_to_estimators(mirror: "Mirror", estimators: "Estimators") -> None:

@@ -64,15 +64,12 @@ async def _once(settings: Settings, invocation: Invocation) -> None:
         # Whatever a plugin prints must not end up in the report.
         cleanup.enter_context(contextlib.redirect_stdout(sys.stderr))
         cleanup.enter_context(previewing.rare_garbage_collection())
-        setup, stored = settings.deciding.setup(invocation, settings), previewing.Stored()
-        if settings.is_live:
-            source = settings.control_plane
-            client = await cleanup.enter_async_context(live.connected(source.kubeconfig, source.context))
+        client, setup = await previewing.set_up(settings, invocation, cleanup)
+        stored = previewing.Stored()
+        if client:
             stored = previewing.Stored(await live.read(client, findings, only_essential=True))
         state = previewing.load(settings, setup, stored, files.read(settings.files, findings), findings)
-        leading = (
-            await leaders.read(client, settings.lease_namespace) if settings.is_live else leaders.in_files(state.leases)
-        )
+        leading = await leaders.read(client, settings.lease_namespace) if client else leaders.in_files(state.leases)
         cleanup.push_async_callback((decider := setup.decider()).close)
         await planner.start(decider, state, datetime.datetime.now(datetime.UTC))
         status = Survey(Index(decider), settings.namespace).whole(leading, settings.resource, "")
@@ -81,16 +78,15 @@ async def _once(settings: Settings, invocation: Invocation) -> None:
 
 
 async def _watch(settings: Settings, invocation: Invocation) -> None:
-    from moorage.preview.input import live
     from moorage.status.live import Live
     from moorage.status.survey import Survey
 
-    source, shown = settings.control_plane, None
+    shown = None
     async with contextlib.AsyncExitStack() as cleanup:
         with contextlib.redirect_stdout(sys.stderr):
-            decider = settings.deciding.setup(invocation, settings).decider()
-            cleanup.push_async_callback(decider.close)
-            client = await cleanup.enter_async_context(live.connected(source.kubeconfig, source.context))
+            client, setup = await previewing.set_up(settings, invocation, cleanup)
+            assert client  # --watch takes no files
+            cleanup.push_async_callback((decider := setup.decider()).close)
             await cleanup.enter_async_context((plane := Live(client, decider, settings.lease_namespace)).running())
             await plane.wait_until_loaded()
         while True:

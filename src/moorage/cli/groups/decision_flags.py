@@ -73,7 +73,7 @@ class DecisionFlags(Flags):
             plugin_dirs=self.plugin_dir,
             classes=invocation.plugins,
             gates=features.feature_gates,
-            karmada=features.karmada_version,
+            karmada=features.followed_version,
             estimators=estimators,
             propagate_empty_workloads=self.enable_empty_workload_propagation,
             preset=self.preset if self.given("preset") else None,

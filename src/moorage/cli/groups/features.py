@@ -31,27 +31,39 @@ def _parse_gates(texts: Sequence[str]) -> tuple[tuple[str, bool], ...]:
     return tuple(named)
 
 
+def _parse_version(text: str) -> versions.Version | None:
+    return None if text.strip() == "auto" else versions.parse(text)
+
+
 _Gates = Annotated[tuple[tuple[str, bool], ...], values.Kind("NAME=BOOL,...", _parse_gates, lambda _: "", many=True)]
-_Version = Annotated[versions.Version, values.Kind("VERSION", values.last(versions.parse))]
+_Version = Annotated[versions.Version | None, values.Kind("VERSION", values.last(_parse_version))]
 
 
 class Features(Flags):
     """A base for the settings of every command that depends on what Karmada does."""
 
     karmada_version: _Version = flag(
-        versions.DEFAULT,
+        None,
         f"The version of your Karmada, from {versions.OLDEST} to {versions.NEWEST}. Decisions follow it. "
-        f"From {versions.PRIORITIES_BY_DEFAULT}, PriorityBasedScheduling is beta and on.",
+        f"From {versions.PRIORITIES_BY_DEFAULT}, PriorityBasedScheduling is beta and on. With auto, a command that "
+        f"decides asks the Karmada API server; without one, and in the estimator, auto is {versions.DEFAULT}. "
+        "Default: auto",
     )
+    """None for `auto`."""
     named_gates: _Gates = flag((), _GATES_HELP, name="feature-gates")
+
+    @property
+    def followed_version(self) -> versions.Version:
+        """The version to follow. Where there is a server, `moorage.cli.groups.detecting` replaces `auto` first."""
+        return self.karmada_version or versions.DEFAULT
 
     @functools.cached_property
     def feature_gates(self) -> frozenset[str]:
         """The gates that are on."""
-        return gates.enabled(dict(self.named_gates), self.karmada_version)
+        return gates.enabled(dict(self.named_gates), self.followed_version)
 
     def warnings(self) -> Iterator[str]:
-        karmada = self.karmada_version
+        karmada = self.followed_version
         if karmada > versions.NEWEST:
             yield f"Karmada {karmada} is newer than this Moorage, which follows {versions.NEWEST}"
         if "WorkloadAffinity" in self.feature_gates and karmada < versions.WORKLOAD_AFFINITY:

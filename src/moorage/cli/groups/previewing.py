@@ -13,6 +13,7 @@ from moorage.cli.flags.command import Invocation
 from moorage.cli.flags.declare import Flags, flag, group
 from moorage.cli.flags.values import Repeated
 from moorage.cli.groups import from_values
+from moorage.cli.groups.detecting import Versioned
 from moorage.cli.groups.estimator_client import OptionalEstimatorClient
 from moorage.cli.groups.features import Features
 from moorage.cli.groups.service import Logging
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from moorage.api.metadata import Observed, Reference
     from moorage.config.setup import Setup
     from moorage.estimator.client.estimators import Estimators
+    from moorage.kube.client import Client
     from moorage.preview.explain.explanation import Explanation
     from moorage.preview.input.files import Found
     from moorage.preview.input.manifests import Findings
@@ -139,12 +141,12 @@ def make_plan(
     from moorage.runtime import loops
 
     async def make() -> Result:
-        setup = settings.deciding.setup(invocation, settings, estimators=settings.estimators.in_use())
         findings = manifests.Findings()
         async with contextlib.AsyncExitStack() as cleanup:
             cleanup.enter_context(rare_garbage_collection())
             # Before any progress is drawn, since a credential plugin may have to ask something.
-            stored = await connect(settings, settings.estimators, setup, findings, cleanup)
+            client, setup = await set_up(settings, invocation, cleanup, estimators=settings.estimators.in_use())
+            stored = await fetch(client, settings, settings.estimators, setup, findings, cleanup)
             progress = cleanup.enter_context(output.progress())
             state = load(settings, setup, stored, files.read(settings.files, findings), findings)
             scenario = settings.what_if.scenario(state, settings.namespace)
@@ -203,23 +205,41 @@ async def answer(
     return answers, explainer.explanations if explainer else {}
 
 
-async def connect(
+async def set_up(
+    settings: Reading, invocation: Invocation, cleanup: contextlib.AsyncExitStack, *, estimators: bool = False
+) -> tuple["Client | None", "Setup"]:
+    """A client, if the settings name a control plane, and the setup for its version of Karmada."""
+    versioned = Versioned(settings, lambda each: each.deciding.setup(invocation, each, estimators=estimators))
+    client = await connect(settings, cleanup)
+    return client, await versioned.for_command(client) if client else versioned.offline
+
+
+async def connect(settings: Reading, cleanup: contextlib.AsyncExitStack) -> "Client | None":
+    """None, unless the settings name a control plane."""
+    if not settings.is_live:
+        return None
+    from moorage.preview.input import live
+
+    source = settings.control_plane
+    return await cleanup.enter_async_context(live.connected(source.kubeconfig, source.context))
+
+
+async def fetch(
+    client: "Client | None",
     settings: Reading,
     asking: OptionalEstimatorClient | None,
     setup: "Setup",
     findings: "Findings",
     cleanup: contextlib.AsyncExitStack,
 ) -> Stored:
-    """Nothing, unless the settings name a control plane."""
-    if not settings.is_live:
+    """Nothing without a client."""
+    if not client:
         return Stored()
     import prometheus_client
 
     from moorage.kube import karmada_version
     from moorage.preview.input import live, manifests
 
-    source = settings.control_plane
-    client = await cleanup.enter_async_context(live.connected(source.kubeconfig, source.context))
     stored = await live.read(client, findings)
     labels = await live.read_metadata(client, setup.metadata_of, findings)
     if mismatch := await karmada_version.mismatch(client, settings.karmada_version):
