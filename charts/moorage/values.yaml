@@ -9,10 +9,11 @@ karmada:
   # The name of Karmada's Helm release, or of the operator's `Karmada` object.
   # @schema name
   name: karmada
-  # `--karmada-version`: 1.15 to 1.19. Decisions follow it, so a wrong one can move workloads at a takeover.
+  # `--karmada-version`: `auto` asks the API server, also after an upgrade of Karmada. Or name one from 1.15 to 1.19;
+  # decisions follow it, so a wrong one can move workloads.
   # @schema version
   # @optional
-  version: "1.18"
+  version: auto
 
 # The namespace of the Leases in the Karmada API server. Empty means `karmada-system`, or with `karmadactl` the
 # release's namespace.
@@ -51,6 +52,11 @@ scheduler:
   schedulerName: default-scheduler
   # `--dry-run`: shadow mode. It compares its decisions with another scheduler's, writes nothing and takes no Lease.
   dryRun: false
+  # `--preset`, of the descheduler too. `default` takes no volume, running Job or namespace away unless its owner accepts
+  # that; `karmada` decides as Karmada does. Empty means `config.preset`, or else `default`.
+  # @schema {enum: ["", default, karmada]}
+  # @optional
+  preset: ""
   # `--plugins`, as a list or a comma string: `*` for the defaults, `Foo` to add one, `-Foo` to remove one.
   # @schema pluginList
   plugins: []

@@ -9,6 +9,7 @@ extraObjects:
     metadata: {name: prices}
     data: {eu-west: "0.04"}
 scheduler:
+  preset: default
   settleWindow: 1500ms
   history: false
   plugins: ["*", SafeMoves, TenantQueues, Preemption, SkipFrozen]

@@ -101,6 +101,9 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 {{- if has $values.schedulerName (include "moorage.schedulerNames" (first .) | fromYamlArray) }}
 - {{ printf "--scheduler-name=%s" $values.schedulerName | replace "$" "$$" | toJson }}
 {{- end }}
+{{- with $values.preset }}
+- --preset={{ . }}
+{{- end }}
 {{- range $flag, $names := dict "plugins" $values.plugins "disable-plugins" $values.disablePlugins }}
 {{- with include "moorage.commaList" $names }}
 - {{ printf "--%s=%s" $flag . | replace "$" "$$" | toJson }}
@@ -166,15 +169,17 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 {{- end }}
 {{- end }}
 
-{{/* Empty for the programs' default, which images without the flag follow too. YAML reads 1.20 as the number 1.2. */}}
+{{/* Empty for auto, the programs' default. YAML reads 1.20 as the number 1.2. */}}
 {{- define "moorage.karmadaVersion" -}}
-{{- $given := .Values.karmada.version | default "1.18" }}
+{{- $given := .Values.karmada.version | default "auto" }}
+{{- if ne (toString $given) "auto" }}
 {{- $version := semver (kindIs "string" $given | ternary $given (printf "%.2f" (float64 $given))) }}
 {{- $minor := printf "%d.%d" $version.Major $version.Minor }}
 {{- if semverCompare "<1.15" $minor }}
 {{- fail (printf "karmada.version is %v, but Moorage needs Karmada 1.15 or later." $given) }}
 {{- end }}
-{{- if ne $minor "1.18" }}{{ $minor }}{{ end }}
+{{- $minor }}
+{{- end }}
 {{- end }}
 
 {{/* Takes a map of feature gates. */}}

@@ -49,6 +49,9 @@
 {{- fail (printf "The chart's flags would override scheduler.config.%s. Use %s instead." $key $instead) }}
 {{- end }}
 {{- end }}
+{{- if and $scheduler.preset $config.preset (ne (toString $scheduler.preset) (toString $config.preset)) }}
+{{- fail (printf "scheduler.preset is %s, but scheduler.config.preset is %s. Set only one." $scheduler.preset $config.preset) }}
+{{- end }}
 {{- if and (ne $scheduler.schedulerName "default-scheduler") (not (has $scheduler.schedulerName (include "moorage.schedulerNames" . | fromYamlArray))) }}
 {{- fail (printf "No profile in scheduler.config is called %s. Name one so, or leave scheduler.schedulerName unset." $scheduler.schedulerName) }}
 {{- end }}

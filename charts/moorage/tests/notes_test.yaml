@@ -11,6 +11,15 @@ tests:
       - matchRegexRaw: {pattern: "karmada-kubeconfig: kubeconfig"}
       - matchRegexRaw: {pattern: No image is published}
 
+  - it: says what to do if Karmada's version cannot be told
+    asserts:
+      - matchRegexRaw: {pattern: "that its API server shows. A pod that cannot tell it stays unready"}
+
+  - it: names a version that was set
+    set: {karmada.version: v1.16.8}
+    asserts:
+      - matchRegexRaw: {pattern: "\n\nDecisions follow Karmada 1.16. If yours is another, set karmada.version=auto.*\n\n"}
+
   - it: gives the command for the kind of installation
     set: {karmada.installMethod: karmadactl, global.imageRegistry: example.com}
     asserts:

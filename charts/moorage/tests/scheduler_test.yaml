@@ -159,6 +159,11 @@ tests:
     asserts:
       - contains: {path: *args, content: --karmada-version=1.16}
 
+  - it: keeps to 1.18 when that is named
+    set: {karmada.version: "1.18"}
+    asserts:
+      - contains: {path: *args, content: --karmada-version=1.18}
+
   - it: does not take the number 1.20 for version 1.2
     set: {karmada.version: 1.20}
     asserts:
