@@ -15,7 +15,7 @@ from tests.support.proxy import Proxy
 
 BOTH = ("scheduler", "descheduler", "controller-manager")
 # What the chart has its own way with. The files are compared by the Secrets behind them.
-OURS = {"kubeconfig", "metrics_bind_address", "health_probe_bind_address", "karmada_version", "v"}
+OURS = {"kubeconfig", "metrics_bind_address", "health_probe_bind_address", "v"}
 FILES = [f"scheduler-estimator-{kind}-file" for kind in ("ca", "cert", "key")]
 
 
@@ -94,7 +94,6 @@ def assert_matches(said, karmada, objects):
     ours = {container_of(each)["name"]: each for each in of_kind("Deployment", taking_over(said, karmada.namespace))}
     assert ours.keys() == objects.keys() & {"scheduler", "descheduler"}
     for component, deployment in ours.items():
-        container_of(objects[component])["command"].append("--karmada-version=1.17")
         assert settings_of(component, deployment) == settings_of(component, objects[component])
 
 
@@ -109,7 +108,7 @@ def test_the_values_give_moorage_the_flags_and_secrets_of_each_method(doctor, me
 
     assert said.status == 0
     named = {"name": name} if method in ("helm", "operator") else {}
-    assert said.values["karmada"] == {"installMethod": method, "version": "1.17", **named}
+    assert said.values["karmada"] == {"installMethod": method, **named}
     assert said.values["scheduler"]["dryRun"] is True
     assert said.values.keys() <= {"karmada", "scheduler", "descheduler", "schedulerEstimator"}
     assert "kubeconfig" not in said.values["scheduler"]
@@ -133,6 +132,8 @@ def test_the_values_give_moorage_the_flags_and_secrets_of_each_method(doctor, me
         ["--disable-scheduler-estimator-in-pull-mode", "--enable-scheduler-estimator=false"],
         [f"--{flag}=" for flag in FILES],
         [f"--{flag}=" for flag in FILES[1:]],
+        ["--karmada-version=auto", "--preset=karmada"],
+        ["--karmada-version=1.17"],
         ["--insecure-skip-estimator-verify", f"--{FILES[0]}="],
     ],
     ids=lambda flags: flags[0],
@@ -221,15 +222,17 @@ def test_it_says_what_it_cannot_carry_over(doctor, flags, status, words):
 @pytest.mark.parametrize(
     ("scheduler", "manager", "version", "status", "words"),
     [
-        ("karmada-scheduler:v1.19.0-rc.0@sha256:" + "0" * 64, "v1.19.0", "1.19", 0, ""),
-        ("karmada-scheduler:v1.20.1", "v1.20.1", "1.20", 0, "newer than this Moorage"),
+        ("karmada-scheduler:v1.19.0-rc.0@sha256:" + "0" * 64, "v1.19.0", None, 0, ""),
+        ("karmada-scheduler:v1.20.1", "v1.20.1", None, 0, "newer than this Moorage"),
         ("karmada-scheduler:v1.16.8", "v1.17.5", "1.16", 0, "the controller manager of 1.17"),
         ("karmada-scheduler:v1.14.2", "v1.14.2", "1.14", 1, "older than 1.15"),
-        ("karmada-scheduler:latest", "latest", None, 1, "does not tell Karmada's version"),
-        ("our-scheduler:v2.3.0", "v1.15.9", "1.15", 0, "is not named as Karmada's image"),
+        ("karmada-scheduler:latest", "latest", None, 0, "does not tell Karmada's version"),
+        ("our-scheduler:v2.3.0", "v1.15.9", None, 0, "is not named as Karmada's image"),
     ],
 )
-def test_the_version_comes_from_karmadas_own_images(doctor, scheduler, manager, version, status, words):
+def test_a_version_is_named_only_when_the_images_differ_or_are_too_old(
+    doctor, scheduler, manager, version, status, words
+):
     objects = Karmada("helm", "fleet", tag=manager).objects()
     container_of(objects["scheduler"])["image"] = scheduler
     said = doctor(objects)

@@ -37,6 +37,7 @@ _OWN: Mapping[str, Mapping[str, tuple[str, object]]] = {
     | {
         "scheduler-name": ("schedulerName", "default-scheduler"),
         "leader-elect-resource-name": ("leaderElection.resourceName", "karmada-scheduler"),
+        "preset": ("preset", ""),
         "plugins": ("plugins", ["*"]),
         "feature-gates": ("featureGates", {}),
         "enable-empty-workload-propagation": ("enableEmptyWorkloadPropagation", False),

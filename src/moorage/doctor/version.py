@@ -12,31 +12,37 @@ _TAG = re.compile(r"v?(\d{1,3})\.(\d{1,3})(?!\d)")
 
 
 def of(karmada: Installation, of_api_server: Version | None, findings: Findings) -> Version | None:
-    """The scheduler's own counts first, since its decisions are the ones to keep."""
+    """The version to name in the values, or None where `auto` will do, which also follows later upgrades.
+
+    The scheduler's own counts first, since its decisions are the ones to keep.
+    """
     scheduler = karmada.scheduler
+    named = scheduler.flag("karmada-version")
     told = {
-        "the scheduler": scheduler.flag("karmada-version") or _of_image(scheduler, "karmada-scheduler"),
+        "the scheduler": named or _of_image(scheduler, "karmada-scheduler"),
         "the API server": of_api_server,
         "the controller manager": _of_image(karmada.controller_manager, "karmada-controller-manager"),
     }
     known = [(source, version) for source, version in told.items() if version]
     if not known:
-        findings.problems.append(
-            f"The image {scheduler.container.image} does not tell Karmada's version, and a wrong one can move "
-            "workloads. Give --karmada-context, or set karmada.version yourself."
+        findings.warnings.append(
+            f"The image {scheduler.container.image} does not tell Karmada's version, so it was not checked. Moorage "
+            "will ask the API server. To check now, give --karmada-context."
         )
         return None
     (first, version), *others = known
+    # An API server of any later version looks like the newest that Moorage knows.
+    differing = [each for each in others if min(each[1], versions.NEWEST) != min(version, versions.NEWEST)]
     findings.warnings += (
-        f"Karmada's parts differ: {first} is of {version}, and {source} of {other}. The values follow {first}."
-        for source, other in others
-        if other != version
+        f"Karmada's parts differ: {first} is of {version}, and {source} of {other}. The values follow {first}; "
+        "remove karmada.version once they agree."
+        for source, other in differing
     )
     if version < versions.OLDEST:
         findings.problems.append(f"This Karmada is older than {versions.OLDEST}, so the chart refuses it. Upgrade it.")
     elif version > versions.NEWEST:
         findings.warnings.append(f"Karmada {version} is newer than this Moorage, which follows {versions.NEWEST}.")
-    return version
+    return version if named or differing or version < versions.OLDEST else None
 
 
 def _of_image(program: Running | None, name: str) -> Version | None:
