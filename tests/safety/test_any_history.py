@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import pytest
 
+from moorage.api import move
 from tests.descheduler.karmada import placed
 from tests.descheduler.world import cluster
 from tests.moves.simulation import DOWN, DRAIN, Simulation
@@ -112,6 +113,10 @@ class Judged(Simulation):
         return reply
 
     def _judge(self, name, old, new, is_preempted):
+        if not move.under_way(old):
+            self.floors[name] = sum(
+                self.running(name).values()
+            )  # A move answers for those that were ready at its start.
         if name not in self.accepted or old.targets == new.targets:
             return
         sort, accepted, story = SORTS[name], self.accepted[name], (name, old.targets, new.targets, self.history[name])
@@ -129,13 +134,10 @@ class Judged(Simulation):
         if is_preempted and "availability" not in accepted:
             assert name != "autoscaled", story
             ready = {each.cluster: each.ready_replicas or 0 for each in old.members}
-            for at in lowered if not self.had_surge(old) else ():
+            for at in lowered if not move.under_way(old) else ():
                 assert new.targets.get(at, 0) >= min(sort.min_available, ready.get(at, 0), old.targets[at]), story
         elif sort.has_replicas and sort.kind != "Job" and "availability" not in accepted:
             self._judge_ready_replicas(name, old, new, story)
-
-    def had_surge(self, binding):
-        return '"proven"' in binding.annotations.get("moorage/move", "")
 
     def _judge_ready_replicas(self, name, old, new, story):
         """By the reports, since no program can know of a pod that has only just become ready."""
@@ -148,7 +150,7 @@ class Judged(Simulation):
         is_moved = any(at not in new.targets or new.targets[at] < min(n, old.replicas) for at, n in ready.items() if n)
         is_only_fewer = all(count <= old.targets.get(at, 0) for at, count in new.targets.items())
         if is_moved and not (is_only_fewer and sum(new.targets.values()) >= old.replicas):
-            assert left >= min(sum(ready.values()), old.replicas), story
+            assert left >= min(sum(ready.values()), old.replicas, self.floors[name]), story
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("LOSS_SEEDS", "40"))))
@@ -161,7 +163,7 @@ async def test_nothing_is_lost_that_was_not_accepted(seed):
 
 async def test_the_histories_do_take_things_away_and_the_judge_sees_a_loss_without_the_check():
     taken = faults = 0
-    for seed in range(8):
+    for seed in range(16):
         world = Judged(seed)
         world.holds = False
         world.restart_scheduler()

@@ -28,9 +28,6 @@ class SchedulerMetrics:
         self.pending = Meters(registry).gauge("scheduler_pending_bindings", _PENDING, "queue")
         self.served = ours.gauge("bindings_served", "Bindings that name one of this scheduler's profiles.")
         self.assumed = ours.gauge("bindings_assumed", "Bindings with replicas that count before members report them.")
-        self.held = ours.gauge(
-            "bindings_held", "Bindings kept in a cluster against their policy, by what would be lost.", "reason"
-        )
         self.attempts, self.durations = functools.cache(attempts.labels), functools.cache(durations.labels)
         self.incoming, self.writes = functools.cache(incoming.labels), functools.cache(writes.labels)
         self.moves = ours.gauge("moves", "Moves under way, or that hold a workload where it was, by state.", "state")
