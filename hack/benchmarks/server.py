@@ -47,7 +47,7 @@ async def for_all(items, action):
 
 
 def store(plane, objects, generation=1):
-    """Put custom resources straight into etcd, status and all: some fifty times faster than creating them."""
+    """Put custom resources or Deployments straight into etcd, status and all: some fifty times faster than creating them."""
     remaining = iter(objects)
     while batch := list(itertools.islice(remaining, 100)):
         plane.etcd("txn", {"success": [{"requestPut": _entry(each, generation)} for each in batch]})
@@ -56,8 +56,9 @@ def store(plane, objects, generation=1):
 def _entry(obj, generation):
     metadata = obj["metadata"]
     group, plural = obj["apiVersion"].partition("/")[0], collection_of(obj).rpartition("/")[2]
+    group = "" if group == "apps" else group  # Kubernetes' own kinds are stored without theirs.
     key = "/".join(filter(None, ["/registry", group, plural, metadata.get("namespace"), metadata["name"]]))
-    uid = str(uuid.uuid5(uuid.NAMESPACE_URL, key))
+    uid = metadata.get("uid") or str(uuid.uuid5(uuid.NAMESPACE_URL, key))
     metadata = metadata | {"uid": uid, "generation": generation, "creationTimestamp": "2026-01-01T00:00:00Z"}
     texts = {"key": key, "value": json.dumps(obj | {"metadata": metadata}, separators=(",", ":"))}
     return {field: base64.b64encode(text.encode()).decode() for field, text in texts.items()}

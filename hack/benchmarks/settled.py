@@ -16,6 +16,7 @@ from moorage.api.binding import HISTORY
 from moorage.framework.answers import Answers
 from tests.support.objects import a_decider, decoded
 from tests.support.plane import CLUSTERS, RESOURCE_BINDINGS, Plane, eventually
+from tests.support.workloads import CLAIM, workload_of
 
 BINDINGS_FOR_EACH_CLUSTER, HEARTBEAT_SECONDS = 20, 10
 WOKEN = ("karmada_scheduler_queue_incoming_bindings_total", {"event": "ClusterChanged"})
@@ -35,6 +36,7 @@ def _measure(plane, count):
     clusters, total = generate.clusters(count), count * BINDINGS_FOR_EACH_CLUSTER
     server.store(plane, clusters)
     server.store(plane, placed(clusters, total))
+    server.store(plane, _workloads(count, total))
     eventually(lambda: plane.get(f"{RESOURCE_BINDINGS}?limit=1")["items"], timeout=600, interval=2)
 
     began = time.monotonic()
@@ -73,6 +75,16 @@ def placed(clusters, total):
         targets = decider.decide_now(binding := decoded(pending), Answers()).targets
         pending["metadata"]["annotations"][HISTORY] = _full_history(binding, targets, number)
         yield generate.as_settled(pending, targets, number)
+
+
+def _workloads(clusters, total):
+    """Each has pod labels of its own, so that no two share their facts. One in ten has a volume."""
+    for number, binding in enumerate(generate.bindings(total, clusters)):
+        workload = workload_of(binding, pod=None if number % 10 else CLAIM)
+        name = workload["metadata"]["name"]
+        labels = {"app.kubernetes.io/name": name, "app.kubernetes.io/instance": f"{name}-prod", "tier": "backend"}
+        workload["spec"]["template"]["metadata"]["labels"] |= labels
+        yield workload
 
 
 def _full_history(binding, targets, number):

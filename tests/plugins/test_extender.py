@@ -111,12 +111,10 @@ def test_the_request_is_the_one_in_the_manual(serve):
     assert server.requests == [("/", documented)]
 
 
-@pytest.mark.parametrize(
-    ("keep", "reason", "targets"), [(False, "NoClusterFit", {}), (True, "Unschedulable", {"a": 2})]
-)
-def test_refusing_every_cluster_takes_the_targets_away_unless_the_reply_keeps_them(serve, keep, reason, targets):
+@pytest.mark.parametrize(("keep", "reason"), [(False, "NoClusterFit"), (True, "Unschedulable")])
+def test_refusing_every_cluster_is_for_lack_of_room_if_the_reply_keeps_the_targets(serve, keep, reason):
     outcome = decide(PLACED, filterURL=serve({"refused": dict.fromkeys("abc", ""), "keepTargets": keep}).url)
-    assert (outcome.reason, outcome.targets) == (reason, targets)
+    assert (outcome.reason, outcome.targets) == (reason, {"a": 2})
     assert "3 cluster(s) were refused by Extender" in outcome.message
 
 

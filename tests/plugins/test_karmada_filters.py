@@ -61,9 +61,13 @@ def test_readiness_alone_keeps_nothing_out():
     assert decide(everywhere(), [cluster("a", ready=False)]).targets == {"a": 1}
 
 
-def test_no_feasible_cluster_takes_the_targets_away_and_counts_the_reasons():
+def test_under_the_preset_no_feasible_cluster_takes_the_targets_away_and_counts_the_reasons():
     clusters = [cluster("a"), cluster("b", taints=["k"]), cluster("c", taints=["k"])]
-    outcome = decide(everywhere(targets={"a": 1}, placement={"clusterAffinity": {"exclude": ["a"]}}), clusters)
+    outcome = decide(
+        everywhere(targets={"a": 1}, placement={"clusterAffinity": {"exclude": ["a"]}}),
+        clusters,
+        flags=["--preset=karmada"],
+    )
     assert (outcome.reason, outcome.targets) == ("NoClusterFit", {})
     assert outcome.message == (
         "0/3 clusters are available: 1 cluster(s) did not match the placement cluster affinity constraint, "

@@ -143,6 +143,9 @@ class Case:
         return any(self.spans(list(filter(self.room, chosen))) for chosen in self.selections(replicas))
 
     def check(self, outcome, replicas):
+        if "where it runs on" in outcome.message:  # A copy that cannot grow is not ended.
+            assert self.strategy == "Duplicated" and 0 < min(outcome.targets.values()) < replicas
+            return False
         assert (outcome.reason == "Success") == self.has_placement(replicas), outcome.message
         assert outcome.reason != "NoClusterFit"
         assert "failed: " not in outcome.message

@@ -47,6 +47,7 @@ def test_what_a_workload_names_goes_with_it_under_propagate_deps(summary):
 def test_a_stored_dependency_follows_the_bindings_that_require_it(summary, moorage):
     web = binding("web", scheduling=DUPLICATED, on={"a": 4})
     web["spec"]["propagateDeps"] = True
+    web["metadata"]["annotations"]["resourcebinding.karmada.io/dependencies"] = '[{"kind":"ConfigMap"}]'
     required = [{"namespace": "shop", "name": "web-deployment", "clusters": [{"name": "a"}]}]
     resource = {"apiVersion": "v1", "kind": "ConfigMap", "namespace": "shop", "name": "settings"}
     settings = thing(

@@ -8,6 +8,7 @@ import pytest
 from tests.descheduler.karmada import placed as placed_binding
 from tests.descheduler.world import cluster
 from tests.moves.test_safe_moves import A, half_way, world_in_a
+from tests.support.workloads import workload_of
 
 SAFE = "--plugins=*,SafeMoves"
 FLEET = [cluster("a"), cluster("b")]
@@ -26,7 +27,10 @@ def test_a_move_is_shown_by_where_it_ends_and_how_it_gets_there(moorage, placed,
 
 
 def test_a_workload_that_would_not_be_surged_is_pointed_out(moorage):
-    assert "moved at once, as Karmada would move it" in moorage("plan", SAFE, *FLEET, edited(kind="StatefulSet")).out
+    stateful = edited(kind="StatefulSet")
+    assert (
+        "moved at once, as Karmada would move it" in moorage("plan", SAFE, *FLEET, stateful, workload_of(stateful)).out
+    )
 
 
 def test_an_edit_that_fits_nowhere_fails_the_plan_and_keeps_the_replicas(moorage):

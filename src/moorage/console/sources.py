@@ -71,7 +71,7 @@ class ControlPlane(Live):
 
     def __init__(self, title: str, client: Client, decider: Decider, lease_namespace: str) -> None:
         entries = _Entries(decider)
-        super().__init__(client, decider, lease_namespace, entries.decode)
+        super().__init__(client, decider, lease_namespace, entries.decode, reads_workloads=True)
         self.mirror.binding_listeners.append(entries.binding_changed)
         self.title = title
         self.state: State = State({}, entries, {}, Readings(), frozenset(), {}, [], False, lambda: self.state)

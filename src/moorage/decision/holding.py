@@ -109,7 +109,8 @@ class Holder:
         if not outgrown or (cycle.placement.spread_constraints and len(after) >= len(present)):
             return decision
         message = f"There is no room for {binding.replicas} replica(s) in {placing.some(outgrown)}, where it runs on."
-        return self._held(dataclasses.replace(decision, threats=()), Failure(Unschedulable.reason, message), after)
+        failure = Failure(Unschedulable.reason, message)
+        return self._held(dataclasses.replace(decision, threats=()), failure, after if binding.evicting else {})
 
     def _held(self, decision: Decision, failure: Failure, wanted: Counts) -> Decision:
         """It keeps every target. It still follows a scale-down, and gets of the `wanted` targets what only adds."""

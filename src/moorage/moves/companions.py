@@ -42,7 +42,8 @@ def runs_in(binding: Binding, cluster: str) -> bool:
 
 
 def _peers(binding: Binding, decider: Decider) -> Iterable[Binding]:
-    return decider.bindings.in_namespace(binding.namespace) if binding.namespace else decider.bindings
+    near = decider.bindings.in_namespace(binding.namespace) if binding.namespace else decider.bindings
+    return (each for each in near if each.key != binding.key)
 
 
 def _same_policy(one: Binding, other: Binding) -> bool:

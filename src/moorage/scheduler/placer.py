@@ -217,6 +217,8 @@ class Placer:
         has_arrived = step.move is None or step.move.goal in (None, placed.targets)
         is_changed = placed.resource_version != binding.resource_version
         again = is_changed and bool(step.decision.partial or (step.decision.move and has_arrived))
+        if failure and failure.reason == WOULD_LOSE and (latest := self._decider.bindings.stored.get(binding.key)):
+            again |= latest.members != binding.members  # A report that came meanwhile has woken nothing.
         claim = step.decision.claim
         return PassResult(placed.generation, retry, again, claim.again_in if claim else None)
 

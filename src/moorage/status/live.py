@@ -23,10 +23,12 @@ class Live:
         decider: Decider,
         lease_namespace: str,
         decode: Callable[[bytes], Binding] = binding_api.decode,
+        *,
+        reads_workloads: bool = False,
     ) -> None:
         self._client, self._lease_namespace = client, lease_namespace
         self.mirror, self.index = Mirror(decider), Index(decider)
-        self._following = Following(client, self.mirror, decode)
+        self._following = Following(client, self.mirror, decode, reads_workloads=reads_workloads)
         self.staleness = self._following.staleness
         self.leaders = leaders.Leaders([])
         self.is_loaded = False
