@@ -14,7 +14,6 @@ limits:
   maxMoving: 5
   maxSurge: 25%
   moveDeadline: 10m
-  maxShiftPercent: 25
 exclude:
   namespaces: [kube-system, "payments-*"]
   workloads:

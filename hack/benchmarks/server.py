@@ -47,7 +47,7 @@ async def for_all(items, action):
 
 
 def store(plane, objects, generation=1):
-    """Put custom resources or Deployments straight into etcd, status and all: some fifty times faster than creating them."""
+    """Put objects straight into etcd, status and all: some fifty times faster than creating them."""
     remaining = iter(objects)
     while batch := list(itertools.islice(remaining, 100)):
         plane.etcd("txn", {"success": [{"requestPut": _entry(each, generation)} for each in batch]})

@@ -39,8 +39,8 @@ class Settings(Flags):
     deployment: str = flag("", "The Deployment of Karmada's scheduler, if there are several.", placeholder="NAME")
     karmada_context: str = flag(
         "",
-        "The context of the Karmada API server, to check that bindings are guarded, and to tell the version if no "
-        "image tag does.",
+        "The context of the Karmada API server, to check that bindings are guarded, and its version against the "
+        "images'.",
         placeholder="NAME",
     )
     logging: Logging = group()
