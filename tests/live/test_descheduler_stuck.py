@@ -9,6 +9,7 @@ from tests.descheduler.running import await_rounds
 from tests.descheduler.world import cluster
 from tests.support.estimators import EXPIRED, Certificates, await_ready, node, pod, service, start_estimator, workload
 from tests.support.plane import EVENTS, eventually
+from tests.support.workloads import workload_of
 
 ROLE = Path(__file__).parents[2] / "deploy" / "descheduler-role.yaml"
 QUICKLY = ("--descheduling-interval=100ms", "--cool-down=0")
@@ -39,7 +40,7 @@ def test_stuck_replicas_of_a_deployment_and_a_stateful_set_go_to_another_member(
     servers = {"east": member, "west": plane}
     estimators = [join(plane, server, name, *certificates.server_flags()) for name, server in servers.items()]
     bindings = [strand(member, "Deployment", "web"), strand(member, "StatefulSet", "store")]
-    plane.create(*bindings, *yaml.safe_load_all(ROLE.read_text()))
+    plane.create(*map(workload_of, bindings), *bindings, *yaml.safe_load_all(ROLE.read_text()))
     for estimator in estimators:
         await_ready(estimator)
     plane.moorage("scheduler", "--leader-elect=false", "--enable-scheduler-estimator", *certificates.client_flags())

@@ -79,12 +79,12 @@ def test_the_descheduler_makes_the_recorded_write_and_the_scheduler_follows(plan
 
     # Karmada keeps no history.
     quickly = ("--descheduling-interval=200ms", "--cool-down=0", "--leader-elect=false", "--history=false")
-    descheduler = plane.moorage("descheduler", *quickly, *certificates.client_flags())
+    descheduler = plane.moorage("descheduler", "--preset=karmada", *quickly, *certificates.client_flags())
     eventually(lambda: targets(plane.get(before)) != targets(before), timeout=60)
     await_rounds(descheduler)
     assert comparable(plane.get(before)) == comparable(after)
 
-    start(plane, "--enable-scheduler-estimator", *certificates.client_flags())
+    start(plane, "--preset=karmada", "--enable-scheduler-estimator", *certificates.client_flags())
     eventually(lambda: sum(targets(plane.get(before)).values()) == before["spec"]["replicas"], timeout=60)
     await_rounds(descheduler, 5)
     assert targets(plane.get(before)) == {"east-1": 1, "europe-1": 8}

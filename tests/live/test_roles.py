@@ -33,7 +33,9 @@ def test_the_harness_starts_a_scheduler_that_cannot_take_another_lease(plane):
         ("create", "clusters/proxy.cluster.karmada.io", "", set()),
         ("get", "secrets", "", set()),
         ("create", "events", "", {"scheduler", "descheduler"}),
-        ("list", "pods", "", {"estimator"}),
+        ("list", "nodes", "", {"estimator"}),
+        ("list", "deployments.apps", "", {"scheduler", "shadow", "descheduler", "drain", "estimator"}),
+        ("patch", "deployments.apps", "", set()),
         ("delete", "pods", "", set()),
     ],
 )

@@ -89,7 +89,7 @@ def test_plan_explain_and_a_snapshot_name_what_is_held_and_what_is_accepted(plan
     plane.create(cluster("east"), cluster("west"))
     propagated(plane, "db", {"pod": CLAIM})
     propagated(plane, "scratch", {"pod": CLAIM, "may_lose": "volumes"})
-    live, saved = f"--kubeconfig={plane.kubeconfig}", tmp_path / "fleet.yaml"
+    live, saved = f"--kubeconfig={plane.kubeconfig()}", tmp_path / "fleet.yaml"
     assert moorage("snapshot", live, saved)[0] == 0
     assert "image" not in json.dumps(yaml.safe_load(saved.read_text())), "it keeps facts, and no workload"
     for source in (live, f"--filename={saved}"):

@@ -88,8 +88,9 @@ async def shield(predictor: Predictor, reduction: Proposal, cause: str) -> Propo
     one, or fall back to the next affinity term.
     """
     binding, decider = reduction.binding, predictor.decider.as_karmada()
-    # The replicas that it takes back do not run, but they would start elsewhere without their volumes.
-    predictor.require_harmless(binding, reduction.targets, Cause(cause, is_surged=False))
+    if predictor.decider.holds:
+        # The replicas that it takes back do not run, but they would start elsewhere without their volumes.
+        predictor.require_harmless(binding, reduction.targets, Cause(cause, is_surged=False))
     staying = {name: count for name, count in reduction.targets.items() if count and name in decider.clusters.clusters}
     if not staying or not predictor.can_predict(binding):
         return reduction
