@@ -1,6 +1,6 @@
 """What the members' reports prove. None is dated, so each is compared with what its cluster was given."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
@@ -33,6 +33,17 @@ def ready(binding: Binding, clusters: Mapping[str, Cluster]) -> dict[str, int]:
         if (count := min(each.ready_replicas or 0, binding.targets.get(each.cluster, 0))) > 0
         if is_up(clusters.get(each.cluster))
     }
+
+
+def in_order_of_worth(binding: Binding, clusters: Iterable[Cluster]) -> tuple[dict[str, int], dict[str, int]]:
+    """Its replicas in those of these clusters that are not down, and of them the ones that are ready or may be."""
+    up, members = {each.name: binding.targets[each.name] for each in clusters if not each.down}, by_cluster(binding)
+    if not has_ready_count(binding) or not any(each.ready_replicas for each in members.values()):
+        return up, up
+    counts = {
+        name: (each.ready_replicas or 0) if each.has_status else up.get(name, 0) for name, each in members.items()
+    }
+    return up, {name: min(count, counts.get(name, 0)) for name, count in up.items()}
 
 
 def may_serve(binding: Binding, cluster: str) -> bool:

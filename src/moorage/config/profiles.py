@@ -16,10 +16,11 @@ from moorage.config.registry import BUILT_IN, Registration, Registry
 from moorage.config.resolve import resolve_profiles
 from moorage.config.scheduler_config import SchedulerConfiguration
 from moorage.config.setup import Setup
+from moorage.decision import rules
 from moorage.schema.config_file import ConfigFile
 from moorage.schema.faults import Fault, InvalidConfiguration
 
-_SHARING_GATES = frozenset({"PriorityBasedScheduling", "SchedulingOvercommitProtection"})
+_SHARING_GATES = frozenset({"PriorityBasedScheduling", rules.OVERCOMMIT})
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,8 @@ class Choices:
     classes: Sequence[type]
     """Plugins that were passed in code."""
     gates: frozenset[str]
+    named_gates: frozenset[str]
+    """Those that were named, whether on or off."""
     karmada: Version
     estimators: bool
     propagate_empty_workloads: bool
@@ -45,7 +48,8 @@ class Choices:
 def resolve(choices: Choices, file: ConfigFile[SchedulerConfiguration] | None, faults: Sequence[Fault] = ()) -> Setup:
     """Raises UsageError with every fault, those in `faults` included. A fault with a path is one of the file."""
     found, remarks, profiles = list(faults), list[Fault](), []
-    registry = _registry(choices)
+    is_karmadas = (choices.preset or (file and file.value.preset)) == "karmada"
+    registry = _registry(choices, mends=not is_karmadas)
     try:
         defaults = registry.defaults(choices.plugins, choices.disable_plugins, warn)
     except InvalidConfiguration as error:
@@ -56,6 +60,7 @@ def resolve(choices: Choices, file: ConfigFile[SchedulerConfiguration] | None, f
             file.value.profiles if file else (),
             registry,
             [profile_config.PluginEntry(name) for name in defaults],
+            named=choices.plugins,
             default_name=choices.scheduler_name,
             warn=remarks.append,
             whole=file is None or file.is_sound,
@@ -70,15 +75,19 @@ def resolve(choices: Choices, file: ConfigFile[SchedulerConfiguration] | None, f
         warn(file.locate(remark) if file and remark.path else remark.text)
     gates = choices.gates | _SHARING_GATES if any(each.shares_capacity for each in profiles) else choices.gates
     kinds = [Kind(each.api_version, each.kind, each.resource) for each in file.value.metadata_of] if file else []
-    preset, may_lose = choices.preset or (file and file.value.preset) or "default", file.value.may_lose if file else ()
-    return Setup(registry, profiles, gates, choices.karmada, choices.propagate_empty_workloads, kinds, preset, may_lose)
+    in_force = set() if is_karmadas else {rules.HOLD, rules.BEND, *(name for each in profiles for name in each.implied)}
+    if not (is_karmadas or rules.OVERCOMMIT in gates | choices.named_gates):
+        in_force.add(rules.OVERCOMMIT)
+        gates |= {rules.OVERCOMMIT}
+    propagates, may_lose = choices.propagate_empty_workloads, file.value.may_lose if file else ()
+    return Setup(registry, profiles, gates, choices.karmada, propagates, kinds, frozenset(in_force), may_lose)
 
 
 def warn(text: str) -> None:
     structlog.get_logger().warning(text)
 
 
-def _registry(choices: Choices) -> Registry:
+def _registry(choices: Choices, *, mends: bool) -> Registry:
     found = discovery.installed(warn)
     for directory in dict.fromkeys(choices.plugin_dirs):
         try:
@@ -90,7 +99,8 @@ def _registry(choices: Choices) -> Registry:
     replaced = [each.name for each in built_in.BUILT_IN if each.gives_way and each.name in origins]
     for name in replaced:
         warn(f"plugin {name} ({origins[name]}) takes the place of the built-in plugin of that name")
-    own = (each for each in _built_in(choices.gates, estimators=choices.estimators) if each.name not in replaced)
+    ours = _built_in(choices.gates, estimators=choices.estimators, mends=mends)
+    own = (each for each in ours if each.name not in replaced)
     return Registry(discovery.combined([*own, *passed], found, warn))
 
 
@@ -110,12 +120,13 @@ def _enabled_despite_the_flag(choices: Choices, written: SchedulerConfiguration)
                     yield Fault(path, f"{entry.name} stays on: --disable-plugins changes only the defaults")
 
 
-def _built_in(gates: frozenset[str], *, estimators: bool) -> Iterator[Registration]:
+def _built_in(gates: frozenset[str], *, estimators: bool, mends: bool) -> Iterator[Registration]:
     for each in built_in.BUILT_IN:
         needs = f"--feature-gates={each.gate}=true" if each.gate and each.gate not in gates else ""
         if each.asks_estimators and not estimators:
             needs = "--enable-scheduler-estimator"
-        yield Registration(each.name, each.load, BUILT_IN, each.on_by_default, each.core, needs, each.asks_estimators)
+        is_on = each.on_by_default and (mends or not each.mends)
+        yield Registration(each.name, each.load, BUILT_IN, is_on, each.core, needs, each.asks_estimators, each.mends)
 
 
 def _passed_in_code(classes: Sequence[type]) -> Iterator[Registration]:

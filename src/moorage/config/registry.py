@@ -27,6 +27,8 @@ class Registration:
     needs: str = ""
     """A setting that is off, without which the plugin cannot be used."""
     asks_estimators: bool = False
+    mends: bool = False
+    """A built-in plugin that only the default preset has on."""
     rivals: tuple["Registration", ...] = ()
     """Other plugins that were found under the same name."""
 
@@ -95,7 +97,7 @@ class Registry:
             if fault := self.unknown(name):
                 faults.append(f"{flag}: {fault}")
             elif enable:
-                on[name] = None
+                on[name] = on.pop(name, None)
                 if needs := self.registration(name).needs:
                     warn(f"{flag}: {name} stays off without {needs}")
             elif self.registration(name).core:
@@ -104,7 +106,9 @@ class Registry:
                 on.pop(name, None)
         if faults:
             raise InvalidConfiguration(faults)
-        usual = [each.name for each in self if each.on_by_default and each.name in on]
+        named = {name for _, name, _ in steps}
+        in_place = (each for each in self if each.on_by_default and not (each.mends and each.name in named))
+        usual = [each.name for each in in_place if each.name in on]
         return [name for name in dict.fromkeys([*usual, *on]) if not self.registration(name).needs]
 
 

@@ -1,7 +1,7 @@
 """From a written profile to the ordered plugins of each extension point, by kube-scheduler's rules."""
 
 import collections
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from moorage.config import arguments, profile_config
 from moorage.config.profile_config import PluginEntry, PluginSet, ProfileConfig
@@ -18,13 +18,15 @@ def resolve_profiles(
     registry: Registry,
     defaults: Sequence[PluginEntry],
     *,
+    named: Collection[str] = (),
     default_name: str,
     warn: Callable[[Fault], None],
     whole: bool = True,
 ) -> list[ResolvedProfile]:
     """Raises `InvalidConfiguration` with the faults of all profiles. `warn` hears of settings without effect.
 
-    `whole` is False when faulty parts were left out of `written`, so that what it lacks proves nothing.
+    `named` are those of the `defaults` that a flag names. `whole` is False when faulty parts were left out of
+    `written`, so that what it lacks proves nothing.
     """
     faults: list[Fault] = []
     profiles: list[ResolvedProfile] = []
@@ -37,7 +39,7 @@ def resolve_profiles(
             faults.append(Fault((*path, "schedulerName"), f"{name!a} has a blank or invisible character"))
         elif any(name == earlier.scheduler_name for earlier in written[:number]):
             faults.append(Fault((*path, "schedulerName"), f"an earlier profile is also named {name!r}"))
-        profiles.append(_Resolver(profile, path, registry, faults, warn, whole).resolve(name, defaults))
+        profiles.append(_Resolver(profile, path, registry, faults, warn, whole).resolve(name, defaults, named))
     if whole:
         faults += _queue_sort_faults(written, profiles)
     if faults:
@@ -68,11 +70,18 @@ class _Resolver:
         self._whole = whole
         self._sets = profile.plugins.by_point()
         self._types: dict[str, plugin.PluginType] = {}
+        self._implied: frozenset[str] = frozenset()
 
-    def resolve(self, scheduler_name: str, defaults: Sequence[PluginEntry]) -> ResolvedProfile:
+    def resolve(
+        self, scheduler_name: str, defaults: Sequence[PluginEntry], flagged: Collection[str]
+    ) -> ResolvedProfile:
         self._check_entries({entry.name for entry in defaults})
-        everywhere = _merge(defaults, self._sets["multiPoint"])
+        unnamed = {each.name for each in self._registry if each.mends}.difference(flagged)
+        # One that the file names runs where the file has it, as it does under either preset.
+        moved = unnamed.intersection(entry.name for entry in self._sets["multiPoint"].enabled)
+        everywhere = _merge([entry for entry in defaults if entry.name not in moved], self._sets["multiPoint"])
         written = [entry.name for each in self._sets.values() for entry in each.enabled]
+        self._implied = frozenset(unnamed.intersection(entry.name for entry in everywhere).difference(written))
         for entry in everywhere:
             if entry.name not in written:
                 self._load(entry.name, None)
@@ -84,8 +93,11 @@ class _Resolver:
         for doubt in dict.fromkeys(doubt for name in args for doubt in self._types[name].doubts):
             self._warn(Fault((), doubt))
         registrations = {name: self._registry.registration(name) for name in args}
-        karmadas = {name for name, each in registrations.items() if each.origin == BUILT_IN and each.on_by_default}
-        return ResolvedProfile(scheduler_name, points, args, self._types, frozenset(karmadas))
+        mending = frozenset(name for name, each in registrations.items() if each.mends)
+        usual = frozenset(
+            name for name, each in registrations.items() if each.origin == BUILT_IN and each.on_by_default
+        )
+        return ResolvedProfile(scheduler_name, points, args, self._types, usual - mending, mending, self._implied)
 
     def _fault(self, field: FieldPath | None, text: str) -> None:
         self._faults.append(Fault((*self._path, *field) if self._path and field else (), text))
@@ -141,7 +153,8 @@ class _Resolver:
             *(entry for entry in written.enabled if entry.name not in candidate_names and self._serves(entry, point)),
         ]
         if point in ("select", "postFilter", "bind"):
-            entries.sort(key=lambda entry: self._types[entry.name].cls.last_resort)
+            # The first to answer wins, so what was chosen goes before what merely is on.
+            entries.sort(key=lambda entry: (self._types[entry.name].cls.last_resort, entry.name in self._implied))
         return [Weighted(entry.name, (entry.weight or 1) if point == "score" else 1) for entry in entries]
 
     def _serves(self, entry: PluginEntry, point: str) -> bool:
@@ -158,7 +171,7 @@ class _Resolver:
         if len(namers := [entry.name for entry in points["queueOf"]]) > 1:
             self._fault(("plugins", "queueOf"), f"only one plugin can name the queues, not {', '.join(namers)}")
         for point in POINTS:
-            if POINTS[point].needed and not points[point] and not may_lack:
+            if POINTS[point].needed and {each.name for each in points[point]} <= self._implied and not may_lack:
                 self._fault(("plugins", point), f"a {point} plugin is needed, and none is enabled")
 
     def _arguments(self, named: Sequence[str]) -> dict[str, plugin.Args | None]:

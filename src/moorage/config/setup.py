@@ -21,7 +21,7 @@ class Setup:
     karmada: Version
     propagate_empty_workloads: bool
     metadata_of: Sequence[Kind] = ()
-    preset: str = "default"
+    rules: frozenset[str] = frozenset()
     may_lose: Sequence[MayLose] = ()
 
     def without_estimators(self) -> "Setup":
@@ -36,7 +36,7 @@ class Setup:
             karmada=self.karmada,
             propagate_empty_workloads=self.propagate_empty_workloads,
             metadata_of=self.metadata_of,
-            preset=self.preset,
+            rules=self.rules,
             may_lose=self.may_lose,
             estimators=estimators,
             timings=timings,

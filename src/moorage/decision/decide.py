@@ -35,7 +35,7 @@ class _Pause:
 
 
 class MoveWrite(NamedTuple):
-    """What a step of a move writes together with its targets."""
+    """What a step of a move, or a decision that falls short, writes together with its targets."""
 
     annotations: Mapping[str, str | None]
     tasks: Sequence[Mapping[str, Any]] = ()
@@ -83,19 +83,25 @@ class Decision:
             found.append(Notice(threats.LOSS_ACCEPTED, accepted))
         return list(dict.fromkeys(found))
 
+    @property
+    def annotations(self) -> Mapping[str, str | None]:
+        """Those to write with its targets."""
+        return self.move.annotations if self.move else {}
+
 
 def decide(
     binding: Binding,
     fleet: Fleet,
     profile: Profile,
     answers: Answers,
+    instead: Placement | None = None,
     *,
     tracing: bool = False,
     with_capacity: bool = False,
     restriction: Restriction | None = None,
 ) -> Decision:
     """Raises `Pending` when an async hook has to be asked first, or to pause. Ask, and call again with `answers`."""
-    placement, fault = binding.placement, need.fault(binding)
+    placement, fault = instead or binding.placement, need.fault(binding)
     if fault or placement is None:
         message = f"the binding is invalid: {fault or 'spec.placement: is missing'}"
         return Decision(binding, (), None, Failure(outcomes.SchedulingError.reason, message, is_fault=True))

@@ -6,18 +6,19 @@ import contextvars
 import copy
 import dataclasses
 import functools
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from typing import Literal
 
 import msgspec
 
-from moorage.api import jobs, sets, versions
+from moorage.api import jobs, sets, spread, versions
 from moorage.api.binding import Binding, Key
 from moorage.api.metadata import Kind
 from moorage.api.resources import Component
-from moorage.decision import decide, holding, need, partial, patches
+from moorage.decision import bending, decide, holding, need, partial, patches
 from moorage.decision.bindings import BindingStore
 from moorage.decision.decide import Decision
+from moorage.decision.rules import BEND, HOLD, OVERCOMMIT
 from moorage.decision.sharing import post_filter
 from moorage.decision.sharing.state import Sharing
 from moorage.decision.sharing.trials import Context
@@ -25,7 +26,6 @@ from moorage.fleet import division
 from moorage.fleet.store import FleetStore
 from moorage.framework import outcomes
 from moorage.framework.answers import Answers
-from moorage.framework.cycle import column
 from moorage.framework.failures import Failure
 from moorage.framework.handle import Bindings, Estimators, Services
 from moorage.framework.hooks import Pending, Question
@@ -42,13 +42,14 @@ Contend = Literal["no", "hold", "evict"]
 """How far the postFilter plugins may go for a binding that finds no room."""
 
 
-async def _ask(question: Question) -> None:
+async def ask_at_once(question: Question) -> None:
     await question.ask()
 
 
-def _may_begin_a_move(decision: Decision) -> bool:
+def _may_need_room_for_a_surge(decision: Decision) -> bool:
     targets, held = decision.targets or {}, decision.binding.targets
-    return bool(decision.attempts[-1].run.move_rules and division.surplus(held, targets))
+    attempt = decision.attempts[-1]
+    return bool(attempt.run.move_rules and attempt.cycle.minds_capacity and division.surplus(held, targets))
 
 
 class Decider:
@@ -62,7 +63,7 @@ class Decider:
         karmada: versions.Version,
         propagate_empty_workloads: bool = False,
         metadata_of: Sequence[Kind] = (),
-        preset: str = "default",
+        rules: frozenset[str] = frozenset(),
         may_lose: Sequence[MayLose] = (),
         estimators: Estimators | None = None,
         timings: FrameworkMetrics | None = None,
@@ -73,12 +74,12 @@ class Decider:
         self.ledger = self.clusters.ledger
         self.bindings = BindingStore()
         self.workloads, self._acceptance = WorkloadStore(metadata_of), Acceptance(may_lose)
-        self.holds = preset != "karmada"
-        """Whether plain decisions are checked for losses. The descheduler's moves and preemptions always are."""
+        self.rules = rules
+        """What is in force only because of the default preset: `moorage.decision.rules`, and plugins by name."""
         self.on_wake: Callable[[str, Sequence[Key] | None], None] = lambda _scheduler_name, _keys: None
         """Told of each `handle.wake`."""
         self.has_estimators = estimators is not None
-        self.protects_from_overcommit = "SchedulingOvercommitProtection" in gates
+        self.protects_from_overcommit = OVERCOMMIT in gates
         # Overlays share the plugins, whose handles must show whichever of them is deciding.
         self._deciding = deciding = contextvars.ContextVar("deciding", default=self)
         services = Services(
@@ -103,16 +104,25 @@ class Decider:
     def overlay(self) -> "Decider":
         """For asking "what if": whatever is put into it or supposed in it, this decider stays as it is."""
         other = copy.copy(self)
-        other.clusters, other.bindings = self.clusters.overlay(), self.bindings.overlay()
-        other.ledger = other.clusters.ledger
+        other.take_clusters(self.clusters.overlay())
+        other.bindings = self.bindings.overlay()
         other.sharing = self.sharing and Sharing(other, self.sharing)
         return other
 
-    def as_karmada(self) -> "Decider":
-        """For predicting a scheduler that may be Karmada's. All else is shared with this one."""
-        other = copy.copy(self)
-        other.holds = False
+    def take_clusters(self, clusters: FleetStore) -> None:
+        self.clusters, self.ledger = clusters, clusters.ledger
+
+    def as_karmada(self, but: Collection[str] = ()) -> "Decider":
+        """Without the default's rules, `but` for these. All else is shared with this one."""
+        other, dropped = copy.copy(self), self.rules.difference(but)
+        other.rules = self.rules - dropped
+        other.protects_from_overcommit &= OVERCOMMIT not in dropped
+        other.profiles = {name: each.without(each.implied & dropped) for name, each in self.profiles.items()}
         return other
+
+    @property
+    def holds(self) -> bool:
+        return HOLD in self.rules
 
     @property
     def check(self) -> Check:
@@ -130,30 +140,7 @@ class Decider:
         """What its annotation `moorage/finished` should be."""
         return jobs.note(binding, is_complete=self.workloads.of(binding).facts.is_complete) if binding.is_job else None
 
-    async def recheck(self, binding: Binding, *, was_woken: bool = False, ask: Ask = _ask) -> need.Need:
-        """`assess`, and for a settled binding that is in doubt, a run of the filters.
-
-        Only what a plugin beyond Karmada's has against a target unsettles it: Karmada's leave a placed binding alone.
-        """
-        found, profile = self.assess(binding), self.profiles[binding.scheduler_name]
-        is_edited = binding.observed_generation != binding.generation or not binding.observed_generation
-        has_failed = binding.scheduled is not None and not binding.is_scheduled
-        was_woken |= has_failed and bool(self.workloads.metadata_of)  # perhaps under an earlier leader
-        if found is not need.Need.SETTLED or not (was_woken or (is_edited and self._wants_recheck(binding))):
-            return found
-        checked = await self.decide(binding, ask=ask, restriction=Restriction({}, binding.targets))
-        theirs = {hook.plugin_name for hook in profile.hooks["filter"] if not hook.is_karmadas}
-        for attempt in checked.attempts[:1]:
-            cycle = attempt.cycle
-            refused = (each.clusters for plugin, each in attempt.trace.refusals if plugin in theirs)
-            is_outgrown = (cycle.held < column(cycle.fleet, binding.targets)).any()
-            if is_outgrown or any((each & cycle.current).any() for each in refused):
-                return need.Need.UNSUITED
-            if attempt.failure and attempt.failure.is_fault and has_failed:
-                return need.Need.UNSUITED  # It has failed before, and nothing shows that it is well now.
-        return found
-
-    def _wants_recheck(self, binding: Binding) -> bool:
+    def wants_recheck(self, binding: Binding) -> bool:
         token = self._deciding.set(self)
         try:
             return self.profiles[binding.scheduler_name].wants_recheck(self.as_seen(binding))
@@ -181,7 +168,7 @@ class Decider:
         *,
         tracing: bool = False,
         with_capacity: bool = False,
-        ask: Ask = _ask,
+        ask: Ask = ask_at_once,
         given: Answers | None = None,
         restriction: Restriction | None = None,
         contend: Contend = "no",
@@ -211,7 +198,12 @@ class Decider:
                 self._deciding.reset(token)
 
     async def decide_to_commit(
-        self, binding: Binding, *, ask: Ask = _ask, restriction: Restriction | None = None, with_capacity: bool = False
+        self,
+        binding: Binding,
+        *,
+        ask: Ask = ask_at_once,
+        restriction: Restriction | None = None,
+        with_capacity: bool = False,
     ) -> Decision:
         """The hooks around a write may read capacity, and by then it is too late to wait for an estimate."""
         with_capacity |= not self.profiles[binding.scheduler_name].commits_as_karmada
@@ -233,35 +225,34 @@ class Decider:
         view, profile = self._as_it_is_for(binding.key), self.profiles[binding.scheduler_name]
         token = self._deciding.set(view)
         try:
-            decision = decide.decide(
+            run = functools.partial(
+                decide.decide,
                 self.as_seen(binding),
                 view.clusters.current(),
                 profile,
-                given,
                 tracing=tracing,
                 with_capacity=with_capacity,
                 restriction=restriction,
             )
+            decision, clusters = run(given), self.clusters.clusters
+            is_asked, is_new = bool(restriction and restriction.by), not restriction or restriction.goal is None
+            may_bend = BEND in self.rules and is_new and not is_asked
+            if may_bend and decision.failure and not decision.failure.is_fault:
+                decision = bending.in_fewer_groups(decision, clusters, given, run)
             if decision.failure and not decision.failure.is_fault and restriction is None:
                 decision = self._contend(decision, decision.failure, given, contend)
                 decision = partial.with_what_fits(decision, profile.pipeline, given)
-            is_checked = self.holds or (restriction is not None and restriction.by)
-            if is_checked and holding.may_take_away(decision) and not (restriction and restriction.goal is not None):
-                again = functools.partial(
-                    decide.decide,
-                    decision.binding,
-                    view.clusters.current(),
-                    profile,
-                    given.of_second_try,
-                    tracing=tracing,
-                    with_capacity=with_capacity,
-                )
+            if (self.holds or is_asked) and is_new and holding.may_take_away(decision):
+                again = functools.partial(run, given.of_second_try)
                 decision = holding.Holder(self.check, again, self._admits).checked(decision, restriction)
+            is_spread = binding.placement is not None and binding.placement.spread_constraints
+            if is_new and not decision.failure and (is_spread or spread.ANNOTATION in binding.annotations):
+                decision = bending.noted(decision, clusters, may_note=may_bend)
             if (components := self.target_components(binding)) is not None:
                 decision = dataclasses.replace(decision, components=components)
             if (
                 not decision.failure
-                and (with_capacity or _may_begin_a_move(decision))
+                and (with_capacity or _may_need_room_for_a_surge(decision))
                 and patches.changes_spec(decision)
             ):
                 decision.attempts[-1].estimate()

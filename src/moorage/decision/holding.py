@@ -1,7 +1,7 @@
 """What becomes of a decision that would lose something: another that loses nothing, or the targets that it has."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Protocol
 
 from moorage import placing
@@ -87,7 +87,7 @@ class Holder:
     def _staying(self, decision: Decision, cause: Cause, given: Restriction) -> Decision | None:
         """The decision if it may not leave its clusters. None if that would pass over what an edit asks for."""
         binding, present = decision.binding, self.check.present(decision.binding)
-        if (fewer := _at_most_its_replicas(binding, present)) != present:
+        if (fewer := _at_most_its_replicas(binding, self.check)) != present:
             running = {name: count for name, count in fewer.items() if count}
             is_all = not (cause.is_edit or sharing.is_duplicated(binding))
             return dataclasses.replace(decision, targets=running) if is_all else None
@@ -115,7 +115,7 @@ class Holder:
     def _held(self, decision: Decision, failure: Failure, wanted: Counts) -> Decision:
         """It keeps every target. It still follows a scale-down, and gets of the `wanted` targets what only adds."""
         binding = decision.binding
-        kept = _at_most_its_replicas(binding, self.check.present(binding))
+        kept = _at_most_its_replicas(binding, self.check)
         more = surplus(wanted, kept) if binding.is_counted else {name: 0 for name in wanted if name not in kept}
         if binding.is_counted and not sharing.is_duplicated(binding):
             lacking = binding.replicas - sum(kept.values())
@@ -134,16 +134,16 @@ class Holder:
         )
 
 
-def _at_most_its_replicas(binding: Binding, present: Counts) -> dict[str, int]:
-    """Those that are not ready go first."""
+def _at_most_its_replicas(binding: Binding, check: Check) -> dict[str, int]:
+    """Those that do not serve go first."""
+    present = check.present(binding)
     if not binding.is_counted:
         return dict.fromkeys(present, 0)
     if sharing.is_duplicated(binding):
         return {name: min(count, binding.replicas) for name, count in present.items()}
-    kept, members = dict(present), reports.by_cluster(binding)
-    ready = {name: each.ready_replicas or 0 for name, each in members.items()}
-    candidates: Sequence[Mapping[str, int]] = (surplus(present, ready), kept)
-    for among in candidates:
+    kept = dict(present)
+    for worth in (*reports.in_order_of_worth(binding, map(check.clusters.__getitem__, present)), {}):
+        among = surplus(kept, worth)
         if (too_many := min(sum(kept.values()) - binding.replicas, sum(among.values()))) > 0:
             for name, count in by_name(too_many, among).items():
                 kept[name] -= count

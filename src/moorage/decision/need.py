@@ -21,6 +21,7 @@ class Need(enum.Enum):
     TARGET_LEAVING = "one of its clusters is leaving"
     UNPLACED = "it has not been placed"
     UNSUITED = "one of its clusters no longer suits it"
+    SPREAD_UNMET = "it runs in fewer groups than its policy asks"
 
     SETTLED = "it is placed as its policy asks"
     FINISHED = "it has finished, and would run again in another cluster"

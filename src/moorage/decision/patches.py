@@ -7,11 +7,12 @@ from typing import Any
 
 import msgspec
 
-from moorage.api import applied, jobs, wire
+from moorage.api import applied, jobs, spread, wire
 from moorage.api.binding import OUR_PRODUCER, Binding
 from moorage.api.resources import Component
 from moorage.decision import decide
 from moorage.fleet.fleet import Fleet
+from moorage.framework import failures
 from moorage.framework.failures import Failure
 
 Patch = dict[str, Any]
@@ -123,7 +124,7 @@ def status_patch(binding: Binding, report: Report, *, generation: int, now: date
     """`binding` is the latest copy, and `generation` the one that holds the targets the report is about."""
     status: Patch = {}
     failure, old = report.failure, binding.scheduled
-    wanted = ("False", failure.reason, failure.message) if failure else ("True", "Success", SUCCESS)
+    wanted = ("False", failure.reason, failure.message) if failure else ("True", "Success", _success(binding))
     if old is None or (old.status, old.reason, old.message) != wanted:
         since = old.last_transition_time if old and old.status == wanted[0] else ""
         status["conditions"] = _with_condition(binding, *wanted, since=since or wire.timestamp(now))
@@ -136,6 +137,11 @@ def status_patch(binding: Binding, report: Report, *, generation: int, now: date
         if report.stamp or not (binding.is_scheduled or failure) or binding.last_scheduled_time is None:
             status["lastScheduledTime"] = wire.timestamp(now)
     return {"status": status} if status else None
+
+
+def _success(binding: Binding) -> str:
+    unmet = binding.annotations.get(spread.ANNOTATION)
+    return f"{SUCCESS} But {failures.text(unmet)}." if unmet else SUCCESS
 
 
 def differs_only_in_figures(binding: Binding, failure: Failure) -> bool:

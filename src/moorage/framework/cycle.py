@@ -80,6 +80,14 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
         """In a `pre_filter` hook that is not async: of equal clusters, the one with the lower number goes first."""
         self._run.tie_order = self._checked(order)
 
+    def shed_idle_first(self) -> None:
+        """In a `pre_filter` hook that is not async: scale down in clusters that are down, then unready replicas."""
+        self._run.sheds_idle_first = True
+
+    def place_as_karmada(self, plugin: object) -> None:
+        """In a filter that is not async: its select and assign hooks will only skip, or return what `placing` gives."""
+        self._run.as_karmada += (id(plugin),)
+
     def allow_partial(self) -> None:
         """In a `pre_filter` hook that is not async: if the divided replicas do not all fit, add those that do."""
         self._run.allows_partial = True
@@ -99,11 +107,13 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
     @property
     def workload(self) -> Metadata:
         """Of the object that the binding propagates. If they are not known, reading this ends the decision."""
+        self._run.trace.labels_read = True
         return self._run.metadata.of_workload(self.binding)
 
     @property
     def namespace(self) -> Metadata:
         """The same of its namespace; empty for an object that has none."""
+        self._run.trace.labels_read = True
         return self._run.metadata.of_namespace(self.binding)
 
     @property
@@ -239,6 +249,10 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
 
 def tie_order(cycle: Cycle) -> Ints | None:
     return cycle._run.tie_order
+
+
+def sheds_idle_first(cycle: Cycle) -> bool:
+    return cycle._run.sheds_idle_first
 
 
 def note_weights(cycle: Cycle, weights: Ints) -> None:

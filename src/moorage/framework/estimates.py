@@ -130,8 +130,8 @@ class Estimates:
             run.trace.notes += each.notes
         ledger, key = cycle.fleet.capacity.ledger, cycle.binding.key
         if run.allows_partial and (ledger.is_partial(key) or "SchedulingOvercommitProtection" not in run.gates):
-            # Until the pods exist, an estimator would offer the room that the last part took again. Only one that has
-            # the gate itself deducts what it is sent, and we cannot tell which has.
+            # Until the pods exist, an estimator would offer the room that the last part took again. Karmada's deducts
+            # what it is sent only if it has the gate itself, and we cannot tell which has.
             added = column(cycle.fleet, ledger.added(key))
             replicas = np.maximum(replicas - added, np.minimum(replicas, 0))
         if unasked.any():

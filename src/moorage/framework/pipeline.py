@@ -67,7 +67,7 @@ class Pipeline:
         self._metadata, self._propagate_empty_workloads = metadata, propagate_empty_workloads
         self._caller = calls.Caller(timings)
         self.estimates = Estimates(hooks["estimate"], self._caller)
-        self._places_as_karmada = all(hook.is_karmadas for hook in (*hooks["select"], *hooks["assign"]))
+        self._placers = {id(hook.plugin) for hook in (*hooks["select"], *hooks["assign"]) if not hook.is_karmadas}
         self.minds_capacity = any(hook.plugin.minds_capacity for hook in hooks["filter"])
         self._normalizers = {hook: hook.companion() for hook in hooks["score"]}
 
@@ -200,7 +200,8 @@ class Pipeline:
 
     def _may_ask_few(self, run: Run, cycle: Cycle) -> bool:
         """Only Karmada's selection and division are known to say which clusters' room they rest on."""
-        is_plain = self._places_as_karmada and run.bounds is None and run.steers is None and run.free is None
+        is_plain = run.bounds is None and run.steers is None and run.free is None
+        is_plain &= self._placers.issubset(run.as_karmada)
         # Until Webster's method, each share depended on the sum of all clusters' room.
         return is_plain and cycle.fleet.karmada >= versions.WEBSTER_DIVISION
 

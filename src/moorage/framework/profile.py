@@ -29,6 +29,10 @@ class ResolvedProfile:
     types: Mapping[str, plugin.PluginType]
     karmadas: frozenset[str]
     """The built-in plugins that do what Karmada's scheduler does."""
+    mending: frozenset[str] = frozenset()
+    """Those that the default preset adds."""
+    implied: frozenset[str] = frozenset()
+    """Those of them that nobody has named."""
 
     @property
     def shares_capacity(self) -> bool:
@@ -37,7 +41,7 @@ class ResolvedProfile:
     def without(self, plugins: Collection[str]) -> "ResolvedProfile":
         args = {name: given for name, given in self.args.items() if name.partition("/")[0] not in plugins}
         points = {point: [each for each in entries if each.name in args] for point, entries in self.points.items()}
-        return dataclasses.replace(self, points=points, args=args)
+        return dataclasses.replace(self, points=points, args=args, implied=self.implied.difference(plugins))
 
 
 class Profile:
@@ -76,9 +80,15 @@ class Profile:
             propagate_empty_workloads=propagate_empty_workloads,
             timings=timings,
         )
-        stages = {POINTS[point].stage for point, each in by_point.items() if not all(hook.is_karmadas for hook in each)}
-        self.decides_as_karmada = "decide" not in stages
-        """Whether a cluster's labels matter only where a placement names them."""
+        usual = resolved.karmadas | resolved.mending
+        stages = {
+            POINTS[point].stage for point, each in by_point.items() if {hook.plugin_name for hook in each} - usual
+        }
+        self.is_usual = "decide" not in stages
+        """Only a preset's plugins decide. They read no label that a placement does not name, and refuse no cluster
+        outright for its capacity."""
+        self.implied = resolved.implied
+        self._reduced: dict[frozenset[str], Profile] = {}
         self.commits_as_karmada = "commit" not in stages
         """Whether nothing but the write itself happens between a decision and its targets being stored."""
         sharers = {hook.plugin_name for point in ("queueOf", "postFilter") for hook in by_point[point]}
@@ -132,6 +142,16 @@ class Profile:
             except BaseException as error:
                 self.caller.failure(hook, error)
         return []
+
+    def without(self, names: frozenset[str]) -> "Profile":
+        """For asking what the other plugins would do alone. They are the same instances."""
+        if names and names not in self._reduced:
+            resolved = self._resolved.without(names)
+            built = {name: self.plugins[name] for name in resolved.args}
+            self._reduced[names] = Profile(
+                resolved, self._services, propagate_empty_workloads=self._propagates, built=built
+            )
+        return self._reduced.get(names, self)
 
     def with_also(self, name: str, extra: plugin.PluginType) -> "Profile":
         """For asking what one more plugin would do. The others are the same instances."""

@@ -60,6 +60,8 @@ class Trace:
     assignments: list[tuple[Hook, Mapping[str, int]]] = dataclasses.field(default_factory=list)
     rounded_weights: Ints | None = None
     """Those of a division in which Karmada 1.15 leaves ties to chance."""
+    labels_read: bool = False
+    """Whether a plugin has read the metadata of the workload or its namespace."""
     notes: list[str] = dataclasses.field(default_factory=list)
     notices: list[Notice] = dataclasses.field(default_factory=list)
 
@@ -93,6 +95,9 @@ class Run:
     is_exact: bool = False
     most_held: Ints | None = None
     tie_order: Ints | None = None
+    sheds_idle_first: bool = False
+    as_karmada: tuple[int, ...] = ()
+    """The ids of the plugins that have said that they place as Karmada does."""
     allows_partial: bool = False
     free: Ints | None = None
     rests_on: Mask | None = None

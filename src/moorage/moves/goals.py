@@ -24,7 +24,6 @@ from moorage.moves.steps import Step, Stepper
 from moorage.safety import overlap, threats
 
 NOT_SURGED = "MoveNotSurged"
-_NO_RECORD = MoveWrite({records.MOVE: None})
 _LONG_AGO = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -79,8 +78,9 @@ class _Pass:
         is_blocked = decision.failure is not None and decision.failure.reason == NoClusterFit.reason
         if decision.partial or not self._clusters or (not is_blocked and (decision.failure or goal == binding.targets)):
             return Step.of(decision)
-        is_over = records.MOVE in binding.annotations and goal is not None and decision.move is None
-        plain = Step.of(dataclasses.replace(decision, move=_NO_RECORD) if is_over else decision)
+        is_over = records.MOVE in binding.annotations and goal is not None and not (decision.failure and decision.move)
+        no_record = MoveWrite({**decision.annotations, records.MOVE: None})
+        plain = Step.of(dataclasses.replace(decision, move=no_record) if is_over else decision)
         goal = {} if is_blocked or goal is None else goal
         if rules is None or not risk.takes_running(binding, goal, self._clusters):
             return plain

@@ -137,8 +137,8 @@ class Stepper:
                 obstacles.append(f"{name} is not ready")
             elif name in outdated:
                 obstacles.append(f"{name} still reports replicas from before the move")
-            elif cycle is None:
-                room[name] = UNLIMITED
+            elif cycle is None or not cycle.minds_capacity:
+                room[name] = UNLIMITED  # The cluster may grow for pods that wait, and their readiness is the proof.
             else:
                 try:
                     owed = at.targets.get(name, 0) - self.binding.targets.get(name, 0)
@@ -177,7 +177,9 @@ class Stepper:
         applies = self.is_new and decision is not None and not decision.failure
         is_change = targets != binding.targets or (applies and applied.differs(binding))
         attempts = decision.attempts if decision and is_change and not decision.failure else ()
-        write = MoveWrite(_annotations(kept), tasks, applies, move.goal)
+        write = MoveWrite(
+            {**(decision.annotations if decision and applies else {}), **_annotations(kept)}, tasks, applies, move.goal
+        )
         committed = Decision(binding, attempts, targets, components=self.decider.target_components(binding), move=write)
         # Each stamp could end a WorkloadRebalancer's request that is on its way, so the steps between make none.
         stamp = (applies and (is_change or binding.is_fresh)) or (has_arrived and is_change)

@@ -10,7 +10,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from moorage import Candidates, Cycle, Ints, Mask, Strategy, Unschedulable
-from moorage.framework.cycle import column
+from moorage.api import reports
+from moorage.framework.cycle import column, sheds_idle_first
 from moorage.framework.failures import Unmet
 from moorage.placing import _weights, _words
 
@@ -18,9 +19,18 @@ from moorage.placing import _weights, _words
 def is_steered(cycle: Cycle) -> bool:
     """Whether the binding's replicas are divided, and a plugin has a say in how."""
     strategy = cycle.placement.strategy
-    if not (cycle.is_bounded or (strategy is not Strategy.STATIC_WEIGHT and cycle.preference is not None)):
-        return False
-    return is_divided(cycle)
+    is_scored = strategy is not Strategy.STATIC_WEIGHT and cycle.preference is not None
+    return bool(cycle.is_bounded or is_scored or worth_keeping(cycle)) and is_divided(cycle)
+
+
+def worth_keeping(cycle: Cycle) -> list[Ints]:
+    """What a scale-down takes only after all else, for each stage of it. Empty if all replicas are worth the same."""
+    binding = cycle.binding
+    if not (sheds_idle_first(cycle) and sum(binding.targets.values()) > binding.replicas and keeps_replicas(cycle)):
+        return []
+    present = cycle.fleet.at(cycle.current)
+    stages = (as_column(cycle, each) for each in reports.in_order_of_worth(binding, present))
+    return [each for each in stages if each.any() and (each < cycle.held).any()]
 
 
 def is_divided(cycle: Cycle) -> bool:
@@ -91,18 +101,22 @@ class _Division:
 
     def _settle(self, among: Mask, replicas: int) -> Ints:
         counts = self._start * among
-        missing = replicas - int(counts.sum())
-        if missing:
-            slack = (self._room() - counts if missing > 0 else counts - self._least) * among
-            left = abs(missing)
-            for level in self._levels(slack > 0, best_first=missing > 0):
-                step = min(left, int(slack[level].sum()))
-                changed = self._grown(level, step, slack * level) if missing > 0 else self._shrunk(level, step)
-                counts[level] = changed[level]
-                left -= step
-                if not left:
-                    break
+        if (missing := replicas - int(counts.sum())) > 0:
+            slack = (self._room() - counts) * among
+            for level, step in self._steps(slack, missing, best_first=True):
+                counts[level] = self._grown(level, step, slack * level)[level]
+        for worth in (*worth_keeping(self._cycle), self._least) if missing < 0 else ():
+            start, floor = counts.copy(), np.minimum(np.maximum(worth, self._least), counts)
+            for level, step in self._steps(start - floor, int(start.sum()) - replicas, best_first=False):
+                counts[level] = self._shrunk(level, step, start, floor)[level]
         return counts
+
+    def _steps(self, slack: Ints, left: int, *, best_first: bool) -> Iterator[tuple[Mask, int]]:
+        """Each level in turn, with as many of the replicas as its slack allows."""
+        for level in self._levels(slack > 0, best_first=best_first):
+            if step := min(left, int(slack[level].sum())):
+                yield level, step
+                left -= step
 
     def _levels(self, among: Mask, *, best_first: bool) -> Iterator[Mask]:
         badness = np.zeros(len(among), np.int64)
@@ -129,8 +143,8 @@ class _Division:
         kept = self._kept
         return kept + self._divide(clusters, replicas - int(kept[level].sum()), weights, start - kept, room - kept)
 
-    def _shrunk(self, level: Mask, removed: int) -> Ints:
-        cycle, start, least = self._cycle, self._start, self._least
+    def _shrunk(self, level: Mask, removed: int, start: Ints, least: Ints) -> Ints:
+        cycle = self._cycle
         clusters = self._selected.named(cycle.binding.targets).within(level)
         replicas = int(start[level].sum()) - removed
         if self._strategy is Strategy.STATIC_WEIGHT:
@@ -159,6 +173,8 @@ class _Division:
         cycle = self._cycle
         if staying := int(np.minimum(counts, self._kept).sum()):
             cycle.note(f"{staying} replica(s) stay where they are")
+        if worth_keeping(cycle):
+            cycle.note("replicas go first from clusters that are down, and then those that are not ready")
         if self._preference is not None and (counts != self._start).any():
             how = "are filled in order of" if self._strategy is Strategy.AGGREGATED else "weigh their room times their"
             scores = _words.by_cluster(cycle, self._preference, self._selected.mask)

@@ -11,6 +11,8 @@ class BuiltIn(NamedTuple):
     name: str
     module: str
     on_by_default: bool = True
+    mends: bool = False
+    """It is on by default and is not Karmada's, so the preset `karmada` leaves it off."""
     core: bool = False
     gate: str = ""
     asks_estimators: bool = False
@@ -38,7 +40,7 @@ BUILT_IN = (
     BuiltIn("DefaultSelector", "spread.default_selector", core=True),
     BuiltIn("DefaultAssigner", "karmada.default_assigner", core=True),
     BuiltIn("DefaultBinder", "karmada.default_binder", core=True),
-    BuiltIn("TopologySpread", "spread.topology_spread", on_by_default=False),
+    BuiltIn("TopologySpread", "spread.topology_spread", mends=True),
     BuiltIn("CapacityFit", "capacity_fit", on_by_default=False),
     BuiltIn("ReplicaLimits", "replica_limits", on_by_default=False),
     BuiltIn("ClusterProperty", "cluster_property", on_by_default=False),
@@ -46,14 +48,14 @@ BUILT_IN = (
     BuiltIn(
         "HoldUnavailable",
         "hold_unavailable",
-        on_by_default=False,
+        mends=True,
         gives_way=True,
         remedy="sends no replicas where they cannot start",
     ),
     BuiltIn(
         "ExactCapacity",
         "exact_capacity",
-        on_by_default=False,
+        mends=True,
         gives_way=True,
         remedy="counts what Karmada's estimate misses",
     ),
@@ -65,10 +67,8 @@ BUILT_IN = (
         gives_way=True,
         remedy="places the replicas that fit",
     ),
-    BuiltIn(
-        "FairTies", "fair_ties", on_by_default=False, gives_way=True, remedy="spreads ties evenly over equal clusters"
-    ),
-    BuiltIn("SafeMoves", "safe_moves", on_by_default=False, gives_way=True),
+    BuiltIn("FairTies", "fair_ties", mends=True, gives_way=True, remedy="spreads ties evenly over equal clusters"),
+    BuiltIn("SafeMoves", "safe_moves", mends=True, gives_way=True),
     BuiltIn("Preemption", "preemption.plugin", on_by_default=False, gives_way=True),
     BuiltIn("TenantQueues", "queues.plugin", on_by_default=False, gives_way=True),
     BuiltIn("ClusterExpression", "external.cluster_expression", on_by_default=False),

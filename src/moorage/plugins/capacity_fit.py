@@ -11,6 +11,7 @@ class CapacityFit(Plugin):
     """Caps static weights by what each cluster can hold, and refuses clusters too full for a Duplicated workload."""
 
     minds_capacity = True
+    treats_alike = True
 
     def filter_fleet(self, cycle: Cycle) -> list[Bounds | Refusal]:
         bounds = Bounds(_REASON, within_capacity=True)

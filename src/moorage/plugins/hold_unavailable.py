@@ -8,16 +8,25 @@ _REASON = "cluster(s) could not start more replicas"
 
 
 class HoldUnavailable(Plugin):
-    """Gives no more replicas to clusters that are down, tainted or suspended. A suspended one keeps its share."""
+    """Gives no more replicas to clusters that are down, tainted or suspended. A suspended one keeps its share.
+
+    A scale-down takes the replicas that do not serve before those that do.
+    """
 
     treats_alike = True
+
+    def pre_filter(self, cycle: Cycle) -> None:
+        cycle.shed_idle_first()
 
     def filter_fleet(self, cycle: Cycle) -> Bounds | None:
         binding, fleet = cycle.binding, cycle.fleet
         if not binding.is_counted or cycle.placement.strategy in (None, Strategy.DUPLICATED):
             return None
+        down = fleet.cached(HoldUnavailable, lambda: fleet.where(lambda cluster: cluster.down))
+        if not (binding.targets or (down & cycle.feasible).any()):
+            return None
         states = {
-            "down": fleet.cached(HoldUnavailable, lambda: fleet.where(lambda cluster: cluster.down)),
+            "down": down,
             "tainted": _tainted_targets(cycle),
             "suspended": _suspended(cycle),
         }
@@ -32,7 +41,7 @@ class HoldUnavailable(Plugin):
 
     def pre_score(self, cycle: Cycle) -> None:
         """Bounds do not hold against scaling to zero, and Karmada deletes a suspended copy whose target is gone."""
-        if not cycle.binding.replicas and cycle.stays.any():
+        if not cycle.binding.replicas and cycle.is_bounded and cycle.stays.any():
             names = [each.name for each in cycle.fleet.at(cycle.stays & cycle.feasible)]
             if names and cycle.binding.dispatch_suspended:
                 raise Unschedulable(f"Dispatching is suspended, so the replicas on {placing.some(names)} stay.")

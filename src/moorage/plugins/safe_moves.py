@@ -6,6 +6,8 @@ from moorage import Cycle, MoveRules, Plugin
 class SafeMoves(Plugin):
     """Takes ready replicas from a healthy cluster only as their replacements become ready."""
 
+    treats_alike = True
+
     def __init__(self, args: MoveRules) -> None:
         self._rules = args
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 
+from moorage.api import spread
 from moorage.api.affinity import Affinity
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
@@ -29,11 +30,12 @@ class ClusterChanges:
         self._changed = after.where(lambda new: _filtered_fields(earlier[new.name]) != _filtered_fields(new))
         self._relabelled = after.where(lambda new: _other_fields(earlier[new.name]) != _other_fields(new))
         self._roomier = roomier
+        self._pairs = {new.name: (old, new) for old, new in changed if old and old is not new}
         self._verdicts: dict[Hashable, bool] = {}
         self.leaving = {new.name for old, new in changed if new.terminating and not (old and old.terminating)}
 
     def affect(self, binding: Binding, *, waiting: bool, plain: bool) -> bool:
-        """`waiting`: its last decision failed, `plain`: only Karmada's plugins run."""
+        """`waiting`: its last decision failed, `plain`: only what its placement names is read of a cluster."""
         api = (binding.resource.api_version, binding.resource.kind)
         alike = (binding.verbatim.placement, binding.observed_term, binding.is_fresh, api, waiting, plain)
         verdict = self._verdicts.get(alike)
@@ -41,11 +43,18 @@ class ClusterChanges:
             matter = self._changed | (self._after.serving(*api) > self._before.serving(*api))
             if self._roomier:
                 matter[:] = True
-            if not plain:
+            constraints = binding.placement.spread_constraints if binding.placement else ()
+            if not plain or any(each.label for each in constraints):
                 matter |= self._relabelled
             affinities = _affinities(binding, waiting=waiting)
             verdict = self._verdicts[alike] = any(self._touch(each, matter) for each in affinities)
         return verdict
+
+    def regroup(self, binding: Binding) -> bool:
+        """Whether one of its targets is in other groups of its spread than before."""
+        constraints = binding.placement.spread_constraints if binding.placement else ()
+        pairs = filter(None, map(self._pairs.get, binding.targets)) if constraints else ()
+        return any(spread.groups(by, [old]) != spread.groups(by, [new]) for old, new in pairs for by in constraints)
 
     def _touch(self, affinity: Affinity, matter: Mask) -> bool:
         before, after = self._before.matching(affinity), self._after.matching(affinity)

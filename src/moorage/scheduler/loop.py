@@ -89,6 +89,7 @@ class Scheduler:
             slots=self._slots,
             limiter=self._limiter,
             waiting=self._triggers.waiting,
+            doubts=self._triggers.doubts,
             moves=self._moves,
             metrics=metrics,
             on_decided=self._end_turn,
@@ -105,7 +106,7 @@ class Scheduler:
     async def run(self, stop: asyncio.Event) -> None:
         """Returns after `stop`, once the writes in flight have ended."""
         triggers = self._triggers
-        wakes = Wakes(self._mirror, triggers.unsettled, self._wake_for_plugins)
+        wakes = Wakes(self._mirror, triggers.unsettled, triggers.plugins_ask)
         self._mirror.workloads.on_change, self._decider.on_wake = wakes.metadata_changed, wakes.plugin_asked
         self._mirror.workloads.on_other_facts = triggers.facts_changed
         self._mirror.binding_listeners += (
@@ -116,7 +117,7 @@ class Scheduler:
         self._decider.ledger.on_release = triggers.room_freed
         self._decider.ledger.on_revision = functools.partial(triggers.room_freed, lasting=False)
         self._mirror.on_relisted = triggers.binding_relisted
-        if not all(profile.decides_as_karmada for profile in self._decider.profiles.values()):
+        if not all(profile.is_usual for profile in self._decider.profiles.values()):
             partial.resume(self._decider.bindings.stored.values(), self._decider.ledger, time.time(), time.monotonic())
         admitting = self._begin_sharing()
         self._publish_gauges()
@@ -130,6 +131,7 @@ class Scheduler:
                         triggers.queue_everything(),
                         triggers.follow_clusters(),
                         triggers.follow_room(),
+                        triggers.follow_spreads(),
                         self._tidy(),
                         self._dispatch(),
                         *admitting,
@@ -159,11 +161,6 @@ class Scheduler:
             for waiter in waiters:
                 self._queue.add(waiter.key)
         return [admissions.run(), *admissions.sweeps()]
-
-    def _wake_for_plugins(self, key: Key) -> None:
-        self._metrics.incoming("BindingUpdate").inc()
-        self._placer.woken.add(key)
-        self._queue.add(key)
 
     def _end_turn(self, key: Key) -> None:
         if self._admissions:

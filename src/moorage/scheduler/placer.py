@@ -17,6 +17,7 @@ from moorage.decision.commit import Superseded, commit
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Ask, Decider
 from moorage.decision.need import Need
+from moorage.decision.settled import Doubt, recheck
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Question
 from moorage.framework.outcomes import NoClusterFit, Unschedulable
@@ -75,8 +76,8 @@ class _Memory:
     failure_told_at: float | None = None
     notices: frozenset[Notice] = frozenset()
     owed: _Owed | None = None
-    is_in_doubt: bool = False
-    """It was woken, and has not been found settled since."""
+    doubt: Doubt = Doubt.NONE
+    """Why it was woken, until it has been found settled."""
 
 
 class Placer:
@@ -89,6 +90,7 @@ class Placer:
         slots: WriteSlots,
         limiter: PluginLimiter,
         waiting: Waiting,
+        doubts: dict[Key, Doubt],
         moves: Moves,
         metrics: SchedulerMetrics,
         on_decided: Callable[[Key], None] = lambda _key: None,
@@ -102,8 +104,7 @@ class Placer:
         self._maybe_half_written = {
             key for key, each in decider.bindings.stored.items() if each.observed_generation != each.generation
         }
-        self.woken: set[Key] = set()
-        """The bindings for which something has changed that only plugins read."""
+        self._doubts = doubts
         self.writing: set[Key] = set()
         """The bindings whose pass has got so far that a shutdown should let it end."""
         self._await_clusters_until = 0.0
@@ -116,7 +117,7 @@ class Placer:
 
     def forget(self, key: Key) -> None:
         self._memories.pop(key, None)
-        self.woken.discard(key)
+        self._doubts.pop(key, None)
         self._maybe_half_written.discard(key)
         self._decider.ledger.forget(key)
         self._moves.forget(key)
@@ -128,15 +129,15 @@ class Placer:
         memory = self._memories.get(key)
         if memory is None or memory.uid != binding.uid:
             memory = self._memories[key] = _Memory(binding.uid)
-        memory.is_in_doubt |= key in self.woken
-        self.woken.discard(key)
+        if key in self._doubts:
+            memory.doubt |= self._doubts.pop(key)
         try:
             result = await self._place(binding, memory)
-            memory.is_in_doubt &= bool(result.retry)
+            memory.doubt = memory.doubt if result.retry else Doubt.NONE
             return result
         finally:
             self.writing.discard(key)
-            if memory.failure_told_at is None and not memory.notices and not memory.owed and not memory.is_in_doubt:
+            if memory.failure_told_at is None and not memory.notices and not memory.owed and not memory.doubt:
                 self._memories.pop(key, None)
 
     async def _place(self, binding: Binding, memory: _Memory) -> PassResult:
@@ -258,10 +259,10 @@ class Placer:
         return dataclasses.replace(decision, why=why), changes
 
     async def _need(self, binding: Binding, memory: _Memory) -> Need:
-        if (need := self._decider.assess(binding)) is not Need.SETTLED:
+        if (need := self._decider.assess(binding)) not in (Need.SETTLED, Need.FOLLOWS_FLEET):
             return need
         with self._asking(binding) as ask:
-            return await self._decider.recheck(binding, was_woken=memory.is_in_doubt, ask=ask)
+            return await recheck(self._decider, binding, need, memory.doubt, ask)
 
     async def _next_step(self, binding: Binding) -> Step:
         # From now on, so that a change of the clusters while a plugin is being asked is not lost.
@@ -288,7 +289,7 @@ class Placer:
         key, profile = decision.binding.key, self._decider.profiles[decision.binding.scheduler_name]
         waits = failure and decision.attempts and (decision.failure or failure.reason == Unschedulable.reason)
         if failure and waits and key in self._waiting:
-            self._waiting[key] = Wait.after(decision, failure, generation, as_karmada=profile.decides_as_karmada)
+            self._waiting[key] = Wait.after(decision, failure, generation, is_usual=profile.is_usual)
         else:
             self._waiting.pop(key, None)
 

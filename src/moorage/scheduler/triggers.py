@@ -9,11 +9,12 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import NoReturn, TypeVar
 
-from moorage.api import jobs, move
+from moorage.api import jobs, move, spread
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.decision import need, patches
 from moorage.decision.decider import Decider
+from moorage.decision.settled import Doubt
 from moorage.fleet.store import is_heartbeat
 from moorage.safety.threats import WOULD_LOSE
 from moorage.scheduler import changes
@@ -24,6 +25,7 @@ from moorage.scheduler.waiting import FreedCapacity, Wait, Waiting
 T = TypeVar("T")
 
 _STRETCH_SECONDS = 0.01
+_SPREADS_SECONDS = 60.0
 # After looking for bindings that freed capacity could help, pause for long enough that looking, and deciding those that
 # were woken, take a small share of a core.
 _LEAST_PAUSE, _PAUSE_PER_CPU_SECOND, _PAUSE_PER_BINDING, _LONGEST_PAUSE = 0.1, 10, 0.005, 30.0
@@ -34,7 +36,10 @@ class Triggers:
         self._decider, self._queue, self._metrics = decider, queue, metrics
         self.served: set[Key] = set()
         self.waiting: Waiting = {}
+        self.doubts: dict[Key, Doubt] = {}
+        """Why some of the queued bindings may not be as settled as they seem."""
         self._following: set[Key] = set()
+        self._unspread: set[Key] = set()
         self._before_change: dict[str, Cluster | None] = {}
         self._roomier: dict[str, bool] = {}
         """The clusters with more capacity, and whether any of it is more than a claim that was taken back."""
@@ -53,7 +58,10 @@ class Triggers:
                 is_current = binding.is_scheduled and binding.observed_generation == binding.generation
                 is_current &= not patches.lists_other_components(binding, decider.target_components(binding))
                 is_current &= not self._is_newly_finished(binding)
-                if assessed is need.Need.FOLLOWS_FLEET and is_current:
+                if decider.workloads.metadata_of:
+                    self._doubt(key, Doubt.LABELS)
+                is_in_doubt = assessed is need.Need.SETTLED and (key in self.doubts or key in self._unspread)
+                if is_current and (assessed is need.Need.FOLLOWS_FLEET or is_in_doubt):
                     to_check.append(key)
                 elif assessed is not need.Need.SETTLED or not is_current or binding.last_scheduled_time is None:
                     self._wake(key, "BindingAdd")
@@ -100,6 +108,10 @@ class Triggers:
             if key in self.waiting or move.needs_attention(binding) or self._is_newly_finished(binding):
                 self._wake(key, "BindingUpdate")
 
+    def plugins_ask(self, key: Key) -> None:
+        self._doubt(key, Doubt.PLUGINS)
+        self._wake(key, "BindingUpdate")
+
     def room_freed(self, cluster: str, *, lasting: bool = True) -> None:
         if self.waiting:
             self.on_room()
@@ -107,7 +119,7 @@ class Triggers:
             self._freed.set()
 
     def unsettled(self) -> set[Key]:
-        return self._following | self.waiting.keys()
+        return self._following | self._unspread | self.waiting.keys()
 
     async def follow_clusters(self) -> NoReturn:
         while True:
@@ -130,6 +142,13 @@ class Triggers:
             woken = await self._wake_for_capacity(freed)
             pause = (time.thread_time() - began) * _PAUSE_PER_CPU_SECOND + woken * _PAUSE_PER_BINDING
             await asyncio.sleep(min(_LEAST_PAUSE + pause, _LONGEST_PAUSE))
+
+    async def follow_spreads(self) -> NoReturn:
+        """A group that has returned may have room only later."""
+        while True:
+            await asyncio.sleep(_SPREADS_SECONDS)
+            async for key in _in_stretches(list(self._unspread)):
+                self._wake(key, "ClusterChanged")
 
     async def _wake_for_capacity(self, freed: dict[str, bool]) -> int:
         clusters, capacity = self._decider.clusters.clusters, FreedCapacity(self._decider, freed)
@@ -155,11 +174,16 @@ class Triggers:
         if binding is None or not self._decider.serves(binding):
             self.served.discard(key)
             self._following.discard(key)
+            self._unspread.discard(key)
             self.waiting.pop(key, None)
             return False
         self.served.add(key)
         (self._following.add if need.follows_fleet(self._decider.as_seen(binding)) else self._following.discard)(key)
+        (self._unspread.add if spread.ANNOTATION in binding.annotations else self._unspread.discard)(key)
         return True
+
+    def _doubt(self, key: Key, doubt: Doubt) -> None:
+        self.doubts[key] = self.doubts.get(key, Doubt.NONE) | doubt
 
     async def _wake_affected(
         self,
@@ -169,9 +193,13 @@ class Triggers:
     ) -> int:
         decider, woken = self._decider, 0
         async for key in _in_stretches(keys):
-            if key in self.served and key not in self._queue:
+            if key in self._following and batch.regroup(decider.bindings.stored[key]):
+                self._doubt(key, Doubt.GROUPS)
+                self._wake(key, "ClusterChanged")
+            elif key in self.served and key not in self._queue:
                 binding, wait = decider.bindings.stored[key], self.waiting.get(key)
-                plain = decider.profiles[binding.scheduler_name].decides_as_karmada
+                # One that lacks something may be waiting for a cluster to be ready.
+                plain = decider.profiles[binding.scheduler_name].is_usual and not (wait or key in self._unspread)
                 if batch.affect(binding, waiting=wait is not None, plain=plain) and (
                     could_help is None or (wait and (self._queue.is_handling(key) or could_help(binding, wait)))
                 ):

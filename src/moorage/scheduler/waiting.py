@@ -27,11 +27,11 @@ class Wait(NamedTuple):
     """It waits for room in a scheduler that shares capacity, which has its own way to wake it."""
 
     @classmethod
-    def after(cls, decision: Decision, failure: Failure, generation: int, *, as_karmada: bool) -> "Wait":
+    def after(cls, decision: Decision, failure: Failure, generation: int, *, is_usual: bool) -> "Wait":
         if decision.claim and failure is decision.failure and failure.reason == Unschedulable.reason:
             return cls(generation, failure.reason, for_capacity=False, is_in_line=True)
-        # Karmada's own filters never look at capacity.
-        return cls(generation, failure.reason, not (as_karmada and fits_no_term(decision)), decision.failure is None)
+        # The presets' filters leave no cluster at all only for reasons other than capacity.
+        return cls(generation, failure.reason, not (is_usual and fits_no_term(decision)), decision.failure is None)
 
 
 Waiting = dict[Key, Wait]
@@ -58,7 +58,7 @@ class FreedCapacity:
     def could_help(self, binding: Binding, wait: Wait) -> bool:
         if not wait.reason or wait.was_refused:
             return True
-        if self._decider.profiles[binding.scheduler_name].decides_as_karmada and not self._fits_a_replica(binding):
+        if self._decider.profiles[binding.scheduler_name].is_usual and not self._fits_a_replica(binding):
             return False
         try:
             decision = self._decider.decide_now(binding, Answers())

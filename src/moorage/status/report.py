@@ -89,6 +89,14 @@ class Change(_Part, kw_only=True):
     change: history.Change
 
 
+class Violation(_Part, kw_only=True):
+    binding: str
+    cluster: str
+    """Empty if it is the targets together."""
+    rule: str
+    reason: str
+
+
 class FleetStatus(_Part, kw_only=True):
     """Amounts are millicores for cpu, bytes for sizes, and whole units for the rest. Later releases may add fields."""
 
@@ -109,3 +117,5 @@ class FleetStatus(_Part, kw_only=True):
     moves: list[Move]
     drains: list[Drain]
     changes: list[Change]
+    violations: list[Violation] = []
+    """Targets that stay, although the rules of spread and capacity would not choose them."""

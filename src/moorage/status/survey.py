@@ -12,6 +12,7 @@ from moorage.api import move as records
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.resources import demand
+from moorage.decision import violations
 from moorage.decision.sharing.line import Waiter
 from moorage.drain import standing
 from moorage.moves import progress
@@ -51,7 +52,16 @@ class Survey:
             moves=self.moves(),
             drains=self.drains(),
             changes=self.changes(),
+            violations=self.violations(),
         )
+
+    def violations(self) -> list[report.Violation]:
+        placed = (each.binding for each in self._facts if each.phase in (Phase.PLACED, Phase.UNHEALTHY))
+        found = sorted(each for binding in placed for each in violations.find(binding, self._index.decider))
+        return [
+            report.Violation(binding=str(key), cluster=cluster, rule=rule, reason=reason)
+            for key, cluster, rule, reason in found[: self._most]
+        ]
 
     def unwell_clusters(self) -> dict[str, str]:
         return {name: state for name, each in sorted(self._clusters.items()) if (state := wording.cluster_state(each))}

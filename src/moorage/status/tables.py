@@ -27,6 +27,7 @@ def of(status: report.FleetStatus) -> Iterator[Table]:
         *map(holders, status.scarce),
         moves(status.moves, now),
         drains(status.drains),
+        violations(status.violations),
         changes(status.changes, now),
     )
     return (each for each in everything if each.rows or each.sentences)
@@ -152,6 +153,11 @@ def drains(under_way: Sequence[report.Drain]) -> Table:
         for each in under_way
     ]
     return Table("Drains", ("Cluster", "Still there", "Held up"), rows, "cluster")
+
+
+def violations(found: Sequence[report.Violation]) -> Table:
+    rows = [(_binding(each.binding), each.rule, f"{each.cluster} {each.reason}".strip()) for each in found]
+    return Table("Where the rules would not put them now", ("Binding", "Rule", "Why"), rows, "violation")
 
 
 def changes(recent: Sequence[report.Change], now: datetime.datetime) -> Table:

@@ -31,7 +31,7 @@ class Settings(previewing.Previewing):
     fail_on: tuple[str, ...] = flag(
         ("unschedulable",),
         "Exit with 1 on any of these: unschedulable, moves (of what already runs), overload, regressions (worse than "
-        "the stored state), unknown (something could not be counted), violations (of today's filters); or none.",
+        "the stored state), unknown (something could not be counted), violations (of today's rules); or none.",
     )
     headroom: bool = flag(False, "Work out how far each workload, and all together, can grow.")
     price_label: Repeated = flag(

@@ -29,8 +29,8 @@ class DecisionFlags(Flags):
     config: Path | None = flag(None, "A SchedulerConfiguration file: profiles, their plugins and arguments.")
     preset: Literal["default", "karmada"] = flag(
         "default",
-        "default takes no volume, running Job or namespace away unless its owner accepts that. karmada decides as "
-        "Karmada does, and deletes what that deletes.",
+        "default mends Karmada's faults, protects from overcommit, and takes no volume, running Job or namespace away "
+        "unless its owner accepts that. karmada decides as Karmada does, and deletes what that deletes.",
     )
     plugins: tuple[str, ...] = flag(
         ("*",),
@@ -73,6 +73,7 @@ class DecisionFlags(Flags):
             plugin_dirs=self.plugin_dir,
             classes=invocation.plugins,
             gates=features.feature_gates,
+            named_gates=frozenset(dict(features.named_gates)),
             karmada=features.followed_version,
             estimators=estimators,
             propagate_empty_workloads=self.enable_empty_workload_propagation,
@@ -131,9 +132,10 @@ def configure(settings: F, invocation: Invocation) -> tuple[F, "Setup"]:
 
 def plugin_names(invocation: Invocation) -> str:
     """The end of `--help`."""
-    usual = [each.name for each in built_in.BUILT_IN if each.on_by_default and not each.core]
+    usual = [each.name for each in built_in.BUILT_IN if each.on_by_default and not (each.core or each.mends)]
     groups = {
         "Plugins on by default": usual + [getattr(each, "name", each.__name__) for each in invocation.plugins],
+        "Also on by default, except under --preset=karmada": [each.name for each in built_in.BUILT_IN if each.mends],
         "Plugins off until named": [each.name for each in built_in.BUILT_IN if not each.on_by_default],
         "Core plugins, which only --config can replace": [each.name for each in built_in.BUILT_IN if each.core],
     }

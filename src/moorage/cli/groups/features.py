@@ -17,6 +17,7 @@ _GATES_HELP = "Features to turn on or off, as in Name=true,Other=false. " + " ".
     + "."
     for stage in ("Alpha", "Beta")
 )
+_GATES_HELP += " The default preset has SchedulingOvercommitProtection on, unless it is named here."
 
 
 def _parse_gates(texts: Sequence[str]) -> tuple[tuple[str, bool], ...]:

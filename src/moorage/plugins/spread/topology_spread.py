@@ -15,7 +15,12 @@ from moorage.plugins.spread.groups import Groups
 class TopologySpread(Plugin):
     """Selects clusters that meet all spread constraints, and puts a replica in `minGroups` groups of each."""
 
+    treats_alike = True
+
     def filter_fleet(self, cycle: Cycle) -> list[Refusal | Bounds]:
+        if not cycle.placement.spread_constraints or _only_limits_clusters(cycle):
+            cycle.place_as_karmada(self)
+            return []
         found: list[Refusal | Bounds] = []
         left = cycle.feasible
         for each in _constraints(cycle):
@@ -32,9 +37,15 @@ class TopologySpread(Plugin):
         return found
 
     def select(self, cycle: Cycle, candidates: Candidates) -> Candidates | Skip:
-        constraints = _constraints(cycle)
-        if not constraints:
+        if not cycle.placement.spread_constraints:
             return SKIP
+        constraints = _constraints(cycle)
+        if _only_limits_clusters(cycle) and not (cycle.is_bounded or placing.is_steered(cycle)):
+            try:
+                return placing.select(cycle, candidates)
+            except SchedulingError as error:
+                if error.attributed:
+                    raise
         karmada_can = all(each.name in (groups.CLUSTER, "region") for each in constraints)
         usual = functools.partial(placing.select, cycle, candidates) if karmada_can else None
         chosen = selection.select(cycle, candidates, constraints, usual=usual, spreads_replicas=True)
@@ -58,6 +69,13 @@ class TopologySpread(Plugin):
         return dict(divided) if targets is None else SKIP
 
 
+def _only_limits_clusters(cycle: Cycle) -> bool:
+    """In a first placement, where Karmada's choice is right if there is one."""
+    only, *others = cycle.placement.spread_constraints
+    is_a_limit = not others and groups.names(only) == [groups.CLUSTER] and only.min_groups <= 1
+    return is_a_limit and not (cycle.binding.targets or placing.ignores_spread(cycle.placement))
+
+
 def _constraints(cycle: Cycle) -> list[Groups]:
     return groups.read(cycle, cycle.placement.spread_constraints)
 
@@ -77,13 +95,22 @@ def _floors(
                 floors = least.copy()
                 floors[rows] = np.maximum(least[rows], solution.anchors)
                 return floors
-    return None if known_anchors is None else np.maximum(cycle.least * selected.mask, known_anchors)
+    if known_anchors is None or (known_anchors & _given_up(cycle, counts)).any():
+        return None
+    return np.maximum(cycle.least * selected.mask, known_anchors)
+
+
+def _given_up(cycle: Cycle, counts: Ints) -> Mask:
+    """The clusters that are down and that a scale-down has emptied. A replica there would be one fewer that serves."""
+    emptied = cycle.fleet.at((cycle.held > 0) & (counts == 0))
+    is_smaller = cycle.held.sum() > cycle.binding.replicas
+    return cycle.fleet.named(each.name for each in emptied if each.down and is_smaller)
 
 
 def _concessions(cycle: Cycle, selected: Candidates, counts: Ints) -> Iterator[tuple[Mask, Ints]]:
     """Which clusters may be given a replica and what each must keep, from the least upheaval to the most."""
     least, held = cycle.least * selected.mask, cycle.held * selected.mask
-    may_get = placing.may_get(cycle, selected) > 0
+    may_get = (placing.may_get(cycle, selected) > 0) & ~_given_up(cycle, counts)
 
     def options() -> Iterator[tuple[Mask, Ints]]:
         keeps = placing.keeps_replicas(cycle) and held.any()

@@ -8,6 +8,7 @@ from moorage import placing, plugins
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
 from moorage.decision.need import Need
+from moorage.decision.settled import recheck
 from moorage.framework import plugin
 from moorage.framework.pipeline import Attempt
 from moorage.preview.plan import wording
@@ -32,7 +33,9 @@ async def find(decider: Decider, decision: Decision, *, is_decided: bool) -> Asy
             **decider.profiles,
             binding.scheduler_name: profile.with_also(each.name, plugin.inspect_plugin(each.name, each.load())),
         }
-        if not is_decided and (not other.serves(binding) or await other.recheck(binding) is not Need.UNSUITED):
+        if not is_decided and (
+            not other.serves(binding) or await recheck(other, binding, other.assess(binding)) is not Need.UNSUITED
+        ):
             continue
         tried = await other.decide(binding)
         if not (tried.failure and tried.failure.is_fault) and (not is_decided or _result(tried) != _result(decision)):

@@ -16,9 +16,10 @@ from typing import Protocol
 import msgspec
 
 from moorage.api import move as records
+from moorage.api import spread
 from moorage.api.binding import Binding, Key
 from moorage.api.placement import Strategy
-from moorage.decision import need, patches
+from moorage.decision import need, patches, rules, settled
 from moorage.decision.decide import Decision, MoveWrite
 from moorage.decision.decider import Contend, Decider
 from moorage.decision.sharing.state import QUOTA_EXCEEDED
@@ -42,6 +43,7 @@ from moorage.writes import claims
 
 _ASKED_AT_ONCE = 32
 _MOST_RETRIES = 4
+_TOLD = (threats.WOULD_LOSE, threats.LOSS_ACCEPTED, spread.UNMET)
 # No UID at all breaks ties one way; this one breaks them the other way.
 _OPPOSITE_UID = next(uid for uid in "01" if division.ties_favour_greater_name(uid))
 # A plugin's order of ties has no opposite. These all break a tie of two alike once in 256 times.
@@ -110,6 +112,8 @@ class Round:
         for key in among if drained else ():
             if (verdict := draining.judge(self.entries[key].binding, drained, self.decider.check)).words:
                 self._of_drain[key] = verdict
+        if drained:
+            self.decider.rules -= {rules.BEND}  # A drain waits, where a failover makes do.
         for name in scenario.out:
             # Whatever the plugins and tolerations, nothing is placed on a cluster that is being deleted.
             clusters.put(msgspec.structs.replace(clusters.clusters[name], terminating=True))
@@ -225,9 +229,9 @@ class Round:
 
     async def _decide(self, entry: Entry, explainer: Observer | None) -> Planned:
         binding, found, decision = entry.binding, self._need(entry), None
-        if found is need.Need.SETTLED and self.decider.serves(binding):
-            was_woken = binding.key in self._relabelled
-            found = await self.decider.recheck(binding, was_woken=was_woken, ask=self._ask)
+        if self.decider.serves(binding):
+            doubt = settled.Doubt.PLUGINS if binding.key in self._relabelled else settled.Doubt.LABELS
+            found = await settled.recheck(self.decider, binding, found, doubt, self._ask)
         drain = self._of_drain.get(binding.key, draining.Verdict())
         if drain.staying:
             outcome = Planned(entry, "its cluster is drained" if drain.failure else drain.words)
@@ -361,12 +365,12 @@ def _planned(entry: Entry, cause: str, step: Step) -> Planned:
     if move and move.goal is not None:
         targets = move.goal
         if move.state == "Moving":
-            write = MoveWrite({records.MOVE: None, records.REQUEST: None})
+            write = MoveWrite({**decision.annotations, records.MOVE: None, records.REQUEST: None})
             report = patches.Report(report.failure, move.term, stamp=True)
     if move and not how:
         how = move_progress.manner(entry.binding, move)
     notices = step.decided.notices if step.decided else ()
-    loses = " ".join(each.message for each in notices if each.reason in (threats.WOULD_LOSE, threats.LOSS_ACCEPTED))
+    loses = " ".join(each.message for each in notices if each.reason in _TOLD)
     return Planned(
         entry,
         cause,

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from moorage.decision.violations import Violation
 from moorage.preview.plan.results import Fate, Plan
 from moorage.preview.questions.costs import Costs
 from moorage.preview.questions.headroom import Headroom
 from moorage.preview.questions.losses import Sweep
 from moorage.preview.questions.regressions import Regressions
-from moorage.preview.questions.violations import Violation
 
 
 @dataclass(slots=True)

@@ -125,7 +125,7 @@ def _only_shrinks(outcome: Planned, decider: Decider) -> bool:
     binding, placement = outcome.binding, outcome.binding.placement
     if outcome.decided is None or outcome.failure or not placement or not need.follows_fleet(binding):
         return False
-    hooks = decider.profiles[binding.scheduler_name].hooks
+    hooks = decider.as_karmada().profiles[binding.scheduler_name].hooks
     is_plain = all(hook.is_karmadas for point in ("filter", "select", "assign") for hook in hooks[point])
     has_peers = binding.affinity_group or binding.anti_affinity_group or decider.sharing
     return is_plain and not (has_peers or placement.spread_constraints)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from moorage import placing
+from moorage.decision.violations import Violation
 from moorage.preview.input.manifests import some
 from moorage.preview.plan import wording
 from moorage.preview.plan.loads import Load
@@ -11,7 +12,6 @@ from moorage.preview.questions.answers import Answers
 from moorage.preview.questions.costs import Costs
 from moorage.preview.questions.headroom import Headroom
 from moorage.preview.questions.losses import Loss, Sweep
-from moorage.preview.questions.violations import Violation
 from moorage.preview.render.table import Name, Row, Table
 from moorage.schema import quantity
 
@@ -83,9 +83,9 @@ def _headroom(headroom: Headroom) -> Table:
 
 
 def _violations(violations: Sequence[Violation]) -> Table:
-    rows = [(Name(key), Name(cluster), *rest) for key, cluster, *rest in violations]
-    title = "On clusters that the filters would now refuse"
-    return Table(title, ("Binding", "Cluster", "Filter", "Why"), rows, "violation", alarming=len(rows))
+    rows = [(Name(key), Name(cluster) if cluster else "", *rest) for key, cluster, *rest in violations]
+    title = "Where the rules would not put them now"
+    return Table(title, ("Binding", "Cluster", "Rule", "Why"), rows, "violation", alarming=len(rows))
 
 
 def _losses(sweep: Sweep) -> Table:

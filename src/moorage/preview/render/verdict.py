@@ -21,7 +21,7 @@ def warnings(answers: Answers) -> Iterator[str]:
         yield f"Worse than the stored state: {'; '.join(parts)}."
     if answers.violations:
         number = len({each.binding for each in answers.violations})
-        yield f"The filters would now refuse a cluster of {wording.count(number, 'binding')}."
+        yield f"The rules would not choose the targets of {wording.count(number, 'binding')}."
     if (sweep := answers.sweep) and sweep.failed:
         failed = some([each.name for each in sweep.failed], 3)
         yield f"Not survived: {len(sweep.failed):,} of {wording.count(len(sweep.losses), 'loss')} ({failed})."

@@ -1,4 +1,4 @@
-"""Decides again what the other scheduler has decided, and counts the results.
+"""Decides again what the other scheduler has decided, under the preset `karmada`, and counts the results.
 
 Each comparison decides from the copy of the binding that preceded the other scheduler's write. From the copy after
 it, a steady decision would keep whatever targets it found, and always agree.
@@ -7,6 +7,7 @@ it, a steady decision would keep whatever targets it found, and always agree.
 import asyncio
 import contextlib
 import time
+from collections.abc import Coroutine
 
 import prometheus_client as prometheus
 import structlog
@@ -19,6 +20,7 @@ from moorage.framework.answers import Answers
 from moorage.framework.hooks import Pending
 from moorage.meters import Meters
 from moorage.scheduler.shadow import verdicts
+from moorage.scheduler.shadow.defaults import Defaults
 from moorage.scheduler.shadow.statuses import RecentStatuses
 from moorage.scheduler.shadow.verdicts import Verdict
 
@@ -30,14 +32,19 @@ _log = structlog.get_logger()
 
 class Shadow:
     def __init__(self, decider: Decider, mirror: Mirror, registry: prometheus.CollectorRegistry) -> None:
-        self._decider, self._mirror = decider, mirror
-        decider.holds = False  # Agreement is judged under the preset karmada.
+        self._decider, self._mirror = decider.as_karmada(), mirror
+        self._defaults = Defaults(mirror, registry) if decider.rules else None
         comparisons = Meters(registry).counter("moorage_shadow_comparisons_total", _MEANING, "result")
         self._counts = {result: comparisons.labels(result) for result in ("agreed", "differed", "timing", "missed")}
         self._compared: dict[Key, int] = {}
         """The generation that the other's last spec write made. The status writes that follow are the same decision."""
+        self._assuming = [self._decider]
+        if self._defaults and self._defaults.has_own_ledger:
+            self._assuming.append(self._defaults.decider)
         self._statuses = RecentStatuses()
         self._waiting: set[asyncio.Task[None]] = set()
+        self._beside: set[asyncio.Task[None]] = set()
+        """The comparisons of the two presets, which must not crowd out those with the other scheduler."""
 
     async def run(self, stop: asyncio.Event) -> None:
         self._mirror.binding_listeners.append(self._binding_changed)
@@ -48,9 +55,10 @@ class Shadow:
             while not stop.is_set():
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), 1)
-                self._decider.ledger.expire(time.monotonic())
+                for each in self._assuming:
+                    each.ledger.expire(time.monotonic())
         finally:
-            for task in self._waiting:
+            for task in self._waiting | self._beside:
                 task.cancel()
 
     def _binding_changed(self, old: Binding | None, new: Binding | None) -> None:
@@ -87,14 +95,14 @@ class Shadow:
         if agrees:
             self._counts["agreed"].inc()
         elif len(self._waiting) < _MOST_WAITING:
-            task = asyncio.create_task(self._look_closer(decider.overlay(), time.monotonic(), old, theirs))
-            self._waiting.add(task)
-            task.add_done_callback(self._waiting.discard)
+            _begin(self._look_closer(decider.overlay(), time.monotonic(), old, theirs), self._waiting)
         else:
             self._miss(old, "too many comparisons are waiting")
+        if self._defaults and decides and len(self._beside) < _MOST_WAITING:
+            _begin(self._defaults.compare(old, decider.overlay(), self._defaults.decider.overlay()), self._beside)
         # It is the other scheduler's placements that take up capacity.
-        if old.targets != theirs.targets:
-            decider.assume(old, theirs.targets, time.monotonic())
+        for each in self._assuming if old.targets != theirs.targets else ():
+            each.assume(old, theirs.targets, time.monotonic())
         decider.bindings.forget_intent(old.key)
 
     async def _look_closer(self, decider: Decider, moment: float, old: Binding, theirs: Verdict) -> None:
@@ -125,6 +133,11 @@ class Shadow:
         self._counts["missed"].inc()
         self._compared[binding.key] = max(binding.generation, self._compared.get(binding.key, 0))
         _log.info("A decision could not be compared", binding=str(binding.key), why=why)
+
+
+def _begin(work: Coroutine[None, None, None], among: set[asyncio.Task[None]]) -> None:
+    among.add(task := asyncio.create_task(work))
+    task.add_done_callback(among.discard)
 
 
 def _spec_apart_from_targets(binding: Binding) -> object:
