@@ -143,7 +143,7 @@ async def test_a_silent_member_gets_no_answers(member, monkeypatch):
     registry = prometheus_client.CollectorRegistry()
     async with connect(await Credentials.load(str(member.kubeconfig())), registry) as api:
         mirror = MemberCache(api, quotas=False)
-        handlers = service.Service(OneMember("east", mirror), reads_assumed=False, metrics=Metrics(registry)).handlers()
+        handlers = service.Service(OneMember("east", mirror), metrics=Metrics(registry)).handlers()
         async with mirror, listener.listen(handlers, "127.0.0.1", 0, None) as port:
             await mirror.loaded()
             estimator = types.SimpleNamespace(port=port)

@@ -132,7 +132,7 @@ async def test_one_call_answers_each_kind_of_question_for_many(plane, member, pr
     member.create(pod("stuck", owner=owner, stuck_for=600))
     names = ["east", "west"]
     plane.create(*map(testing.cluster, names))
-    estimator = start("--feature-gates=SchedulingOvercommitProtection=true")
+    estimator = start()
     reaches(estimator, east="current", west="current")
     client = await world.client(names, estimator.flag)
     assumed = {"west": [AssumedWorkload("other", (Component("", 3, ONE_CPU),))]}

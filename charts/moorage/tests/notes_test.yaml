@@ -58,10 +58,3 @@ tests:
       schedulerEstimator.memberClusters: [{clusterName: eu}, {clusterName: us, kubeconfig: own}]
     asserts:
       - matchRegexRaw: {pattern: "these estimators mount\\seu-kubeconfig\\. Copy each first"}
-
-  - it: says that estimators need the scheduler's gate against overcommitting
-    set:
-      scheduler: {enableSchedulerEstimator: true, featureGates: {AllAlpha: true}}
-      schedulerEstimator.allMembers.enabled: true
-    asserts:
-      - matchRegexRaw: {pattern: until schedulerEstimator.featureGates has}

@@ -87,6 +87,8 @@ def _certificates(settings: Settings) -> "Certificates | None":
 
 
 async def _serve(settings: Settings, certificates: "Certificates | None", runtime: "Runtime") -> None:
+    import structlog
+
     from moorage.estimator.server import listener
     from moorage.estimator.server.all_members import AllMembers, InvalidSelector
     from moorage.estimator.server.member_cache import MemberCache
@@ -95,9 +97,12 @@ async def _serve(settings: Settings, certificates: "Certificates | None", runtim
     from moorage.estimator.server.proxied_member import Rules
     from moorage.estimator.server.service import Service
 
-    gates = settings.feature_gates
+    if dict(settings.named_gates).get("SchedulingOvercommitProtection") is False:
+        structlog.get_logger().warning(
+            "SchedulingOvercommitProtection=false does nothing in an estimator; turn it off in the scheduler"
+        )
     async with settings.api.connected(runtime) as api:
-        quotas = "ResourceQuotaEstimate" in gates
+        quotas = "ResourceQuotaEstimate" in settings.feature_gates
         cache: AllMembers | MemberCache
         members: Members
         if settings.all_members:
@@ -106,11 +111,7 @@ async def _serve(settings: Settings, certificates: "Certificates | None", runtim
         else:
             cache = MemberCache(api, quotas=quotas)
             members = OneMember(settings.cluster_name, cache)
-        service = Service(
-            members,
-            reads_assumed="SchedulingOvercommitProtection" in gates,
-            metrics=Metrics(runtime.registry),
-        )
+        service = Service(members, metrics=Metrics(runtime.registry))
         serving = False
 
         def unready() -> str | None:

@@ -31,8 +31,8 @@ log = structlog.get_logger()
 
 
 class Service:
-    def __init__(self, members: Members, *, reads_assumed: bool, metrics: Metrics) -> None:
-        self._members, self._reads_assumed, self._metrics = members, reads_assumed, metrics
+    def __init__(self, members: Members, *, metrics: Metrics) -> None:
+        self._members, self._metrics = members, metrics
 
     def handlers(self) -> list[grpc.GenericRpcHandler]:
         karmadas = {name: self._method(name, functools.partial(self._capacity, name)) for name in _CAPACITY_REQUESTS}
@@ -49,8 +49,7 @@ class Service:
     async def _capacity(self, method: str, data: bytes, metadata: Metadata, _seconds: float | None) -> pb.Answer:
         request = _CAPACITY_REQUESTS[method].FromString(data)
         member, question = self._members.cache_of(request.cluster).member, Capacity(request, metadata)
-        assumed = question.assumed(request) if self._reads_assumed else ()
-        return pb.Answer(count=question.answer(member, assumed, self._metrics))
+        return pb.Answer(count=question.answer(member, question.assumed(request), self._metrics))
 
     async def _unschedulable(self, data: bytes, metadata: Metadata, _seconds: float | None) -> pb.Answer:
         request = pb.UnschedulableRequest.FromString(data)
@@ -76,7 +75,7 @@ class Service:
 
     async def _capacities(self, question: Capacity, request: pb.FleetRequest) -> list[int | BaseException]:
         answers: list[int | BaseException] = []
-        assumed, held_since = dict(request.assumed) if self._reads_assumed else {}, time.perf_counter()
+        assumed, held_since = dict(request.assumed), time.perf_counter()
         for cluster in request.clusters:
             try:
                 member = self._members.cache_of(cluster).member
