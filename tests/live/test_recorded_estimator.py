@@ -19,6 +19,7 @@ ON_PURPOSE = {
         "failed to estimate replicas: the request for 'cpu': 'lots' is not a quantity such as 500m, 2 or 4Gi",
     ),
     "empty namespace: the quotas of every namespace apply": ("OK", 46),
+    "assumed workloads ignored without their gate": ("OK", 4),
     "stuck: StatefulSet is unsupported": ("OK", 0),
 }
 SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "managedFields")
