@@ -67,6 +67,18 @@ scheduler:
   # with a `path` (default `/plugins`) and a `pullPolicy`. A plugin stays off until named.
   # @schema {items: pluginSource}
   pluginSources: []
+  # Queues by name, for `TenantQueues`. Null removes one, except under `--reuse-values`.
+  # @schema queues
+  queues: {}
+  # Its `gatherIn` and `holdLimitAfter`.
+  # @schema queueing
+  queueing: {}
+  # `enabled`, and arguments of `Preemption`.
+  # @schema preemption
+  preemption: {}
+  # Arguments of `SafeMoves`, which turn it on unless `enabled` is false.
+  # @schema moves
+  moves: {}
   # The `--config` file, a SchedulerConfiguration without `apiVersion` and `kind`. A change rolls the pods.
   # @schema schedulerConfig
   config: {}

@@ -1,4 +1,4 @@
-# The scheduler.config of values.yaml, for moorage plan and explain.
+# The queues and preemption of values.yaml, as a file for --config.
 apiVersion: moorage/v1alpha1
 kind: SchedulerConfiguration
 profiles:
@@ -9,19 +9,19 @@ profiles:
       - name: TenantQueues
         args:
           queues:
-            - name: serving
-              namespaces: [serving]
-              guaranteed: {nvidia.com/gpu: 8}
+            - name: default
+              limit: {nvidia.com/gpu: 2}
             - name: research
               namespaces: [research, research-*]
               guaranteed: {nvidia.com/gpu: 16}
               weight: 2
+            - name: serving
+              namespaces: [serving]
+              guaranteed: {nvidia.com/gpu: 8}
             - name: students
               namespaces: [student-*]
               guaranteed: {nvidia.com/gpu: 4}
               limit: {nvidia.com/gpu: 24}
-            - name: default
-              limit: {nvidia.com/gpu: 2}
       - name: Preemption
         args:
           delay: 30s

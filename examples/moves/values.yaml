@@ -1,11 +1,6 @@
-# Chart values for safe moves and drains. See docs/moves.md and docs/drain.md.
+# Chart values for drains, and the pace of safe moves. See docs/moves.md and docs/drain.md.
 scheduler:
-  plugins: ["*", SafeMoves]
-  config:
-    profiles:
-      - pluginConfig:
-          - name: SafeMoves
-            args: {maxSurge: 25%, deadline: 10m}
+  moves: {maxSurge: 25%, deadline: 10m}
 descheduler:
   enabled: true
   config:

@@ -90,10 +90,9 @@ ASKING = STOCK | {
 }
 DEFAULT = Features().feature_gates
 ALPHA = {name for name, gate in gates.KNOWN.items() if gate.stage == "Alpha"}
-PROTECTED = {"feature_gates": DEFAULT | {"SchedulingOvercommitProtection"}}
 
 EXPECTED = {
-    "recommended": {"scheduler": PROTECTED | {"settle_window": 2}},
+    "recommended": {"scheduler": {"settle_window": 2}},
     "features-values": {
         "scheduler": {"settle_window": 1.5, "history": False, "karmada_version": (1, 17)},
         "descheduler": {"history": False, "karmada_version": (1, 17), "max_per_round": 3},
@@ -116,10 +115,9 @@ EXPECTED = {
     },
     "production": {
         "scheduler": ASKING
-        | PROTECTED
         | {"api.kube_api_qps": -1, "estimators.fleet_estimators": ("moorage-fleet.fleet.svc:10352",)},
-        "descheduler": PROTECTED | {"dry_run": False, "election.leader_elect_resource_name": "karmada-descheduler"},
-        "fleet": PROTECTED | {"all_members": True, "cluster_selector": "", "max_member_objects": 250_000},
+        "descheduler": {"dry_run": False, "election.leader_elect_resource_name": "karmada-descheduler"},
+        "fleet": {"all_members": True, "cluster_selector": "", "max_member_objects": 250_000},
     },
     "fleet-values": {
         "scheduler": ASKING,
@@ -229,6 +227,7 @@ def test_the_settings_of_moves_and_sharing_arrive(programs):
     args = setup.profiles[0].args
     assert (args["SafeMoves"].max_surge, args["SafeMoves"].deadline, args["Preemption"].delay) == (2, 300, 45)
     assert [each.name for each in args["TenantQueues"].queues] == ["research"]
+    assert args["TenantQueues"].gather_in == 50
     assert [each.kind for each in setup.metadata_of] == ["Namespace"]
     assert "SkipFrozen" in programs["scheduler"].plugins()["default-scheduler"]["filter"]
     assert [(each.name, each.min_gain_percent) for each in file.strategies] == [("Drain", None), ("Rebalance", 10)]

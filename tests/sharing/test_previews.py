@@ -8,6 +8,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from moorage.cli.groups import plugin_values
+from moorage.config.scheduler_config import SchedulerConfiguration
+from moorage.schema import config_file
+
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples/gpu-fleet"
 
@@ -28,8 +32,8 @@ def targets(*words, **options):
 
 
 def test_the_examples_file_is_the_configuration_in_its_values():
-    values, file = (yaml.safe_load((EXAMPLE / name).read_text()) for name in ("values.yaml", "scheduler.yaml"))
-    assert values["scheduler"]["config"] == {"profiles": file["profiles"]}
+    file = config_file.read(EXAMPLE / "scheduler.yaml", SchedulerConfiguration)
+    assert plugin_values.Values([EXAMPLE / "values.yaml"]).config.value == file.value
 
 
 def test_the_bindings_are_shown_as_they_end_also_before_a_what_if():

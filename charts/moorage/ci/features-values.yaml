@@ -12,7 +12,7 @@ scheduler:
   preset: default
   settleWindow: 1500ms
   history: false
-  plugins: ["*", SafeMoves, TenantQueues, Preemption, SkipFrozen]
+  plugins: ["*", SkipFrozen]
   pluginSources:
     - name: ours
       files:
@@ -25,15 +25,11 @@ scheduler:
                   return "cluster(s) were frozen" if "frozen" in cluster.labels else None
   config:
     metadataOf: [{apiVersion: v1, kind: Namespace}]
-    profiles:
-      - pluginConfig:
-          - name: SafeMoves
-            args: {maxSurge: 2, deadline: 5m}
-          - name: TenantQueues
-            args:
-              queues: [{name: research, namespaces: [research], guaranteed: {nvidia.com/gpu: 8}}]
-          - name: Preemption
-            args: {delay: 45s}
+  moves: {maxSurge: 2, deadline: 5m}
+  queues:
+    research: {namespaces: [research], guaranteed: {nvidia.com/gpu: 8}}
+  queueing: {gatherIn: 50}
+  preemption: {enabled: true, delay: 45s}
   extraInitContainers:
     - name: wait
       image: registry.example.com/platform/wait:1.0.0

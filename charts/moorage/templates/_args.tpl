@@ -26,7 +26,7 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 
 {{- define "moorage.args.scheduler" -}}
 {{- $values := (first .).Values.scheduler }}
-{{- if $values.config }}
+{{- if include "moorage.schedulerConfig" (first .) | fromJson }}
 - --config=/etc/moorage/config/scheduler.yaml
 {{- end }}
 {{- include "moorage.args.decision" . }}
@@ -60,7 +60,7 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 {{- if $values.config }}
 - --config=/etc/moorage/config/descheduler.yaml
 {{- end }}
-{{- if $root.Values.scheduler.config }}
+{{- if include "moorage.schedulerConfig" $root | fromJson }}
 - --scheduler-config=/etc/moorage/config/scheduler.yaml
 {{- end }}
 {{- include "moorage.args.decision" . }}

@@ -232,8 +232,9 @@ spec:
 {{- if and (eq . "descheduler") $root.Values.scheduler.enabled }}
 {{- $_ := set $header "predictWithEstimators" $root.Values.scheduler.enableSchedulerEstimator }}
 {{- end }}
-{{- if (get $root.Values .).config }}
-{{- $_ := set $files (printf "%s.yaml" .) (mergeOverwrite $header (get $root.Values .).config | toYaml | printf "%s\n") }}
+{{- $config := eq . "scheduler" | ternary (include "moorage.schedulerConfig" $root | fromJson) $root.Values.descheduler.config }}
+{{- if $config }}
+{{- $_ := set $files (printf "%s.yaml" .) (mergeOverwrite $header $config | toYaml | printf "%s\n") }}
 {{- end }}
 {{- end }}
 {{- with $files }}{{ toYaml . }}{{ "\n" }}{{ end }}

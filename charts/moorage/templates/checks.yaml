@@ -56,6 +56,40 @@
 {{- fail (printf "No profile in scheduler.config is called %s. Name one so, or leave scheduler.schedulerName unset." $scheduler.schedulerName) }}
 {{- end }}
 
+{{- range $given := include "moorage.pluginValues" . | fromJsonArray }}
+{{- $isListedOn := .isOn }}
+{{- range include "moorage.commaList" $scheduler.plugins | splitList "," }}
+{{- if eq (trimPrefix "-" .) $given.plugin }}{{ $isListedOn = not (hasPrefix "-" .) }}{{ end }}
+{{- end }}
+{{- if ne $isListedOn .isOn }}
+{{- fail (printf "scheduler.%s and scheduler.plugins disagree on whether %s is on. Take it out of the list, and use scheduler.%s alone." .key .plugin .key) }}
+{{- end }}
+{{- if and .isOn (has .plugin (include "moorage.commaList" $scheduler.disablePlugins | splitList ",")) }}
+{{- fail (printf "scheduler.%s and scheduler.disablePlugins disagree on whether %s is on. Take it out of the list, and use scheduler.%s alone." .key .plugin .key) }}
+{{- end }}
+{{- range $scheduler.extraArgs }}
+{{- if eq (splitList "=" . | first) "--config" }}
+{{- fail (printf "--config in scheduler.extraArgs would replace the file that holds scheduler.%s. Keep one." $given.key) }}
+{{- end }}
+{{- end }}
+{{- range $number, $profile := $config.profiles }}
+{{- $place := "" }}
+{{- range $point, $set := $profile.plugins }}
+{{- range concat (($set).enabled | default list) (($set).disabled | default list) }}
+{{- if or (eq .name $given.plugin) (and (eq .name "*") $given.isOn (has $point $given.points)) }}
+{{- $place = printf "plugins.%s" $point }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- range $profile.pluginConfig }}
+{{- if eq .name $given.plugin }}{{ $place = "pluginConfig" }}{{ end }}
+{{- end }}
+{{- if $place }}
+{{- fail (printf "%s is set both in scheduler.%s and in scheduler.config.profiles[%d].%s. Keep one." $given.plugin $given.key $number $place) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- range $key := list "coolDown" "maxPerRound" }}
 {{- if and (get $.Values.descheduler $key) (hasKey (($.Values.descheduler.config).limits | default dict) $key) }}
 {{- fail (printf "Set either descheduler.%s or descheduler.config.limits.%s, not both." $key $key) }}

@@ -7,7 +7,7 @@ tests:
     asserts:
       - contains: {path: &args "spec.template.spec.containers[0].args", content: --karmada-version=1.17}
       - contains: {path: *args, content: --history=false}
-      - contains: {path: *args, content: "--plugins=*,SafeMoves,TenantQueues,Preemption,SkipFrozen"}
+      - contains: {path: *args, content: "--plugins=*,SkipFrozen"}
       - contains: {path: *args, content: --plugin-dir=/plugins/ours}
       - contains: {path: spec.template.spec.volumes, content: {name: plugin-ours, configMap: {name: moorage-plugin-ours}}}
       - exists: {path: 'spec.template.metadata.annotations["checksum/plugins"]'}

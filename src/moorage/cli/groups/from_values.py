@@ -13,7 +13,7 @@ from moorage.cli.flags.declare import F, flag
 from moorage.cli.groups.decision_flags import DecisionFlags
 
 if TYPE_CHECKING:
-    from moorage.config.chart_values import Values
+    from moorage.cli.groups.plugin_values import Values
     from moorage.config.scheduler_config import SchedulerConfiguration
     from moorage.schema.config_file import ConfigFile
 
@@ -60,9 +60,10 @@ def underlay(settings: F, *, with_estimators: bool = False) -> F:
     own = next(part for part in settings.parts() if isinstance(part, DecisionFlagsOrValues))
     if not own.values:
         return settings
-    from moorage.config import chart_values, profiles
+    from moorage.cli.groups import plugin_values
+    from moorage.config import profiles
 
-    chart = chart_values.Values(own.values)
+    chart = plugin_values.Values(own.values)
     options = {option.name: option for option in declare.options(type(settings))}
     texts, faults = collections.defaultdict(list), []
     for name, text, place in chart.arguments():
@@ -78,6 +79,8 @@ def underlay(settings: F, *, with_estimators: bool = False) -> F:
         raise errors.UsageError(*faults)
     for name in chart.empty:
         profiles.warn(f"{name} holds no values")
+    if own.config and chart.plugin_keys:
+        profiles.warn(f"--config also takes the place of {', '.join(chart.plugin_keys)}")
     if chart.has_plugins_elsewhere and not own.plugin_dir:
         profiles.warn("scheduler.pluginSources are not fetched; install their plugins, or give --plugin-dir")
     if own.inline_plugins:
