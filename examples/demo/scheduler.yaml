@@ -1,10 +1,10 @@
-# What hack/demo gives its scheduler: safe moves, and two teams that share the GPUs. Its delays are short, to be watched.
+# What hack/demo gives its scheduler: two teams that share the GPUs. Its delays are short, to be watched.
 apiVersion: moorage/v1alpha1
 kind: SchedulerConfiguration
 profiles:
   - plugins:
       multiPoint:
-        enabled: [{name: SafeMoves}, {name: TenantQueues}, {name: Preemption}]
+        enabled: [{name: TenantQueues}, {name: Preemption}]
     pluginConfig:
       - name: TenantQueues
         args:

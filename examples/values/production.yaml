@@ -5,8 +5,6 @@ global:
 scheduler:
   replicaCount: 2
   enableSchedulerEstimator: true
-  featureGates:
-    SchedulingOvercommitProtection: true
   kubeconfig: moorage-scheduler-kubeconfig
   kubeconfigKey: kubeconfig
   # Under its own account, API Priority and Fairness paces it. Never do this with Karmada's kubeconfig, which is exempt.
@@ -34,8 +32,6 @@ descheduler:
   loggingFormat: json
 schedulerEstimator:
   replicaCount: 2
-  featureGates:
-    SchedulingOvercommitProtection: true
   loggingFormat: json
   allMembers:
     enabled: true

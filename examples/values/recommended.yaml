@@ -1,22 +1,15 @@
-# For a new fleet, which has no placements of Karmada's to keep. Lay it over the values of your environment.
-# On a running fleet, look at `moorage plan` with these plugins first. docs/placements.md describes each.
+# Choices for a new fleet. These plugins change what a policy means, so they are not on by default.
+# Lay it over the values of your environment. On a running fleet, look at `moorage plan` with it first.
 global:
   imageRegistry: registry.example.com/platform
 scheduler:
   plugins:
     - "*"
-    - HoldUnavailable
-    - ExactCapacity
+    # Static weights and Duplicated workloads keep within each cluster's room.
     - CapacityFit
-    - TopologySpread
+    # A workload that outgrows its cluster is not moved away whole.
     - StayPut
+    # When not all replicas fit, those that do are placed.
     - PartialPlacement
-    - FairTies
-    - SafeMoves
-  featureGates:
-    SchedulingOvercommitProtection: true
+  # Edits that come together make one decision, which waits this long.
   settleWindow: 2s
-schedulerEstimator:
-  # Without the gate, an estimator passes over the recent placements that the scheduler sends.
-  featureGates:
-    SchedulingOvercommitProtection: true

@@ -28,7 +28,7 @@ def yaml_blocks(text):
 
 
 def rendered(values):
-    """The scheduler's --plugins flag, and its configuration files."""
+    """The scheduler's --plugins flag if it has one, and its configuration files."""
     if not shutil.which("helm"):
         pytest.skip("helm is not on PATH")
     command = ["helm", "template", "moorage", ROOT / "charts/moorage", "-f", values]
@@ -36,7 +36,7 @@ def rendered(values):
     objects = [each for each in yaml.load_all(manifests, yaml.CSafeLoader) if each]
     texts = [text for each in objects if each["kind"] == "ConfigMap" for text in each["data"].values()]
     files = [yaml.safe_load(text) for text in texts if "kind: SchedulerConfiguration" in text]
-    return re.search(r"--plugins=[^\s\"']+", manifests)[0], files
+    return re.findall(r"--plugins=[^\s\"']+", manifests), files
 
 
 def test_the_page_and_the_examples_have_the_same_recipes():
@@ -51,10 +51,10 @@ def test_a_recipe_gives_the_result_that_the_page_shows(name, capsys, monkeypatch
     assert files == [yaml.safe_load(path.read_text()) for path in configs]
 
     plan = ["plan", "-f", "../clusters.yaml", "-f", "workload.yaml"]
-    for settings in ([plugins, *(f"--config={path}" for path in configs)], ["--values", "values.yaml"]):
+    for settings in ([*plugins, *(f"--config={path}" for path in configs)], ["--values", "values.yaml"]):
         assert main([*plan, *settings]) == 0
         assert SHOWN[name] in capsys.readouterr().out
-    main(plan)
+    main(plan if plugins else [*plan, "--preset=karmada"])
     assert SHOWN[name] not in capsys.readouterr().out, "the recipe would work without its plugins"
 
 

@@ -1,5 +1,5 @@
 scheduler:
-  plugins: ["*", TopologySpread, CapacityFit, ReplicaLimits, ClusterProperty, PreferHighScore]
+  plugins: ["*", CapacityFit, ReplicaLimits, ClusterProperty, PreferHighScore]
   config:
     profiles:
       - pluginConfig:

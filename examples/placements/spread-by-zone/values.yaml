@@ -1,2 +1,2 @@
-scheduler:
-  plugins: ["*", TopologySpread]
+# The defaults honour every spread constraint.
+{}
