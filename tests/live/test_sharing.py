@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.sharing.objects import GPU, cluster, config, queue, workload
 from tests.support import scheduling
 from tests.support.plane import eventually
@@ -39,3 +41,19 @@ def test_a_reclaim_goes_on_under_a_scheduler_that_has_not_begun_it(plane, tmp_pa
     scheduling.settles(plane, owed, {"a": 4})
     assert [scheduling.targets(plane.get(each)) for each in (kept, victim, late)] == [{"a": 4}, {}, {}]
     assert scheduling.condition(plane.get(victim))["status"] == "False"
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_the_log_says_once_that_a_queue_names_what_no_cluster_has(plane, tmp_path, flags):
+    header = {"apiVersion": "moorage/v1alpha1", "kind": "SchedulerConfiguration"}
+    (file := tmp_path / "scheduler.json").write_text(
+        json.dumps(header | config({"name": "default", "limit": {f"{GPU}s": 4}}))
+    )
+    plane.create(cluster("a"))
+    scheduler = scheduling.start(plane, f"--config={file}", *flags)
+    eventually(lambda: f"did you mean {GPU}?" in scheduler.log())
+
+    plane.create(cluster("b"))
+    job = plane.create(workload("job", 1))
+    eventually(lambda: flags or scheduling.targets(plane.get(job)))
+    assert scheduler.log().count("No cluster reports") == 1

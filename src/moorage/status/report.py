@@ -105,6 +105,8 @@ class FleetStatus(_Part, kw_only=True):
     leaders_unknown: str | None
     waiting: list[Waiter]
     queues: list[Queue]
+    queue_warnings: list[str] = []
+    """Guarantees and limits that do not match the fleet."""
     scarce: list[Scarce]
     moves: list[Move]
     drains: list[Drain]

@@ -47,6 +47,7 @@ class Survey:
             leaders_unknown=leaders.why_none or None,
             waiting=self.waiting(),
             queues=self.queues(),
+            queue_warnings=queues.warnings(self._sharing, self._clusters.values()),
             scarce=self.scarce(resources),
             moves=self.moves(),
             drains=self.drains(),

@@ -20,6 +20,8 @@ def render(status: report.FleetStatus, *, width: int | None, everything: bool) -
     yield line(f"{wording.count(status.clusters, 'cluster')}, {bindings}.", "bold")
     if unwell := [f"{name} is {state}" for name, state in status.unwell_clusters.items()]:
         yield from terminal.paragraph(f"{some(unwell)}.", width, style="red")
+    for warning in status.queue_warnings:
+        yield from terminal.paragraph(warning, width, style="yellow")
     yield BLANK
     for each in tables.of(status):
         yield from table.lines(each, width, None if everything else _MOST_ROWS)

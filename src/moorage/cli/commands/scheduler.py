@@ -14,6 +14,7 @@ from moorage.cli.groups.estimator_client import OptionalEstimatorClient
 if TYPE_CHECKING:
     from moorage.api.cluster import Cluster
     from moorage.config.setup import Setup
+    from moorage.decision.decider import Decider
     from moorage.decision.mirror import Mirror
     from moorage.estimator.client.estimators import Estimators
     from moorage.kube.client import Client
@@ -103,7 +104,12 @@ async def _serve(versioned: Versioned[Settings, tuple[Settings, "Setup"]], runti
             if settings.settle_window:
                 structlog.get_logger().warning("--settle-window does nothing in shadow mode")
             comparing = Shadow(decider, mirror, runtime.registry)
-            await leading.run(client, mirror, None, runtime, detected, lambda _: comparing.run(runtime.stop))
+
+            async def compare(_client: "Client") -> None:
+                _check_queues(decider)
+                await comparing.run(runtime.stop)
+
+            await leading.run(client, mirror, None, runtime, detected, compare)
             return
 
         api, counts = settings.api, metrics.SchedulerMetrics(runtime.registry)
@@ -111,11 +117,22 @@ async def _serve(versioned: Versioned[Settings, tuple[Settings, "Setup"]], runti
         limits = loop.Limits(api.kube_api_qps, api.kube_api_burst, policy, settings.settle_window, settings.history)
 
         async def schedule(fenced: "Client") -> None:
+            _check_queues(decider)
             scheduler = loop.Scheduler(fenced, decider, mirror, limits, counts)
             runtime.health.add_liveness("progress", scheduler.stuck)
             await scheduler.run(runtime.stop)
 
         await leading.run(client, mirror, settings.election.election(), runtime, detected, schedule)
+
+
+def _check_queues(decider: "Decider") -> None:
+    import structlog
+
+    from moorage.fleet import queue_checks
+
+    if decider.sharing:
+        for warning in queue_checks.warnings(decider.sharing.known_queues(), decider.clusters.clusters.values()):
+            structlog.get_logger().warning(warning)
 
 
 def connect_to_estimators(mirror: "Mirror", estimators: "Estimators") -> None:

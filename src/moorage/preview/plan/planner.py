@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from moorage.api.cluster import Cluster
 from moorage.decision.decider import Decider
-from moorage.preview.input.manifests import Findings
+from moorage.preview.input.manifests import Finding, Findings
 from moorage.preview.plan import conditions, dependencies, loads, queues, workloads
 from moorage.preview.plan.loads import Load
 from moorage.preview.plan.quotas import Quotas
@@ -67,6 +67,7 @@ class Planner:
         outcomes = await round_.decide(entries, self._explainer, self._progress)
         in_order = [outcomes[key] for key in state.entries if key in outcomes]
         notices = [*findings.notices, *round_.notices.values(), *conditions.notices(in_order, state, scenario, decider)]
+        notices += map(Finding, queues.warnings(decider.sharing, state.clusters.values()))
         return Plan(
             in_order,
             self._loads(clusters, in_order),

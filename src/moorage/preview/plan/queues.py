@@ -1,10 +1,12 @@
 """Each queue's use before and after a plan."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from moorage.api.cluster import Cluster
 from moorage.decision.sharing.line import QueueKey
 from moorage.decision.sharing.state import Sharing
+from moorage.fleet import queue_checks
 from moorage.framework.sharing import Amounts, Queue
 
 Uses = Mapping[QueueKey, Amounts]
@@ -20,6 +22,10 @@ class QueueLoad(NamedTuple):
 
 def uses(sharing: Sharing | None) -> Uses:
     return {key: sharing.books.of_queue(key) for key in sharing.known_queues()} if sharing else {}
+
+
+def warnings(sharing: Sharing | None, clusters: Iterable[Cluster]) -> list[str]:
+    return list(queue_checks.warnings(sharing.known_queues(), clusters)) if sharing else []
 
 
 def loads(sharing: Sharing | None, before: Uses) -> Sequence[QueueLoad]:
