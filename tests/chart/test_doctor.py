@@ -9,7 +9,6 @@ import yaml
 
 from moorage.cli import main
 from tests.chart.tools import CHART, need, objects_in, of_kind, run
-from tests.live.test_karmada_version import schema_of
 from tests.support import roles
 from tests.support.karmadas import METHODS, SECRET_TEXT, Karmada, container_of, pod_of
 from tests.support.kinds import definition_of
@@ -314,8 +313,7 @@ def test_it_says_when_the_binding_guard_is_not_in_force_or_cannot_be_checked(doc
         assert said.status == 0, said.err
         return "".join(line for line in said.err.splitlines() if GUARD in line)
 
-    definition, karmada = definition_of("ResourceBinding"), "--karmada-context=test"
-    definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = schema_of(17)
+    definition, karmada = definition_of("ResourceBinding", 17), "--karmada-context=test"
     policy, binding = yaml.safe_load_all((roles.DEPLOY / "binding-guard.yaml").read_text())
     server.create(definition, *Karmada("helm", "fleet").objects().values())
 
@@ -361,3 +359,47 @@ def test_the_right_to_list_one_namespaces_deployments_is_enough(doctor, server):
 
     assert "The Secret karmada-cert was not checked" in said.err
     assert "podDisruptionBudget" not in json.dumps(said.values)
+
+
+QUEUES = {"scheduler": {"queues": {"default": {"limit": {"cpu": 1}}}}}
+PREEMPTS = {"scheduler": {"config": {"profiles": [{"plugins": {"postFilter": {"enabled": [{"name": "Preemption"}]}}}]}}}
+PRIORITIES, SETS = "PriorityBasedScheduling", "MultiplePodTemplatesScheduling"
+
+
+@pytest.mark.parametrize(
+    ("tag", "manager", "values", "words"),
+    [
+        ("v1.18.2", [], QUEUES, f"lacks the gate {PRIORITIES}, which TenantQueues needs"),
+        ("v1.18.2", [], PREEMPTS, f"lacks the gate {PRIORITIES}, which Preemption needs"),
+        ("v1.18.2", [], {"scheduler": {"plugins": "*,Preemption"}}, f"lacks the gate {PRIORITIES}"),
+        ("v1.18.2", [], {"scheduler": {"preemption": {"enabled": False}}}, ""),
+        ("v1.18.2", ["--feature-gates", f"Theirs=false, {PRIORITIES}=True"], QUEUES, ""),
+        ("v1.18.2", ["--feature-gates=AllAlpha=true"], QUEUES, ""),
+        ("v1.18.2", ["--feature-gates=$(GATES)"], QUEUES, f"cannot be read. See for yourself that it has {PRIORITIES}"),
+        ("v1.18.2", None, QUEUES, "No controller manager was found"),
+        ("v1.19.0", [], QUEUES, ""),
+        ("v1.19.0", ["--feature-gates=AllBeta=false"], QUEUES, f"lacks the gate {PRIORITIES}"),
+        ("v1.19.0", ["--feature-gates=AllBeta=false"], {}, ""),
+        ("v1.18.2", [], {"scheduler": {"featureGates": {SETS: True}}}, f"lacks the gate {SETS}"),
+        ("v1.16.8", [], {"scheduler": {"featureGates": {"WorkloadAffinity": True}}}, "has only from 1.17"),
+        ("v1.18.2", [], {"schedulerEstimator": {"featureGates": {"AllAlpha": True}}}, "gate ResourceQuotaEstimate"),
+    ],
+)
+def test_it_names_the_gates_that_the_controller_manager_lacks(doctor, tmp_path, tag, manager, values, words):
+    objects = Karmada("helm", "fleet", tag=tag).objects()
+    if manager is None:
+        del objects["controller-manager"]
+    else:
+        container_of(objects["controller-manager"])["command"] += manager
+    (file := tmp_path / "values.yaml").write_text(json.dumps(values))
+
+    said = doctor(objects, f"--values={file}")
+
+    others = [line for line in said.err.splitlines() if GUARD not in line]
+    assert said.status == 0
+    assert [words in line for line in others] == ([True] if words else [])
+
+
+def test_the_gates_that_it_copies_from_karmadas_scheduler_are_checked_too(doctor):
+    said = doctor(Karmada("helm", "fleet").objects(f"--feature-gates={SETS}=true"))
+    assert f"karmada-controller-manager lacks the gate {SETS}" in said.err

@@ -57,7 +57,7 @@ class Karmada:
         ]
         if self.method == "manifests":
             flags += ["--logging-format=json", "--v=4"]
-            flags += ["--feature-gates=AllAlpha=true,AllBeta=true"] * (component == "scheduler")
+            flags += ["--feature-gates=AllAlpha=true,AllBeta=true"] * (component != "descheduler")
         else:
             leases = self.namespace if self.method == "karmadactl" else "karmada-system"
             flags += [f"--leader-elect-resource-namespace={leases}", "--v=2"]

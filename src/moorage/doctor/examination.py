@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from moorage import errors
 from moorage.api.versions import Version
-from moorage.doctor import host_checks, installation, program_checks, values, version
+from moorage.doctor import gate_checks, host_checks, installation, program_checks, values, version
 from moorage.doctor.findings import Findings
 from moorage.doctor.host import Host
 from moorage.doctor.programs import FlagReader
@@ -30,16 +30,24 @@ class Examination(NamedTuple):
         comments = [
             f"Karmada was installed with {_INSTALLERS[karmada.method]}, in {karmada.namespace}.",
             f"Its scheduler is the Deployment {scheduler.name}, with the image {scheduler.container.image}.",
-            f"  helm install moorage charts/moorage --namespace {karmada.namespace} --values THIS_FILE \\",
-            "    --set global.imageRegistry=YOUR_REGISTRY",
+            f"  helm install moorage charts/moorage --namespace {karmada.namespace} --values THIS_FILE",
         ]
+        if "imageRegistry" not in self.values.get("global", {}):
+            comments.append("First add global.imageRegistry here: where you pushed the images.")
         if karmada.is_scheduling:
             comments.append("With dryRun, Moorage only compares. Without it, it leads as soon as Karmada's restarts.")
         return "".join(f"# {errors.printable(each)}\n" for each in comments).encode() + lists.plain_yaml(self.values)
 
 
 async def examine(
-    client: Client, read: FlagReader, *, namespace: str, deployment: str, of_api_server: Version | None
+    client: Client,
+    read: FlagReader,
+    *,
+    namespace: str,
+    deployment: str,
+    of_api_server: Version | None,
+    registry: str,
+    asked: gate_checks.Asked,
 ) -> Examination:
     """Raises UsageError unless exactly one scheduler is found."""
     findings = Findings()
@@ -47,6 +55,9 @@ async def examine(
     karmada = installation.find(await host.deployments(namespace), deployment, read)
     matching = values.matching(karmada, version.of(karmada, of_api_server, findings), findings)
     program_checks.check(karmada, findings)
+    gate_checks.check(karmada, version.of_controller_manager(karmada, of_api_server), asked, findings)
+    if registry:
+        matching = values.with_value(matching, ("global.imageRegistry", registry))
     for check in (host_checks.secrets, host_checks.estimators, host_checks.network_policies, host_checks.quotas):
         await check(karmada, host, findings)
     budgets = await host_checks.budgets(karmada, host, findings)

@@ -45,6 +45,12 @@ def of(karmada: Installation, of_api_server: Version | None, findings: Findings)
     return version if named or differing or version < versions.OLDEST else None
 
 
+def of_controller_manager(karmada: Installation, of_api_server: Version | None) -> Version:
+    """Its own, since that decides which gates it has by default; or else the best guess."""
+    own = _of_image(karmada.controller_manager, "karmada-controller-manager")
+    return own or of_api_server or _of_image(karmada.scheduler, "karmada-scheduler") or versions.DEFAULT
+
+
 def _of_image(program: Running | None, name: str) -> Version | None:
     """The tag of an image by another name need not be Karmada's version."""
     found = _TAG.match(program.image[1]) if program and program.image[0] == name else None

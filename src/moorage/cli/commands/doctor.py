@@ -6,6 +6,7 @@ import contextlib
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from moorage import errors
@@ -14,11 +15,13 @@ from moorage.cli.commands import descheduler, scheduler
 from moorage.cli.flags import declare, parser
 from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import Flags, flag, group
+from moorage.cli.groups.features import Features
 from moorage.cli.groups.service import Logging
 
 if TYPE_CHECKING:
     from moorage.api.versions import Version
     from moorage.doctor.examination import Examination
+    from moorage.doctor.gate_checks import Asked
     from moorage.doctor.programs import CommandLine
     from moorage.kube.client import Client
 
@@ -43,6 +46,13 @@ class Settings(Flags):
         "images'.",
         placeholder="NAME",
     )
+    image_registry: str = flag("", "Where you pushed the images, for global.imageRegistry.", placeholder="REGISTRY")
+    values: tuple[Path, ...] = flag(
+        (),
+        "Values that you will lay over the printed ones, to check that Karmada's controller manager has the feature "
+        "gates that they need. They are not printed.",
+        placeholder="FILE",
+    )
     logging: Logging = group()
 
 
@@ -61,16 +71,38 @@ async def _examine(settings: Settings) -> "Examination":
     from moorage.doctor import binding_guard, examination
     from moorage.preview.input import live
 
-    context = settings.karmada_context
+    context, asked = settings.karmada_context, _asked(settings.values)
     async with live.connected(settings.kubeconfig, context) if context else contextlib.nullcontext() as karmada:
         version = await _version_of_api_server(karmada) if karmada else None
         of_guard = await binding_guard.warnings(karmada)
     async with live.connected(settings.kubeconfig, settings.context) as host:
         examined = await examination.examine(
-            host, _read_flags, namespace=settings.namespace, deployment=settings.deployment, of_api_server=version
+            host,
+            _read_flags,
+            namespace=settings.namespace,
+            deployment=settings.deployment,
+            of_api_server=version,
+            registry=settings.image_registry,
+            asked=asked,
         )
     examined.findings.warnings += of_guard
     return examined
+
+
+def _asked(paths: Sequence[Path]) -> "Asked":
+    from moorage.cli.groups import plugin_values
+    from moorage.doctor.gate_checks import Asked
+
+    chart, named = plugin_values.Values(paths), dict[str, bool]()
+    if chart.config and not chart.config.is_sound:
+        raise errors.UsageError(*chart.config.report())
+    [gates] = (each.kind for each in declare.options(Features) if each.name == "feature-gates")
+    for name, text, place in chart.arguments():
+        try:
+            named.update(gates.parse([text]) if name == "feature-gates" else ())
+        except ValueError as error:
+            raise errors.UsageError(f"{place}: {error}") from None
+    return Asked(named, chart.estimator_gates, chart.named_plugins)
 
 
 async def _version_of_api_server(karmada: "Client") -> "Version":
