@@ -49,8 +49,11 @@ def test_a_page_that_needs_no_cluster(tmp_path, page, commands):
 def test_switching_and_going_back(fleet, member, environment, tmp_path):
     member.create(*Karmada("karmadactl", "karmada-system", tag="v1.18.2").objects().values())
 
-    assert manual.follow("docs/switch.md", tmp_path, environment) == 8
+    assert manual.follow("docs/switch.md", tmp_path, environment) == 9
 
+    from_the_file = run("helm", "template", CHART, "-f", tmp_path / "moorage.yaml")
+    assert "--dry-run" not in from_the_file
+    assert "registry.example.com/platform/moorage-scheduler" in from_the_file
     [left] = [each for each in member.list("/apis/apps/v1/deployments") if "scheduler" in each["metadata"]["name"]]
     assert (left["metadata"]["name"], left["spec"]["replicas"]) == ("karmada-scheduler", 1)
 
@@ -58,6 +61,7 @@ def test_switching_and_going_back(fleet, member, environment, tmp_path):
 def test_sharing_gpus(member, environment, tmp_path):
     run("helm", "install", "moorage", CHART, "--kube-context=host", "-n=karmada-system", env=environment)
 
+    (tmp_path / "moorage.yaml").write_text("karmada: {installMethod: karmadactl}")
     assert manual.follow("docs/gpu-fleet.md", tmp_path, environment) == 2
 
     [scheduler] = member.list("/apis/apps/v1/deployments")
