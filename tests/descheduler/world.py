@@ -74,8 +74,8 @@ class _Api:
 
 
 class World:
-    holds = False
-    """Whether its scheduler checks for losses, which Karmada's does not."""
+    is_karmadas = True
+    """Whether its scheduler is without the default preset's rules."""
 
     def __init__(self, *objects, config=None, flags=(), plugins=(), args=None):
         self.now = 1_800_000_000.0
@@ -98,8 +98,9 @@ class World:
 
     def restart_scheduler(self):
         self._scheduler, self.scheduler_registry = self._configured.setup.decider(estimators=self), CollectorRegistry()
+        if self.is_karmadas:
+            self._scheduler = self._scheduler.as_karmada()
         self._mirrors["scheduler"] = mirror = Mirror(self._scheduler)
-        self._scheduler.holds &= self.holds
         if self._scheduler.sharing:
             self._scheduler.sharing.now = lambda: self.now
         for each in [*self.workloads, *self.clusters.values(), *self.bindings.values()]:

@@ -35,7 +35,7 @@ class Copy:
 
 
 class Simulation(World):
-    holds = True
+    is_karmadas = False
 
     def __init__(self, *objects, strategies=(), limits=None, args=None, config=None, seed=0, **options):
         self.chance = random.Random(seed)

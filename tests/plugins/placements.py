@@ -1,6 +1,6 @@
 """Small fleets and bindings for the placement plugins. A replica takes one CPU, so `room` is in replicas."""
 
-from moorage import Plugin, testing
+from moorage import Plugin, plugins, testing
 
 SPREAD_FIELDS = ("cluster", "region", "zone", "provider")
 
@@ -51,7 +51,8 @@ def fresh(stored):
 
 
 def on(*names):
-    return "--plugins=" + ",".join(["*", *names])
+    """Karmada's plugins, and of the others only these."""
+    return "--plugins=" + ",".join(["*", *(f"-{each.name}" for each in plugins.BUILT_IN if each.mends), *names])
 
 
 def limit(*clusters, least=None, most=None):

@@ -165,7 +165,7 @@ async def test_the_histories_do_take_things_away_and_the_judge_sees_a_loss_witho
     taken = faults = 0
     for seed in range(16):
         world = Judged(seed)
-        world.holds = False
+        world.is_karmadas = True
         world.restart_scheduler()
         try:
             for _ in range(14):

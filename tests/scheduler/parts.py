@@ -41,6 +41,7 @@ def a_placer(mirror, api, clock=time.time, recorder=None, registry=None, keeps_h
         slots=WriteSlots(1),
         limiter=PluginLimiter(lambda _: None, lambda: 1),
         waiting={},
+        doubts={},
         moves=Moves(decider, events, metrics, clock),
         metrics=metrics,
     )

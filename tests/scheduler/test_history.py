@@ -14,6 +14,7 @@ from moorage.decision import causes
 from moorage.decision.decide import Decision
 from moorage.decision.need import Need
 from moorage.scheduler import placer
+from moorage.decision import rules
 from tests.scheduler.parts import Plane, Recorder, a_placer, once
 from tests.support.objects import FRESH, a_binding
 
@@ -78,7 +79,7 @@ async def test_an_edit_is_named_by_its_field(change, need, after, cause):
     plane, events = await placed(), Recorder()
     plane.change("web", {"spec": change})
     plane.restart()
-    plane.decider.holds = after != "no cluster"
+    plane.decider.rules -= {rules.HOLD} if after == "no cluster" else set()
     await place(plane, recorder=events)
     assert said(plane)[1:] == [("scheduler", need, f"a=2, b=2 -> {after}", cause)]
     assert events[0][2].endswith(f" Change: a=2, b=2 -> {after}, because {cause}.")

@@ -36,8 +36,8 @@ def ready(binding: Binding, clusters: Mapping[str, Cluster]) -> dict[str, int]:
 
 
 def in_order_of_worth(binding: Binding, clusters: Iterable[Cluster]) -> tuple[dict[str, int], dict[str, int]]:
-    """Its replicas in those of these clusters that are not down, and of them the ones that are ready or may be."""
-    up, members = {each.name: binding.targets[each.name] for each in clusters if not each.down}, by_cluster(binding)
+    """Its replicas in those of these clusters that are up, and of them the ones that are ready or may be."""
+    up, members = {each.name: binding.targets[each.name] for each in clusters if is_up(each)}, by_cluster(binding)
     if not has_ready_count(binding) or not any(each.ready_replicas for each in members.values()):
         return up, up
     counts = {

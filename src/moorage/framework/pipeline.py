@@ -201,7 +201,7 @@ class Pipeline:
     def _may_ask_few(self, run: Run, cycle: Cycle) -> bool:
         """Only Karmada's selection and division are known to say which clusters' room they rest on."""
         is_plain = run.bounds is None and run.steers is None and run.free is None
-        is_plain &= self._placers.issubset(run.as_karmada)
+        is_plain &= self._placers.issubset(run.aside)
         # Until Webster's method, each share depended on the sum of all clusters' room.
         return is_plain and cycle.fleet.karmada >= versions.WEBSTER_DIVISION
 

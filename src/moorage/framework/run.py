@@ -96,8 +96,8 @@ class Run:
     most_held: Ints | None = None
     tie_order: Ints | None = None
     sheds_idle_first: bool = False
-    as_karmada: tuple[int, ...] = ()
-    """The ids of the plugins that have said that they place as Karmada does."""
+    aside: tuple[int, ...] = ()
+    """The ids of the plugins that leave selection and division to the others."""
     allows_partial: bool = False
     free: Ints | None = None
     rests_on: Mask | None = None

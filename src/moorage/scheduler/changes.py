@@ -29,6 +29,7 @@ class ClusterChanges:
         self._after = after = FleetStore((new for _, new in changed), karmada).current()
         self._changed = after.where(lambda new: _filtered_fields(earlier[new.name]) != _filtered_fields(new))
         self._relabelled = after.where(lambda new: _other_fields(earlier[new.name]) != _other_fields(new))
+        self._recovered = after.where(lambda new: bool((old := earlier[new.name]) and old.down and not new.down))
         self._roomier = roomier
         self._pairs = {new.name: (old, new) for old, new in changed if old and old is not new}
         self._verdicts: dict[Hashable, bool] = {}
@@ -37,10 +38,13 @@ class ClusterChanges:
     def affect(self, binding: Binding, *, waiting: bool, plain: bool) -> bool:
         """`waiting`: its last decision failed, `plain`: only what its placement names is read of a cluster."""
         api = (binding.resource.api_version, binding.resource.kind)
-        alike = (binding.verbatim.placement, binding.observed_term, binding.is_fresh, api, waiting, plain)
+        is_unspread = spread.ANNOTATION in binding.annotations
+        alike = (binding.verbatim.placement, binding.observed_term, binding.is_fresh, api, waiting, is_unspread, plain)
         verdict = self._verdicts.get(alike)
         if verdict is None:
             matter = self._changed | (self._after.serving(*api) > self._before.serving(*api))
+            if waiting or is_unspread:
+                matter |= self._recovered
             if self._roomier:
                 matter[:] = True
             constraints = binding.placement.spread_constraints if binding.placement else ()

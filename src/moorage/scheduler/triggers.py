@@ -198,8 +198,7 @@ class Triggers:
                 self._wake(key, "ClusterChanged")
             elif key in self.served and key not in self._queue:
                 binding, wait = decider.bindings.stored[key], self.waiting.get(key)
-                # One that lacks something may be waiting for a cluster to be ready.
-                plain = decider.profiles[binding.scheduler_name].is_usual and not (wait or key in self._unspread)
+                plain = decider.profiles[binding.scheduler_name].is_usual
                 if batch.affect(binding, waiting=wait is not None, plain=plain) and (
                     could_help is None or (wait and (self._queue.is_handling(key) or could_help(binding, wait)))
                 ):

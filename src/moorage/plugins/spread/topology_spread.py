@@ -18,8 +18,8 @@ class TopologySpread(Plugin):
     treats_alike = True
 
     def filter_fleet(self, cycle: Cycle) -> list[Refusal | Bounds]:
-        if not cycle.placement.spread_constraints or _only_limits_clusters(cycle):
-            cycle.place_as_karmada(self)
+        if _is_karmada_right(cycle):
+            cycle.stand_aside(self)
             return []
         found: list[Refusal | Bounds] = []
         left = cycle.feasible
@@ -37,15 +37,9 @@ class TopologySpread(Plugin):
         return found
 
     def select(self, cycle: Cycle, candidates: Candidates) -> Candidates | Skip:
-        if not cycle.placement.spread_constraints:
+        if _is_karmada_right(cycle):
             return SKIP
         constraints = _constraints(cycle)
-        if _only_limits_clusters(cycle) and not (cycle.is_bounded or placing.is_steered(cycle)):
-            try:
-                return placing.select(cycle, candidates)
-            except SchedulingError as error:
-                if error.attributed:
-                    raise
         karmada_can = all(each.name in (groups.CLUSTER, "region") for each in constraints)
         usual = functools.partial(placing.select, cycle, candidates) if karmada_can else None
         chosen = selection.select(cycle, candidates, constraints, usual=usual, spreads_replicas=True)
@@ -56,7 +50,7 @@ class TopologySpread(Plugin):
         return chosen.clusters
 
     def assign(self, cycle: Cycle, selected: Candidates, targets: Mapping[str, int] | None) -> dict[str, int] | Skip:
-        if not (cycle.placement.spread_constraints and placing.is_divided(cycle)):
+        if _is_karmada_right(cycle) or not placing.is_divided(cycle):
             return SKIP
         # A configuration may put this hook before the one that divides.
         divided = placing.divide(cycle, selected) if targets is None else targets
@@ -69,8 +63,10 @@ class TopologySpread(Plugin):
         return dict(divided) if targets is None else SKIP
 
 
-def _only_limits_clusters(cycle: Cycle) -> bool:
-    """In a first placement, where Karmada's choice is right if there is one."""
+def _is_karmada_right(cycle: Cycle) -> bool:
+    """Without a constraint, and in a first placement that only limits the number of clusters."""
+    if not cycle.placement.spread_constraints:
+        return True
     only, *others = cycle.placement.spread_constraints
     is_a_limit = not others and groups.names(only) == [groups.CLUSTER] and only.min_groups <= 1
     return is_a_limit and not (cycle.binding.targets or placing.ignores_spread(cycle.placement))
