@@ -1,7 +1,7 @@
 import pytest
 
 from moorage.decision.mirror import Mirror
-from tests.support.objects import a_binding, a_cluster, a_decider
+from tests.support.objects import AS_KARMADA, a_binding, a_cluster, a_decider
 
 
 @pytest.fixture
@@ -87,8 +87,8 @@ def test_it_expires_after_five_minutes_and_says_where_room_came_back(decider):
     assert (taken(decider), freed) == ([0, 0], ["a"])
 
 
-def test_nothing_is_assumed_without_the_gate():
-    decider = a_decider(a_cluster("a"), a_cluster("b"))
+def test_nothing_is_assumed_under_the_preset_karmada():
+    decider = a_decider(a_cluster("a"), a_cluster("b"), config=AS_KARMADA)
     decider.assume(web(), {"a": 4})
     assert taken(decider) == [0, 0]
 

@@ -16,7 +16,7 @@ SETS = "MultiplePodTemplatesScheduling"
 
 
 def decide(version, wanted, *clusters, flags=()):
-    with testing.Scheduler(clusters, flags=[f"--karmada-version={version}", *flags]) as scheduler:
+    with testing.Scheduler(clusters, flags=["--preset=karmada", f"--karmada-version={version}", *flags]) as scheduler:
         return scheduler.decide(wanted)
 
 

@@ -169,10 +169,9 @@ def test_every_setting_of_the_file_has_a_flag():
 
 def test_the_flag_decides_whether_estimators_are_used(written):
     file = written("estimator: {enabled: true}\n")
-    assert names(configured(file)[1].profiles[0], "estimate") == ["ClusterCapacity", "SchedulerEstimator"]
-    assert names(configured(file, "--enable-scheduler-estimator=false")[1].profiles[0], "estimate") == [
-        "ClusterCapacity"
-    ]
+    assert "SchedulerEstimator" in names(configured(file)[1].profiles[0], "estimate")
+    without = configured(file, "--enable-scheduler-estimator=false")[1].profiles[0]
+    assert names(without, "estimate") == ["ClusterCapacity", "ExactCapacity"]
 
 
 @pytest.mark.parametrize(
@@ -183,7 +182,7 @@ def test_a_preview_takes_a_file_with_estimators_and_says_that_it_does_not_ask_th
     settings = main.load("plan").parse(["-f=fleet", written(content)])
     with structlog.testing.capture_logs() as logged:
         setup = settings.deciding.setup(Invocation(), settings)
-    assert names(setup.profiles[0], "estimate") == ["ClusterCapacity"]
+    assert names(setup.profiles[0], "estimate") == ["ClusterCapacity", "ExactCapacity"]
     assert "does not ask them" in logged[0]["event"]
 
 

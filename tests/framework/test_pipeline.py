@@ -28,7 +28,8 @@ def test_scores_are_normalized_over_the_feasible_clusters():
 @pytest.mark.parametrize(("weight", "winner"), [(1, "a"), (2, "b")])
 def test_weights_multiply_scores(weight, winner):
     config = {"profiles": [{"plugins": {"score": {"enabled": [{"name": "Cheapest", "weight": weight}]}}}]}
-    outcome = decide(binding(max_clusters=1, targets={"a": 1}), CLUSTERS, plugins=[Cheapest], config=config)
+    web = binding(max_clusters=1, targets={"a": 1})
+    outcome = decide(web, CLUSTERS, plugins=[Cheapest], config=config, flags=["--plugins=*,-TopologySpread"])
     assert outcome.targets == {winner: 1}
 
 

@@ -12,6 +12,7 @@ from tests.support.workloads import serving
 A = {"clusterAffinity": {"clusterNames": ["a"]}}
 STRATEGIES = ["Duplicated", "StaticWeight", "DynamicWeight", "Aggregated"]
 ROLLOUT = {"spec": {"resource": {"apiVersion": "argoproj.io/v1alpha1"}}}
+UNSAFE = "--plugins=*,-SafeMoves"
 
 
 def world_in_a(*more, replicas=4, rules=None, plugins=(), **options):
@@ -34,7 +35,7 @@ async def ends_in(world, targets, lowest):
 
 
 async def test_without_the_plugin_an_edit_leaves_no_ready_replica():
-    world = Simulation(cluster("a"), cluster("b"), placed(targets={"a": 4}, placement=A))
+    world = Simulation(cluster("a"), cluster("b"), placed(targets={"a": 4}, placement=A), flags=[UNSAFE])
     world.send("b")
     await ends_in(world, {"b": 4}, 0)
 
@@ -172,10 +173,27 @@ async def test_a_scale_up_midway_is_kept_on_the_way_back():
     await ends_in(world, {"a": 8}, 8)
 
 
-async def test_without_room_it_waits_and_says_why():
+@pytest.mark.parametrize("strategy", ["StaticWeight", "Duplicated"])
+async def test_a_placement_that_ignores_capacity_reaches_a_cluster_that_grows_for_it(strategy):
+    world = world_in_a(cluster("b", 0), strategy=strategy)
+    world.usable["b"] = 100
+    world.send("b")
+    await ends_in(world, {"b": 4}, 4)
+
+
+async def test_it_keeps_its_replicas_if_that_cluster_does_not_grow():
     world = world_in_a(cluster("b", 0))
     world.send("b")
-    await world.run(320, step=10)
+    await world.run(1000, step=20)
+    assert (world.targets(), world.lowest["web"]) == ({"a": 4}, 4)
+
+
+async def test_without_room_it_waits_and_says_why():
+    world = world_in_a(strategy="DynamicWeight")
+    world.send("b")
+    await world.run(60, until=lambda: "b" in world.targets())
+    world.add(cluster("b", 1))
+    await world.run(400, step=10)
     assert world.told("MoveWaiting") == ["The move waits, as b has no room for the surge: short of cpu"]
     assert (world.gauge("moorage_moves", state="waiting"), world.gauge("moorage_moves_stalled")) == (1, 1)
     world.add(cluster("b"))
@@ -362,7 +380,7 @@ def test_an_outside_plugin_can_ask_for_safe_moves():
                 cycle.move_safely(MoveRules(max_surge=2))
 
     edit = {"spec": {"placement": {"clusterAffinity": {"clusterNames": ["b"]}}}}
-    with testing.Scheduler(map(cluster, "ab"), plugins=[SafeInShop]) as scheduler:
+    with testing.Scheduler(map(cluster, "ab"), plugins=[SafeInShop], flags=[UNSAFE]) as scheduler:
         outcomes = [
             scheduler.place(placed(namespace=each, targets={"a": 4}, placement=A, patch=edit))
             for each in ("shop", "lab")

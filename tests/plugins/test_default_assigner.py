@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.testing import binding, cluster, decide
+from moorage.testing import binding, cluster
 from tests.support.objects import FRESH, spread, weights
+from tests.support.objects import decide_as_karmada as decide
 
 EVEN_UID, ODD_UID = ({"spec": {"resource": {"uid": uid}}} for uid in ("a", "b"))
 

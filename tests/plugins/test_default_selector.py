@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moorage.placing._regions import Region, choose
-from moorage.testing import binding, cluster, decide
+from moorage.testing import binding, cluster
+from tests.support.objects import decide_as_karmada as decide
 from tests.support.objects import spread, weights
 
 

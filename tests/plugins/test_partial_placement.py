@@ -98,5 +98,5 @@ async def test_an_eviction_does_not_end_on_a_part():
     async with plane.scheduling():
         await until(lambda: plane.reason() == "Unschedulable")
     stored = plane.binding()
-    assert (stored.targets, stored.evicting) == ({"a": 7}, ("b",))
+    assert (stored.targets, stored.evicting) == ({"a": 6}, ("b",))
     assert stored.observed_generation != stored.generation

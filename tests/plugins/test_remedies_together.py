@@ -83,8 +83,8 @@ def test_a_part_is_the_most_that_could_be_placed_whole(seed):
                 assert sum(partial.decide(case.binding()).targets.values()) == max(fitting, default=0), case
 
 
-def test_the_defaults_use_none_of_them():
-    with testing.Scheduler() as scheduler:
+def test_the_preset_karmada_uses_none_of_them():
+    with testing.Scheduler(flags=["--preset=karmada"]) as scheduler:
         for name in REMEDIES:
             with pytest.raises(KeyError):
                 scheduler.plugin(name)

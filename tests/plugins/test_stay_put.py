@@ -4,7 +4,7 @@ from moorage import testing
 from moorage.framework.answers import Answers
 from moorage.framework.run import Restriction
 from tests.plugins.placements import binding, cluster, fresh, on, scaled
-from tests.support.objects import a_cluster, a_decider, decoded
+from tests.support.objects import AS_KARMADA, a_cluster, a_decider, decoded
 
 ONE = {"cluster": (1, 1)}
 
@@ -78,7 +78,7 @@ def test_a_duplicated_workload_does_not_fall_to_the_next_term_for_room(plugins):
 
 def test_a_drain_may_take_it_to_the_next_term():
     decider = a_decider(
-        a_cluster("a"), config={"profiles": [{"plugins": {"filter": {"enabled": [{"name": "StayPut"}]}}}]}
+        a_cluster("a"), config=AS_KARMADA | {"profiles": [{"plugins": {"filter": {"enabled": [{"name": "StayPut"}]}}}]}
     )
     first = testing.decide(binding(150, terms=[["ab"], ["c"]]), [cluster("a"), cluster("b")]).binding
     decider.clusters.put(decoded(cluster("b", 0)))

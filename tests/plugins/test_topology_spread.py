@@ -135,7 +135,7 @@ def test_turning_it_on_leaves_karmadas_choice_of_regions_alone():
     workload = binding(1, "Duplicated", spread={"region": (2, 3), "cluster": (2, 5)})
     assert (
         list(decide(workload, fleet).targets)
-        == list(testing.decide(workload, fleet).targets)
+        == list(testing.decide(workload, fleet, flags=[on()]).targets)
         == ["p1", "p2", "q1", "q2"]
     )
 
@@ -143,14 +143,14 @@ def test_turning_it_on_leaves_karmadas_choice_of_regions_alone():
 def test_a_duplicated_workload_stays_in_its_region_when_another_gains_room():
     fleet = [cluster("p1", region="p"), cluster("q1", region="q"), cluster("q2", region="q")]
     workload = binding(1, "Duplicated", spread={"region": (1, 1), "cluster": (1, 1)}, targets={"p1": 1})
-    assert testing.decide(workload, fleet).targets == {"q1": 1}
+    assert testing.decide(workload, fleet, flags=[on()]).targets == {"q1": 1}
     assert decide(workload, fleet).targets == {"p1": 1}
 
 
 def test_regions_that_can_hold_the_replicas_are_found_where_karmada_finds_none():
     fleet = [cluster(name, 4, region=name) for name in "pqr"]
     workload = binding(12, spread={"region": (2, 3), "cluster": (2, 3)})
-    assert testing.decide(workload, fleet).reason == "Unschedulable"
+    assert testing.decide(workload, fleet, flags=[on()]).reason == "Unschedulable"
     assert decide(workload, fleet).targets == {"p": 4, "q": 4, "r": 4}
 
 
@@ -158,7 +158,7 @@ def test_a_component_set_stays_in_the_cluster_that_it_fills():
     fleet, flags = placements.fleet(a=0, b=1, c=9), [*ON, SETS]
     assert decide(placements.component_set(2), fleet, flags=flags).targets == {"c": 0}
     assert decide(placements.component_set(2, targets={"a": 0}), fleet, flags=flags).targets == {"a": 0}
-    assert decide(placements.component_set(20), fleet, flags=flags).reason == "Unschedulable"
+    assert decide(placements.component_set(20), fleet, flags=flags).reason == "SchedulerError"
 
 
 def test_objects_without_replicas_are_spread():
@@ -242,7 +242,7 @@ def test_ordinary_searches_of_5000_clusters_take_a_fraction_of_the_allowed_work(
 )
 def test_while_it_is_off_an_ignored_constraint_gets_one_warning(workload, ignored):
     fleet = [cluster(name, provider="p", zones=[name], labels={"stage": "dev"}) for name in "ab"]
-    [(reason, message)] = testing.decide(workload, fleet).warnings
+    [(reason, message)] = testing.decide(workload, fleet, flags=[on()]).warnings
     assert reason == "SpreadConstraintIgnored"
     assert ignored in message
     assert "TopologySpread" in message

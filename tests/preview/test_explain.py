@@ -7,6 +7,7 @@ import pytest
 from moorage import Plugin, Refusal
 from tests.preview.objects import AGGREGATED, DUPLICATED, EVEN, binding, cluster, deployment, stored, waiting
 
+KARMADA = "--preset=karmada"
 TAINT = {"key": "gpu", "value": "only", "effect": "NoSchedule"}
 PROD = {"labelSelector": {"matchLabels": {"env": "prod"}}}
 
@@ -55,6 +56,7 @@ def test_an_explanation_reads_from_the_filters_to_the_result(moorage):
         "  Scores are from 0 to 100, times a weight. Room is how many more fit, according to ClusterCapacity.\n"
         "\n"
         "  2 clusters passed the filters, and DefaultSelector selected 2.\n"
+        "  FairTies: equal clusters are ordered by the workload's UID.\n"
         "  1 replica(s) stay, and 4 more are divided by free capacity.\n"
         "  DefaultAssigner gave a (3), b (2): divided in proportion to room.\n"
         "\n"
@@ -123,7 +125,9 @@ def test_outside_plugins_show_with_their_scores_estimates_and_faults(explained):
     ],
 )
 def test_a_cluster_that_gets_nothing_is_told_why(explained, subject, verdict, reason):
-    row = rows(explained(cluster("a", cpu=100, region="eu"), cluster("b", region="us"), subject)["terms"][0])["b"]
+    row = rows(explained(cluster("a", cpu=100, region="eu"), cluster("b", region="us"), subject, KARMADA)["terms"][0])[
+        "b"
+    ]
     assert (row["verdict"], row["reason"]) == (verdict, reason)
 
 
@@ -205,7 +209,7 @@ def test_a_settled_binding_is_said_to_stay_even_if_a_decision_would_move_it(expl
     ],
 )
 def test_a_failure_ends_with_the_smallest_changes_that_fit(explained, objects, changes):
-    assert changes in [remedy["changes"] for remedy in explained(*objects)["remedies"]]
+    assert changes in [remedy["changes"] for remedy in explained(*objects, KARMADA)["remedies"]]
 
 
 def test_a_change_that_another_plugin_would_still_refuse_is_not_offered(moorage):

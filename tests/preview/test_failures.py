@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.objects import a_binding, a_cluster, a_decider
+from tests.support.objects import AS_KARMADA, a_binding, a_cluster, a_decider
 
 FLEET = [a_cluster(name, region=name, allocatable={"cpu": "2", "pods": "9"}) for name in "ab"]
 OVERFLOW = {"affinityName": "p", "clusterNames": ["a"], "overflowAffinities": [{"affinityName": "o"}]}
@@ -26,5 +26,5 @@ CASES = [
 @pytest.mark.parametrize(("placement", "expected"), CASES)
 async def test_a_failure_is_put_in_plain_words(placement, expected):
     subject = a_binding(replicas=9, requests={"cpu": "1"}, strategy="DynamicWeight", placement=placement)
-    failure = (await a_decider(*FLEET).decide(subject)).failure
+    failure = (await a_decider(*FLEET, config=AS_KARMADA).decide(subject)).failure
     assert failure.plain(with_best_cluster=True).startswith(expected)

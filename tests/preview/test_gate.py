@@ -40,7 +40,7 @@ EVERYWHERE = stored(binding("dns", 4, DUPLICATED, on={"a": 4}))
         ([A, WEB, NOWHERE], ["web"], []),
         ([A, STUCK, NOWHERE, "--preset=karmada"], ["web"], []),
         ([A, WEB, "--drain=a"], ["web"], []),
-        ([A, WEB, PACKED, deployment("web", containers=[container(cpu=3)])], [], ["a"]),
+        ([A, WEB, PACKED, deployment("web", containers=[container(cpu=3)])], ["web"], ["a"]),
         ([A, EVERYWHERE, cluster("new", cpu=2)], [], ["new"]),
         ([A, EVERYWHERE, stored(cluster("joined", cpu=2))], [], []),
         ([A, WEB, cluster("a", cpu=3, used=4)], [], ["a"]),
@@ -117,7 +117,7 @@ def test_the_values_decide_in_plan_and_explain(moorage, scheduler):
 
 def test_later_values_win_over_earlier_ones_and_flags_over_both(moorage):
     base = values("base.yaml", scheduler={"plugins": ["*", "StayPut"], "schedulerName": "ours"})
-    later = values("later.yaml", scheduler={"plugins": ["*", "FairTies"]})
+    later = values("later.yaml", scheduler={"plugins": ["*", "PartialPlacement"]})
 
     def enabled(*flags):
         report = json.loads(moorage("plugins", "-o=json", *flags).out)
@@ -126,7 +126,7 @@ def test_later_values_win_over_earlier_ones_and_flags_over_both(moorage):
         )
 
     assert enabled(base) == ("ours", "StayPut")
-    assert enabled(base, later) == ("ours", "FairTies")
+    assert enabled(base, later) == ("ours", "PartialPlacement")
     assert enabled(base, later, "--plugins=*,CapacityFit", "--scheduler-name=x") == ("x", "CapacityFit")
 
 

@@ -24,7 +24,7 @@ def test_each_fault_of_karmada_gets_the_name_of_its_remedy(moorage, name):
     suite = suites.read(name)
     *gates, plugins = suite["flags"]
     arguments, plugin = (
-        [f"deployment/{suite['cases'][0]['name']}", *suites.objects(suite), *gates],
+        [f"deployment/{suite['cases'][0]['name']}", *suites.objects(suite), *gates, "--preset=karmada"],
         plugins.split(",")[1],
     )
     assert any(f"The plugin {plugin} " in each for each in hints(moorage, *arguments))

@@ -23,7 +23,7 @@ def edited(to="b", **options):
 def test_a_move_is_shown_by_where_it_ends_and_how_it_gets_there(moorage, placed, output):
     assert placed(SAFE, *FLEET, edited()) == {"web": {"b": 4}}
     assert "keeping its ready replicas, with a surge of 1." in moorage("plan", SAFE, "-o", output, *FLEET, edited()).out
-    assert "surge" not in moorage("plan", "-o", output, *FLEET, edited()).out
+    assert "surge" not in moorage("plan", "--preset=karmada", "-o", output, *FLEET, edited()).out
 
 
 def test_a_workload_that_would_not_be_surged_is_pointed_out(moorage):

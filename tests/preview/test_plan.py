@@ -12,6 +12,7 @@ from moorage.schema.documents import read_documents
 from tests.preview.objects import AGGREGATED, DUPLICATED, EVEN, binding, cluster, deployment, policy, stored, targets
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+UNPROTECTED = "--feature-gates=SchedulingOvercommitProtection=false"
 FLEET = (cluster("a"), cluster("b"))
 
 
@@ -44,9 +45,9 @@ def test_json_has_each_binding_as_the_scheduler_would_leave_it(moorage):
 @pytest.mark.parametrize("output", ["json", "yaml"])
 def test_planning_a_plans_own_output_changes_nothing(moorage, output):
     objects = (binding("web"), binding("copy", scheduling=DUPLICATED), binding("huge", 99))
-    first = moorage("plan", "-o", output, *FLEET, *objects)
+    first = moorage("plan", "-o", output, UNPROTECTED, *FLEET, *objects)
     Path("planned").write_text(first.out)
-    assert moorage("plan", "-o", output, "-f", "planned", *FLEET).out == first.out
+    assert moorage("plan", "-o", output, "-f", "planned", UNPROTECTED, *FLEET).out == first.out
 
 
 @given(st.lists(st.text("yYnNoO01789xe.+-_:~ \n", max_size=5) | st.text(max_size=20), max_size=8))
@@ -97,11 +98,12 @@ def test_bindings_that_the_scheduler_leaves_alone_come_out_untouched(moorage):
     assert "shop/foreign-deployment: it names the scheduler other" in result.out
 
 
-def test_earlier_decisions_take_room_only_under_the_overcommit_gate(moorage, placed):
-    objects = (cluster("a"), binding("one", 8), binding("two", 8))
-    assert placed(*objects) == {"one": {"a": 8}, "two": {"a": 8}}
-    assert "Overloaded: a (cpu)" in moorage("plan", *objects).out
-    assert placed(*objects, "--feature-gates=SchedulingOvercommitProtection=true") == {"one": {"a": 8}, "two": {}}
+def test_earlier_decisions_take_room_unless_overcommit_protection_is_off(moorage, placed):
+    objects, karmada = (cluster("a"), binding("one", 8), binding("two", 8)), "--preset=karmada"
+    assert placed(*objects, UNPROTECTED) == placed(*objects, karmada) == {"one": {"a": 8}, "two": {"a": 8}}
+    assert "Overloaded: a (cpu)" in moorage("plan", *objects, karmada).out
+    protected = placed(*objects, karmada, "--feature-gates=SchedulingOvercommitProtection=true")
+    assert placed(*objects) == protected == {"one": {"a": 8}, "two": {}}
 
 
 def test_higher_priority_is_decided_first(placed):

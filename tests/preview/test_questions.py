@@ -150,7 +150,7 @@ def test_headroom_is_what_each_workload_and_all_together_can_grow_to(summary):
     )
     headroom = summary(*objects, "--headroom").headroom
     assert [(each["binding"], each["most"], each["limit"]) for each in headroom["workloads"]] == [
-        ("shop/even-deployment", 19, "cpu on b"),
+        ("shop/even-deployment", 18, "cpu on b"),
         ("shop/anywhere-deployment", 24, "cpu"),
         ("shop/copies-deployment", 8, "cpu on b"),
     ]

@@ -16,7 +16,7 @@ TIE = "shop/receipts-deployment"
 
 def moorage(*words, files):
     inputs = [f"--filename={FLEET / name}.yaml" for name in ("clusters", *files)]
-    argv = [sys.executable, "-m", "moorage", *words, *inputs, "-o", "json"]
+    argv = [sys.executable, "-m", "moorage", *words, *inputs, "--preset=karmada", "-o", "json"]
     done = subprocess.run(argv, capture_output=True, text=True)
     assert done.returncode in (0, 1), done.stderr
     assert done.stdout, done.stderr

@@ -1,5 +1,7 @@
 """What a policy, a label or a scaling may not take away, and what becomes of the binding instead."""
 
+import json
+
 import pytest
 
 from moorage import testing
@@ -50,6 +52,12 @@ def place(binding, *flags, clusters=None, config=None, is_there=True, **workload
         return scheduler.place(binding)
 
 
+def goal(outcome):
+    """Where it ends, if it has only begun to move."""
+    record = outcome.binding["metadata"]["annotations"].get("moorage/move")
+    return list(json.loads(record)["goal"] if record else outcome.targets)
+
+
 ACTIVE = [{"clusterName": "a", "applied": True, "status": {"active": [{"name": "nightly-1"}]}}]
 AT_STAKE = [
     (running(), {"pod": CLAIM}, "volumes", ()),
@@ -74,7 +82,7 @@ def test_an_edit_is_held_until_the_loss_is_accepted(binding, workload, loss, als
     assert place(held.binding, **workload).reason == "WouldLose", "the edit has been forgotten"
 
     accepted = place(held.binding, may_lose=loss, **workload)
-    assert (accepted.reason, list(accepted.targets), accepted.warnings[0][0]) == ("Success", ["b"], "LossAccepted")
+    assert (accepted.reason, goal(accepted), accepted.warnings[0][0]) == ("Success", ["b"], "LossAccepted")
     assert list(place(edited, KARMADA, **workload).targets) == ["b"]
 
 
@@ -91,7 +99,7 @@ def test_an_edit_is_held_until_the_loss_is_accepted(binding, workload, loss, als
 )
 def test_what_loses_nothing_follows_an_edit(binding):
     outcome = place(sent(binding, "b"))
-    assert (outcome.reason, list(outcome.targets), outcome.warnings) == ("Success", ["b"], [])
+    assert (outcome.reason, goal(outcome), outcome.warnings) == ("Success", ["b"], [])
 
 
 @pytest.mark.parametrize(
@@ -208,7 +216,7 @@ def test_only_an_edit_stops_what_cannot_run_twice():
 
 def test_a_config_map_stays_with_a_workload_of_its_policy_that_is_held():
     web, settings = sent(running(), "b"), sent(thing("ConfigMap", name="settings"), "b")
-    with testing.Scheduler([*fleet(), web, workload_of(web, pod=CLAIM)]) as scheduler:
+    with testing.Scheduler([*fleet(), web, workload_of(web, pod=CLAIM)], flags=["--plugins=*,-SafeMoves"]) as scheduler:
         assert scheduler.place(settings).targets.keys() == {"a", "b"}
         scheduler.apply(workload_of(web))
         scheduler.place(web)

@@ -10,11 +10,10 @@ from moorage import testing
 from moorage.api import history
 from moorage.api.binding import HISTORY
 from moorage.api.move import MOVE, Intent, Move
-from moorage.decision import causes
+from moorage.decision import causes, rules
 from moorage.decision.decide import Decision
 from moorage.decision.need import Need
 from moorage.scheduler import placer
-from moorage.decision import rules
 from tests.scheduler.parts import Plane, Recorder, a_placer, once
 from tests.support.objects import FRESH, a_binding
 

@@ -17,6 +17,7 @@ SCHEDULED = {
     "message": "Binding has been scheduled successfully.",
     "lastTransitionTime": "2026-01-01T00:00:00Z",
 }
+AS_KARMADA = {"preset": "karmada"}
 SETTLED = {"conditions": [SCHEDULED], "lastScheduledTime": "2026-01-01T00:00:00Z"}
 FRESH = {"spec": {"rescheduleTriggeredAt": "2026-02-01T00:00:00Z"}, "status": SETTLED}
 
@@ -45,6 +46,10 @@ def a_decider(*clusters, plugins=(), on=(), karmada="1.18", timings=None, config
     for each in clusters:
         decider.clusters.put(each)
     return decider
+
+
+def decide_as_karmada(binding, objects, *, flags=(), **options):
+    return testing.decide(binding, objects, flags=["--preset=karmada", *flags], **options)
 
 
 def terms(**clusters_by_term):

@@ -35,9 +35,11 @@ def ready(binding: Binding, clusters: Mapping[str, Cluster]) -> dict[str, int]:
     }
 
 
-def in_order_of_worth(binding: Binding, clusters: Iterable[Cluster]) -> tuple[dict[str, int], dict[str, int]]:
-    """Its replicas in those of these clusters that are up, and of them the ones that are ready or may be."""
-    up, members = {each.name: binding.targets[each.name] for each in clusters if is_up(each)}, by_cluster(binding)
+def in_order_of_worth(
+    binding: Binding, held: Mapping[str, int], clusters: Iterable[Cluster | None]
+) -> tuple[dict[str, int], dict[str, int]]:
+    """The replicas `held` in those of these clusters that are up, and of them the ones that are ready or may be."""
+    up, members = {each.name: held[each.name] for each in clusters if each and is_up(each)}, by_cluster(binding)
     if not has_ready_count(binding) or not any(each.ready_replicas for each in members.values()):
         return up, up
     counts = {

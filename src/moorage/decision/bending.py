@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from moorage.api import spread
+from moorage.api import sharing, spread
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.placement import Placement
@@ -25,8 +25,7 @@ def in_fewer_groups(
     A new or edited placement is never bent, since its owner is there to mend it.
     """
     binding, cycle = failed.binding, failed.attempts[0].cycle
-    was_placed = (binding.targets or binding.evicting) and cycle.is_steady
-    if not (was_placed and any(spread.too_few(binding, binding.targets, clusters))):
+    if not (cycle.is_steady and _has_lost_a_group(binding, clusters)):
         return failed
     for placement in _looser(cycle):
         given = given.of_second_try
@@ -51,6 +50,19 @@ def noted(decision: Decision, clusters: Mapping[str, Cluster], *, may_note: bool
     return dataclasses.replace(decision, move=MoveWrite({spread.ANNOTATION: how or None}))
 
 
+def _has_lost_a_group(binding: Binding, clusters: Mapping[str, Cluster]) -> bool:
+    present = _present(binding, clusters)
+    if binding.evicting or present != binding.targets or spread.ANNOTATION in binding.annotations:
+        return any(spread.too_few(binding, present, clusters))
+    # An eviction's task may have ended before its replicas were replaced. That looks like a scale-up.
+    had = max(present.values(), default=0) if sharing.is_duplicated(binding) else sum(present.values())
+    return 0 < had != binding.replicas and any(spread.too_few(replace(binding, replicas=had), present, clusters))
+
+
+def _present(binding: Binding, clusters: Mapping[str, Cluster]) -> dict[str, int]:
+    return {name: n for name, n in binding.targets.items() if name in clusters and not clusters[name].terminating}
+
+
 def _looser(cycle: Cycle) -> Iterator[Placement]:
     """With as many groups as there are, and then with fewer, since some may have no room."""
     placement = cycle.placement
@@ -65,6 +77,6 @@ def _looser(cycle: Cycle) -> Iterator[Placement]:
 
 def _leaves_a_cluster(binding: Binding, targets: Mapping[str, int], clusters: Mapping[str, Cluster]) -> bool:
     """Other than by scaling down. The spread would then be short because of a label, and not of a failure."""
-    present = {name: n for name, n in binding.targets.items() if name in clusters and not clusters[name].terminating}
+    present = _present(binding, clusters)
     is_scaled_down = binding.is_counted and sum(targets.values()) == binding.replicas < sum(present.values())
     return not targets.keys() <= present.keys() if is_scaled_down else not present.keys() <= targets.keys()

@@ -48,8 +48,8 @@ async def ask_at_once(question: Question) -> None:
 
 def _may_need_room_for_a_surge(decision: Decision) -> bool:
     targets, held = decision.targets or {}, decision.binding.targets
-    attempt = decision.attempts[-1]
-    return bool(attempt.run.move_rules and attempt.cycle.minds_capacity and division.surplus(held, targets))
+    attempt, is_a_shift = decision.attempts[-1], division.surplus(held, targets) and division.surplus(targets, held)
+    return bool(attempt.run.move_rules and attempt.cycle.minds_capacity and is_a_shift)
 
 
 class Decider:

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Protocol
 
 from moorage import placing
-from moorage.api import applied, natures, reports, sharing
+from moorage.api import applied, natures, sharing
 from moorage.api.binding import Binding
 from moorage.api.kinds import Kinds
+from moorage.decision import shrinking
 from moorage.decision.decide import Decision, MoveWrite
 from moorage.fleet.division import by_name, surplus
 from moorage.framework.failures import Failure
@@ -135,16 +136,9 @@ class Holder:
 
 
 def _at_most_its_replicas(binding: Binding, check: Check) -> dict[str, int]:
-    """Those that do not serve go first."""
     present = check.present(binding)
     if not binding.is_counted:
         return dict.fromkeys(present, 0)
     if sharing.is_duplicated(binding):
         return {name: min(count, binding.replicas) for name, count in present.items()}
-    kept = dict(present)
-    for worth in (*reports.in_order_of_worth(binding, map(check.clusters.__getitem__, present)), {}):
-        among = surplus(kept, worth)
-        if (too_many := min(sum(kept.values()) - binding.replicas, sum(among.values()))) > 0:
-            for name, count in by_name(too_many, among).items():
-                kept[name] -= count
-    return kept
+    return shrinking.to(binding.replicas, present, binding, check.clusters)

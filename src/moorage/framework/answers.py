@@ -57,8 +57,10 @@ class Answers(dict[Hashable, Any]):
 
     @functools.cached_property
     def of_second_try(self) -> "Answers":
-        """For the same binding under further rules."""
-        return Answers()
+        """For the same binding under other rules. What the members' estimators have said holds under any."""
+        other = Answers()
+        other.update((key, rounds) for key, rounds in self.items() if isinstance(key, Hook))
+        return other
 
 
 class _Outdated(Exception):

@@ -84,9 +84,9 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
         """In a `pre_filter` hook that is not async: scale down in clusters that are down, then unready replicas."""
         self._run.sheds_idle_first = True
 
-    def stand_aside(self, plugin: object) -> None:
-        """In a filter that is not async: its select and assign hooks will skip, so fewer estimators are asked."""
-        self._run.aside += (id(plugin),)
+    def ask_few(self, plugin: object) -> None:
+        """In a filter that is not async: its select and assign hooks can do with few estimators' answers."""
+        self._run.asking_few += (id(plugin),)
 
     def allow_partial(self) -> None:
         """In a `pre_filter` hook that is not async: if the divided replicas do not all fit, add those that do."""

@@ -199,9 +199,9 @@ class Pipeline:
         run.score = None if total is None else arrays.read_only(total)
 
     def _may_ask_few(self, run: Run, cycle: Cycle) -> bool:
-        """Only Karmada's selection and division are known to say which clusters' room they rest on."""
+        """Only some selections and divisions say which clusters' room they rest on."""
         is_plain = run.bounds is None and run.steers is None and run.free is None
-        is_plain &= self._placers.issubset(run.aside)
+        is_plain &= self._placers.issubset(run.asking_few)
         # Until Webster's method, each share depended on the sum of all clusters' room.
         return is_plain and cycle.fleet.karmada >= versions.WEBSTER_DIVISION
 

@@ -96,8 +96,8 @@ class Run:
     most_held: Ints | None = None
     tie_order: Ints | None = None
     sheds_idle_first: bool = False
-    aside: tuple[int, ...] = ()
-    """The ids of the plugins that leave selection and division to the others."""
+    asking_few: tuple[int, ...] = ()
+    """The ids of the plugins that say which clusters' room their selection and division rest on."""
     allows_partial: bool = False
     free: Ints | None = None
     rests_on: Mask | None = None

@@ -9,6 +9,7 @@ from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.move import Intent, Move
 from moorage.api.placement import Strategy
+from moorage.decision import shrinking
 from moorage.fleet.division import by_name
 
 Clusters = Mapping[str, Cluster]
@@ -51,4 +52,6 @@ def way_back(binding: Binding, move: Move, clusters: Clusters, *, grows: bool) -
     size = min(replicas, had if is_lost else replicas if grows else max(had, aimed_at))
     if size == had:
         return held
+    if is_divided and size < had:
+        return {name: count for name, count in shrinking.to(size, held, binding, clusters).items() if count}
     return by_name(size, held) if is_divided else dict.fromkeys(held if size else (), size)

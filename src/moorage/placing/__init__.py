@@ -1,5 +1,6 @@
 """Karmada's selection and division, and their parts, for select and assign plugins to build on. It is public."""
 
+from moorage.framework.cycle import rest_on
 from moorage.placing._bounded import as_column, as_targets, is_divided, is_steered, keeps_replicas, may_get
 from moorage.placing._division import divide
 from moorage.placing._selection import ignores_spread, select
@@ -17,6 +18,7 @@ __all__ = [
     "is_steered",
     "keeps_replicas",
     "may_get",
+    "rest_on",
     "select",
     "some",
     "static_weights",

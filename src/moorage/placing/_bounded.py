@@ -29,7 +29,7 @@ def worth_keeping(cycle: Cycle) -> list[Ints]:
     if not (sheds_idle_first(cycle) and sum(binding.targets.values()) > binding.replicas and keeps_replicas(cycle)):
         return []
     present = cycle.fleet.at(cycle.current)
-    stages = (as_column(cycle, each) for each in reports.in_order_of_worth(binding, present))
+    stages = (as_column(cycle, each) for each in reports.in_order_of_worth(binding, binding.targets, present))
     return [each for each in stages if each.any() and (each < cycle.held).any()]
 
 

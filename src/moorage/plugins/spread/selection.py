@@ -60,7 +60,9 @@ def select(
         for problem in problems:
             searching = search.Search(problem)
             solution = None if preferred is None else searching.exactly(preferred.mask[rows])
-            solution = solution or searching.best()
+            if not solution:
+                placing.rest_on(cycle, rows)
+                solution = searching.best()
             if solution and not (required & ~_over_fleet(cycle, rows[solution.chosen])).any():
                 if searching.cut_short:
                     cycle.note(f"{GAVE_UP}; the selection meets every constraint, but better-ranked clusters might too")

@@ -19,7 +19,7 @@ class TopologySpread(Plugin):
 
     def filter_fleet(self, cycle: Cycle) -> list[Refusal | Bounds]:
         if _is_karmada_right(cycle):
-            cycle.stand_aside(self)
+            cycle.ask_few(self)
             return []
         found: list[Refusal | Bounds] = []
         left = cycle.feasible
@@ -31,7 +31,9 @@ class TopologySpread(Plugin):
                 error = SchedulingError(f"no feasible cluster has the {each.name} to be spread by")
                 raise placing.too_few_clusters(cycle, error)
             found.append(Refusal(outside, f"cluster(s) did not have the {each.name} to be spread by"))
-        if found and (placing.is_divided(cycle) or cycle.counts_sets):
+        if not cycle.binding.targets and _karmada_can(cycle) and not placing.ignores_spread(cycle.placement):
+            cycle.ask_few(self)
+        elif placing.is_divided(cycle) or cycle.counts_sets:
             # They limit nothing, but make replicas stay where they are, so no later decision undoes the spread.
             found.append(Bounds("cluster(s) had no room"))
         return found
@@ -40,8 +42,7 @@ class TopologySpread(Plugin):
         if _is_karmada_right(cycle):
             return SKIP
         constraints = _constraints(cycle)
-        karmada_can = all(each.name in (groups.CLUSTER, "region") for each in constraints)
-        usual = functools.partial(placing.select, cycle, candidates) if karmada_can else None
+        usual = functools.partial(placing.select, cycle, candidates) if _karmada_can(cycle) else None
         chosen = selection.select(cycle, candidates, constraints, usual=usual, spreads_replicas=True)
         cycle.state(self)["anchors"] = chosen.anchors
         for each in constraints if cycle.tracing else ():
@@ -70,6 +71,11 @@ def _is_karmada_right(cycle: Cycle) -> bool:
     only, *others = cycle.placement.spread_constraints
     is_a_limit = not others and groups.names(only) == [groups.CLUSTER] and only.min_groups <= 1
     return is_a_limit and not (cycle.binding.targets or placing.ignores_spread(cycle.placement))
+
+
+def _karmada_can(cycle: Cycle) -> bool:
+    names = {name for each in cycle.placement.spread_constraints for name in groups.names(each)}
+    return names <= {groups.CLUSTER, "region"}
 
 
 def _constraints(cycle: Cycle) -> list[Groups]:

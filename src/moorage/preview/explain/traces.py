@@ -7,8 +7,10 @@ import numpy as np
 from moorage import placing
 from moorage.api.cluster import Cluster
 from moorage.api.placement import Placement, Strategy
+from moorage.decision.violations import CAPACITY
 from moorage.fleet.arrays import Mask
 from moorage.framework import refusals
+from moorage.framework.bounds import UNLIMITED
 from moorage.framework.candidates import Candidates
 from moorage.framework.cycle import Cycle
 from moorage.framework.outcomes import NO_OPINION
@@ -107,6 +109,8 @@ class _Survivors:
     def _room(self, cluster: Cluster, row: int) -> Room | None:
         answers = {plugin: int(estimate.replicas[row]) for plugin, estimate in self._trace.estimates}
         answers = {plugin: answer for plugin, answer in answers.items() if answer != NO_OPINION}
+        if answers.get(CAPACITY, 0) >= min((n for name, n in answers.items() if name != CAPACITY), default=UNLIMITED):
+            answers.pop(CAPACITY, None)  # It only sets a ceiling, which is no news until it is reached.
         if not answers:
             return None
         limit = self._cycle.limit(cluster)
