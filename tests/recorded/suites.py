@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from moorage import plugins
 from tests.support.scheduling import condition, targets
 
 FOLDER = Path(__file__).with_name("suites")
@@ -17,6 +18,12 @@ def read(name):
     suite, extra = json.loads(path.read_text()), path.with_name("flags")
     assert suite["cases"], f"{path} has no cases"
     return suite | {"flags": suite["flags"] + (extra.read_text().split() if extra.exists() else [])}
+
+
+def flags(suite):
+    """Without those that only name a plugin that is on by default."""
+    needless = {f"--plugins=*,{each.name}" for each in plugins.BUILT_IN if each.on_by_default}
+    return [each for each in suite["flags"] if each not in needless]
 
 
 def objects(suite):

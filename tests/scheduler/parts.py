@@ -105,7 +105,7 @@ class Plane:
     def reason(self, name="web"):
         return (condition := self.binding(name).scheduled) and condition.reason
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         return self.registry.get_sample_value(name, labels)
 
     @contextlib.asynccontextmanager

@@ -10,8 +10,9 @@ import moorage
 from moorage.api import applied
 from moorage.scheduler.shadow import comparing, statuses
 from moorage.testing import binding, cluster
+from tests.descheduler.karmada import placed
 from tests.scheduler.parts import Plane, until
-from tests.support.objects import SCHEDULED, SETTLED
+from tests.support.objects import AS_KARMADA, SCHEDULED, SETTLED
 
 RESULTS = ("agreed", "differed", "timing", "missed")
 
@@ -149,3 +150,42 @@ async def test_only_what_karmada_1_15_leaves_to_chance_is_no_difference(karmada,
         for at, each in enumerate(targets):
             place(plane, f"w{at}", **each)
         assert (await results(plane, 2)).get("agreed", 0) == agreed
+
+
+def rules(plane):
+    samples = (each for family in plane.registry.collect() for each in family.samples)
+    counted = (each for each in samples if each.name == "moorage_shadow_default_differs_total")
+    return {each.labels["rule"]: each.value for each in counted if each.value}
+
+
+ONLY_B = {"spec": {"placement": {"clusterAffinity": {"clusterNames": ["b"]}}}}
+
+
+@pytest.mark.parametrize(
+    ("objects", "theirs", "rule"),
+    [
+        (
+            [free("a", 30), cluster("b", allocatable={"cpu": 30}, ready=False), web()],
+            {"a": 2, "b": 2},
+            "HoldUnavailable",
+        ),
+        ([free("a", 30), free("b", 30), placed(targets={"a": 4}, patch=ONLY_B)], {"b": 4}, "SafeMoves"),
+        ([free("a", 30), free("b", 30), web(kind="Job", targets={"a": 4}, patch=ONLY_B)], {"b": 4}, "WouldLose"),
+    ],
+)
+async def test_it_agrees_as_karmada_and_counts_the_rule_by_which_the_default_would_not(objects, theirs, rule):
+    async with shadowing(*objects) as plane:
+        place(plane, **theirs)
+        assert await results(plane) == {"agreed": 1}
+        await until(lambda: rules(plane))
+        assert rules(plane) == {rule: 1}
+
+
+@pytest.mark.parametrize(("config", "expected"), [(None, {"SchedulingOvercommitProtection": 1}), (AS_KARMADA, {})])
+async def test_only_the_default_counts_the_room_that_earlier_placements_took(config, expected):
+    async with shadowing(free("a", 5), web("one"), web("two"), config=config) as plane:
+        place(plane, "one", a=4)
+        place(plane, "two", a=4)
+        assert await results(plane, 2) == {"agreed": 2}
+        await asyncio.sleep(0.01)
+        assert rules(plane) == expected

@@ -46,6 +46,13 @@ async def next_step(decider: Decider, binding: Binding, now: Callable[[], dateti
     return _Pass(decider, binding, now(), decide).after(decision, rules)
 
 
+def begins_move(decider: Decider, decision: Decision) -> bool:
+    """Whether a binding that is not moving would reach the decision's targets in steps."""
+    if decision.failure or (rules := decision.attempts[-1].run.move_rules) is None:
+        return False
+    return _Pass(decider, decision.binding, _LONG_AGO, decider.decide).after(decision, rules).move is not None
+
+
 async def decide_for(
     intent: Intent,
     binding: Binding,

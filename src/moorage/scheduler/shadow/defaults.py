@@ -9,7 +9,7 @@ from moorage.decision import rules, settled
 from moorage.decision.decider import Decider
 from moorage.decision.mirror import Mirror
 from moorage.meters import Meters
-from moorage.moves import risk
+from moorage.moves import goals
 from moorage.scheduler.shadow.verdicts import Verdict
 
 _MEANING = "Decisions that the default preset would make otherwise than the preset karmada, by the rule that does it."
@@ -74,6 +74,4 @@ async def _result(decider: Decider, binding: Binding) -> tuple[Verdict, bool]:
     if not (await settled.recheck(decider, binding, decider.assess(binding))).decides:
         return Verdict.of(binding, None), False
     decision = await decider.decide(binding)
-    goal = None if decision.failure or not decision.attempts[-1].run.move_rules else decision.targets
-    is_move = bool(goal) and risk.takes_running(binding, goal or {}, decider.clusters.clusters)
-    return Verdict.of(binding, decision), is_move and risk.takes_ready(binding, goal or {}, decider)
+    return Verdict.of(binding, decision), goals.begins_move(decider, decision)

@@ -1,4 +1,4 @@
-"""Holds `moorage plan` against the first lines of each file in tests/recorded/safety.
+"""Holds `moorage plan` against the first lines of each file in tests/recorded/safety and defaults.
 
 # moorage plan -f THIS --config=NAME.config     the command, run in the file's folder
 # Expected: exit 1. Why.                        the exit status, if one is given
@@ -14,17 +14,18 @@ import pytest
 
 from tests.support.scheduling import targets
 
-FOLDER = Path(__file__).parents[1] / "recorded" / "safety"
+RECORDED = Path(__file__).parents[1] / "recorded"
+FILES = sorted([*RECORDED.glob("safety/*.yaml"), *RECORDED.glob("defaults/*.yaml")])
 
 
-@pytest.mark.parametrize("file", sorted(FOLDER.glob("*.yaml")), ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
 def test_a_plan_ends_as_recorded_in_its_file(moorage, monkeypatch, file):
     text = file.read_text()
     flags = re.search(r"moorage plan -f THIS(.*)", text)[1].split()
     status = re.search(r"^# Expected: exit (\d)", text, re.M)
     expected, kept = (re.findall(rf"^# {word}: (\S+) (\S+)", text, re.M) for word in ("Expect", "Keeps"))
     assert status or expected or kept, "the file expects nothing"
-    monkeypatch.chdir(FOLDER)
+    monkeypatch.chdir(file.parent)
 
     result = moorage("plan", "-f", file.name, *flags, "-o", "json")
 
