@@ -1,6 +1,7 @@
 """Decisions alone: through the framework, with metrics on and no server."""
 
 import asyncio
+import statistics
 import time
 
 import prometheus_client
@@ -9,7 +10,7 @@ import moorage
 from hack.benchmarks import generate
 from moorage import testing
 from moorage.framework.metrics import FrameworkMetrics
-from tests.support.objects import a_decider, decoded, spread
+from tests.support.objects import AS_KARMADA, a_decider, decoded, spread
 
 ROUNDS = 5
 
@@ -29,6 +30,10 @@ def measure(options):
         yield {"what": "mixed placements", "clusters": count, "per_cpu_second": round(1 / seconds)}
 
     fleet = generate.clusters(1000)
+    mixed = list(generate.bindings(3000, 1000))
+    # In turns, so that a busy machine slows both alike.
+    times = [cpu_for_each(fleet, mixed) / cpu_for_each(fleet, mixed, config=AS_KARMADA) for _ in range(ROUNDS)]
+    yield {"what": "the default against the preset", "clusters": 1000, "times": round(statistics.median(times), 2)}
     yield {
         "what": "with overcommit protection",
         "clusters": 1000,
@@ -64,10 +69,10 @@ def measure(options):
         }
 
 
-def cpu_for_each(clusters, bindings, plugins=()):
+def cpu_for_each(clusters, bindings, **options):
     """The median of several rounds."""
     timings = FrameworkMetrics(prometheus_client.CollectorRegistry())
-    decider = a_decider(*map(decoded, clusters), plugins=plugins, timings=timings)
+    decider = a_decider(*map(decoded, clusters), timings=timings, **options)
     bindings = list(map(decoded, bindings))
 
     async def one_round():
@@ -77,12 +82,12 @@ def cpu_for_each(clusters, bindings, plugins=()):
             assert decision.failure is None, decision.failure
         return (time.process_time() - started) / len(bindings)
 
-    return sorted(asyncio.run(one_round()) for _ in range(ROUNDS))[ROUNDS // 2]
+    return statistics.median(asyncio.run(one_round()) for _ in range(ROUNDS))
 
 
 def cpu_with_assumptions(clusters, outstanding=1000):
     """Each decision is assumed, and ends the assumption that was made `outstanding` decisions before it."""
-    decider = a_decider(*map(decoded, clusters), on=["SchedulingOvercommitProtection"])
+    decider = a_decider(*map(decoded, clusters))
     bindings = list(map(decoded, generate.bindings(3 * outstanding, len(clusters))))
 
     async def run():

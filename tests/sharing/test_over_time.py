@@ -2,9 +2,11 @@
 
 import json
 from asyncio import sleep
+from unittest import mock
 
 import pytest
 
+from moorage.decision import decide
 from moorage.kube.errors import ApiError
 from tests.sharing.objects import AT_ONCE, GPU, config, queue, service, workload
 from tests.sharing.world import World, skipping
@@ -289,3 +291,16 @@ async def test_a_claim_that_cannot_be_read_or_names_a_lost_cluster_is_replaced()
             world.submit(workload(f"high-{n}", 4, 9, annotations={"moorage/claim": text}))
         await sleep(10)
         assert running(world, "high") == 8
+
+
+@pytest.mark.parametrize("also", [(), ("CapacityFit", "StayPut", "PartialPlacement")])
+@skipping
+async def test_jobs_that_are_alike_are_not_each_decided_whenever_one_ends(also):
+    async with World({"a": 8}, config(queue("red"), preemption=None, also=also)).running() as world:
+        for n in range(100):
+            world.submit(workload(f"job-{n}", 1, team="red"), seconds=10 + n % 8 * 2)
+        await sleep(5)
+        with mock.patch.object(decide, "decide", wraps=decide.decide) as decisions:
+            await sleep(25)
+        assert len(world.finished) >= 8
+        assert decisions.call_count < 100
