@@ -70,7 +70,7 @@ class Capacity:
             return self._by_summary(pods.copy(), amounts)
         by_model = np.minimum(pods, self._node_table().pods_that_fit(self._node_needs(amounts)))
         if self._is_exact:
-            return self._by_summary(np.where(usable, by_model, pods), amounts)
+            return self._by_summary(by_model if modelled == len(pods) else np.where(usable, by_model, pods), amounts)
         return by_model if modelled == len(pods) else np.where(usable, by_model, self._by_summary(pods, amounts))
 
     def sets(self, components: Sequence[Component], among: Mask, *, models: bool) -> Ints:
@@ -124,6 +124,8 @@ class Capacity:
     def refresh(self, rows: Sequence[int]) -> None:
         if self._exact:
             self._exact.refresh(rows)
+        if not (self._left or self._totals or self._nodes or "_modelled" in vars(self)):
+            return  # No column has been read.
         for row in rows:
             free = self.ledger.account(self._clusters[row])
             for resource, column in self._left.items():

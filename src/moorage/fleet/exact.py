@@ -14,7 +14,9 @@ def nodes(free: Account) -> list[ModelNodes] | None:
         return None
     listed = cluster.modelled_resources - {"pods"}
     unlisted = {name: free.left(name) for name in cluster.summary.allocatable.keys() - listed - {"pods"}}
-    is_lowest = [not any(run.capacity.get(name) for name in listed) for run in runs]
+    is_lowest = [not any(map(run.capacity.get, listed)) for run in runs]
+    if not (unlisted or any(is_lowest)):
+        return runs
     small = {}
     if count := sum(run.count for run, lowest in zip(runs, is_lowest, strict=True) if lowest):
         for name in listed:

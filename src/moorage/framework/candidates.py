@@ -20,6 +20,7 @@ from moorage.framework.failures import Shortage
 from moorage.framework.outcomes import Unschedulable
 
 _DESCRIBED = 3
+_FEW = 100
 
 
 class Candidate(NamedTuple):
@@ -129,11 +130,16 @@ class Candidates:
         take goes to the rest by their weights. Raises `Unschedulable` when the replicas do not fit between them.
         """
         cycle, rows = self._cycle, self.mask.nonzero()[0]
+        is_plain = between is None and not cycle.is_bounded
         if (order := tie_order(cycle)) is not None:
-            rows = rows[np.argsort(order[rows], kind="stable")]
+            if is_plain and 0 < replicas < len(rows) > _FEW and cycle.fleet.karmada >= versions.WEBSTER_DIVISION:
+                # The lighter ones get nothing, so they need no order.
+                own = weights[rows]
+                rows = rows[own >= np.partition(own, -replicas)[-replicas]]
+            rows = _by_tie(rows, order)
         elif division.ties_favour_greater_name(cycle.binding.resource.uid):
             rows = rows[::-1]
-        if between is None and not cycle.is_bounded:
+        if is_plain:
             if cycle.fleet.karmada >= versions.WEBSTER_DIVISION:
                 shares = division.webster(replicas, weights[rows])
             else:
@@ -172,16 +178,25 @@ def are_of(candidates: Candidates, cycle: Cycle) -> bool:
 def _rank(cycle: Cycle, rows: Ints) -> Ints:
     if len(rows) < 2:
         return rows
-    total = cycle.free[rows] + cycle.held[rows] if cycle.binding.targets else cycle.free[rows]
-    ranked: Ints
     if (order := tie_order(cycle)) is not None:
-        ranked = rows[np.lexsort((order[rows], -total))]
-    else:
-        # One integer per cluster sorts several times faster than four keys do.
-        row_bits = len(cycle.fleet).bit_length()
-        ranked = np.sort(rows - (total << row_bits)) & ((1 << row_bits) - 1)
+        rows = _by_tie(rows, order)
+    total = cycle.free[rows] + cycle.held[rows] if cycle.binding.targets else cycle.free[rows]
+    # One integer per cluster sorts several times faster than four keys do.
+    bits = len(rows).bit_length()
+    ranked: Ints = rows[np.sort(np.arange(len(rows)) - (total << bits)) & ((1 << bits) - 1)]
     if cycle.score is not zeros(cycle.fleet):
         ranked = ranked[np.argsort(-cycle.score[ranked], kind="stable")]
     if cycle.term is not None:
         ranked = ranked[np.argsort(cycle.tier[ranked], kind="stable")]
     return ranked
+
+
+def _by_tie(rows: Ints, order: Ints) -> Ints:
+    """A stable sort is several times slower, and matters only if some numbers are equal."""
+    numbers = order[rows]
+    if len(rows) > _FEW:
+        quick = numbers.argsort()
+        rising = numbers[quick]
+        if not np.count_nonzero(rising[1:] == rising[:-1]):
+            return rows[quick]
+    return rows[numbers.argsort(kind="stable")]

@@ -69,8 +69,10 @@ def contention(cycle: Cycle, result: object) -> Hold | Preempt | None:
 def refusals(cycle: Cycle, result: Any) -> Sequence[Refusal | CheckedBounds]:
     if result is None or result is SKIP:
         return []
-    if isinstance(result, Refusal):
-        found: list[Any] = [result]
+    if type(result) is list:
+        found: list[Any] = result.copy()
+    elif isinstance(result, Refusal):
+        found = [result]
     elif isinstance(result, Mapping):
         return _refusals_by_name(cycle, result)
     elif isinstance(result, Iterable) and not isinstance(result, str | np.ndarray):

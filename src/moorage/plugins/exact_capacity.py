@@ -1,10 +1,22 @@
 """Capacity where Karmada's count is plainly wrong: beside the resource models, and for a workload that has grown."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from moorage import NO_OPINION, Binding, Bounds, Cluster, Cycle, Estimate, Handle, Limit, Plugin, Refusal, placing
+from moorage import (
+    NO_OPINION,
+    SKIP,
+    Binding,
+    Bounds,
+    Cluster,
+    Cycle,
+    Estimate,
+    Handle,
+    Limit,
+    Plugin,
+    Refusal,
+    Skip,
+    placing,
+)
 
 _REASON = "cluster(s) were too small for the workload"
 _MOST = 2**31 - 2
@@ -25,8 +37,10 @@ class ExactCapacity(Plugin):
         targets = filter(None, map(self._handle.fleet.get, binding.targets))
         return any(_is_outgrown(binding, cluster) for cluster in targets)
 
-    def pre_filter(self, cycle: Cycle) -> None:
+    def pre_filter(self, cycle: Cycle) -> Skip | None:
         cycle.count_exactly()
+        if not cycle.binding.targets:
+            return SKIP
         if cycle.binding.is_counted and (outgrown := _outgrown(cycle)):
             most = cycle.held.copy()
             for cluster in outgrown:
@@ -34,20 +48,23 @@ class ExactCapacity(Plugin):
                 most[cycle.fleet.rows[cluster.name]] = fit
                 cycle.note(f"ExactCapacity: {cluster.name} can hold {fit} of its replicas: {limit.detail}")
             cycle.limit_held(most)
+        return None
 
-    def filter_fleet(self, cycle: Cycle) -> Iterator[Bounds | Refusal]:
-        binding, outgrown = cycle.binding, _outgrown(cycle)
+    def filter_fleet(self, cycle: Cycle) -> list[Bounds | Refusal] | None:
+        binding = cycle.binding
+        if not binding.targets:
+            return None
+        outgrown = _outgrown(cycle)
         # Under bounds a division starts from `held`, and a target is taken to hold its set of components.
-        if cycle.counts_sets and binding.targets:
-            yield Bounds(_REASON)
-            yield Refusal(
+        if cycle.counts_sets:
+            too_small = Refusal(
                 cycle.fleet.named(each.name for each in outgrown),
                 _REASON,
                 lambda cluster: f"has been outgrown: {_when_empty(binding, cluster)[1].detail}",
                 for_lack_of_room=True,
             )
-        elif outgrown and binding.is_counted:
-            yield Bounds(_REASON)
+            return [Bounds(_REASON), too_small]
+        return [Bounds(_REASON)] if outgrown and binding.is_counted else None
 
     def estimate_fleet(self, cycle: Cycle) -> Estimate | None:
         binding = cycle.binding
@@ -61,7 +78,7 @@ class ExactCapacity(Plugin):
 
 
 def _outgrown(cycle: Cycle) -> list[Cluster]:
-    if not (cycle.binding.targets and cycle.minds_capacity):
+    if not cycle.minds_capacity:
         return []
     return [each for each in cycle.fleet.at(cycle.current) if _is_outgrown(cycle.binding, each)]
 

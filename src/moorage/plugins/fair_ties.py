@@ -6,7 +6,7 @@ import numpy as np
 
 from moorage import Cycle, Plugin
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+_ODD, _HALF, _SIGN = (np.array(each, np.uint64) for each in (0x9E3779B97F4A7C15, 32, 1))
 
 
 class FairTies(Plugin):
@@ -20,8 +20,12 @@ class FairTies(Plugin):
     def pre_filter(self, cycle: Cycle) -> None:
         fleet, binding = cycle.fleet, cycle.binding
         names = fleet.cached(FairTies, lambda: np.array([_hash(name) for name in fleet.names], np.uint64))
-        mixed = (names ^ np.uint64(_hash(binding.resource.uid or str(binding.key)))) * _ODD
-        cycle.break_ties((mixed ^ mixed >> np.uint64(32)) * _ODD >> np.uint64(1))
+        mixed = names ^ _hash(binding.resource.uid or str(binding.key))
+        mixed *= _ODD
+        mixed ^= mixed >> _HALF
+        mixed *= _ODD
+        mixed >>= _SIGN
+        cycle.break_ties(mixed)
         cycle.note("FairTies: equal clusters are ordered by the workload's UID")
 
 

@@ -20,10 +20,10 @@ class HoldUnavailable(Plugin):
 
     def filter_fleet(self, cycle: Cycle) -> Bounds | None:
         binding, fleet = cycle.binding, cycle.fleet
-        if not binding.is_counted or cycle.placement.strategy in (None, Strategy.DUPLICATED):
-            return None
         down = fleet.cached(HoldUnavailable, lambda: fleet.where(lambda cluster: cluster.down))
-        if not (binding.targets or (down & cycle.feasible).any()):
+        if not (binding.targets or (np.count_nonzero(down) and np.count_nonzero(down & cycle.feasible))):
+            return None
+        if not binding.is_counted or cycle.placement.strategy in (None, Strategy.DUPLICATED):
             return None
         states = {
             "down": down,

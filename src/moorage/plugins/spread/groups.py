@@ -1,6 +1,8 @@
 """A spread constraint as the search reads it: which candidates are in which groups."""
 
+import collections
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -25,6 +27,10 @@ class Groups:
     values: Sequence[str]
     """The name of each group."""
 
+    @property
+    def may_overlap(self) -> bool:
+        return self.name == "zone"
+
     def of(self, members: Mask) -> Mask:
         """The groups that these members are in."""
         found = np.zeros(len(self.values), bool)
@@ -33,6 +39,17 @@ class Groups:
 
     def count(self, members: Mask) -> int:
         return int(np.count_nonzero(self.of(members)))
+
+    def count_at(self, rows: Sequence[int]) -> int:
+        """`count`, but quicker for a few members."""
+        return len({group for row in rows for group in self._by_member.get(row, ())})
+
+    @functools.cached_property
+    def _by_member(self) -> Mapping[int, Sequence[int]]:
+        found = collections.defaultdict(list)
+        for member, group in zip(self.members.tolist(), self.groups.tolist(), strict=True):
+            found[member].append(group)
+        return found
 
     def among(self, groups: Mask, size: int) -> Ints:
         """For each of `size` members, how many of these groups it is in."""
@@ -59,6 +76,20 @@ def names(constraint: SpreadConstraint) -> list[str]:
 
 def read(cycle: Cycle, constraints: Sequence[SpreadConstraint]) -> list[Groups]:
     """The constraints over the fleet's rows. Those on the same field or label are merged."""
+    return cycle.fleet.cached((read, *constraints), lambda: _read(cycle.fleet, constraints))
+
+
+def outside(fleet: Fleet, constraint: Groups) -> Mask | None:
+    """The clusters that are in no group, if there are any."""
+
+    def find() -> Mask | None:
+        found: Mask = constraint.among(np.ones(len(constraint.values), bool), len(fleet)) == 0
+        return found if found.any() else None
+
+    return fleet.cached((outside, constraint.name), find)
+
+
+def _read(fleet: Fleet, constraints: Sequence[SpreadConstraint]) -> list[Groups]:
     ranges: dict[str, tuple[int, int]] = {}
     for constraint in constraints:
         if constraint.field and constraint.field not in _FIELDS:
@@ -68,7 +99,7 @@ def read(cycle: Cycle, constraints: Sequence[SpreadConstraint]) -> list[Groups]:
             least, most = ranges[name] = max(least, constraint.min_groups), min(most, constraint.max_groups or most)
             if least > most:
                 raise SchedulingError(f"the spread by {name} asks for at least {least} group(s) and at most {most}")
-    return [Groups(name, least, most, *_pairs(cycle.fleet, name)) for name, (least, most) in ranges.items()]
+    return [Groups(name, least, most, *_pairs(fleet, name)) for name, (least, most) in ranges.items()]
 
 
 def _pairs(fleet: Fleet, name: str) -> tuple[Ints, Ints, Sequence[str]]:

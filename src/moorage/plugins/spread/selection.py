@@ -20,6 +20,28 @@ class Selection(NamedTuple):
     """Clusters of the fleet that span every `minGroups` and can each have a replica, if that was asked and possible."""
 
 
+def as_usual(
+    cycle: Cycle, candidates: Candidates, constraints: Sequence[Groups], usual: Callable[[], Candidates]
+) -> Selection | None:
+    """Karmada's choice for a first placement without bounds, if it plainly will do. That needs no search."""
+    chosen = None if cycle.counts_sets else _unless_it_fails(usual)
+    if not chosen:
+        return None
+    rows = chosen.mask.nonzero()[0]
+    if not all(each.least <= each.count_at(rows.tolist()) <= each.most for each in constraints):
+        return None
+    if placing.is_divided(cycle):
+        room = cycle.room[rows].tolist()
+        if min(room) == 0 or sum(room) < cycle.binding.replicas:
+            return None
+    return Selection(candidates.within(chosen.mask), None)
+
+
+def are_too_few(replicas: int, constraints: Sequence[Groups]) -> bool:
+    """Whether it is plain that they cannot be in `minGroups` groups of every constraint."""
+    return any(replicas < each.least and not each.may_overlap for each in constraints)
+
+
 def select(
     cycle: Cycle,
     candidates: Candidates,
@@ -87,7 +109,8 @@ def select(
 def _problems(plain: search.Problem) -> Iterator[search.Problem]:
     """A replica in enough groups; failing that, only enough groups selected, if the replicas may be too few."""
     with_room = dataclasses.replace(plain, can_anchor=plain.room > 0)
-    yield dataclasses.replace(with_room, anchors_cost=True)
+    if not are_too_few(plain.replicas, plain.constraints):
+        yield dataclasses.replace(with_room, anchors_cost=True)
     wanted = [each.least for each in plain.constraints]
     if plain.replicas < max(wanted):
         yield plain
@@ -154,13 +177,20 @@ def _usual_choice(
     # Karmada's choice goes by capacity where a preference would go by score.
     if usual is None or (placing.is_divided(cycle) and cycle.preference is not None):
         return None
+    if (chosen := _unless_it_fails(usual)) is None:
+        return None
+    chosen = chosen.within(candidates.mask)
+    return None if (staying & ~chosen.mask).any() else chosen
+
+
+def _unless_it_fails(usual: Callable[[], Candidates]) -> Candidates | None:
+    """A plugin's failure, as in an estimate, is not Karmada's selection failing."""
     try:
-        chosen = usual().within(candidates.mask)
+        return usual()
     except SchedulingError as error:
         if error.attributed:
             raise
         return None
-    return None if (staying & ~chosen.mask).any() else chosen
 
 
 def _in_order_of_preference(

@@ -24,14 +24,15 @@ class TopologySpread(Plugin):
         found: list[Refusal | Bounds] = []
         left = cycle.feasible
         for each in _constraints(cycle):
-            outside = each.among(np.ones(len(each.values), bool), len(left)) == 0
+            if (outside := groups.outside(cycle.fleet, each)) is None:
+                continue
             left = left & ~outside
             if not left.any():
                 # Refusing them all would take a running workload out of its clusters over a missing label.
                 error = SchedulingError(f"no feasible cluster has the {each.name} to be spread by")
                 raise placing.too_few_clusters(cycle, error)
             found.append(Refusal(outside, f"cluster(s) did not have the {each.name} to be spread by"))
-        if not cycle.binding.targets and _karmada_can(cycle) and not placing.ignores_spread(cycle.placement):
+        if _is_karmada_likely_right(cycle):
             cycle.ask_few(self)
         elif placing.is_divided(cycle) or cycle.counts_sets:
             # They limit nothing, but make replicas stay where they are, so no later decision undoes the spread.
@@ -43,7 +44,9 @@ class TopologySpread(Plugin):
             return SKIP
         constraints = _constraints(cycle)
         usual = functools.partial(placing.select, cycle, candidates) if _karmada_can(cycle) else None
-        chosen = selection.select(cycle, candidates, constraints, usual=usual, spreads_replicas=True)
+        is_plain = _is_karmada_likely_right(cycle) and not (cycle.is_bounded or placing.is_steered(cycle))
+        chosen = selection.as_usual(cycle, candidates, constraints, usual) if usual and is_plain else None
+        chosen = chosen or selection.select(cycle, candidates, constraints, usual=usual, spreads_replicas=True)
         cycle.state(self)["anchors"] = chosen.anchors
         for each in constraints if cycle.tracing else ():
             spanned = [each.values[group] for group in each.of(chosen.clusters.mask).nonzero()[0].tolist()]
@@ -55,9 +58,12 @@ class TopologySpread(Plugin):
             return SKIP
         # A configuration may put this hook before the one that divides.
         divided = placing.divide(cycle, selected) if targets is None else targets
-        counts, constraints = placing.as_column(cycle, divided), _constraints(cycle)
-        if any(each.count(counts > 0) < each.least for each in constraints):
-            floors = _floors(cycle, selected, counts, constraints, cycle.state(self).get("anchors"))
+        rows, constraints = cycle.fleet.rows, _constraints(cycle)
+        holders = [rows[name] for name, count in divided.items() if count and name in rows]
+        if any(each.count_at(holders) < each.least for each in constraints):
+            counts, anchors = placing.as_column(cycle, divided), cycle.state(self).get("anchors")
+            is_hopeless = selection.are_too_few(cycle.binding.replicas, constraints)
+            floors = None if is_hopeless else _floors(cycle, selected, counts, constraints, anchors)
             if floors is not None:
                 return placing.as_targets(cycle, _raised_to(cycle, counts, floors))
             cycle.note("TopologySpread: too few replicas to put one in minGroups groups of every constraint")
@@ -73,9 +79,13 @@ def _is_karmada_right(cycle: Cycle) -> bool:
     return is_a_limit and not (cycle.binding.targets or placing.ignores_spread(cycle.placement))
 
 
+def _is_karmada_likely_right(cycle: Cycle) -> bool:
+    """In a first placement by cluster and region."""
+    return not cycle.binding.targets and _karmada_can(cycle) and not placing.ignores_spread(cycle.placement)
+
+
 def _karmada_can(cycle: Cycle) -> bool:
-    names = {name for each in cycle.placement.spread_constraints for name in groups.names(each)}
-    return names <= {groups.CLUSTER, "region"}
+    return all(each.name in (groups.CLUSTER, "region") for each in _constraints(cycle))
 
 
 def _constraints(cycle: Cycle) -> list[Groups]:
@@ -89,6 +99,8 @@ def _floors(
     rows = selected.rows[np.argsort(-counts[selected.rows], kind="stable")]
     ordered = [each.in_order(rows, len(counts)) for each in constraints]
     for can_anchor, least in _concessions(cycle, selected, counts):
+        if least.sum() >= cycle.binding.replicas and any(each.count(least > 0) < each.least for each in constraints):
+            continue  # No replica is left to put in another group.
         problem = search.Problem(
             ordered, can_anchor[rows], np.zeros_like(rows), 0, least[rows], cycle.binding.replicas, anchors_cost=True
         )
