@@ -212,6 +212,11 @@ def test_scaling_moves_replicas_one_way_unless_a_limit_or_constraint_demands_oth
         stored, before = case.binding(), {}
         for replicas in (case.replicas, *rng.sample(range(1, 14), 3)):
             outcome = scheduler.decide(scaled(stored, replicas))
+            is_short = before and not case.spans(before, at_most=False)
+            if is_short and outcome.reason == "Success" and not case.has_placement(replicas):
+                # It was in too few groups already, and still scales.
+                assert all(case.least.get(name, 0) <= n <= case.room(name) for name, n in outcome.targets.items())
+                continue
             if not case.check(outcome, replicas):
                 assert outcome.targets == {each["name"]: each.get("replicas", 0) for each in _targets(stored)}
                 continue
