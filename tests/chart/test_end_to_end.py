@@ -96,6 +96,7 @@ def test_a_binding_is_divided_as_the_estimators_answer_over_mutual_tls(release):
     api = binding("api", 6, BY_CAPACITY)
     release.karmada.create(api)
     await_targets(release, api, {"small": 1, "large": 5})
+    report_ready(release, api, "small", "large")  # Until then its replicas are assumed to take room.
 
 
 def test_stuck_replicas_are_descheduled_and_placed_elsewhere(release):

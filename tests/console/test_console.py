@@ -59,7 +59,7 @@ def test_the_search_and_a_what_if_need_only_the_keyboard(browser, url):
 
     browser.open(f"{url}/what-if")
     browser.press("Tab", "Enter", "Tab", *"region=eu-west", "Enter")
-    browser.shows("2 cannot be placed")
+    browser.shows("1 cannot be placed")
     assert browser.evaluate("location.search").startswith("?fail=region%3Deu-west")
     browser.follow("shop/recommender-deployment")
     browser.shows("Scale down from 6 to 3 replicas")

@@ -169,7 +169,7 @@ class Simulation(World):
 
     def _free(self, where):
         size = int(self.clusters[where]["status"]["resourceSummary"]["allocatable"]["cpu"])
-        return max(0, size - self._used(where))
+        return max(0, self.usable.get(where, size) - self._used(where))
 
     def _used(self, where):
         return sum(len(copies[where].pods) for copies in self.copies.values() if where in copies)
