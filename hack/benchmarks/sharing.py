@@ -6,8 +6,9 @@ import random
 import statistics
 import time
 
+from moorage.admission.offers import Offers
 from moorage.decision.mirror import Mirror
-from moorage.scheduler.offers import Offers
+from moorage.scheduler.outlook import Outlook
 from tests.sharing.objects import GPU, cluster, config, queue, service, workload
 from tests.support.objects import a_decider, decoded
 
@@ -63,16 +64,16 @@ def summed(seconds):
 
 def freed_slot(mirror, name, gpus):
     """From the cluster's report to the decision that takes the slot, or holds it."""
-    decider, sharing, report = mirror.decider, mirror.decider.sharing, decoded(cluster(name, gpus, gpus - 1))
+    decider, admission, report = mirror.decider, mirror.decider.admission, decoded(cluster(name, gpus, gpus - 1))
     began = time.thread_time()
     mirror.set_cluster(name, report)
-    chosen = next(filter(None, Offers(decider, sharing, lambda _key: True).of_room(())))
-    decision = asyncio.run(decider.decide(sharing.stored(chosen.key), contend="hold"))
+    chosen = next(filter(None, Offers(admission, Outlook(decider), decider.work, lambda _key: True).of_room(())))
+    decision = asyncio.run(decider.decide(admission.stored(chosen.key), contend="hold"))
     seconds = time.thread_time() - began
     assert (decision.targets or decision.claim.record.replicas).keys() == {name}
-    waiters = (each for waiters in sharing.line.by_queue.values() for each in waiters)
-    best = min((each for each in waiters if each.need[GPU] == 1), key=sharing.rank)
-    assert sharing.rank(chosen) <= sharing.rank(best), "the slot went to the wrong binding"
+    waiters = (each for waiters in admission.pending.by_queue.values() for each in waiters)
+    best = min((each for each in waiters if each.need[GPU] == 1), key=admission.rank)
+    assert admission.rank(chosen) <= admission.rank(best), "the slot went to the wrong binding"
     mirror.set_cluster(name, decoded(cluster(name, gpus, gpus)))
     return seconds
 
@@ -80,7 +81,7 @@ def freed_slot(mirror, name, gpus):
 def preemption(mirror, written):
     binding = put(mirror, written)
     began = time.thread_time()
-    decision = asyncio.run(mirror.decider.decide_to_commit(binding))
+    decision = asyncio.run(mirror.decider.decide(binding, contend="evict"))
     seconds = time.thread_time() - began
     assert decision.claim.evictions, "nobody was preempted"
     mirror.set_binding(binding.key, None)

@@ -9,10 +9,6 @@ from moorage.api.placement import Placement as Placement
 from moorage.api.placement import SpreadConstraint as SpreadConstraint
 from moorage.api.placement import Strategy as Strategy
 from moorage.api.selectors import LabelSelector as LabelSelector
-from moorage.fleet.arrays import Ints as Ints
-from moorage.fleet.arrays import Mask as Mask
-from moorage.fleet.capacity import Limit as Limit
-from moorage.fleet.fleet import Fleet as Fleet
 from moorage.framework.bounds import Bounds as Bounds
 from moorage.framework.candidates import Candidate as Candidate
 from moorage.framework.candidates import Candidates as Candidates
@@ -36,3 +32,7 @@ from moorage.framework.sharing import Trials as Trials
 from moorage.framework.sharing import Victim as Victim
 from moorage.schema.durations import Duration as Duration
 from moorage.schema.quantity import Quantity as Quantity
+from moorage.state.arrays import Ints as Ints
+from moorage.state.arrays import Mask as Mask
+from moorage.state.capacity import Limit as Limit
+from moorage.state.fleet import Fleet as Fleet

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from moorage.api.affinity import Affinity
 from moorage.api.taints import Taint, Toleration
-from moorage.fleet.store import FleetStore
+from moorage.state.store import FleetStore
 from tests.support.objects import a_cluster
 
 FLEET = FleetStore(

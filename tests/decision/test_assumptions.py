@@ -80,7 +80,7 @@ def test_it_ends_with_an_eviction_a_handover_or_a_deletion(decider, later):
 def test_it_expires_after_five_minutes_and_says_where_room_came_back(decider):
     freed = []
     decider.ledger.on_release = freed.append
-    decider.assume(web(), {"a": 4}, now=100)
+    decider.ledger.record(web(), {"a": 4}, now=100)
     decider.ledger.expire(399)
     assert (taken(decider), freed) == ([4, 0], [])
     decider.ledger.expire(400)

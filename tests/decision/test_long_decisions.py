@@ -6,9 +6,9 @@ import random
 import numpy as np
 import pytest
 
-from moorage.fleet import packing, pausing
 from moorage.framework.answers import Answers
 from moorage.placing import _regions
+from moorage.state import packing, pausing
 from tests.support.objects import a_binding, a_cluster, a_decider, models, terms
 
 

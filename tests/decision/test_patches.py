@@ -3,7 +3,7 @@ import datetime
 import pytest
 
 from moorage import Limit
-from moorage.decision.patches import Report, differs_only_in_figures, spec_patch, status_patch
+from moorage.decision.patches import Report, spec_patch, status_patch
 from moorage.framework.failures import Failure, Shortage
 from tests.support.objects import SCHEDULED, SETTLED, a_binding, a_cluster, a_decider, terms
 
@@ -94,4 +94,4 @@ def test_the_term_of_a_half_written_binding_is_the_first_that_covers_its_targets
 def test_telling_new_figures_from_a_new_cause(failure, only_figures):
     old = "Needs 10. Short of cpu. Most room: [a can take 1 more: 1 cpu left]"
     binding = with_status(conditions=[SCHEDULED | {"status": "False", "reason": "Unschedulable", "message": old}])
-    assert differs_only_in_figures(binding, failure) is only_figures
+    assert failure.is_told_by(binding.scheduled) is only_figures

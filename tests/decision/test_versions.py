@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from moorage import testing
 from moorage.api import versions
-from moorage.fleet import division
+from moorage.state import division
 from moorage.testing import binding, cluster
 from tests.scheduler.parts import Plane, until
 from tests.support.objects import models, spread, weights

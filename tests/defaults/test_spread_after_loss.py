@@ -9,6 +9,7 @@ from tests.moves.simulation import Simulation
 from tests.plugins.placements import scaled
 from tests.scheduler.parts import Plane, until
 from tests.support.objects import spread, terms
+from tests.support.world import simulated
 
 UNMET = "moorage/spread-unmet"
 THREE = spread(region=(3, 3), cluster=(3, 3))
@@ -25,12 +26,13 @@ def evicted(placement=THREE, **options):
 
 
 @pytest.mark.parametrize("strategy", ["StaticWeight", "DynamicWeight"])
+@simulated
 async def test_the_lost_replicas_are_replaced_and_the_spread_is_put_right_without_a_dip(strategy):
     world = Simulation(*regions(), placed(targets=ALL, placement=THREE, strategy=strategy))
     world.add(cluster("c", region="c", ready=False, taints=["down:NoExecute"]))
-    await world.run(120, until=lambda: world.running() == {"a": 6, "b": 6})
+    await world.run(120, until=lambda: world.ready() == {"a": 6, "b": 6})
     assert world.targets() == {"a": 6, "b": 6}
-    (condition,) = world.bindings["web"]["status"]["conditions"]
+    (condition,) = world.stored()["status"]["conditions"]
     assert condition["status"] == "True"
     assert "the spread by region needs 3 group(s), and it runs in 2" in condition["message"]
     assert len(world.told("SpreadUnmet")) == 1
@@ -39,8 +41,8 @@ async def test_the_lost_replicas_are_replaced_and_the_spread_is_put_right_withou
     world.add(cluster("c", region="c"))
     await world.run(200)
     assert (world.targets().keys(), sum(world.targets().values()), world.lowest["web"]) == (ALL.keys(), 12, 12)
-    assert UNMET not in world.bindings["web"]["metadata"]["annotations"]
-    assert world.bindings["web"]["status"]["conditions"][0]["message"] == "Binding has been scheduled successfully."
+    assert UNMET not in world.stored()["metadata"]["annotations"]
+    assert world.stored()["status"]["conditions"][0]["message"] == "Binding has been scheduled successfully."
 
 
 @pytest.mark.parametrize("restarts", [False, True])

@@ -7,8 +7,6 @@ import random
 import pytest
 
 from moorage import testing
-from moorage.api import facts
-from moorage.api.metadata import Kind, Reference
 from tests.descheduler.karmada import placed
 from tests.descheduler.world import cluster
 from tests.framework.test_metadata import DEPLOYMENTS, FLEET, PciOnly
@@ -86,8 +84,7 @@ async def test_a_duplicated_workload_follows_a_cluster_that_changes_its_zone():
 async def test_a_change_of_labels_while_no_scheduler_ran_is_noticed(labels, moves):
     web = placed(targets={"open": 1})
     plane = Plane(*FLEET, web, plugins=[PciOnly], config=DEPLOYMENTS)
-    workload = testing.workload(web, labels=labels)
-    plane.mirror.workloads.set(*observed(workload))
+    plane.add(testing.workload(web, labels=labels))
     async with plane.scheduling():
         await at_rest(plane)
     assert ("pci" in plane.binding().targets) == moves
@@ -96,12 +93,6 @@ async def test_a_change_of_labels_while_no_scheduler_ran_is_noticed(labels, move
 async def test_that_look_at_the_labels_applies_none_of_the_new_rules():
     outgrown = placed(targets={"a": 200}, placement=spread(cluster=(1, 2), zone=(1, 2)))
     plane = Plane(cluster("a"), cluster("b", 900, zones=["x"]), outgrown, plugins=[PciOnly], config=DEPLOYMENTS)
-    plane.mirror.workloads.set(*observed(testing.workload(outgrown)))
+    plane.add(testing.workload(outgrown))
     async with plane.scheduling():
         assert await at_rest(plane) == []
-
-
-def observed(workload):
-    kind, names = Kind(workload["apiVersion"], workload["kind"]), workload["metadata"]
-    reference = Reference.of(kind, names["namespace"], names["name"])
-    return reference, facts.decode(kind, json.dumps(workload).encode(), with_metadata=True)

@@ -4,7 +4,6 @@ import datetime
 
 from moorage import testing
 
-EVICTION_TIMEOUT = 600
 LONG_AGO = "2025-01-01T00:00:00Z"
 
 
@@ -14,10 +13,6 @@ def timestamp(seconds):
 
 def targets(binding):
     return {each["name"]: each.get("replicas", 0) for each in binding["spec"].get("clusters") or ()}
-
-
-def tasks(binding):
-    return {task["fromCluster"]: task for task in binding["spec"].get("gracefulEvictionTasks") or ()}
 
 
 def report(cluster, given, ready=None, **status):
@@ -47,22 +42,3 @@ def placed(name="web", *, targets, ready=None, reports=None, term=None, **option
     }
     built["status"] = status | ({"schedulerObservingAffinityName": term} if term else {}) | built.get("status", {})
     return built
-
-
-def tasks_to_keep(binding, now):
-    """What the graceful eviction controller leaves of the tasks. It believes any `Healthy`, however old."""
-    status = binding.get("status", {})
-    health = {each["clusterName"]: each.get("health") for each in status.get("aggregatedStatus", ())}
-    is_scheduled = status.get("schedulerObservedGeneration") == binding["metadata"]["generation"]
-    looks_done = is_scheduled and all(health.get(cluster) == "Healthy" for cluster in targets(binding))
-
-    def lasts(task):
-        if "suppressDeletion" in task:
-            return task["suppressDeletion"]
-        return not looks_done and timestamp(now - EVICTION_TIMEOUT) <= task["creationTimestamp"]
-
-    return [
-        {"creationTimestamp": timestamp(now)} | task
-        for task in tasks(binding).values()
-        if "creationTimestamp" not in task or lasts(task)
-    ]

@@ -1,13 +1,11 @@
-"""A control plane in memory: the real descheduler and the scheduler's real decisions, beside played members.
+"""The descheduler one round at a time, beside a scheduler like Karmada's, so that a test can order their writes.
 
-Every pod takes one CPU. Time passes only in `tick` and `wait`. As Karmada's does, the scheduler makes no moves.
+Every pod takes one CPU. Time passes only in `tick` and `wait`. For the real loops, see tests/support/world.py.
 """
 
 import collections
 import copy
 import json
-import tempfile
-from pathlib import Path
 
 from prometheus_client import CollectorRegistry
 
@@ -15,19 +13,20 @@ from moorage import testing
 from moorage.api import binding as bindings
 from moorage.api import cluster as clusters
 from moorage.api.merge import merge_patch
-from moorage.cli.commands import descheduler
-from moorage.cli.flags.command import Invocation
+from moorage.clock import Clock, Stopped
 from moorage.decision.mirror import Mirror
-from moorage.descheduler.failovers import Failovers
 from moorage.descheduler.handover_watcher import HandoverWatcher
+from moorage.descheduler.loop import Descheduler
 from moorage.descheduler.metrics import Metrics
 from moorage.descheduler.writer import MoveWriter
 from moorage.kube.errors import ApiError
+from moorage.simulation import controllers
 from moorage.testing._objects import merged
 from moorage.writes.guarded import BindingWriter
 from tests.descheduler import karmada
 from tests.scheduler.parts import Recorder, a_placer
 from tests.support import workloads
+from tests.support.world import configured, with_plugins
 
 HEADER = {"apiVersion": "moorage/v1alpha1", "kind": "DeschedulerConfiguration"}
 
@@ -42,19 +41,17 @@ def cluster(name, cpus=100, **options):
 
 def configure(config=None, *flags, plugins=(), args=None):
     """`args` names the scheduler's further plugins, each with its arguments."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "descheduler.yaml"
-        path.write_text(json.dumps(HEADER | (config or {})))
-        if args:
-            profile = {
-                "plugins": {"multiPoint": {"enabled": [{"name": name} for name in args]}},
-                "pluginConfig": [{"name": name, "args": given} for name, given in args.items() if given],
-            }
-            of_scheduler = Path(folder) / "scheduler.yaml"
-            of_scheduler.write_text(json.dumps(HEADER | {"kind": "SchedulerConfiguration", "profiles": [profile]}))
-            flags = (*flags, f"--scheduler-config={of_scheduler}")
-        settings = descheduler.COMMAND.parse([f"--config={path}", *flags])
-        return descheduler.configure(settings, Invocation(plugins=plugins))
+    return configured(config, args and with_plugins(args), flags, plugins)
+
+
+class _Ahead(Clock):
+    def __init__(self, world):
+        self._world = world
+
+    def now(self):
+        return self._world.now + self._world.scheduler_clock_ahead
+
+    monotonic = now
 
 
 class _Api:
@@ -74,11 +71,8 @@ class _Api:
 
 
 class World:
-    is_karmadas = True
-    """Whether its scheduler is without the default preset's rules."""
-
     def __init__(self, *objects, config=None, flags=(), plugins=(), args=None):
-        self.now = 1_800_000_000.0
+        self._clock = Stopped(1_800_000_000.0)
         self.scheduler_clock_ahead = 0
         self.clusters, self.bindings, self.workloads = {}, {}, []
         self.usable = {}  # CPUs that pods can really get, where that is fewer than the cluster's status suggests
@@ -96,19 +90,21 @@ class World:
         for each in objects:
             self.add(each)
 
+    @property
+    def now(self):
+        return self._clock.at
+
     def restart_scheduler(self):
-        self._scheduler, self.scheduler_registry = self._configured.setup.decider(estimators=self), CollectorRegistry()
-        if self.is_karmadas:
-            self._scheduler = self._scheduler.as_karmada()
+        self._scheduler, self.scheduler_registry = (
+            self._configured.setup.decider(estimators=self, clock=_Ahead(self)).as_karmada(),
+            CollectorRegistry(),
+        )
         self._mirrors["scheduler"] = mirror = Mirror(self._scheduler)
-        if self._scheduler.sharing:
-            self._scheduler.sharing.now = lambda: self.now
         for each in [*self.workloads, *self.clusters.values(), *self.bindings.values()]:
             self._publish(each)
         self._placer = a_placer(
             mirror,
             _Api(self),
-            lambda: self.now + self.scheduler_clock_ahead,
             self.scheduler_events,
             self.scheduler_registry,
         )
@@ -124,15 +120,12 @@ class World:
         """A new descheduler, which remembers nothing."""
         self.registry = CollectorRegistry()
         metrics = Metrics(self.registry, [each.name for each in self._configured.file.strategies])
-        self._decider = self._configured.setup.decider(estimators=self)
+        self._decider = self._configured.setup.decider(estimators=self, clock=self._clock)
         self._mirrors["descheduler"] = mirror = Mirror(self._decider)
-        writer, failovers = MoveWriter(BindingWriter(self, mirror), self), Failovers(lambda: self.now)
-        mirror.binding_listeners.append(failovers.binding_changed)
-        rounds_writer = None if self._configured.settings.dry_run else writer
-        self._rounds, self._draining = self._configured.parts(
-            self._decider, self, rounds_writer, metrics, failovers=failovers, clock=lambda: self.now
-        )
-        self._watcher = HandoverWatcher(self._decider, writer, metrics, lambda: self.now)
+        writer = MoveWriter(BindingWriter(self, mirror), self)
+        descheduler = Descheduler(mirror, self._configured.for_the_loop(), metrics, self)
+        self._rounds, self._draining = descheduler.parts(None if self._configured.settings.dry_run else writer)
+        self._watcher = HandoverWatcher(self._decider, writer, metrics)
         for each in [*self.workloads, *self.clusters.values(), *self.bindings.values()]:
             self._publish(each)
 
@@ -179,7 +172,7 @@ class World:
         return karmada.targets(self.bindings[name])
 
     def tasks(self, name="web"):
-        return karmada.tasks(self.bindings[name])
+        return controllers.tasks(self.bindings[name])
 
     def running(self, name="web"):
         return {cluster: ready[name] for cluster, ready in self.ready.items() if ready[name]}
@@ -212,7 +205,7 @@ class World:
 
     def end_evictions(self):
         for name, binding in self.bindings.items():
-            self.change(name, {"spec": {"gracefulEvictionTasks": karmada.tasks_to_keep(binding, self.now) or None}})
+            self.change(name, {"spec": {"gracefulEvictionTasks": controllers.tasks_to_keep(binding, self.now) or None}})
 
     def run_members(self):
         """Pods that were asked for last time start if there is room; those no longer asked for stop at once."""
@@ -249,7 +242,7 @@ class World:
         return held
 
     def wait(self, seconds):
-        self.now += seconds
+        self._clock.at += seconds
 
     # As the descheduler's API server, Event recorder and estimators
 

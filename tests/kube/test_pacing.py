@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from moorage.clock import Stopped
 from moorage.kube import pacing
 from moorage.kube.lease import Timing
 from moorage.kube.pacing import Backoff, TokenBucket
@@ -12,13 +13,12 @@ from moorage.kube.pacing import Backoff, TokenBucket
 
 @pytest.fixture
 def clock(monkeypatch):
-    clock = SimpleNamespace(now=0.0)
+    clock = Stopped(0.0)
 
     async def sleep(seconds):
         await asyncio.sleep(0)
-        clock.now += seconds
+        clock.at += seconds
 
-    monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: clock.now))
     monkeypatch.setattr(pacing, "asyncio", SimpleNamespace(sleep=sleep, Lock=asyncio.Lock))
     return clock
 
@@ -28,7 +28,7 @@ async def admissions(bucket, clock, count):
 
     async def one(number):
         await bucket.take()
-        admitted.append((number, round(clock.now, 6)))
+        admitted.append((number, round(clock.at, 6)))
 
     await asyncio.gather(*map(one, range(count)))
     assert [number for number, _ in admitted] == list(range(count))
@@ -40,17 +40,17 @@ async def admissions(bucket, clock, count):
     [(2, 3, [0, 0, 0, 0.5, 1]), (0, 0, [0] * 10 + [0.2, 0.4]), (-1, 1, [0] * 50), (-1, -1, [0] * 50)],
 )
 async def test_a_burst_passes_at_once_and_the_rest_in_order_at_the_rate(clock, qps, burst, times):
-    assert await admissions(TokenBucket(qps, burst), clock, len(times)) == times
+    assert await admissions(TokenBucket(qps, burst, clock), clock, len(times)) == times
 
 
 async def test_idle_time_earns_no_more_than_the_burst(clock):
-    bucket = TokenBucket(1, 2)
-    clock.now = 100
+    bucket = TokenBucket(1, 2, clock)
+    clock.at = 100
     assert await admissions(bucket, clock, 3) == [100, 100, 101]
 
 
 async def test_a_cancelled_waiter_uses_no_token(clock):
-    bucket = TokenBucket(1, 1)
+    bucket = TokenBucket(1, 1, clock)
     await bucket.take()
     waiter = asyncio.create_task(bucket.take())
     await asyncio.sleep(0)
@@ -68,9 +68,9 @@ async def test_backoff_doubles_to_its_limit_and_starts_again_after_a_reset(clock
     backoff = Backoff(1, 4)
     for _ in range(2):
         for longest in (1, 2, 4, 4, 4):
-            clock.now = 0
+            clock.at = 0
             await backoff.wait()
-            assert longest / 2 <= clock.now <= longest
+            assert longest / 2 <= clock.at <= longest
         backoff.reset()
 
 

@@ -8,6 +8,7 @@ from moorage import testing
 from tests.descheduler.world import cluster
 from tests.moves.simulation import DOWN, DRAIN, Simulation
 from tests.support.objects import weights
+from tests.support.world import simulated
 
 SEEDS = range(int(os.environ.get("MOVE_SEEDS", "60")))
 NAMES = ("a", "b", "c", "d")
@@ -44,6 +45,7 @@ class History(Simulation):
             args={"SafeMoves": {"maxSurge": surge, "deadline": f"{DEADLINE}s"}},
             seed=seed,
         )
+        self.karmada.on_eviction = lambda key, where: self.lose(where, self.api.bindings[key].resource.name)
         for name in ("w0", "w1"):
             strategy = self.chance.choice(["Duplicated", "StaticWeight", "DynamicWeight", "Aggregated"])
             options = {"replicas": self.chance.randint(1, 10), "requests": {"cpu": 1}, "strategy": strategy}
@@ -53,19 +55,17 @@ class History(Simulation):
         binding = self.binding(name)
         reported = {each.cluster: each.ready_replicas for each in binding.members}
         is_placed = binding.observed_generation == binding.generation and not binding.evicting
-        is_quiet = not any(copy.orders or copy.reports for copy in self.copies[name].values())
-        return is_placed and is_quiet and self.running(name) == reported == binding.targets
+        is_quiet = not any(copy.orders or copy.reports for copy in self.copies(name).values())
+        return is_placed and is_quiet and self.ready(name) == reported == binding.targets
 
-    async def second(self, step=1):
-        await super().second(step)
-        for name, binding in self.bindings.items():
-            ready, replicas = sum(self.running(name).values()), binding["spec"]["replicas"]
-            assert ready >= self.floor.get(name, 0), (
-                name,
-                self.history[name][-6:],
-                self.running(name),
-                self.move(name),
-            )
+    def on_pods(self, name):
+        story = name, self.history[name][-6:], self.ready(name), self.move(name)
+        assert sum(self.ready(name).values()) >= self.floor.get(name, 0), story
+
+    async def wait(self, seconds):
+        await super().wait(seconds)
+        for name in self.keys:
+            ready, replicas = sum(self.ready(name).values()), self.binding(name).replicas
             if self.is_whole(name):
                 self.floor[name] = min(ready, replicas)
             elif self._has_grown(name):
@@ -73,22 +73,19 @@ class History(Simulation):
 
     def _has_grown(self, name):
         """A scale-up during a move is ready, and is not being undone."""
-        stored, replicas = self.move(name), self.bindings[name]["spec"]["replicas"]
+        stored, replicas = self.move(name), self.binding(name).replicas
         is_moving = stored is not None and stored.state == "Moving" and stored.replicas == replicas
         is_proven = is_moving and sum(stored.proven.values()) >= replicas and self._is_all_proven(name)
         return is_proven and stored.targets == self.targets(name) and not self.tasks(name)
 
     def lose(self, where, *names):
-        for name in names or self.bindings:
-            self.floor[name] = max(0, self.floor.get(name, 0) - len(self.copies[name][where].pods))
+        for name in names or self.keys:
+            if copy := self.copies(name).get(where):
+                self.floor[name] = max(0, self.floor.get(name, 0) - len(copy.pods))
 
-    def evict(self, name, where, reason):
-        self.lose(where, name)
-        super().evict(name, where, reason)
-
-    def disturb(self):
+    async def disturb(self):
         chance = self.chance
-        name, where = chance.choice(list(self.bindings)), chance.choice(NAMES)
+        name, where = chance.choice(list(self.keys)), chance.choice(NAMES)
         match chance.choice(
             ["nowhere"] + ["edit"] * 4 + ["scale"] * 3 + ["weights", "fresh", "label", "drain", "lift", "lift", "fail"]
         ):
@@ -100,7 +97,7 @@ class History(Simulation):
                 if self.binding(name).placement.strategy.value == "StaticWeight":
                     self.edit(name, **weights(**{each: chance.randint(1, 3) for each in NAMES}))
             case "scale":
-                was, now = self.bindings[name]["spec"]["replicas"], chance.randint(1, 10)
+                was, now = self.binding(name).replicas, chance.randint(1, 10)
                 # A scale-down does not wait, and takes from all clusters alike, ready or not.
                 is_blind = now < was and (self.floor.get(name, 0) < was or len(self.history[name][-1]) > 1)
                 self.floor[name] = (
@@ -108,7 +105,7 @@ class History(Simulation):
                 )
                 self.scale(now, name)
             case "fresh":
-                self.reschedule(name)
+                await self.reschedule(name)
             case "label":
                 self.change(where, {"metadata": {"labels": chance.choice([PROD, None])}})
             case "drain":
@@ -121,15 +118,15 @@ class History(Simulation):
     def _is_all_proven(self, name):
         stored = self.move(name)
         relied_on = stored.proven if stored and stored.goal is not None else self.targets(name)
-        return all(self.running(name).get(where, 0) >= count for where, count in relied_on.items())
+        return all(self.ready(name).get(where, 0) >= count for where, count in relied_on.items())
 
     def _fail(self, where):
         how = self.chance.choice(["no pod starts", "outage", "evicted", "outage and evicted", "quota"])
         if how == "no pod starts":
-            self.broken.add(where)
+            self.set_broken(where)
         if how == "quota":
-            self.quota = sum(sum(self.targets(name).values()) for name in self.bindings) + self.chance.randint(0, 2)
-        if "outage" in how and self.is_up(where):
+            self.quota = sum(sum(self.targets(name).values()) for name in self.keys) + self.chance.randint(0, 2)
+        if "outage" in how and self.members[where].is_up:
             self.lose(where)
             self.set_up(where, False)
         if "evicted" in how:
@@ -137,38 +134,39 @@ class History(Simulation):
 
     def heal(self, where):
         self.quota = None
-        self.broken.discard(where)
+        self.set_broken(where, False)
         self.taint(where)
         self.set_up(where, True)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@simulated
 async def test_ready_replicas_never_dip_and_all_comes_to_rest(seed):
     world = History(seed)
     await world.run(12)
     world.start_seconds, world.lag, world.kill_chance = (1, 8), (0, 4), 0.1
     for _ in range(10):
-        world.disturb()
+        await world.disturb()
         await world.run(world.chance.choice([1, 2, 5, 10, 30]))
 
     for where in NAMES:
         world.heal(where)
         world.change(where, {"metadata": {"labels": PROD}})
-    for name, binding in world.bindings.items():
-        if binding["spec"]["placement"].get("clusterAffinity") == {"clusterNames": ["none"]}:
+    for name in world.keys:
+        if world.stored(name)["spec"]["placement"].get("clusterAffinity") == {"clusterNames": ["none"]}:
             world.edit(name, **a_placement(world.chance))
     world.kill_chance, quiet = 0, 0
     for _ in range(1000):
-        before = [each["metadata"]["resourceVersion"] for each in world.bindings.values()]
-        await world.second(5)
-        quiet = quiet + 1 if before == [each["metadata"]["resourceVersion"] for each in world.bindings.values()] else 0
-        if quiet * 5 > 2 * DEADLINE and not any(map(world.tasks, world.bindings)):
+        before = dict(world.api.bindings)
+        await world.run(5)
+        quiet = quiet + 1 if before == world.api.bindings else 0
+        if quiet * 5 > 2 * DEADLINE and not any(map(world.tasks, world.keys)):
             break
     else:
         pytest.fail(f"no rest: {[each[-6:] for each in world.history.values()]}")
-    for name, binding in world.bindings.items():
-        targets, replicas, stored = world.targets(name), binding["spec"]["replicas"], world.move(name)
-        assert world.running(name) == targets
+    for name in world.keys:
+        targets, replicas, stored = world.targets(name), world.binding(name).replicas, world.move(name)
+        assert world.ready(name) == targets
         assert stored is None or stored.state == "GivenUp", stored
         is_duplicated = world.binding(name).placement.strategy.value == "Duplicated"
         assert set(targets.values()) == {replicas} if is_duplicated else sum(targets.values()) == replicas, stored

@@ -2,13 +2,14 @@
 
 import pytest
 
-from moorage.descheduler import draining
+from moorage.descheduler import notes
 from moorage.drain import rehearsal, standing
 from tests.descheduler.karmada import placed
 from tests.descheduler.world import World, cluster, only
 from tests.moves.simulation import DRAIN, Simulation
 from tests.moves.test_safe_moves import STRATEGIES, A, ends_in
 from tests.support.objects import terms
+from tests.support.world import simulated
 
 ONE_OF_TWO = {"placement": terms(first=["a"], second=["b"]), "term": "first"}
 
@@ -31,17 +32,19 @@ def job(name, *conditions):
 
 
 def stage(world, name="web"):
-    found = standing.of(world.binding(name), "a", world._decider.check)
+    found = standing.of(world.binding(name), "a", world.descheduler.mirror.decider.check)
     return found and (found.stage.name, found.reason)
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
+@simulated
 async def test_every_strategy_leaves_without_a_dip(strategy):
     world = draining_a(placed(targets={"a": 4}, strategy=strategy, **ONE_OF_TWO))
     await ends_in(world, {"b": 4}, 4)
     assert (stage(world), world.tasks(), world.binding().observed_term) == (None, {}, "second")
 
 
+@simulated
 async def test_a_copy_of_what_runs_everywhere_goes_and_comes_back_afterwards():
     world = draining_a(placed(targets=dict.fromkeys("abc", 2), replicas=2, strategy="Duplicated"))
     await ends_in(world, {"b": 2, "c": 2}, 4)
@@ -54,21 +57,24 @@ async def test_a_copy_of_what_runs_everywhere_goes_and_comes_back_afterwards():
     [cluster("b", 2, allocated={"cpu": 2}), cluster("b", taints=["other:NoSchedule"])],
     ids=["full", "cordoned"],
 )
+@simulated
 async def test_a_target_that_can_take_no_more_keeps_what_it_has(b):
     world = draining_a(b, placed(targets=dict.fromkeys("abc", 2), strategy="StaticWeight"))
     await ends_in(world, {"b": 2, "c": 4}, 6)
 
 
+@simulated
 async def test_the_next_workload_goes_as_soon_as_one_has_arrived():
     names = [f"w{number}" for number in range(6)]
     world = draining_a(*(placed(name, targets={"a": 1}) for name in names), limits={"maxMoving": 2})
     most = 0
     for _ in range(30):
-        await world.second()
+        await world.run(1)
         most = max(most, sum(len(world.targets(name)) > 1 for name in names))
     assert (most, [name for name in names if stage(world, name)]) == (2, [])
 
 
+@simulated
 async def test_a_move_that_waits_for_quota_holds_up_no_other():
     world = draining_a(placed("api", targets={"a": 1}), placed(targets={"a": 1}), limits={"maxMoving": 1})
     world.quota = 2
@@ -79,6 +85,7 @@ async def test_a_move_that_waits_for_quota_holds_up_no_other():
 @pytest.mark.parametrize(
     "options", [{"kind": "StatefulSet"}, {"patch": {"spec": {"failover": {"cluster": {"purgeMode": "Directly"}}}}}]
 )
+@simulated
 async def test_what_must_not_run_twice_stops_before_it_starts_once_its_owner_accepts_that(options):
     world = draining_a(placed(targets={"a": 2}, **ONE_OF_TWO, **options)).describe()
     await world.run(20)
@@ -86,11 +93,12 @@ async def test_what_must_not_run_twice_stops_before_it_starts_once_its_owner_acc
     world.describe(may_lose="availability")
     world.lag = (1, 6)
     for _ in range(40):
-        await world.second()
-        assert not (world.copies["web"]["a"].pods and world.copies["web"]["b"].pods)
-    assert (world.running(), world.tasks(), len(world.told("MoveNotSurged"))) == ({"b": 2}, {}, 1)
+        await world.run(1)
+        assert sum(bool(each.pods) for each in world.copies().values()) <= 1
+    assert (world.ready(), world.tasks(), len(world.told("MoveNotSurged"))) == ({"b": 2}, {}, 1)
 
 
+@simulated
 async def test_a_stateful_set_can_be_opted_in():
     config = {"strategies": [{"name": "Drain", "additionalKinds": ["StatefulSet"]}]}
     await ends_in(
@@ -98,6 +106,7 @@ async def test_a_stateful_set_can_be_opted_in():
     )
 
 
+@simulated
 async def test_objects_without_replicas_arrive_first_and_leave_last():
     objects = (
         plain("one", **ONE_OF_TWO),
@@ -109,7 +118,7 @@ async def test_objects_without_replicas_arrive_first_and_leave_last():
     assert world.targets("one").keys() == {"a", "b"}
     while "a" in world.targets():
         assert all("a" in world.targets(name) for name in ("one", "all", "role"))
-        await world.second()
+        await world.run(1)
     await world.run(15)
     assert [sorted(world.targets(name)) for name in ("one", "all", "role")] == [["b"], ["b", "c"], ["b", "c"]]
 
@@ -134,10 +143,11 @@ HELD = [
 
 
 @pytest.mark.parametrize(("binding", "expected"), HELD)
+@simulated
 async def test_what_stays_is_listed_with_its_reason_as_the_dry_run_foretold(binding, expected):
     world = draining_a(binding, config=only("Drain", exclude={"namespaces": ["payments"]}))
     world.taint("a")
-    (foretold,) = await rehearsal.rehearse(world._decider, "a", world._configured.file)
+    (foretold,) = await rehearsal.rehearse(world.descheduler.mirror.decider, "a", world.configured.file)
     world.taint("a", DRAIN)
     await world.run(3)
     assert stage(world) == (foretold.stage.name, foretold.reason) == expected
@@ -145,9 +155,10 @@ async def test_what_stays_is_listed_with_its_reason_as_the_dry_run_foretold(bind
 
     world.taint("a")
     await world.run(2)
-    assert draining.NOTE not in world.binding().annotations
+    assert notes.ANNOTATION not in world.binding().annotations
 
 
+@simulated
 async def test_lifting_the_taint_calls_off_a_move():
     world = draining_a(placed(targets={"a": 4}, **ONE_OF_TWO))
     await world.run(60, until=lambda: world.targets() == {"a": 2, "b": 3})
@@ -155,11 +166,12 @@ async def test_lifting_the_taint_calls_off_a_move():
     await ends_in(world, {"a": 4}, 4)
 
 
+@simulated
 async def test_after_giving_up_it_says_so_and_later_tries_another_cluster():
     world = draining_a(
         cluster("b", 200), placed(targets={"a": 2}, strategy="Aggregated"), limits={"moveDeadline": "20s"}
     )
-    world.broken.add("b")
+    world.set_broken("b")
     await world.run(60, until=lambda: stage(world) == ("LEFT", "GivenUp"))
     await ends_in(world, {"c": 2}, 2)
 
@@ -170,5 +182,5 @@ async def test_beside_a_scheduler_that_makes_no_moves_it_says_so():
         world.wait(10)
         await world._draining.run_once()
         await world.schedule()
-    note = draining.note(world._decoded("web"))
+    note = notes.of(world._decoded("web"))
     assert (note.reason, world.requests, world.targets()) == ("OtherScheduler", ["web"], {"a": 2})

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moorage import Bounds, Plugin, testing
-from moorage.fleet import division
+from moorage.state import division
 from tests.plugins.placements import binding, cluster, fleet
 
 

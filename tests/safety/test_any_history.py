@@ -4,6 +4,7 @@ Each write of the real scheduler and descheduler is judged here by what the test
 check itself. `LOSS_SEEDS` runs more histories.
 """
 
+import collections
 import os
 import random
 from typing import NamedTuple
@@ -15,12 +16,13 @@ from tests.descheduler.karmada import placed
 from tests.descheduler.world import cluster
 from tests.moves.simulation import DOWN, DRAIN, Simulation
 from tests.support.workloads import CLAIM, CLAIM_TEMPLATES, RETAINED, budget, serving, workload_of
+from tests.support.world import simulated
 
 CLUSTERS, SIZE = "abc", 14
 LOSSES = ("volumes", "running-work", "availability", "contents")
 PROD = {"labelSelector": {"matchLabels": {"env": "prod"}}, "clusterNames": None}
 CUSTOM = {"spec": {"resource": {"apiVersion": "example.com/v1"}}}
-ARGS = {"SafeMoves": {}, "Preemption": {"delay": "0s", "minRuntime": "0s"}}
+ARGS = {"Preemption": {"delay": "0s", "minRuntime": "0s"}}
 
 
 class Sort(NamedTuple):
@@ -48,14 +50,16 @@ SORTS = {
 
 
 class Judged(Simulation):
-    def __init__(self, seed):
+    def __init__(self, seed, flags=()):
         chance = random.Random(seed)
-        self.accepted, self.floors, self.taken = {}, {}, 0
+        self.accepted, self.floors = {}, {}
         clusters = [cluster(name, SIZE, labels={"env": "prod"}) for name in CLUSTERS]
         clusters = [
             serving(serving(each, "example.com/v1", "Database"), "v1", "PersistentVolumeClaim") for each in clusters
         ]
-        super().__init__(*clusters, strategies=["Rebalance", "ViolatedAffinity", "Drain"], args=ARGS, seed=seed)
+        super().__init__(
+            *clusters, strategies=["Rebalance", "ViolatedAffinity", "Drain"], args=ARGS, seed=seed, flags=flags
+        )
         self.start_seconds, self.lag, self.kill_chance = (1, 4), (1, 2), chance.choice([0, 0.05])
         for name in chance.sample(sorted(SORTS), 4):
             self._create(name, chance)
@@ -77,7 +81,7 @@ class Judged(Simulation):
             self.add(budget(name, minAvailable=sort.min_available))
         self.add(binding)
 
-    def disturb(self):
+    async def disturb(self):
         chance, name, where = self.chance, self.chance.choice(sorted(self.accepted)), self.chance.choice(CLUSTERS)
         match chance.choice(["edit", "edit", "typo", "select", "label", "scale", "scale", "taint", "again", "urgent"]):
             case "edit":
@@ -94,35 +98,24 @@ class Judged(Simulation):
             case "taint":
                 self.taint(where, *chance.choice([[], [], [DRAIN], [DRAIN], [DOWN]]))
             case "again":
-                self.reschedule(name)
+                await self.reschedule(name)
             case "urgent":
                 patch = {"spec": {"schedulePriority": {"priority": 9}}, "status": {"aggregatedStatus": []}}
-                urgent = f"urgent{len(self.bindings)}"
+                urgent = f"urgent{len(self.keys)}"
                 options = {"strategy": "Aggregated", "placement": {"clusterAffinity": {"clusterNames": [where]}}}
                 self.add(placed(urgent, targets={}, replicas=chance.randint(8, SIZE), patch=patch, **options))
 
-    def scheduler_writes(self, name, patch):
-        before = self.binding(name)
-        super().scheduler_writes(name, patch)
-        self._judge(name, before, self.binding(name), "preemptedBy" in str(patch))
-
-    async def patch(self, path, body):
-        before = self.binding(name := self._name_at(path.removesuffix("/status").partition("?")[0]))
-        reply = await super().patch(path, body)
-        self._judge(name, before, self.binding(name), is_preempted=False)
-        return reply
+    def on_write(self, program, old, new, patch):
+        self._judge(new.resource.name, old, new, "preemptedBy" in str(patch))
 
     def _judge(self, name, old, new, is_preempted):
         if not move.under_way(old):
-            self.floors[name] = sum(
-                self.running(name).values()
-            )  # A move answers for those that were ready at its start.
+            self.floors[name] = sum(self.ready(name).values())  # A move answers for those that were ready at its start.
         if name not in self.accepted or old.targets == new.targets:
             return
         sort, accepted, story = SORTS[name], self.accepted[name], (name, old.targets, new.targets, self.history[name])
         removed = old.targets.keys() - new.targets.keys()
         lowered = {at for at, count in old.targets.items() if new.targets.get(at, 0) < count}
-        self.taken += bool(removed or lowered)
         is_duplicated = old.placement.replica_scheduling.type == "Duplicated"
         kept = min(new.targets.get(at, 0) for at in lowered) if is_duplicated and lowered else sum(new.targets.values())
         is_raised = any(count > old.targets.get(at, 0) for at, count in new.targets.items())
@@ -130,7 +123,8 @@ class Judged(Simulation):
         if sort.stake and sort.stake not in accepted and not (is_preempted and sort.stake == "running-work"):
             assert not removed, story
             assert not lowered or is_scale_down, story
-            assert any(map(new.targets.get, old.targets)) or not any(new.targets.values()) or old.evicting, story
+            has_left_all = old.targets and any(new.targets.values()) and not any(map(new.targets.get, old.targets))
+            assert not has_left_all or old.evicting, story
         if is_preempted and "availability" not in accepted:
             assert name != "autoscaled", story
             ready = {each.cluster: each.ready_replicas or 0 for each in old.members}
@@ -141,12 +135,12 @@ class Judged(Simulation):
 
     def _judge_ready_replicas(self, name, old, new, story):
         """By the reports, since no program can know of a pod that has only just become ready."""
-        copies, is_edit = self.copies[name], old.is_fresh or old.annotations != new.annotations
+        running, is_edit = collections.Counter(self.ready(name)), old.is_fresh or old.annotations != new.annotations
         if SORTS[name].kind == "StatefulSet" and is_edit and not old.annotations.get("moorage/move-request"):
             return  # An edit may stop what cannot run twice.
         reported = {each.cluster: each.ready_replicas or 0 for each in old.members}
-        ready = {at: min(count, reported.get(at, 0), copies[at].ready(self.now)) for at, count in old.targets.items()}
-        left = sum(min(copies[at].ready(self.now), new.targets.get(at, 0)) for at in ready)
+        ready = {at: min(count, reported.get(at, 0), running[at]) for at, count in old.targets.items()}
+        left = sum(min(running[at], new.targets.get(at, 0)) for at in ready)
         is_moved = any(at not in new.targets or new.targets[at] < min(n, old.replicas) for at, n in ready.items() if n)
         is_only_fewer = all(count <= old.targets.get(at, 0) for at, count in new.targets.items())
         if is_moved and not (is_only_fewer and sum(new.targets.values()) >= old.replicas):
@@ -154,24 +148,24 @@ class Judged(Simulation):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("LOSS_SEEDS", "40"))))
+@simulated
 async def test_nothing_is_lost_that_was_not_accepted(seed):
     world = Judged(seed)
     for _ in range(14):
-        world.disturb()
+        await world.disturb()
         await world.run(world.chance.choice([1, 3, 12]))
 
 
-async def test_the_histories_do_take_things_away_and_the_judge_sees_a_loss_without_the_check():
-    taken = faults = 0
-    for seed in range(16):
-        world = Judged(seed)
-        world.is_karmadas = True
-        world.restart_scheduler()
+def test_the_judge_sees_a_loss_without_the_check():
+    @simulated
+    async def is_faulted(seed):
+        world = Judged(seed, ["--preset=karmada"])
         try:
             for _ in range(14):
-                world.disturb()
+                await world.disturb()
                 await world.run(3)
         except AssertionError:
-            faults += 1
-        taken += world.taken
-    assert taken >= faults >= 4
+            return True
+        return False
+
+    assert sum(map(is_faulted, range(16))) >= 4

@@ -1,6 +1,5 @@
 """Who may preempt, whom, and what a queue and a claim are believed."""
 
-import asyncio
 import json
 
 import pytest
@@ -9,8 +8,9 @@ from moorage import testing
 from moorage.kube.errors import ApiError
 from tests.descheduler.karmada import report
 from tests.sharing.objects import cluster, config, queue, service, workload
-from tests.sharing.world import World, skipping
+from tests.sharing.world import World
 from tests.support.workloads import CLAIM, RETAINED, budget, priority_class, workload_of
+from tests.support.world import simulated
 
 FULL, WEB, TRAIN = cluster("a", used=8), service("web", 8, on="a"), workload("train", 8, on="a")
 
@@ -107,34 +107,36 @@ def test_nothing_is_evicted_for_a_place_that_the_preemptor_would_be_held_from():
     assert victims(grown, *objects, workload_of(grown, pod=CLAIM)) == {}
 
 
-@skipping
+@simulated
 async def test_a_blocked_move_is_no_shield():
-    async with World({"a": 8}, config(also=["SafeMoves"])).running() as world:
-        world.submit(service("web", 8))
-        await asyncio.sleep(2)
-        world._report = lambda *_: None
-        world.change("web", {"status": {"aggregatedStatus": [report("a", 8)]}})
-        world.change("web", {"spec": {"placement": {"clusterAffinity": {"clusterNames": ["z"]}}}})
-        await asyncio.sleep(2)
-        assert '"Blocked"' in world.binding().annotations["moorage/move"]
-        world.submit(workload("new", 4, 5))
-        await asyncio.sleep(30)
-        assert (world.targets("new"), world.targets("web")) == ({"a": 4}, {"a": 4})
+    world = World({"a": 8}, config(also=["SafeMoves"]))
+    world.submit(service("web", 8))
+    await world.wait(2)
+    world.change("web", {"spec": {"placement": {"clusterAffinity": {"clusterNames": ["z"]}}}})
+    await world.wait(2)
+    assert '"Blocked"' in world.binding().annotations["moorage/move"]
+    world.submit(workload("new", 4, 5))
+    await world.wait(30)
+    assert (world.targets("new"), world.targets("web")) == ({"a": 4}, {"a": 4})
 
 
-@skipping
+@simulated
 async def test_a_victim_that_the_webhook_will_not_let_go_is_passed_over():
-    async with World({"a": 8}, config()).running() as world:
-        world.submit(service("over", 4, 0))
-        world.submit(service("other", 4, 1))
-        await asyncio.sleep(2)
-        refusal = ApiError(403, "QuotaExceeded", "FederatedResourceQuota(default/quota) exceeded")
-        world.refuses = lambda name, patch: refusal if name == "over" and "spec" in patch else None
-        world.submit(workload("new", 2, 5))
-        await asyncio.sleep(30)
-        assert [world.targets(name) for name in ("new", "over", "other")] == [{"a": 2}, {"a": 4}, {"a": 2}]
-        assert world.told("over", "PreemptionRefused")
-        assert not any("Quota" in each for each in world.told("new", "ScheduleBindingFailed"))
+    world = World({"a": 8}, config())
+    world.submit(service("over", 4, 0))
+    world.submit(service("other", 4, 1))
+    await world.wait(2)
+
+    def refuse(key, patch):
+        if key.name == "over-deployment" and "spec" in patch:
+            raise ApiError(403, "QuotaExceeded", "FederatedResourceQuota(default/quota) exceeded")
+
+    world.webhook = refuse
+    world.submit(workload("new", 2, 5))
+    await world.wait(30)
+    assert [world.targets(name) for name in ("new", "over", "other")] == [{"a": 2}, {"a": 4}, {"a": 2}]
+    assert world.told("PreemptionRefused", "over")
+    assert not any("Quota" in each for each in world.told("ScheduleBindingFailed", "new"))
 
 
 @pytest.mark.parametrize("flags", [[], ["--preset=karmada"], ["--plugins=*,SafeMoves"]])
@@ -165,7 +167,7 @@ def test_a_failover_gets_its_replicas_back_but_no_growth_beyond_the_limit():
     ("victim", "until"),
     [("nobody", "2027-01-15T08:05:00Z"), ("web", "2027-01-15T08:05:00Z"), ("web", "2100-01-01T00:00:00Z")],
 )
-@skipping
+@simulated
 async def test_a_claim_that_the_bindings_do_not_bear_out_holds_nothing(victim, until):
     gone = {"namespace": "default", "name": f"{victim}-deployment", "cluster": "a", "keeps": 0}
     claim = {"apiVersion": "moorage/v1alpha1", "since": "2027-01-15T08:00:00Z", "until": until, "replicas": {"a": 500}}
@@ -173,8 +175,7 @@ async def test_a_claim_that_the_bindings_do_not_bear_out_holds_nothing(victim, u
     world = World({"a": 8, "b": 1}, config())
     world.submit(service("web", 1, on="b"))
     world.submit(workload("holder", 500, annotations={"moorage/claim": json.dumps(claim)}))
-    async with world.running():
-        await asyncio.sleep(2)
-        world.submit(workload("other", 2))
-        await asyncio.sleep(10)
-        assert world.targets("other") == {"a": 2}
+    await world.wait(2)
+    world.submit(workload("other", 2))
+    await world.wait(10)
+    assert world.targets("other") == {"a": 2}

@@ -13,6 +13,7 @@ from tests.moves.test_drain import ONE_OF_TWO, draining_a, plain, stage
 from tests.safety.test_decisions import ACTIVE, CUSTOM
 from tests.support.objects import terms
 from tests.support.workloads import CLAIM, RETAINED, serving
+from tests.support.world import simulated
 
 PRESETS = pytest.mark.parametrize("flags", [(), ("--preset=karmada",)])
 
@@ -41,21 +42,25 @@ def custom(kind):
         (plain("web", kind="Namespace", namespace="", **ONE_OF_TWO), {}, "contents", "STAYS"),
     ],
 )
+@simulated
 async def test_a_drain_leaves_it_and_says_so_until_it_is_given_leave(binding, workload, loss, standing, flags):
     world = draining_a(binding, flags=flags).describe(**workload)
     for kind in ("Database", "Rollout"):
-        world.add(serving(world.clusters["b"], CUSTOM[kind], kind))
-    (foretold,) = await rehearsal.rehearse(world._decider, "a", world._configured.file)
+        world.add(serving(world.stored("b"), CUSTOM[kind], kind))
+    (foretold,) = await rehearsal.rehearse(world.descheduler.mirror.decider, "a", world.configured.file)
     await world.run(20)
     assert (list(world.targets()), len(world.history["web"]), stage(world)[0]) == (["a"], 1, standing)
     assert (foretold.stage.name, f"add {loss} to" in foretold.detail) == (standing, True)
 
-    (foretold,) = await rehearsal.rehearse(world._decider, "a", world._configured.file, frozenset({Loss(loss)}))
+    (foretold,) = await rehearsal.rehearse(
+        world.descheduler.mirror.decider, "a", world.configured.file, frozenset({Loss(loss)})
+    )
     assert (foretold.stage.name, f"It loses {loss} in a" in foretold.detail) == ("MOVING", True)
     world.change("a", {"metadata": {"annotations": {"moorage/may-lose": loss}}})
     await world.run(40, until=lambda: "a" not in world.targets())
 
 
+@simulated
 async def test_leave_that_is_withdrawn_midway_keeps_both_targets_and_the_ready_replicas():
     world = draining_a(placed(targets={"a": 8}, **ONE_OF_TWO)).describe(pod=CLAIM, may_lose="volumes")
     await world.run(30, until=lambda: world.targets()["a"] < 8)
@@ -65,10 +70,12 @@ async def test_leave_that_is_withdrawn_midway_keeps_both_targets_and_the_ready_r
 
 
 @PRESETS
+@simulated
 async def test_a_taint_that_lifts_brings_no_volume_back(flags):
     binding = placed(targets={"b": 2}, placement=terms(first=["a"], second=["b"]), term="second")
     world = Simulation(*map(cluster, "ab"), binding, strategies=["Rebalance"], flags=flags).describe(pod=CLAIM)
-    assert (await world.round(), world.requests) == ({"WouldLose": 1}, [])
+    await world.react()
+    assert (world.held(), world.requests) == ({"WouldLose": 1}, [])
 
 
 async def test_stuck_replicas_are_not_started_on_empty_volumes():
@@ -90,12 +97,17 @@ async def test_a_handover_asks_for_no_fresh_division_of_the_replicas_that_stay()
     assert [sorted(spec) for _, spec in world.writes] == [["clusters", "gracefulEvictionTasks"]]
 
 
+@simulated
 async def test_what_only_waits_for_the_next_round_is_not_listed_as_left():
     settings = [plain(f"settings{number}", on="ab") for number in range(3)]
     world = Simulation(
-        *map(cluster, "ab"), placed(targets={"a": 1}), *settings, strategies=["Drain"], limits={"maxPerRound": 2}
+        *map(cluster, "ab"),
+        placed(targets={"a": 1}),
+        *settings,
+        strategies=["Drain"],
+        limits={"maxPerRound": 2},
+        flags=["--descheduling-interval=1h"],
     )
-    world._rounds.run_one = world.tend  # No further round begins.
     world.taint("a", DRAIN)
     await world.run(40)
     assert [stage(world, f"settings{number}") for number in range(3)] == [None, ("QUEUED", ""), ("QUEUED", "")]

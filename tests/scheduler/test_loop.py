@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import moorage
-from moorage.scheduler import placer
+from moorage.clock import Stopped
 from moorage.testing import binding, cluster
 from tests.scheduler.parts import Plane, until
 from tests.support.objects import decoded
@@ -108,8 +108,9 @@ async def test_a_binding_that_reserve_refuses_is_woken_by_freed_capacity_and_not
 
 
 @pytest.mark.parametrize("returning", ["ab", "a"])
-async def test_clusters_that_are_restored_last_and_one_by_one_cost_no_target(returning, monkeypatch):
-    plane = Plane(binding(strategy="Duplicated", targets={"a": 1, "b": 1}))
+async def test_clusters_that_are_restored_last_and_one_by_one_cost_no_target(returning):
+    clock = Stopped(1_800_000_000)
+    plane = Plane(binding(strategy="Duplicated", targets={"a": 1, "b": 1}), clock=clock)
     async with plane.scheduling():
         await until(plane.reason)
         for name in returning:
@@ -119,8 +120,7 @@ async def test_clusters_that_are_restored_last_and_one_by_one_cost_no_target(ret
             await until(lambda: plane.reason() == "Success")
         assert ("web", "spec") not in plane.writes
         # A cluster that stays away is given up in the end.
-        later = placer.time.monotonic() + 61
-        monkeypatch.setattr(placer, "time", type("Clock", (), {"monotonic": lambda: later, "perf_counter": lambda: 0}))
+        clock.at += 61
         plane.add(cluster("a", taints=["k:PreferNoSchedule"]))
         await until(lambda: plane.reason() == "Success" and list(plane.binding().targets) == list(returning))
 
@@ -129,7 +129,7 @@ async def test_a_list_after_a_restore_wakes_a_binding_whose_versions_look_the_sa
     plane = Plane(using(0), binding(replicas=2))
     async with plane.scheduling():
         await until(plane.reason)
-        stored = plane._stored["web"]
+        stored = plane.stored()
         stored["spec"]["replicas"] = 3
         await plane.mirror.resource_bindings.replace({"default/web-deployment": decoded(stored)}, set())
         await until(lambda: plane.binding().targets == {"a": 3})

@@ -3,10 +3,13 @@ import asyncio
 import prometheus_client
 import pytest
 
+from moorage.admission import retries
 from moorage.kube.workqueue import QueueMetrics
-from moorage.scheduler import retries
 from moorage.scheduler.concurrency import PluginBusy, PluginLimiter
 from moorage.scheduler.queue import Queue
+from tests.scheduler.parts import a_waiting_set
+from tests.support.objects import a_decider
+from tests.support.world import simulated
 
 
 def a_queue(*keys, orders=None):
@@ -65,22 +68,35 @@ def test_the_priority_queue_parks_what_lacks_room():
     assert [retries.Parking().delay(n, for_room=False, now=0) for n in range(1, 7)] == [1, 2, 4, 8, 10, 10]
 
 
+@simulated
 async def test_a_streak_of_failures_ends_with_a_success_or_a_new_cause():
-    counted, retried = [], asyncio.Queue()
+    counted, queue = [], a_queue()
 
-    class AtOnce:
+    class InASecond:
         def delay(self, failures, **_):
             counted.append(failures)
-            return 0
+            return 1
 
-    timers = retries.Retries(AtOnce(), retried.put_nowait)
-    for cause in ("full", "full", "quota"):
-        assert timers.failed("a", cause, for_room=False)
-        assert not timers.failed("a", cause, for_room=False)
-        await retried.get()
-    timers.forget("a")
-    timers.failed("a", "quota", for_room=False)
+    waiting = a_waiting_set(a_decider(), queue, InASecond())
+    for reason in ("full", "full", "quota"):
+        assert waiting.pass_ended("a", 1, retry=reason, look_in=None)
+        assert not waiting.pass_ended("a", 1, retry=reason, look_in=None)
+        queue.done(await queue.get())
+    waiting.pass_ended("a", 1, retry="", look_in=None)
+    waiting.pass_ended("a", 1, retry="quota", look_in=None)
     assert counted == [1, 2, 1, 1]
+
+
+@simulated
+async def test_a_later_pass_replaces_the_time_of_the_next_look():
+    waiting = a_waiting_set(a_decider(), queue := a_queue())
+    for key, seconds in (("a", 5), ("b", 5), ("c", 5), ("a", 20), ("b", None)):
+        waiting.pass_ended(key, 1, retry="", look_in=seconds)
+    waiting.forget("c")
+    await asyncio.sleep(19)
+    assert len(queue) == 0
+    await asyncio.sleep(100)
+    assert (len(queue), await queue.get()) == (1, "a")
 
 
 def test_a_busy_plugin_defers_only_its_own_bindings_until_a_place_is_free():

@@ -4,11 +4,12 @@ import prometheus_client
 import pytest
 
 import moorage
+from moorage.admission.waiting import Wait
 from moorage.decision.mirror import Mirror
 from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.queue import Queue
 from moorage.scheduler.triggers import Triggers
-from moorage.scheduler.waiting import Wait
+from tests.scheduler.parts import a_waiting_set
 from tests.support.objects import SETTLED, a_binding, a_cluster, a_decider
 
 PROD, DEV = {"env": "prod"}, {"env": "dev"}
@@ -44,7 +45,8 @@ class World:
             SchedulerMetrics(prometheus_client.CollectorRegistry()),
         )
         self.mirror, self.queue = Mirror(decider), Queue(lambda _: (), metrics.queue)
-        self.triggers = Triggers(decider, self.queue, metrics)
+        self.waiting = a_waiting_set(decider, self.queue)
+        self.triggers = Triggers(decider, self.queue, self.waiting, metrics)
         for binding in BINDINGS:
             decider.bindings.put(binding)
 
@@ -52,14 +54,13 @@ class World:
         await self.triggers.queue_everything()
         self.mirror.cluster_listeners.append(self.triggers.cluster_changed)
         self.mirror.binding_listeners.append(self.triggers.binding_changed)
-        self.triggers.waiting |= {
-            BINDINGS[4].key: Wait(1, "Unschedulable"),
-            BINDINGS[5].key: Wait(1, "NoClusterFit", for_capacity=False),
-        }
+        for binding, wait in ((BINDINGS[4], Wait(1, "Unschedulable")), (BINDINGS[5], Wait(1, "NoClusterFit", False))):
+            self.waiting.pass_begun(binding)
+            self.waiting.decided(binding.key, wait)
         return await self.woken()
 
     async def woken(self):
-        tasks = [asyncio.create_task(each) for each in (self.triggers.follow_clusters(), self.triggers.follow_room())]
+        tasks = [asyncio.create_task(each) for each in (self.triggers.follow_clusters(), *self.waiting.begin())]
         await asyncio.sleep(0)
         for task in tasks:
             task.cancel()

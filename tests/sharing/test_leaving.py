@@ -2,6 +2,7 @@
 
 import pytest
 
+from moorage.clock import Stopped
 from moorage.decision.mirror import Mirror
 from tests.sharing.objects import GPU, cluster, config, workload
 from tests.support.objects import a_decider, decoded
@@ -11,9 +12,8 @@ class Member:
     """Three GPUs are used by pods that no binding stands for, and two by each of three bindings."""
 
     def __init__(self):
-        self.mirror, self.time = Mirror(a_decider(config=config())), 0
-        self.sharing = self.mirror.decider.sharing
-        self.sharing.now = lambda: self.time
+        self.clock = Stopped(0)
+        self.mirror = Mirror(a_decider(config=config(), clock=self.clock))
         self.running = [decoded(workload(f"job-{n}", 2, on="a")) for n in range(3)]
         for each in self.running:
             self.mirror.set_binding(each.key, each)
@@ -27,7 +27,7 @@ class Member:
 
     @property
     def leaving(self):
-        return self.sharing.overstated("a").get(GPU, 0)
+        return self.mirror.decider.state.overstated("a").get(GPU, 0)
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_others_pods_are_never_leaving_for_long(member):
     assert member.leaving == 0
     member.end_one()
     assert member.leaving == 2
-    member.time += 61
+    member.clock.at += 61
     assert member.leaving == 0
 
 

@@ -8,177 +8,180 @@ import pytest
 
 from moorage.decision import decide
 from moorage.kube.errors import ApiError
-from tests.sharing.objects import AT_ONCE, GPU, config, queue, service, workload
-from tests.sharing.world import World, skipping
+from moorage.simulation.estimators import NodeEstimators
+from tests.sharing.objects import AT_ONCE, GPU, cluster, config, queue, service, workload
+from tests.sharing.world import World
+from tests.support.world import simulated
 
 
 def running(world, prefix):
-    return sum(
-        sum(each.targets.values())
-        for name, each in world.seen.items()
-        if name.startswith(prefix) and name not in world.finished
-    )
+    return sum(sum(each.targets.values()) for name, each in world.unfinished().items() if name.startswith(prefix))
 
 
-@skipping
+@simulated
 async def test_a_preemption_from_start_to_end():
-    async with World({"a": 8}, config(), grace=20).running() as world:
-        for n in range(2):
-            world.submit(workload(f"low-{n}", 4, n))
-        await sleep(5)
-        world.submit(workload("high", 4, 9))
-        world.submit(workload("late", 1))
-        await sleep(19)
-        victim = world.binding("low-0")
-        assert (victim.targets, victim.is_scheduled, world.targets("high")) == ({}, False, {})
-        assert victim.observed_generation < victim.generation
-        assert world.message("low-0").startswith("Preempted by default/high-job.")
-        assert world.metric("moorage_claims", waits_for="victims") == 1
-        await sleep(3)
-        assert (world.targets("high"), world.evictions, world.used("a")) == ({"a": 4}, ["low-0"], 8)
-        assert "moorage/claim" not in world.binding("high").annotations
-        assert world.told("low-0", "Preempted") == [
-            "Preempted by default/high-job, which has priority 9. Replicas lost: 4 in a"
-        ]
-        assert world.told("high", "Preempting") == ["Preempting default/low-0-job (4 in a)"]
-        assert world.metric("moorage_preemption_victims_total", cause="priority") == 1
+    world = World({"a": 8}, config(), grace=20)
+    for n in range(2):
+        world.submit(workload(f"low-{n}", 4, n))
+    await world.wait(5)
+    world.submit(workload("high", 4, 9))
+    world.submit(workload("late", 1))
+    await world.wait(19)
+    victim = world.binding("low-0")
+    assert (victim.targets, victim.is_scheduled, world.targets("high")) == ({}, False, {})
+    assert victim.observed_generation < victim.generation
+    assert world.message("low-0").startswith("Preempted by default/high-job.")
+    assert world.metric("moorage_claims", waits_for="victims") == 1
+    await world.wait(3)
+    assert (world.targets("high"), world.evictions, world.used("a")) == ({"a": 4}, ["low-0"], 8)
+    assert "moorage/claim" not in world.binding("high").annotations
+    assert world.told("Preempted", "low-0") == [
+        "Preempted by default/high-job, which has priority 9. Replicas lost: 4 in a"
+    ]
+    assert world.told("Preempting", "high") == ["Preempting default/low-0-job (4 in a)"]
+    assert world.metric("moorage_preemption_victims_total", cause="priority") == 1
 
 
-@skipping
+@simulated
 async def test_a_victim_is_dropped_with_a_task_that_stops_it_and_goes_elsewhere_if_it_can():
-    async with World({"a": 8, "b": 8}, config()).running() as world:
-        pinned, tasks = {"clusterAffinity": {"clusterNames": ["a"]}}, []
-        world.submit(workload("low", 8, on="a"))
-        await sleep(2)
-        world.on_write = lambda _old, new: tasks.extend(world.stored("low")["spec"].get("gracefulEvictionTasks") or ())
-        world.submit(workload("high", 8, 9, placement=pinned))
-        await sleep(6)
-        assert (world.targets("high"), world.targets("low")) == ({"a": 8}, {"b": 8})
-        assert (tasks[0]["purgeMode"], tasks[0]["gracePeriodSeconds"]) == ("Directly", 10)
+    world = World({"a": 8, "b": 8}, config())
+    pinned, tasks = {"clusterAffinity": {"clusterNames": ["a"]}}, []
+    world.submit(workload("low", 8, on="a"))
+    await world.wait(2)
+    world.webhook = lambda _key, patch: tasks.extend(patch.get("spec", {}).get("gracefulEvictionTasks") or ())
+    world.submit(workload("high", 8, 9, placement=pinned))
+    await world.wait(6)
+    assert (world.targets("high"), world.targets("low")) == ({"a": 8}, {"b": 8})
+    assert (tasks[0]["purgeMode"], tasks[0]["gracePeriodSeconds"]) == ("Directly", 10)
 
 
 @pytest.mark.parametrize("after", [0.015, 0.025, 0.035, 0.045, 0.055, 5, 31.5])
-@skipping
+@simulated
 async def test_the_room_is_held_and_no_more_is_evicted_across_a_change_of_leader(after):
-    async with World({"a": 8}, config(), grace=30).running() as world:
-        for n in range(4):
-            world.submit(workload(f"low-{n}", 2, n), grace=10 + 20 * n)
-        await sleep(20)
-        world.submit(workload("high", 4, 9))
-        await sleep(after)
-        await world.kill()
-        world.submit(workload("late", 1, 0))
-        for _ in range(60):
-            await sleep(1)
-            assert world.used("a") <= 8
-        assert (sorted(world.evictions), world.targets("high"), world.targets("late")) == (
-            ["low-0", "low-1"],
-            {"a": 4},
-            {},
-        )
+    world = World({"a": 8}, config(), grace=30)
+    for n in range(4):
+        world.submit(workload(f"low-{n}", 2, n), grace=10 + 20 * n)
+    await world.wait(20)
+    world.submit(workload("high", 4, 9))
+    await world.wait(after)
+    world.scheduler.kill()
+    world.submit(workload("late", 1, 0))
+    for _ in range(60):
+        await world.wait(1)
+        assert world.used("a") <= 8
+    assert (sorted(world.evictions), world.targets("high"), world.targets("late")) == (
+        ["low-0", "low-1"],
+        {"a": 4},
+        {},
+    )
 
 
-@skipping
+@simulated
 async def test_two_preemptors_never_count_on_the_same_victim_and_share_what_one_frees():
-    async with World({"a": 8}, config(), grace=10).running() as world:
-        world.submit(workload("low", 4, 0))
-        world.submit(workload("mid", 4, 1))
-        await sleep(3)
-        for n in range(2):
-            world.submit(workload(f"high-{n}", 2, 9))
-        await sleep(15)
-        assert (running(world, "high"), world.evictions) == (4, ["low"])
-        world.submit(workload("high-2", 2, 9))
-        await sleep(15)
-        assert (running(world, "high"), world.evictions) == (6, ["low", "mid"])
+    world = World({"a": 8}, config(), grace=10)
+    world.submit(workload("low", 4, 0))
+    world.submit(workload("mid", 4, 1))
+    await world.wait(3)
+    for n in range(2):
+        world.submit(workload(f"high-{n}", 2, 9))
+    await world.wait(15)
+    assert (running(world, "high"), world.evictions) == (4, ["low"])
+    world.submit(workload("high-2", 2, 9))
+    await world.wait(15)
+    assert (running(world, "high"), world.evictions) == (6, ["low", "mid"])
 
 
-@skipping
+@simulated
 async def test_a_higher_priority_takes_over_a_claim_and_the_first_preemptor_finds_other_victims():
-    async with World({"a": 8}, config(), grace=10).running() as world:
-        for n in range(2):
-            world.submit(workload(f"low-{n}", 4, n))
-        await sleep(3)
-        world.submit(workload("high", 4, 5))
-        await sleep(5)
-        world.submit(workload("highest", 4, 9))
-        await sleep(7)
-        assert (world.targets("highest"), world.targets("high")) == ({"a": 4}, {})
-        await sleep(10)
-        assert (world.targets("high"), world.evictions) == ({"a": 4}, ["low-0", "low-1"])
+    world = World({"a": 8}, config(), grace=10)
+    for n in range(2):
+        world.submit(workload(f"low-{n}", 4, n))
+    await world.wait(3)
+    world.submit(workload("high", 4, 5))
+    await world.wait(5)
+    world.submit(workload("highest", 4, 9))
+    await world.wait(7)
+    assert (world.targets("highest"), world.targets("high")) == ({"a": 4}, {})
+    await world.wait(10)
+    assert (world.targets("high"), world.evictions) == ({"a": 4}, ["low-0", "low-1"])
 
 
-@skipping
+@simulated
 async def test_nobody_is_evicted_for_room_that_a_finished_job_is_about_to_show():
-    async with World({"a": 8}, config(), heartbeat=10).running() as world:
-        world.submit(workload("low", 4))
-        world.submit(workload("short", 4), 21)
-        await sleep(22)
-        world.submit(workload("high", 4, 9))
-        await sleep(10)
-        assert (world.targets("high"), world.evictions) == ({"a": 4}, [])
+    world = World({"a": 8}, config(), heartbeat=10)
+    world.submit(workload("low", 4))
+    world.submit(workload("short", 4), 21)
+    await world.wait(22)
+    world.submit(workload("high", 4, 9))
+    await world.wait(10)
+    assert (world.targets("high"), world.evictions) == ({"a": 4}, [])
 
 
-@skipping
+@simulated
 async def test_it_preempts_by_itself_once_the_delay_is_over():
-    async with World({"a": 8}, config(preemption={"delay": "40s", "minRuntime": "0s"})).running() as world:
-        world.submit(workload("low", 8))
-        await sleep(2)
-        world.submit(workload("high", 8, 9))
-        await sleep(39.9)
-        assert world.evictions == []
-        await sleep(2)
-        assert world.evictions == ["low"]
+    world = World({"a": 8}, config(preemption={"delay": "40s", "minRuntime": "0s"}))
+    world.submit(workload("low", 8))
+    await world.wait(2)
+    world.submit(workload("high", 8, 9))
+    await world.wait(39.9)
+    assert world.evictions == []
+    await world.wait(2)
+    assert world.evictions == ["low"]
 
 
-@skipping
+@simulated
 async def test_nobody_is_evicted_for_a_binding_that_a_federated_quota_would_refuse():
-    async with World({"a": 8}, config()).running() as world:
-        world.submit(workload("low", 8))
-        await sleep(2)
-        refusal = ApiError(403, "QuotaExceeded", "over quota")
-        tries = []
-        world.refuses = lambda name, patch: name == "high" and patch.get("spec") and (tries.append(name) or refusal)
-        world.submit(workload("high", 8, 9))
-        await sleep(60)
-        assert (world.reason("high"), world.evictions) == ("QuotaExceeded", [])
-        assert len(tries) < 15, "it is tried with backoff"
-        world.refuses = lambda name, patch: None
-        await sleep(20)
-        assert world.targets("high") == {"a": 8}
+    world = World({"a": 8}, config())
+    world.submit(workload("low", 8))
+    await world.wait(2)
+    tries = []
+
+    def refuse(key, patch):
+        if key.name == "high-job" and patch.get("spec"):
+            tries.append(key)
+            raise ApiError(403, "QuotaExceeded", "over quota")
+
+    world.webhook = refuse
+    world.submit(workload("high", 8, 9))
+    await world.wait(60)
+    assert (world.reason("high"), world.evictions) == ("QuotaExceeded", [])
+    assert len(tries) < 15, "it is tried with backoff"
+    world.webhook = lambda _key, _patch: None
+    await world.wait(20)
+    assert world.targets("high") == {"a": 8}
 
 
-@skipping
+@simulated
 async def test_a_victim_that_finishes_before_it_is_evicted_is_left_alone():
-    async with World({"a": 8}, config(), latency=lambda: 1).running() as world:
-        world.submit(workload("low", 8), 10)
-        await sleep(9)
-        world.submit(workload("high", 8, 9))
-        await sleep(20)
-        assert (world.targets("low"), world.targets("high"), world.evictions) == ({"a": 8}, {"a": 8}, [])
+    world = World({"a": 8}, config(), latency=lambda: 1)
+    world.submit(workload("low", 8), 10)
+    await world.wait(9)
+    world.submit(workload("high", 8, 9))
+    await world.wait(20)
+    assert (world.targets("low"), world.targets("high"), world.evictions) == ({"a": 8}, {"a": 8}, [])
 
 
-@skipping
+@simulated
 async def test_victims_that_never_go_are_not_followed_by_more_from_their_cluster():
-    async with World({"a": 8}, config(preemption=AT_ONCE | {"drainTimeout": "1m"}), grace=10**6).running() as world:
-        for n in range(2):
-            world.submit(workload(f"low-{n}", 4, n))
-        await sleep(2)
-        world.submit(workload("high", 4, 9))
-        await sleep(900)
-        assert (world.evictions, world.metric("moorage_claims", waits_for="victims")) == (["low-0"], 0)
+    world = World({"a": 8}, config(preemption=AT_ONCE | {"drainTimeout": "1m"}), grace=10**6)
+    for n in range(2):
+        world.submit(workload(f"low-{n}", 4, n))
+    await world.wait(2)
+    world.submit(workload("high", 4, 9))
+    await world.wait(900)
+    assert (world.evictions, world.metric("moorage_claims", waits_for="victims")) == (["low-0"], 0)
 
 
-@skipping
+@simulated
 async def test_a_shrunk_service_grows_back_when_the_preemptor_has_finished():
-    async with World({"a": 8}, config()).running() as world:
-        world.submit(service("web", 8))
-        await sleep(2)
-        world.submit(workload("high", 3, 9), 10)
-        await sleep(8)
-        assert (world.targets("web"), world.reason("web")) == ({"a": 5}, "Unschedulable")
-        await sleep(10)
-        assert (world.targets("web"), world.reason("web")) == ({"a": 8}, "Success")
+    world = World({"a": 8}, config())
+    world.submit(service("web", 8))
+    await world.wait(2)
+    world.submit(workload("high", 3, 9), 10)
+    await world.wait(8)
+    assert (world.targets("web"), world.reason("web")) == ({"a": 5}, "Unschedulable")
+    await world.wait(10)
+    assert (world.targets("web"), world.reason("web")) == ({"a": 8}, "Success")
 
 
 @pytest.mark.parametrize(
@@ -188,119 +191,118 @@ async def test_a_shrunk_service_grows_back_when_the_preemptor_has_finished():
         (config(preemption={"minRuntime": "1h"}), 100_000),
     ],
 )
-@skipping
+@simulated
 async def test_a_stream_of_small_jobs_does_not_starve_a_large_one(settings, priority):
-    async with World({"a": 8}, settings).running() as world:
-        for n in range(60):
-            world.submit(workload(f"small-{n}", 1), 10)
-            if n == 20:
-                world.submit(workload("large", 8, priority))
-            await sleep(1)
-        assert (world.targets("large"), world.evictions) == ({"a": 8}, [])
+    world = World({"a": 8}, settings)
+    for n in range(60):
+        world.submit(workload(f"small-{n}", 1), 10)
+        if n == 20:
+            world.submit(workload("large", 8, priority))
+        await world.wait(1)
+    assert (world.targets("large"), world.evictions) == ({"a": 8}, [])
 
 
-@skipping
+@simulated
 async def test_small_work_goes_on_elsewhere_while_room_is_gathered():
-    async with World({"a": 8, "b": 2}, config(queue("default"), preemption=None)).running() as world:
-        for n in range(6):
-            world.submit(workload(f"old-{n}", 1, on="a"))
-        await sleep(2)
-        world.submit(workload("large", 8))
-        for n in range(3):
-            world.submit(workload(f"small-{n}", 1))
-        world.submit(workload("cpus", 1, requests={"cpu": 1}, placement={"clusterAffinity": {"clusterNames": ["a"]}}))
-        await sleep(2)
-        assert [world.targets(f"small-{n}") for n in range(3)] == [{"b": 1}, {"b": 1}, {}]
-        assert world.targets("cpus") == {"a": 1}
-        assert world.message("large").startswith("Waits in queue default for room that is being gathered in a.")
+    world = World({"a": 8, "b": 2}, config(queue("default"), preemption=None))
+    for n in range(6):
+        world.submit(workload(f"old-{n}", 1, on="a"))
+    await world.wait(2)
+    world.submit(workload("large", 8))
+    for n in range(3):
+        world.submit(workload(f"small-{n}", 1))
+    world.submit(workload("cpus", 1, requests={"cpu": 1}, placement={"clusterAffinity": {"clusterNames": ["a"]}}))
+    await world.wait(2)
+    assert [world.targets(f"small-{n}") for n in range(3)] == [{"b": 1}, {"b": 1}, {}]
+    assert world.targets("cpus") == {"a": 1}
+    assert world.message("large").startswith("Waits in queue default for room that is being gathered in a.")
 
 
-@skipping
+@simulated
 async def test_guarantees_come_first_and_the_rest_is_shared_by_weight():
     settings = config(queue("red", 4), queue("blue", weight=3), queue("idle", 12), preemption=None)
     world = World({"a": 10, "b": 10}, settings)
     for team in ("blue", "red"):
         for n in range(60):
             world.submit(workload(f"{team}-{n}", 1, team=team), 10 + n % 7)
-    async with world.running():
-        for _ in range(2):
-            await sleep(9)
-            assert (running(world, "red"), running(world, "blue")) == (4 + 4, 12)
-            await sleep(9.5)
-            world.seconds = dict.fromkeys(world.seconds)
-        labels = {"scheduler": "default-scheduler", "queue": "red"}
-        assert world.metric("moorage_queue_used", **labels, resource=GPU) == 8
-        assert world.metric("moorage_queue_guaranteed", **labels, resource=GPU) == 4
-        assert world.metric("moorage_queue_guaranteed", **labels | {"queue": "idle"}, resource=GPU) == 12
-        placed = world.metric("moorage_queue_wait_duration_seconds_count", **labels)
-        assert world.metric("moorage_queue_waiting", **labels) == 60 - placed
-        assert world.metric("moorage_queue_head_wait_seconds", **labels) > 30
+    for _ in range(2):
+        await world.wait(9)
+        assert (running(world, "red"), running(world, "blue")) == (4 + 4, 12)
+        await world.wait(9.5)
+        world.seconds.clear()
+        for copy in (copy for member in world.members.values() for copy in member.copies.values() if copy.ends):
+            copy.ends.cancel()
+    labels = {"scheduler": "default-scheduler", "queue": "red"}
+    assert world.metric("moorage_queue_used", **labels, resource=GPU) == 8
+    assert world.metric("moorage_queue_guaranteed", **labels, resource=GPU) == 4
+    assert world.metric("moorage_queue_guaranteed", **labels | {"queue": "idle"}, resource=GPU) == 12
+    placed = world.metric("moorage_queue_wait_duration_seconds_count", **labels)
+    assert world.metric("moorage_queue_waiting", **labels) == 60 - placed
+    assert world.metric("moorage_queue_head_wait_seconds", **labels) > 30
 
 
-@skipping
+@simulated
 async def test_a_queue_at_its_limit_goes_on_in_order_as_its_jobs_end():
-    async with World({"a": 8}, config(queue("red", limit=2, order="Strict"), preemption=None)).running() as world:
-        for n, gpus in enumerate((1, 2, 1, 1)):
-            world.submit(workload(f"red-{n}", gpus, team="red"), 5)
-        await sleep(17)
-        assert sorted(world.finished, key=world.finished.get)[:2] == ["red-0", "red-1"]
-        assert len(world.finished) == 4
+    world = World({"a": 8}, config(queue("red", limit=2, order="Strict"), preemption=None))
+    for n, gpus in enumerate((1, 2, 1, 1)):
+        world.submit(workload(f"red-{n}", gpus, team="red"), 5)
+    await world.wait(17)
+    assert sorted(world.finished, key=world.finished.get)[:2] == ["red-0", "red-1"]
+    assert len(world.finished) == 4
 
 
-@skipping
+@simulated
 async def test_turning_both_plugins_on_over_a_full_fleet_writes_nothing():
     world = World({"a": 8}, config(queue("red", limit=1), queue("blue", 8)))
     world.submit(workload("old", 8, team="red", on="a", patch={"status": {"schedulerObservedGeneration": 1}}))
-    async with world.running():
-        await sleep(60)
+    await world.wait(60)
     assert world.writes == []
 
 
-class SlowAndChoosy:
-    """Estimators that have no node for anything but `plain`."""
-
-    async def replicas(self, clusters, resource, *_):
-        await sleep(0.2)
-        return dict.fromkeys(clusters, 8 * resource.name.startswith("plain"))
+async def slow_and_choosy(_estimators, clusters, resource, *_):
+    """There is no node for anything but `plain`."""
+    await sleep(0.2)
+    return dict.fromkeys(clusters, 8 if resource.name.startswith("plain") else 0)
 
 
-@skipping
-async def test_bindings_that_an_estimator_keeps_refusing_do_not_keep_others_out():
-    async with World({"a": 8}, config(), estimators=SlowAndChoosy(), heartbeat=0.1).running() as world:
-        for n in range(10):
-            world.submit(workload(f"choosy-{n}", 1, 9, team=f"team-{n}"))
-        await sleep(5)
-        for tick in range(100):
-            if tick == 10:
-                world.submit(workload("plain", 1))
-            world.sizes["a"] += 1
-            await sleep(0.1)
-        assert world.targets("plain") == {"a": 1}
+@simulated
+async def test_bindings_that_an_estimator_keeps_refusing_do_not_keep_others_out(monkeypatch):
+    monkeypatch.setattr(NodeEstimators, "replicas", slow_and_choosy)
+    world = World({"a": 8}, config(), estimators=True, heartbeat=0.1)
+    for n in range(10):
+        world.submit(workload(f"choosy-{n}", 1, 9, team=f"team-{n}"))
+    await world.wait(5)
+    for tick in range(100):
+        if tick == 10:
+            world.submit(workload("plain", 1))
+        world.add(cluster("a", 9 + tick))
+        await world.wait(0.1)
+    assert world.targets("plain") == {"a": 1}
 
 
-@skipping
+@simulated
 async def test_a_claim_that_cannot_be_read_or_names_a_lost_cluster_is_replaced():
     victim = {"namespace": "x", "name": "y", "cluster": "gone", "keeps": 0, "amounts": {}}
     times = {"since": "2026-01-01T00:00:00Z", "until": "2099-01-01T00:00:00Z"}
     lost = json.dumps({"apiVersion": "moorage/v1alpha1", **times, "replicas": {"a": 4, "gone": 1}, "victims": [victim]})
-    async with World({"a": 8}, config()).running() as world:
-        for n in range(2):
-            world.submit(workload(f"low-{n}", 4, on="a"))
-        await sleep(2)
-        for n, text in enumerate(("{", lost)):
-            world.submit(workload(f"high-{n}", 4, 9, annotations={"moorage/claim": text}))
-        await sleep(10)
-        assert running(world, "high") == 8
+    world = World({"a": 8}, config())
+    for n in range(2):
+        world.submit(workload(f"low-{n}", 4, on="a"))
+    await world.wait(2)
+    for n, text in enumerate(("{", lost)):
+        world.submit(workload(f"high-{n}", 4, 9, annotations={"moorage/claim": text}))
+    await world.wait(10)
+    assert running(world, "high") == 8
 
 
 @pytest.mark.parametrize("also", [(), ("CapacityFit", "StayPut", "PartialPlacement")])
-@skipping
+@simulated
 async def test_jobs_that_are_alike_are_not_each_decided_whenever_one_ends(also):
-    async with World({"a": 8}, config(queue("red"), preemption=None, also=also)).running() as world:
-        for n in range(100):
-            world.submit(workload(f"job-{n}", 1, team="red"), seconds=10 + n % 8 * 2)
-        await sleep(5)
-        with mock.patch.object(decide, "decide", wraps=decide.decide) as decisions:
-            await sleep(25)
-        assert len(world.finished) >= 8
-        assert decisions.call_count < 100
+    world = World({"a": 8}, config(queue("red"), preemption=None, also=also))
+    for n in range(100):
+        world.submit(workload(f"job-{n}", 1, team="red"), seconds=10 + n % 8 * 2)
+    await world.wait(5)
+    with mock.patch.object(decide, "decide", wraps=decide.decide) as decisions:
+        await world.wait(25)
+    assert len(world.finished) >= 8
+    assert decisions.call_count < 100

@@ -194,7 +194,7 @@ async def test_with_estimators_only_gaps_that_the_preemptor_can_use_count(used, 
     )
     for each in (service("low", used // 2, on="a", each=2, patch=selecting(gpu="old")), wanted):
         decider.bindings.put(decoded(each))
-    claim = (await decider.decide_to_commit(decoded(wanted))).claim
+    claim = (await decider.decide(decoded(wanted), contend="evict")).claim
     assert sum(each.lost["a"] for each in claim.evictions) == lost
     assert estimators.asked <= 1
 

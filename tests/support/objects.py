@@ -7,6 +7,7 @@ from moorage.api import binding, cluster, versions
 from moorage.cli.flags.command import Invocation
 from moorage.cli.groups.decision_flags import DecisionFlags
 from moorage.cli.groups.features import Features
+from moorage.clock import SYSTEM
 from moorage.config.scheduler_config import SchedulerConfiguration
 from moorage.schema import config_file
 
@@ -34,7 +35,7 @@ def a_binding(name="web", **options):
     return decoded(testing.binding(name, **options))
 
 
-def a_decider(*clusters, plugins=(), on=(), karmada="1.18", timings=None, config=None, estimators=None):
+def a_decider(*clusters, plugins=(), on=(), karmada="1.18", timings=None, config=None, estimators=None, clock=SYSTEM):
     """`on` names the feature gates to turn on."""
     features = Features(karmada_version=versions.parse(karmada), named_gates=tuple((name, True) for name in on))
     flags = DecisionFlags()
@@ -42,7 +43,7 @@ def a_decider(*clusters, plugins=(), on=(), karmada="1.18", timings=None, config
         text = json.dumps({"apiVersion": "moorage/v1alpha1", "kind": "SchedulerConfiguration", **config})
         vars(flags)["file"] = config_file.parse(text.encode(), "config", SchedulerConfiguration)
     setup = flags.setup(Invocation(plugins=plugins), features, estimators=estimators is not None)
-    decider = setup.decider(timings=timings, estimators=estimators)
+    decider = setup.decider(timings=timings, estimators=estimators, clock=clock)
     for each in clusters:
         decider.clusters.put(each)
     return decider

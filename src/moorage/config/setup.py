@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from moorage.api.metadata import Kind
 from moorage.api.versions import Version
+from moorage.clock import SYSTEM, Clock
 from moorage.config.registry import Registry
 from moorage.decision.decider import Decider
 from moorage.framework.handle import Estimators
@@ -28,7 +29,9 @@ class Setup:
         needing = {each.name for each in self.registry if each.asks_estimators}
         return dataclasses.replace(self, profiles=[each.without(needing) for each in self.profiles])
 
-    def decider(self, *, estimators: Estimators | None = None, timings: FrameworkMetrics | None = None) -> Decider:
+    def decider(
+        self, *, estimators: Estimators | None = None, timings: FrameworkMetrics | None = None, clock: Clock = SYSTEM
+    ) -> Decider:
         """A new, empty decider with plugins of its own. Raises UsageError when one cannot be built."""
         return Decider(
             self.profiles,
@@ -40,4 +43,5 @@ class Setup:
             may_lose=self.may_lose,
             estimators=estimators,
             timings=timings,
+            clock=clock,
         )

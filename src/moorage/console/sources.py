@@ -53,7 +53,7 @@ class Files:
         now = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
         await planner.start(decider, state, now)
         quotas = Quotas(state.quotas, (each.running for each in state.entries.values()))
-        first = Round(decider, dict(state.entries), quotas, now, counts_room=True)
+        first = Round(decider, dict(state.entries), quotas)
         outcomes = await first.decide(each for each in state.entries.values() if _is_new(each.binding))
         first.settle(outcomes.values())
         return cls(title, dataclasses.replace(state, entries=first.entries), decider, len(outcomes))
@@ -106,12 +106,10 @@ class _Entries(Mapping[Key, Entry]):
 
 async def explain(source: Source, key: Key) -> Explanation:
     """As `moorage explain`, but deciding this binding alone, and with no search for victims or for room to hold."""
-    entry, now = source.state.entries[key], datetime.datetime.now(datetime.UTC)
+    entry = source.state.entries[key]
     entries = collections.ChainMap({key: entry}, source.state.entries)  # type: ignore[arg-type]
     state = dataclasses.replace(source.state, entries=entries)
     quotas = Quotas(state.quotas, (each.running for each in state.entries.values()) if state.quotas else ())
     explainer = Explainer(state, Scenario(), key, is_brief=True)
-    await Round(
-        source.index.decider.overlay(), entries.new_child(), quotas, now, counts_room=False, contend="no"
-    ).decide([entry], explainer)
+    await Round(source.index.decider.snapshot(), entries.new_child(), quotas, contend="no").decide([entry], explainer)
     return explainer.explanations[key]

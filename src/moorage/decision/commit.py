@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
@@ -80,9 +79,11 @@ async def commit(
             await steps.post_bind()
 
 
-def _of_admission(decision: Decision, targets: Mapping[str, int]) -> dict[str, str | None]:
-    """Whatever the binding has fewer than is recorded here passes for a failover, and so for no growth."""
+def annotations_for_queues(decider: Decider, decision: Decision, targets: Mapping[str, int]) -> dict[str, str | None]:
+    """They record how many replicas were admitted. Having fewer later counts as a failover, and not as growth."""
     binding, goal = decision.binding, decision.move and decision.move.goal
+    if not (decider.admission and binding.is_workload):
+        return {}
     if decision.partial and sharing.is_failing_over(replace(binding, targets=targets)):
         return {sharing.CLAIM: None}  # It was for more replicas than it now lacks.
     if decision.failure and not decision.partial and sharing.is_failing_over(binding):
@@ -100,8 +101,7 @@ class _Steps:
         self._profile = decider.profiles[decision.binding.scheduler_name]
         self._stored: Binding | None = None
         self.runs_hooks = decision.placing is not None
-        is_shared = decider.sharing and decision.binding.is_workload
-        self._annotations = _of_admission(decision, targets) if is_shared else {}
+        self._annotations = annotations_for_queues(decider, decision, targets)
 
     @property
     def _attempt(self) -> Attempt:
@@ -113,7 +113,6 @@ class _Steps:
         roll_back = self._decider.assume(
             binding,
             self._targets,
-            time.monotonic(),
             is_move=self._decision.move is not None,
             is_partial=self._decision.partial is not None,
         )

@@ -2,18 +2,16 @@
 
 import asyncio
 import dataclasses
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from moorage.admission.post_filter import ClaimWrite
 from moorage.api.binding import Binding
 from moorage.api.history import Why
 from moorage.api.placement import AffinityTerm, Placement
 from moorage.api.resources import Component
+from moorage.clock import Clock
 from moorage.decision import need
-from moorage.decision.sharing.post_filter import ClaimWrite
-from moorage.fleet import pausing
-from moorage.fleet.fleet import Fleet
 from moorage.framework import outcomes
 from moorage.framework.answers import Answers
 from moorage.framework.failures import Failure
@@ -23,10 +21,12 @@ from moorage.framework.profile import Profile
 from moorage.framework.run import Notice, Restriction
 from moorage.safety import threats
 from moorage.safety.threats import Threat
+from moorage.state import pausing
+from moorage.state.fleet import Fleet
 
 
 class _Pause:
-    """See `moorage.fleet.pausing`."""
+    """See `moorage.state.pausing`."""
 
     plugin_name, paces_itself = "", False
 
@@ -93,6 +93,7 @@ def decide(
     binding: Binding,
     fleet: Fleet,
     profile: Profile,
+    clock: Clock,
     answers: Answers,
     instead: Placement | None = None,
     *,
@@ -111,7 +112,7 @@ def decide(
         answers.failed = attempts
         return Pending(_Pause())
 
-    allowance = pausing.Allowance(time.perf_counter(), answers.worked_out, pause)
+    allowance = pausing.Allowance(clock, profile.pipeline.work, clock.monotonic(), answers.worked_out, pause)
     token = pausing.current.set(allowance)
     try:
         for tried, term in enumerate((terms_to_try(binding, placement) or (None,))[len(attempts) :]):

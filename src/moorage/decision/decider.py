@@ -1,29 +1,27 @@
-"""The state that decisions are made in. The scheduler, the previews and the descheduler each hold one."""
+"""The profiles, and the state that they decide on. The scheduler, the previews and the descheduler each hold one."""
 
 import asyncio
 import contextlib
 import contextvars
 import copy
 import dataclasses
+import datetime
 import functools
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
-from typing import Literal
 
 import msgspec
 
+from moorage.admission import post_filter
+from moorage.admission.admission import Admission
+from moorage.admission.trials import Contend, Context
 from moorage.api import jobs, sets, spread, versions
 from moorage.api.binding import Binding, Key
 from moorage.api.metadata import Kind
 from moorage.api.resources import Component
+from moorage.clock import SYSTEM, Clock, Stopped, Work
 from moorage.decision import bending, decide, holding, need, partial, patches
-from moorage.decision.bindings import BindingStore
 from moorage.decision.decide import Decision
 from moorage.decision.rules import BEND, HOLD, OVERCOMMIT
-from moorage.decision.sharing import post_filter
-from moorage.decision.sharing.state import Sharing
-from moorage.decision.sharing.trials import Context
-from moorage.fleet import division
-from moorage.fleet.store import FleetStore
 from moorage.framework import outcomes
 from moorage.framework.answers import Answers
 from moorage.framework.failures import Failure
@@ -36,10 +34,13 @@ from moorage.framework.workloads import WorkloadStore
 from moorage.safety import threats
 from moorage.safety.acceptance import Acceptance, MayLose
 from moorage.safety.check import Check
+from moorage.state import division
+from moorage.state.bindings import BindingStore
+from moorage.state.ledger import Ledger
+from moorage.state.state import State
+from moorage.state.store import FleetStore
 
 Ask = Callable[[Question], Awaitable[None]]
-Contend = Literal["no", "hold", "evict"]
-"""How far the postFilter plugins may go for a binding that finds no room."""
 
 
 async def ask_at_once(question: Question) -> None:
@@ -67,12 +68,11 @@ class Decider:
         may_lose: Sequence[MayLose] = (),
         estimators: Estimators | None = None,
         timings: FrameworkMetrics | None = None,
+        clock: Clock = SYSTEM,
     ) -> None:
         """Builds the plugins, so it raises `InvalidConfiguration` when one refuses its arguments."""
         self.gates, self.karmada = gates, karmada
-        self.clusters = FleetStore((), karmada)
-        self.ledger = self.clusters.ledger
-        self.bindings = BindingStore()
+        self.state, self.work = State(karmada, clock), Work()
         self.workloads, self._acceptance = WorkloadStore(metadata_of), Acceptance(may_lose)
         self.rules = rules
         """What is in force only because of the default preset: `moorage.decision.rules`, and plugins by name."""
@@ -80,7 +80,7 @@ class Decider:
         """Told of each `handle.wake`."""
         self.has_estimators = estimators is not None
         self.protects_from_overcommit = OVERCOMMIT in gates
-        # Overlays share the plugins, whose handles must show whichever of them is deciding.
+        # Snapshots share the plugins, whose handles must show whichever of them is deciding.
         self._deciding = deciding = contextvars.ContextVar("deciding", default=self)
         services = Services(
             lambda: deciding.get().clusters.current(),
@@ -88,10 +88,11 @@ class Decider:
             gates,
             self.workloads,
             lambda name, keys: self.on_wake(name, keys),
+            self.work,
             estimators,
-            lambda name: sharing.queues(name) if (sharing := deciding.get().sharing) else None,
+            lambda name: admission.queues(name) if (admission := deciding.get().admission) else None,
         )
-        self.sharing: Sharing | None = None
+        self.admission: Admission | None = None
         self.profiles: Mapping[str, Profile] = {
             each.scheduler_name: Profile(
                 each, services, propagate_empty_workloads=propagate_empty_workloads, timings=timings
@@ -99,18 +100,36 @@ class Decider:
             for each in profiles
         }
         if any(each.shares_capacity for each in profiles):
-            self.sharing = Sharing(self)
+            self.admission = Admission(self)
 
-    def overlay(self) -> "Decider":
-        """For asking "what if": whatever is put into it or supposed in it, this decider stays as it is."""
+    @property
+    def clusters(self) -> FleetStore:
+        return self.state.clusters
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.state.ledger
+
+    @property
+    def bindings(self) -> BindingStore:
+        return self.state.bindings
+
+    @property
+    def clock(self) -> Clock:
+        return self.state.clock
+
+    def snapshot(self) -> "Decider":
+        """For a what-if. Only the workloads' facts are shared, since the check for losses needs the latest."""
         other = copy.copy(self)
-        other.take_clusters(self.clusters.overlay())
-        other.bindings = self.bindings.overlay()
-        other.sharing = self.sharing and Sharing(other, self.sharing)
+        other.state = self.state.snapshot()
+        other.admission = self.admission and Admission(other, self.admission)
         return other
 
-    def take_clusters(self, clusters: FleetStore) -> None:
-        self.clusters, self.ledger = clusters, clusters.ledger
+    def preview_at(self, now: datetime.datetime) -> None:
+        """No time passes in a preview, and nothing waits for a delay."""
+        self.state.clock = Stopped(now.timestamp())
+        if self.admission:
+            self.admission.skips_delays = True
 
     def as_karmada(self, but: Collection[str] = ()) -> "Decider":
         """Without the default's rules, `but` for these. All else is shared with this one."""
@@ -130,6 +149,9 @@ class Decider:
 
     def serves(self, binding: Binding) -> bool:
         return binding.scheduler_name in self.profiles and not binding.suspended and binding.is_claimed
+
+    def can_decide(self, binding: Binding) -> bool:
+        return self.serves(binding) and binding.placement is not None and not (binding.deleting or need.fault(binding))
 
     def assess(self, binding: Binding) -> need.Need:
         found = need.assess(self.as_seen(binding), self.clusters.clusters, self.gates, self.karmada)
@@ -197,20 +219,6 @@ class Decider:
             finally:
                 self._deciding.reset(token)
 
-    async def decide_to_commit(
-        self,
-        binding: Binding,
-        *,
-        ask: Ask = ask_at_once,
-        restriction: Restriction | None = None,
-        with_capacity: bool = False,
-    ) -> Decision:
-        """The hooks around a write may read capacity, and by then it is too late to wait for an estimate."""
-        with_capacity |= not self.profiles[binding.scheduler_name].commits_as_karmada
-        return await self.decide(
-            binding, ask=ask, with_capacity=with_capacity, restriction=restriction, contend="evict"
-        )
-
     def decide_now(
         self,
         binding: Binding,
@@ -222,7 +230,7 @@ class Decider:
         contend: Contend = "no",
     ) -> Decision:
         """One run. Raises `Pending` when it needs an async hook's answer that is not among those `given`."""
-        view, profile = self._as_it_is_for(binding.key), self.profiles[binding.scheduler_name]
+        view, profile = self._without_outranked_claims(binding.key), self.profiles[binding.scheduler_name]
         token = self._deciding.set(view)
         try:
             run = functools.partial(
@@ -230,6 +238,7 @@ class Decider:
                 self.as_seen(binding),
                 view.clusters.current(),
                 profile,
+                self.clock,
                 tracing=tracing,
                 with_capacity=with_capacity,
                 restriction=restriction,
@@ -264,7 +273,6 @@ class Decider:
         self,
         binding: Binding,
         targets: Mapping[str, int],
-        now: float = 0.0,
         *,
         is_move: bool = False,
         is_partial: bool = False,
@@ -280,12 +288,10 @@ class Decider:
         # As in Karmada, ClusterResourceBindings take no capacity.
         counts = (is_move or is_partial or self.protects_from_overcommit) and binding.is_workload and binding.namespace
         # A Job is Healthy before it has a pod, and reports none as ready.
-        until_summarized = binding.is_job or is_partial or self.sharing is not None
+        until_summarized = binding.is_job or is_partial or self.admission is not None
         give_back = None
         if counts:
-            give_back = self.ledger.record(
-                binding, targets, now, until_summarized=until_summarized, is_partial=is_partial
-            )
+            give_back = self.state.assume(binding, targets, until_summarized=until_summarized, is_partial=is_partial)
 
         def roll_back() -> None:
             self.bindings.forget_intent(binding.key)
@@ -293,11 +299,6 @@ class Decider:
                 give_back()
 
         return roll_back
-
-    def suppose(self, binding: Binding, targets: Mapping[str, int]) -> None:
-        """For an overlay: like `assume`, but the targets take capacity whatever the feature gates say."""
-        self.bindings.intend(binding.key, targets)
-        self.ledger.record(binding, targets, 0.0)
 
     async def start(self) -> None:
         """Run the start hooks, once the clusters and bindings are known."""
@@ -310,12 +311,11 @@ class Decider:
         for profile in self.profiles.values():
             await profile.lifetime.close()
 
-    def _as_it_is_for(self, key: Key) -> "Decider":
-        """Without the claims that a binding may pass."""
-        waiter = self.sharing and self.sharing.line.get(key)
-        if not (self.sharing and waiter and (passed := self.sharing.claims.passed_by(waiter))):
+    def _without_outranked_claims(self, key: Key) -> "Decider":
+        waiter = self.admission and self.admission.pending.get(key)
+        if not (self.admission and waiter and (passed := self.admission.claims.passed_by(waiter))):
             return self
-        view, own = self.overlay(), self.sharing.claims.get(key)
+        view, own = self.snapshot(), self.admission.claims.get(key)
         for claimant, rest in passed.items():
             view.ledger.claim(claimant, rest)
         # A resource model counts in steps, and may never show the gaps that victims have left.
@@ -325,13 +325,13 @@ class Decider:
         return view
 
     def _admits(self, binding: Binding, targets: Mapping[str, int]) -> bool:
-        return not (self.sharing and self.sharing.queues(binding.scheduler_name).excess(binding, targets))
+        return not (self.admission and self.admission.queues(binding.scheduler_name).excess(binding, targets))
 
     def _contend(self, decision: Decision, failure: Failure, given: Answers, contend: Contend) -> Decision:
         binding = decision.binding
-        if not (self.sharing and (waiter := self.sharing.line.get(binding.key))):
+        if not (self.admission and (waiter := self.admission.pending.get(binding.key))):
             return decision
-        if binding.key in self.sharing.unevicted:
+        if binding.key in self.admission.being_evicted:
             contend = "no"  # It is about to be a victim itself.
         profile, claim = self.profiles[binding.scheduler_name], None
         barred = self.workloads.why_it_may_not_preempt(binding)
@@ -342,14 +342,14 @@ class Decider:
             decision.attempts[-1].cycle.note(f"it preempts nothing, as {barred}")
 
         def allows(targets: Mapping[str, int]) -> bool:
-            """Or its victims would go for targets that it is then held from."""
+            """Evict nothing for targets that the check would then refuse."""
             if not (self.holds and binding.targets):
                 return True
             check, cause = self.check, holding.cause_of(binding, decision.attempts[-1])
             return not threats.refused(check.threats(binding, check.with_idle_targets(binding, targets, cause), cause))
 
         may_evict = contend == "evict" and not barred
-        context = Context(self.sharing, waiter, profile.pipeline, given, self._with_targets, may_evict, allows)
+        context = Context(self.admission, waiter, profile.pipeline, given, self._with_targets, may_evict, allows)
         try:
             claim = claim if contend == "no" else post_filter.contend(context, profile, decision.attempts)
         except outcomes.SchedulingError as error:
@@ -359,7 +359,7 @@ class Decider:
     @contextlib.contextmanager
     def _with_targets(self, targets: Mapping[Key, Mapping[str, int]]) -> Iterator[None]:
         """Plugins see these bindings with other targets."""
-        other = self._deciding.get().overlay() if targets else self._deciding.get()
+        other = self._deciding.get().snapshot() if targets else self._deciding.get()
         for key, each in targets.items():
             other.bindings.intend(key, each)
         token = self._deciding.set(other)

@@ -10,13 +10,13 @@ from moorage.api.binding import Binding
 from moorage.api.kinds import Kinds
 from moorage.decision import shrinking
 from moorage.decision.decide import Decision, MoveWrite
-from moorage.fleet.division import by_name, surplus
 from moorage.framework.failures import Failure
 from moorage.framework.outcomes import Unschedulable
 from moorage.framework.pipeline import Attempt
 from moorage.framework.run import Restriction
 from moorage.safety import threats
 from moorage.safety.check import Cause, Check, Counts
+from moorage.state.division import by_name, surplus
 
 # The placement is not recorded as applied, so that it is still owed.
 _STILL_OWED = MoveWrite({}, applies_placement=False)

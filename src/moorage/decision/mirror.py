@@ -41,22 +41,15 @@ class Mirror:
     def seen(self, binding: Binding) -> None:
         """Take in the reply to a read or write without waiting for the watch, unless the watch is already past it."""
         old = self.decider.bindings.stored.get(binding.key)
-        if old and old.uid == binding.uid and _is_later(binding, old):
+        if old and old.uid == binding.uid and _is_newer(binding, old):
             self.set_binding(binding.key, binding)
 
     def set_cluster(self, name: str, new: Cluster | None) -> None:
-        store = self.decider.clusters
-        old = store.clusters.get(name)
-        if new is not None:
-            store.put(new)
-            if old is not None:
-                store.ledger.summarized(old, new)
-            if self.decider.sharing:
-                self.decider.sharing.cluster_changed(old, new)
-        elif old is not None:
-            store.remove(name)
-        else:
+        old = self.decider.state.set_cluster(name, new)
+        if old is None and new is None:
             return
+        if new and self.decider.admission:
+            self.decider.admission.cluster_changed(old, new)
         for listener in self.cluster_listeners:
             listener(old, new)
 
@@ -118,13 +111,13 @@ class _BindingSink:
 
     def changed(self, key: str, obj: Binding, /) -> None:
         old = self._stored.get(obj.key)
-        if old is None or old.uid != obj.uid or _is_later(obj, old):
+        if old is None or old.uid != obj.uid or _is_newer(obj, old):
             self._mirror.set_binding(obj.key, obj)
 
     def deleted(self, key: str, /) -> None:
         self._mirror.set_binding(Key.parse(key), None)
 
 
-def _is_later(new: Binding, old: Binding) -> bool:
+def _is_newer(new: Binding, old: Binding) -> bool:
     """The versions of one object are increasing decimal numbers of any length."""
     return (len(new.resource_version), new.resource_version) > (len(old.resource_version), old.resource_version)

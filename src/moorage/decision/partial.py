@@ -1,21 +1,18 @@
 """The most replicas that can be added to a divided binding whose decision has failed for lack of room."""
 
 import dataclasses
-from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from moorage import placing
 from moorage.api import sharing
-from moorage.api.binding import Binding
 from moorage.decision.decide import Decision
-from moorage.fleet import division
-from moorage.fleet.arrivals import SUMMARY_SECONDS
-from moorage.fleet.ledger import Ledger
 from moorage.framework import outcomes
 from moorage.framework.answers import Answers
 from moorage.framework.pipeline import Attempt, Pipeline
 from moorage.framework.run import Supposition
+from moorage.state import division
+from moorage.state.state import State
 
 
 def with_what_fits(decision: Decision, pipeline: Pipeline, answers: Answers) -> Decision:
@@ -41,15 +38,12 @@ def with_what_fits(decision: Decision, pipeline: Pipeline, answers: Answers) -> 
     return decision
 
 
-def resume(bindings: Iterable[Binding], ledger: Ledger, clock: float, now: float) -> None:
-    """For a new leader: a part that was just placed may not be in the summaries. `now` is the ledger's."""
-    for binding in bindings:
-        last = binding.last_scheduled_time
-        is_recent = last is not None and clock - last.timestamp() < SUMMARY_SECONDS
+def resume(state: State) -> None:
+    """For a new leader, which must not offer the room of a part that was just placed again."""
+    for binding in state.bindings.stored.values():
         is_short = 0 < sum(binding.targets.values()) < binding.replicas and not binding.is_scheduled
-        if is_recent and is_short and binding.namespace:
-            ledger.record(replace(binding, targets={}), binding.targets, now, until_summarized=True, is_partial=True)
-            ledger.observe(binding, binding)
+        if is_short and binding.namespace and state.is_just_placed(binding):
+            state.assume_again(binding, is_partial=True)
 
 
 def _lacks_room(attempt: Attempt) -> bool:

@@ -11,9 +11,9 @@ from moorage.api import applied, jobs, spread, wire
 from moorage.api.binding import OUR_PRODUCER, Binding
 from moorage.api.resources import Component
 from moorage.decision import decide
-from moorage.fleet.fleet import Fleet
 from moorage.framework import failures
 from moorage.framework.failures import Failure
+from moorage.state.fleet import Fleet
 
 Patch = dict[str, Any]
 
@@ -142,11 +142,6 @@ def status_patch(binding: Binding, report: Report, *, generation: int, now: date
 def _success(binding: Binding) -> str:
     unmet = binding.annotations.get(spread.ANNOTATION)
     return f"{SUCCESS} But {failures.text(unmet)}." if unmet else SUCCESS
-
-
-def differs_only_in_figures(binding: Binding, failure: Failure) -> bool:
-    old = binding.scheduled
-    return old is not None and (old.status, old.reason) == ("False", failure.reason) and failure.is_told_by(old.message)
 
 
 def _with_condition(binding: Binding, status: str, reason: str, message: str, *, since: str) -> list[Patch]:

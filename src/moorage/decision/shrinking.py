@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from moorage.api import reports
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
-from moorage.fleet.division import by_name, surplus
+from moorage.state.division import by_name, surplus
 
 
 def to(replicas: int, held: Mapping[str, int], binding: Binding, clusters: Mapping[str, Cluster]) -> dict[str, int]:

@@ -40,7 +40,7 @@ class WorkloadMirror:
 
     async def run(self, client: Client) -> NoReturn:
         self._store.is_followed = True
-        for kind in (*self._store.metadata_of.values(), *(facts.FOR_PREEMPTION if self._decider.sharing else ())):
+        for kind in (*self._store.metadata_of.values(), *(facts.FOR_PREEMPTION if self._decider.admission else ())):
             self._want(kind)
         for binding in self._decider.bindings.stored.values():
             self.binding_changed(None, binding)
@@ -72,7 +72,7 @@ class WorkloadMirror:
         self._store.set(reference, new)
         if own and known != self._store.of(own):
             self._tell([own])
-        if (old and old.facts) != (new and new.facts) and self._decider.sharing:
+        if (old and old.facts) != (new and new.facts) and self._decider.admission:
             self._tell(self._bearing_on(reference))
         if new:
             self.on_change(reference, old, new)

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import structlog
 
@@ -15,10 +15,11 @@ from moorage.descheduler.exclusions import Exclusions
 from moorage.descheduler.limits import Limits
 from moorage.descheduler.metrics import Metrics
 from moorage.descheduler.prediction import Predictor
-from moorage.descheduler.proposals import Held, Proposal, Reason
+from moorage.descheduler.proposals import Proposal
 from moorage.descheduler.strategies import Strategy
 from moorage.descheduler.writer import MoveWriter
-from moorage.fleet.division import surplus
+from moorage.moves.held import Held, Reason
+from moorage.state.division import surplus
 from moorage.writes.guarded import WriteFailed
 
 # These do not pass by themselves, so someone may have to act.
@@ -45,9 +46,9 @@ class Actor:
         exclusions: Exclusions,
         writer: MoveWriter | None,
         metrics: Metrics,
-        clock: Callable[[], float],
     ) -> None:
-        self.predictor, self.limits, self.writer, self.metrics, self.clock = predictor, limits, writer, metrics, clock
+        self.predictor, self.limits, self.writer, self.metrics = predictor, limits, writer, metrics
+        self.clock = predictor.decider.clock
         self.exclusions, self._lock = exclusions, asyncio.Lock()
         self.moved: set[Key] = set()
         """In this round."""
@@ -58,7 +59,7 @@ class Actor:
     def begin_round(self) -> None:
         if self.writer is None:
             self.limits.call_off_moves()
-        self.limits.begin_round(self.clock())
+        self.limits.begin_round(self.clock.now())
         self.moved, self._logged, self._logged_before = set(), set(), self._logged
 
     async def move(self, strategy: Strategy, binding: Binding) -> None:
@@ -104,9 +105,9 @@ class Actor:
 
         The scheduler may not count that capacity yet, so the write has to be right for its view of the fleet as well.
         """
-        claims = self.limits.claims(but=binding.key)
-        proposal = await strategy.propose(binding, self.predictor.after(claims))
-        if proposal and claims and not await self._suits_the_scheduler(strategy, proposal):
+        aware = self.predictor.after_moves(but=binding.key)
+        proposal = await strategy.propose(binding, aware)
+        if proposal and aware is not self.predictor and not await self._suits_the_scheduler(strategy, proposal):
             raise Held(Reason.CONTENDED, "the outcome depends on moves that are still under way")
         return proposal
 
@@ -131,7 +132,7 @@ class Actor:
             strategy.made(proposal)
         if has_effect or self.writer is None:
             self.moved.add(proposal.binding.key)
-            self.limits.count(proposal, self.clock(), moves_running_replicas=running)
+            self.limits.count(proposal, self.clock.now(), moves_running_replicas=running)
 
     async def _write(self, strategy: Strategy, proposal: Proposal) -> tuple[str, bool]:
         """The result for the metrics, and whether the binding may have changed."""

@@ -1,6 +1,6 @@
 """The `DeschedulerConfiguration` file, and the strategies that it describes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,6 +8,7 @@ import msgspec
 
 from moorage import errors
 from moorage.api import kinds, move
+from moorage.decision.decider import Decider
 from moorage.descheduler.exclusions import Exclusions
 from moorage.descheduler.prediction import Pace
 from moorage.descheduler.strategies import Strategy
@@ -15,7 +16,6 @@ from moorage.descheduler.strategies.drain import Drain
 from moorage.descheduler.strategies.rebalance import Rebalance
 from moorage.descheduler.strategies.unschedulable_replicas import StuckCounts, UnschedulableReplicas
 from moorage.descheduler.strategies.violated_affinity import ViolatedAffinity
-from moorage.fleet.fleet import Fleet
 from moorage.schema import config_file
 from moorage.schema.decoding import Section
 from moorage.schema.durations import Duration
@@ -83,8 +83,7 @@ def strategies(
     *,
     stuck_kinds: tuple[str, ...],
     threshold: float,
-    fleet: Callable[[], Fleet],
-    clock: Callable[[], float],
+    decider: Decider,
 ) -> list[Strategy]:
     """Those of a round: the most urgent first, whatever their order in the file: they share one cap."""
     built: list[Strategy] = []
@@ -97,14 +96,16 @@ def strategies(
     if chosen := written.strategy(Rebalance.name):
         gain = _MIN_GAIN_PERCENT if chosen.min_gain_percent is None else chosen.min_gain_percent
         listed = kinds.Kinds(kinds.DEPLOYMENT, *chosen.additional_kinds)
-        built.append(Rebalance(kinds=listed, min_gain_percent=gain, fleet=fleet, clock=clock))
+        built.append(
+            Rebalance(kinds=listed, min_gain_percent=gain, fleet=decider.clusters.current, clock=decider.clock)
+        )
     return built
 
 
-def drain(written: DeschedulerConfiguration, *, cool_down: float, clock: Callable[[], float]) -> Drain | None:
+def drain(written: DeschedulerConfiguration, *, cool_down: float) -> Drain | None:
     if (chosen := written.strategy(Drain.name)) is None:
         return None
-    return Drain(opted_in=kinds.Kinds(*chosen.additional_kinds), cool_down=cool_down, clock=clock)
+    return Drain(opted_in=kinds.Kinds(*chosen.additional_kinds), cool_down=cool_down)
 
 
 def _faults(written: DeschedulerConfiguration) -> Iterator[Fault]:

@@ -1,7 +1,4 @@
-"""Runs `Drain` between rounds too, so that the next workload goes as soon as one has arrived.
-
-It notes on a binding why that one stays, for `moorage drain` to show: only the descheduler knows its configuration.
-"""
+"""Runs `Drain` between rounds too, so that the next workload goes as soon as one has arrived."""
 
 import asyncio
 
@@ -9,26 +6,16 @@ import structlog
 
 from moorage.api import move as records
 from moorage.api.binding import Binding, Key
-from moorage.descheduler import patches
+from moorage.descheduler import notes, patches
 from moorage.descheduler.acting import Actor
-from moorage.descheduler.proposals import Held, Reason
 from moorage.descheduler.strategies.drain import Drain
+from moorage.moves.held import Held, Reason
 from moorage.writes.guarded import WriteFailed
 
-NOTE = "moorage/drain-held"
 LOOK_AGAIN_SECONDS = 10.0
 _PASSING = (Reason.UNSETTLED, Reason.CONTENDED, Reason.CHANGED, Reason.ROUND_FULL, Reason.TOO_MANY_MOVING)
 
 log = structlog.get_logger()
-
-
-class Note(records.Stored, frozen=True, kw_only=True):
-    reason: str
-    message: str
-
-
-def note(binding: Binding) -> Note | None:
-    return records.read(binding, NOTE, Note)
 
 
 class Draining:
@@ -45,9 +32,11 @@ class Draining:
         if not (drained or self._may_have_notes):
             return
         concerned = [
-            each for each in stored.values() if NOTE in each.annotations or not drained.isdisjoint(each.targets)
+            each
+            for each in stored.values()
+            if notes.ANNOTATION in each.annotations or not drained.isdisjoint(each.targets)
         ]
-        self._may_have_notes, now = bool(drained or concerned), actor.clock()
+        self._may_have_notes, now = bool(drained or concerned), actor.clock.now()
         actor.limits.look_at_moves(now)
         self._held_at = {key: at for key, at in self._held_at.items() if drained and now - at < LOOK_AGAIN_SECONDS}
         # Objects without replicas first: a workload that moves may need one of them where it goes.
@@ -66,21 +55,21 @@ class Draining:
             actor.limits.require_place(moves_running_replicas=binding.is_workload)
         except Held:
             # It only waits for its turn now. With the old note, it would seem to be left for good.
-            if NOTE in binding.annotations:
-                self._held_at[binding.key] = actor.clock()
+            if notes.ANNOTATION in binding.annotations:
+                self._held_at[binding.key] = actor.clock.now()
                 with actor.contained(strategy, binding):
                     actor.exclusions.require_included(binding.resource)
                     if await self._fits_alone(binding, strategy):
                         await self._note(binding, None)
             return
-        self._held_at[binding.key] = actor.clock()
+        self._held_at[binding.key] = actor.clock.now()
         with actor.contained(strategy, binding):
             try:
                 actor.exclusions.require_included(binding.resource)
                 await actor.move(strategy, binding)
             except Held as held:
                 is_passing = held.reason in _PASSING
-                if held.reason is Reason.NOWHERE_TO_GO and actor.limits.claims(but=binding.key):
+                if held.reason is Reason.NOWHERE_TO_GO and self._decider.state.goals.all(but=binding.key):
                     # The moves under way may have claimed more than they take.
                     is_passing = await self._fits_alone(binding, strategy)
                 if held.reason in (Reason.CHANGED, Reason.TOO_MANY_MOVING):
@@ -97,17 +86,17 @@ class Draining:
 
     async def _note(self, binding: Binding, held: Held | None) -> None:
         """Figures in the message change all the time, so only another reason, or another loss, is news."""
-        writer, old = self._actor.writer, note(binding)
-        is_same = old is not None and old.reason == held.reason if held else NOTE not in binding.annotations
+        writer, old = self._actor.writer, notes.of(binding)
+        is_same = old is not None and old.reason == held.reason if held else notes.ANNOTATION not in binding.annotations
         if old and held and held.reason is Reason.WOULD_LOSE:
             is_same = old.message == held.detail
         if writer is None or is_same:
             return
         new = None
         if held:
-            new = Note(api_version="moorage/v1alpha1", reason=held.reason.value, message=held.detail).encode()
+            new = notes.Note(api_version="moorage/v1alpha1", reason=held.reason.value, message=held.detail).encode()
         try:
-            await writer.write(binding, lambda _: patches.annotation(NOTE, new))
+            await writer.write(binding, lambda _: patches.annotation(notes.ANNOTATION, new))
         except (Held, WriteFailed) as error:
             log.debug("Cannot note why it is not drained; will retry", binding=str(binding.key), error=str(error))
             return

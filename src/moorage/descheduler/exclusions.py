@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 
 from moorage.api.binding import Resource
-from moorage.descheduler.proposals import Held, Reason
+from moorage.moves.held import Held, Reason
 from moorage.schema.decoding import Section
 
 # A slash or a space would match no object, and so would protect nothing without a word.

@@ -1,9 +1,6 @@
 """Sees moves with eviction tasks to their end, between rounds too, and whichever strategies are on by now."""
 
-import datetime
 import functools
-import time
-from collections.abc import Callable
 
 import structlog
 
@@ -14,8 +11,8 @@ from moorage.decision.need import Need
 from moorage.descheduler import patches, readiness
 from moorage.descheduler.handover import ending
 from moorage.descheduler.metrics import Metrics
-from moorage.descheduler.proposals import Held
 from moorage.descheduler.writer import MoveWriter
+from moorage.moves.held import Held
 from moorage.writes.guarded import WriteFailed
 
 STALLED_AFTER = 600.0
@@ -25,10 +22,8 @@ log = structlog.get_logger()
 
 
 class HandoverWatcher:
-    def __init__(
-        self, decider: Decider, writer: MoveWriter, metrics: Metrics, clock: Callable[[], float] = time.time
-    ) -> None:
-        self._decider, self._writer, self._metrics, self._clock = decider, writer, metrics, clock
+    def __init__(self, decider: Decider, writer: MoveWriter, metrics: Metrics) -> None:
+        self._decider, self._writer, self._metrics, self._clock = decider, writer, metrics, decider.clock
         self._first_seen: dict[Key, float] = {}
         self._paused_until: dict[Key, float] = {}
         self._stalled: set[Key] = set()
@@ -37,7 +32,7 @@ class HandoverWatcher:
         metrics.stalled.set_function(lambda: len(self._stalled))
 
     async def run_once(self) -> None:
-        now, stored = self._clock(), self._decider.bindings.stored
+        now, stored = self._clock.now(), self._decider.bindings.stored
         moving = [each for each in stored.values() if each.kept_copies and ending.kept(each) and not each.deleting]
         self._first_seen = {each.key: self._first_seen.get(each.key, now) for each in moving}
         self._paused_until = {key: until for key, until in self._paused_until.items() if until > now}
@@ -81,7 +76,7 @@ class HandoverWatcher:
             binding = await self._writer.write(binding, functools.partial(patches.term, term), part="status")
             await self._writer.write(binding, functools.partial(patches.wake_scheduler, term))
             # The condition still tells of the failure before.
-            self._paused_until[binding.key] = self._clock() + _PAUSE_FOR_THE_SCHEDULER
+            self._paused_until[binding.key] = self._clock.now() + _PAUSE_FOR_THE_SCHEDULER
         elif (is_overdue or failure is not None) and (way := await ending.way_back(binding, self._decider)):
             if way.term != binding.observed_term:
                 # First, since a decision under the other term would take the restored targets away.
@@ -91,7 +86,7 @@ class HandoverWatcher:
             undone = await self._writer.write(binding, functools.partial(patches.undo, way), why=why)
             self._metrics.handovers.labels("undone").inc()
             self._tell(binding, "DescheduleMoveUndone", f"The workload stays in {old}, as {cause}", warning=True)
-            now = datetime.datetime.fromtimestamp(self._clock(), datetime.UTC)
+            now = self._clock.date()
             await self._writer.clear_failure(undone, lambda each: self._decider.assess(each) is Need.SETTLED, now)
         elif is_overdue:
             self._stall(binding, readiness.unsettled(binding, self._decider) or "not all its other replicas are ready")

@@ -7,17 +7,15 @@ from moorage.api import move as records
 from moorage.api.binding import Binding, Key
 from moorage.decision.decider import Decider
 from moorage.descheduler.handover import ending
-from moorage.descheduler.prediction import Claim
-from moorage.descheduler.proposals import Held, Proposal, Reason
+from moorage.descheduler.proposals import Proposal
+from moorage.moves.held import Held, Reason
+from moorage.state.goals import Goal
+from moorage.state.ledger import LIFETIME_SECONDS
 
 _MOST_DOUBLINGS = 8
 _SHORTEST_MEMORY = 3600.0
 # A fresh decision has to fall in a later second than the last one, or it would not count as made.
 _SHORTEST_REST = 2.0
-# By then the replicas show in their cluster's status, even those that are still pending.
-_CLAIM_SECONDS = 300.0
-# A cluster's status is renewed every ten seconds.
-_SUMMARY_SECONDS = 12.0
 
 
 @dataclasses.dataclass
@@ -30,24 +28,17 @@ class _History:
 
 class Limits:
     def __init__(self, decider: Decider, *, cool_down: float, max_per_round: int, max_moving: int) -> None:
-        self._decider = decider
+        self._decider, self._goals = decider, decider.state.goals
         self.cool_down, self._max_per_round, self._max_moving = cool_down, max_per_round, max_moving
         self._histories: dict[Key, _History] = {}
         self._under_way: dict[Key, tuple[Proposal, float]] = {}
         self._moving: set[Key] = set()
         self._made_this_round = 0
         self._looked_at = 0.0
-        self._own_claims: dict[Key, tuple[Proposal, float]] = {}
-        self._other_claims: dict[Key, Claim] = {}
 
     @property
     def moving(self) -> int:
         return len(self._moving)
-
-    def claims(self, *, but: Key | None = None) -> list[Claim]:
-        """The moves whose new replicas may not show in their clusters' status yet."""
-        own = {key: (proposal.binding, proposal.expected) for key, (proposal, _) in self._own_claims.items()}
-        return [claim for key, claim in (self._other_claims | own).items() if key != but]
 
     def begin_round(self, now: float) -> None:
         stored = self._decider.bindings.stored
@@ -63,17 +54,13 @@ class Limits:
     def look_at_moves(self, now: float) -> None:
         stored = self._decider.bindings.stored
         for key, (proposal, began) in list(self._under_way.items()):
-            if self._has_landed(proposal, stored.get(key), is_overdue=now - began > _CLAIM_SECONDS):
+            if self._has_landed(proposal, stored.get(key), is_overdue=now - began > LIFETIME_SECONDS):
                 del self._under_way[key]
                 has_moved = key in stored and stored[key].targets != proposal.binding.targets
-                self._own_claims[key] = proposal, self._looked_at + _SUMMARY_SECONDS * has_moved
+                self._goals.ended(Goal(proposal.binding, proposal.expected), self._looked_at, has_moved=has_moved)
         self._looked_at = now
-        self._own_claims = {key: claim for key, claim in self._own_claims.items() if claim[1] > now}
-        # The bindings also tell of the moves that an earlier leader began.
         marked = [each for each in stored.values() if each.kept_copies or records.needs_attention(each)]
-        self._other_claims = {
-            each.key: (each, move.goal) for each in marked if (move := records.under_way(each)) and move.goal
-        }
+        self._goals.update(marked, now)
         unseen = {key for key, (proposal, _) in self._under_way.items() if _counts_unseen(proposal, stored[key])}
         self._moving = unseen | {each.key for each in marked if _counts_as_moving(each)}
 
@@ -104,12 +91,12 @@ class Limits:
         if moves_running_replicas:
             self._under_way[binding.key] = proposal, now
             self._moving.add(binding.key)
-            self._own_claims[binding.key] = proposal, now + _CLAIM_SECONDS
+            self._goals.expect(Goal(binding, proposal.expected), now)
 
     def call_off_moves(self) -> None:
         """For a dry run, whose moves never land."""
         self._under_way.clear()
-        self._own_claims.clear()
+        self._goals.forget_expected()
 
     def _wait(self, times_left: int) -> float:
         """A binding that keeps coming back to a placement waits twice as long each time."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from prometheus_client import CollectorRegistry
 
-from moorage.descheduler.proposals import Reason
 from moorage.kube.workqueue import QueueMetrics
 from moorage.meters import Meters, start_at_zero
+from moorage.moves.held import Reason
 
 
 class Metrics:

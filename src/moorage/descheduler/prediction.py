@@ -9,23 +9,21 @@ import msgspec
 
 from moorage.api import move as records
 from moorage.api import reports
-from moorage.api.binding import Binding
+from moorage.api.binding import Binding, Key
 from moorage.api.move import Intent, Request
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
 from moorage.descheduler import readiness
 from moorage.descheduler.failovers import Failovers
-from moorage.descheduler.proposals import Held, Proposal, Reason
-from moorage.fleet.division import surplus
+from moorage.descheduler.proposals import Proposal
 from moorage.framework import outcomes
 from moorage.framework.pipeline import Attempt
 from moorage.moves import destinations, goals
+from moorage.moves.held import Held, Reason
 from moorage.safety import overlap, threats
 from moorage.safety.check import Cause
 from moorage.safety.threats import Threat
-
-Claim = tuple[Binding, Mapping[str, int]]
-"""A binding, and the targets that it is moving to."""
+from moorage.state.division import surplus
 
 
 class Forecast(NamedTuple):
@@ -61,14 +59,14 @@ class Predictor:
     def __init__(self, decider: Decider, pace: Pace, failovers: Failovers) -> None:
         self.decider, self.pace, self._failovers = decider, pace, failovers
 
-    def after(self, claims: Collection[Claim]) -> "Predictor":
-        """For the fleet as it will be when these moves have taken their capacity."""
-        if not claims:
+    def after_moves(self, *, but: Key | None = None) -> "Predictor":
+        """For the fleet as it will be when the moves under way have taken their room. Itself, if there are none."""
+        if not (under_way := self.decider.state.goals.all(but=but)):
             return self
         other = copy.copy(self)
-        other.decider = self.decider.overlay()
-        for binding, targets in claims:
-            other.decider.suppose(binding, targets)
+        other.decider = self.decider.snapshot()
+        for goal in under_way:
+            other.decider.state.suppose(*goal)
         return other
 
     def can_predict(self, binding: Binding) -> bool:

@@ -5,14 +5,7 @@ from moorage.api import reports
 from moorage.api.binding import Binding
 from moorage.decision.decider import Decider
 from moorage.decision.need import Need
-from moorage.descheduler.proposals import Held, Reason
-
-
-def require_active(binding: Binding) -> None:
-    if binding.deleting:
-        raise Held(Reason.DELETING)
-    if binding.suspended or binding.dispatch_suspended:
-        raise Held(Reason.SUSPENDED, f"its {'scheduling' if binding.suspended else 'dispatching'} is suspended")
+from moorage.moves.held import Held, Reason, require_active
 
 
 def require_settled(binding: Binding, decider: Decider) -> None:

@@ -46,13 +46,13 @@ class Rounds:
                 continue
             self._asked.pop(key, None)
             if binding and records.passed_over(binding):
-                self._actor.limits.look_at_moves(self._actor.clock())
+                self._actor.limits.look_at_moves(self._actor.clock.now())
                 with self._actor.contained(strategy, binding):
                     await self._actor.move(strategy, binding)
 
     async def _survey(self, strategy: Strategy) -> list[Proposal]:
         actor, concerned, proposals = self._actor, list[Key](), list[Proposal]()
-        predictor = actor.predictor.after(actor.limits.claims())
+        predictor = actor.predictor.after_moves()
         for count, binding in enumerate(list(self._stored.values()), 1):
             if binding.namespace and binding.key not in actor.moved and strategy.concerns(binding, predictor):
                 concerned.append(binding.key)
@@ -81,7 +81,7 @@ class Rounds:
     async def _make(self, strategy: Strategy, proposal: Proposal) -> None:
         actor, binding = self._actor, proposal.binding
         running = strategy.moves_running_replicas or bool(proposal.evicted)
-        actor.limits.require_rested(binding, actor.clock(), moves_running_replicas=running)
+        actor.limits.require_rested(binding, actor.clock.now(), moves_running_replicas=running)
         await (actor.move(strategy, binding) if running else actor.reduce(strategy, proposal))
         if proposal.request:
             self._asked[binding.key] = strategy

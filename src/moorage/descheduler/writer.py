@@ -11,7 +11,7 @@ from moorage.api.binding import Binding, Verbatim
 from moorage.api.history import Why
 from moorage.decision.commit import Superseded
 from moorage.decision.patches import Patch, Report, status_patch
-from moorage.descheduler.proposals import Held, Reason
+from moorage.moves.held import Held, Reason
 from moorage.writes import events
 from moorage.writes.guarded import BindingWriter, Part, WriteFailed
 

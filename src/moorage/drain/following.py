@@ -9,7 +9,7 @@ from typing import NamedTuple
 from moorage.api import move as records
 from moorage.api.binding import Binding, Key
 from moorage.decision.decider import Decider
-from moorage.descheduler import draining
+from moorage.descheduler import draining, notes
 from moorage.drain import aftermath, standing
 from moorage.drain.standing import Stage, Standing
 from moorage.kube.client import Client
@@ -75,4 +75,4 @@ async def follow(
 
 def _shows_a_descheduler(binding: Binding) -> bool:
     move = records.under_way(binding)
-    return bool(records.request(binding) or draining.note(binding) or (move and move.intent.was_asked))
+    return bool(records.request(binding) or notes.of(binding) or (move and move.intent.was_asked))

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from moorage.api import move as records
 from moorage.api.binding import Binding
-from moorage.descheduler import draining
-from moorage.descheduler.proposals import Reason
-from moorage.descheduler.strategies import drain
-from moorage.moves import progress
+from moorage.descheduler import notes
+from moorage.moves import draining, progress
+from moorage.moves.held import Reason
 from moorage.safety.check import Check
 
 
@@ -37,7 +36,7 @@ def of(binding: Binding, cluster: str, check: Check) -> Standing | None:
             if cluster in binding.evicting
             else None
         )
-    move, note = records.under_way(binding), draining.note(binding)
+    move, note = records.under_way(binding), notes.of(binding)
     if move and (move.state == "Moving" or move.goal != binding.targets):
         stage = Stage.MOVING if binding.is_workload else Stage.NEEDED
         return Standing(binding, stage, detail=f"it {progress.describe(binding, move)}")
@@ -45,7 +44,7 @@ def of(binding: Binding, cluster: str, check: Check) -> Standing | None:
         return Standing(
             binding, Stage.MOVING, detail="it is being deleted" if binding.deleting else "the scheduler has been asked"
         )
-    if why := drain.why_it_stays(binding, cluster, check):
+    if why := draining.why_it_stays(binding, cluster, check):
         return Standing(binding, Stage.STAYS, detail=why)
     return held(binding, note.reason, note.message) if note else Standing(binding, Stage.QUEUED)
 

@@ -15,14 +15,14 @@ from typing import Any
 import numpy as np
 
 from moorage.api.resources import Component, demand
-from moorage.fleet.arrays import Ints
-from moorage.fleet.fleet import Fleet
 from moorage.framework import outcomes, results
 from moorage.framework.bounds import UNLIMITED, CheckedBounds
 from moorage.framework.candidates import Candidates
 from moorage.framework.cycle import BY_CAPACITY, Cycle, column
 from moorage.framework.hooks import Hook, Pending
 from moorage.framework.run import Notice, Run
+from moorage.state.arrays import Ints
+from moorage.state.fleet import Fleet
 
 MOST_ASKS = 4
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moorage.fleet import arrays
-from moorage.fleet.arrays import Ints, Mask
+from moorage.state import arrays
+from moorage.state.arrays import Ints, Mask
 
 UNLIMITED = 2**31 - 1
 

@@ -13,11 +13,11 @@ import numpy.typing as npt
 from moorage.api import versions
 from moorage.api.cluster import Cluster
 from moorage.api.resources import demand
-from moorage.fleet import arrays, capacity, division
-from moorage.fleet.arrays import Ints, Mask
 from moorage.framework.cycle import Cycle, not_terminating, note_weights, tie_order, zeros
 from moorage.framework.failures import Shortage
 from moorage.framework.outcomes import Unschedulable
+from moorage.state import arrays, capacity, division
+from moorage.state.arrays import Ints, Mask
 
 _DESCRIBED = 3
 _FEW = 100

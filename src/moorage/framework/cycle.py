@@ -13,14 +13,14 @@ from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.metadata import Metadata
 from moorage.api.placement import AffinityTerm, Placement, Strategy
-from moorage.fleet import arrays
-from moorage.fleet.arrays import Ints, Mask
-from moorage.fleet.capacity import Capacity, Limit
-from moorage.fleet.fleet import Fleet
 from moorage.framework import failures, hooks
 from moorage.framework.bounds import UNLIMITED
 from moorage.framework.move_rules import MoveRules
 from moorage.framework.run import Notice, Run
+from moorage.state import arrays
+from moorage.state.arrays import Ints, Mask
+from moorage.state.capacity import Capacity, Limit
+from moorage.state.fleet import Fleet
 
 BY_CAPACITY = (Strategy.DYNAMIC_WEIGHT, Strategy.AGGREGATED)
 _UNMATCHED_TIER = 1000

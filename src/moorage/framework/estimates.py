@@ -14,14 +14,14 @@ import msgspec
 import numpy as np
 
 from moorage.api.placement import AffinityTerm
-from moorage.fleet import division
-from moorage.fleet.arrays import Ints, Mask
-from moorage.fleet.fleet import Fleet
 from moorage.framework import answers, calls, outcomes, results
 from moorage.framework.bounds import UNLIMITED
 from moorage.framework.cycle import BY_CAPACITY, Cycle, column
 from moorage.framework.hooks import Hook, Pending
 from moorage.framework.run import Run, Trace
+from moorage.state import division
+from moorage.state.arrays import Ints, Mask
+from moorage.state.fleet import Fleet
 
 # A round asks at most this many times as many clusters as all before it, and the one after the last asks everyone.
 _MOST_GROWTH, _PARTIAL_ROUNDS = 20, 3

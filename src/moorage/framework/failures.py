@@ -4,14 +4,13 @@ A condition's message keeps Karmada's wording, which alerts and scripts look for
 """
 
 import dataclasses
-import re
 from typing import NamedTuple
 
-from moorage.fleet.capacity import Limit
+from moorage.api.binding import Condition
+from moorage.state.capacity import Limit
 
 _LONGEST_MESSAGE = 4000
 _MOST_REASONS = 20
-_FIGURES = re.compile(r"\b\d[\d.]*[A-Za-z]{0,2}\b")
 _STEPS = {"select": "failed to select clusters: ", "assign": "failed to assign replicas: "}
 _FEASIBLE = "{found} feasible, {needed} needed"
 _NOT_ENOUGH = "Clusters available replicas {found} are not enough to schedule. Needs {needed}."
@@ -139,7 +138,7 @@ class Failure:
 
     @property
     def message(self) -> str:
-        message = f"{self.remark} " * bool(self.remark) + self._sentence(str(self.shortage or ""))
+        message = self._start + self._sentence(str(self.shortage or ""))
         if self.others:
             message += f" That was affinity term {self.term!r}."
             message += "".join(f" Term {each.term!r}: {each.message}" for each in self.others)
@@ -154,18 +153,34 @@ class Failure:
             shortage += f" At best, {self.shortage.each('takes')[0]}."
         return self._sentence(shortage, plain=True)
 
-    def is_told_by(self, message: str) -> bool:
-        """Whether a message says the same, apart from figures and from which clusters have most room."""
-        told, failures = _FIGURES.sub("", message), (self, *self.others)
+    def is_told_by(self, condition: Condition | None) -> bool:
+        """Whether a condition says the same, apart from figures and from which clusters have most room."""
+        if condition is None or (condition.status, condition.reason) != ("False", self.reason):
+            return False
+        if not condition.message.startswith(self._start):
+            return False
+        told, failures = _without_figures(condition.message.removeprefix(self._start)), (self, *self.others)
         if not any(each.shortage for each in failures):
-            return told == _FIGURES.sub("", self.message)
-        gists = (each._sentence(each.shortage.headline if each.shortage else "") for each in failures)
-        return all(_FIGURES.sub("", gist) in told for gist in (self.remark, *gists))
+            return told == _without_figures(self.message.removeprefix(self._start))
+        first, *rest = (
+            _without_figures(each._sentence(each.shortage.headline if each.shortage else "")) for each in failures
+        )
+        return told.startswith(first) and all(gist in told for gist in rest)
+
+    @property
+    def _start(self) -> str:
+        """Whom or what it waits for. Any change to that is news."""
+        return f"{self.remark} " if self.remark else ""
 
     def _sentence(self, shortage: str, *, plain: bool = False) -> str:
         cause = self.cause if isinstance(self.cause, str) else self.cause.worded(plain=plain)
         start = ("" if plain else _STEPS.get(self.point, "")) + (f"{self.plugin}: " if self.plugin else "")
         return text(start + " ".join(filter(None, (cause, shortage))))
+
+
+def _without_figures(words: str) -> str:
+    """`3`, `500m` and `(2Gi)` are figures. A name such as `gpu-1` is not."""
+    return " ".join("#" if word.lstrip("([{")[:1].isdigit() else word for word in words.split())
 
 
 def _plain_reason(reason: str) -> str:

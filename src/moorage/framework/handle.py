@@ -6,11 +6,12 @@ from typing import Any, Protocol
 
 from moorage.api.binding import Binding, Key, Resource
 from moorage.api.resources import AssumedWorkload, Component, ReplicaRequirements
-from moorage.fleet.fleet import Fleet
+from moorage.clock import Work
 from moorage.framework import metrics
 from moorage.framework.points import POINTS
 from moorage.framework.sharing import Queues
 from moorage.framework.workloads import WorkloadStore
+from moorage.state.fleet import Fleet
 
 
 class Bindings:
@@ -60,13 +61,14 @@ class Estimators(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class Services:
-    """What all the plugins of a process share. A decision on an overlay gets the overlay's fleet and bindings."""
+    """What all the plugins of a process share. A decision on a snapshot gets the snapshot's fleet and bindings."""
 
     fleet: Callable[[], Fleet]
     bindings: Bindings
     gates: frozenset[str]
     metadata: WorkloadStore
     wake: Callable[[str, Sequence[Key] | None], None]
+    work: Work
     estimators: Estimators | None = None
     queues: Callable[[str], Queues | None] = lambda _scheduler_name: None
 

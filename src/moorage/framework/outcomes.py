@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Final, NamedTuple
 
 from moorage.api.cluster import Cluster
-from moorage.fleet.arrays import Ints, Mask
-from moorage.fleet.capacity import Limit
 from moorage.framework.failures import Failure, Refused, Shortage, Unmet, text
+from moorage.state.arrays import Ints, Mask
+from moorage.state.capacity import Limit
 
 NO_OPINION: Final = -1
 

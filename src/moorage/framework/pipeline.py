@@ -11,8 +11,7 @@ import numpy as np
 from moorage.api import versions
 from moorage.api.binding import Binding
 from moorage.api.placement import AffinityTerm, Placement
-from moorage.fleet import arrays
-from moorage.fleet.fleet import Fleet
+from moorage.clock import Work
 from moorage.framework import calls, metrics, outcomes, refusals, results
 from moorage.framework.answers import Answers
 from moorage.framework.bounds import UNLIMITED
@@ -23,6 +22,10 @@ from moorage.framework.failures import Failure
 from moorage.framework.hooks import Hook
 from moorage.framework.run import Restriction, Run, Scores, Supposition, Trace
 from moorage.framework.workloads import WorkloadStore
+from moorage.state import arrays
+from moorage.state.fleet import Fleet
+
+_WORK_FOR_AN_ATTEMPT, _WORK_FOR_A_ROW = 200, 0.1
 
 
 @dataclasses.dataclass(slots=True)
@@ -62,9 +65,14 @@ class Pipeline:
         metadata: WorkloadStore,
         propagate_empty_workloads: bool,
         timings: metrics.FrameworkMetrics | None,
+        work: Work,
     ) -> None:
         self._hooks, self._gates, self._timings = hooks, gates, timings
         self._metadata, self._propagate_empty_workloads = metadata, propagate_empty_workloads
+        self.work = work
+        self._work_for_a_cluster = _WORK_FOR_A_ROW + sum(
+            hook.takes_one_cluster for each in hooks.values() for hook in each
+        )
         self._caller = calls.Caller(timings)
         self.estimates = Estimates(hooks["estimate"], self._caller)
         self._placers = {id(hook.plugin) for hook in (*hooks["select"], *hooks["assign"]) if not hook.is_karmadas}
@@ -91,6 +99,7 @@ class Pipeline:
         Unless `thorough` or `tracing`, no async estimate is asked for when the others already leave too little.
         Unless one of those or `with_capacity`, only the estimators that matter to the result are asked.
         """
+        self.work.done += _WORK_FOR_AN_ATTEMPT + int(self._work_for_a_cluster * len(fleet))
         is_timed = self._timings is not None and self._timings.times_plugins_now()
         run = Run(
             not_terminating(fleet),

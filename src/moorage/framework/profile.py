@@ -79,6 +79,7 @@ class Profile:
             metadata=services.metadata,
             propagate_empty_workloads=propagate_empty_workloads,
             timings=timings,
+            work=services.work,
         )
         usual = resolved.karmadas | resolved.mending
         stages = {

@@ -8,14 +8,14 @@ import numpy as np
 
 from moorage.api.cluster import Cluster
 from moorage.api.placement import Strategy
-from moorage.fleet import arrays
-from moorage.fleet.arrays import Mask
 from moorage.framework import failures, hooks, outcomes
 from moorage.framework.bounds import UNLIMITED, CheckedBounds
 from moorage.framework.candidates import Candidates
 from moorage.framework.cycle import Cycle, column, not_terminating, zeros
 from moorage.framework.outcomes import Refusal
 from moorage.framework.run import Run
+from moorage.state import arrays
+from moorage.state.arrays import Mask
 
 
 def apply(run: Run, cycle: Cycle, plugin: str, result: Refusal | CheckedBounds) -> None:

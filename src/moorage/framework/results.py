@@ -10,8 +10,6 @@ import numpy.typing as npt
 
 from moorage.api import versions
 from moorage.api.placement import Strategy
-from moorage.fleet import arrays
-from moorage.fleet.arrays import Ints
 from moorage.framework import cycle as cycles
 from moorage.framework import failures
 from moorage.framework.bounds import UNLIMITED, Bounds, CheckedBounds
@@ -19,6 +17,8 @@ from moorage.framework.candidates import Candidate, Candidates, are_of
 from moorage.framework.cycle import Cycle
 from moorage.framework.outcomes import NO_OPINION, SKIP, Estimate, InvalidHookResult, Refusal, Skip
 from moorage.framework.sharing import Hold, Preempt, Queue, Victim
+from moorage.state import arrays
+from moorage.state.arrays import Ints
 
 Numbers = npt.NDArray[Any]
 MAX_SCORE = 100

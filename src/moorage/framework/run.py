@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 
-from moorage.fleet.arrays import Ints, Mask
 from moorage.framework import outcomes
 from moorage.framework.bounds import CheckedBounds
 from moorage.framework.hooks import Hook
 from moorage.framework.move_rules import MoveRules
 from moorage.framework.workloads import WorkloadStore
+from moorage.state.arrays import Ints, Mask
 
 
 class Scores(NamedTuple):

@@ -3,13 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-import msgspec
-
-from moorage.api import resources
 from moorage.api.binding import Binding
 from moorage.api.frozen import FrozenDict
-
-Amounts = Mapping[str, int]
+from moorage.state.usage import Amounts as Amounts
+from moorage.state.usage import Victim as Victim
 
 
 class Queue(NamedTuple):
@@ -21,41 +18,6 @@ class Queue(NamedTuple):
     weight: float = 1
     is_strict: bool = False
     """None of its bindings is offered room while an earlier one waits."""
-
-
-class Victim(msgspec.Struct, frozen=True, kw_only=True, gc=False):
-    """What a binding runs in one cluster, or a part of that."""
-
-    binding: Binding
-    namespace: str
-    priority: int
-    """Both are the binding's, at hand for a search through thousands."""
-    cluster: str
-    replicas: int
-    """A set of components counts as one."""
-    amounts: Amounts
-    """What its going frees in the cluster."""
-    total: Amounts
-    """What its going frees in all: a Job leaves every cluster at once."""
-    keeps: int
-    """The replicas that the binding would still have."""
-    placed_at: float
-    """In seconds since the epoch."""
-    is_job: bool
-    is_divisible: bool
-    is_evictable: bool
-    """False if evicting it would be unsafe, would free nothing, or would be undone at once."""
-    spare: int | None = None
-    """The most replicas that may be taken, if a disruption budget allows only some. Take that `part` of it."""
-
-    def part(self, replicas: int) -> "Victim":
-        if replicas == self.replicas:
-            return self
-        if not self.is_divisible or not 0 < replicas < self.replicas:
-            raise ValueError(f"{self.binding.key} cannot give up {replicas} of its {self.replicas} replica(s)")
-        amounts = resources.demand(self.binding.pods(replicas))
-        keeps = self.keeps + self.replicas - replicas
-        return msgspec.structs.replace(self, replicas=replicas, amounts=amounts, total=amounts, keeps=keeps)
 
 
 class Hold(NamedTuple):

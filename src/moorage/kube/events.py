@@ -14,10 +14,12 @@ from typing import Any, NoReturn
 import msgspec
 import structlog
 
-from moorage.kube.client import Client, path
+from moorage.clock import SYSTEM, Clock
+from moorage.kube.client import path
 from moorage.kube.errors import ApiError, KubeError, TransportError
 from moorage.kube.event_series import MERGED_PREFIX, Correlator, EventType, Occurrence, Reference, Series
 from moorage.kube.pacing import Backoff
+from moorage.kube.requests import Requests
 
 __all__ = ["Recorder", "Reference"]
 
@@ -35,10 +37,17 @@ class Recorder:
     """Run `run` as a task. Call `flush` before cancelling it. `component` is the source that Events name."""
 
     def __init__(
-        self, client: Client, component: str, *, qps: float, burst: int, busy: Callable[[], bool] = lambda: False
+        self,
+        client: Requests,
+        component: str,
+        *,
+        qps: float,
+        burst: int,
+        busy: Callable[[], bool] = lambda: False,
+        clock: Clock = SYSTEM,
     ) -> None:
         self._client = client.with_budget(qps, burst)
-        self._component, self._busy = component, busy
+        self._component, self._busy, self._clock = component, busy, clock
         self._warnings: deque[Occurrence] = deque(maxlen=BUFFERED)
         self._normals: deque[Occurrence] = deque(maxlen=BUFFERED)
         self._correlator = Correlator()
@@ -89,7 +98,7 @@ class Recorder:
             self._outcomes[kind, "dropped"].inc()
         if len(message) > LONGEST_MESSAGE:
             message = message[: LONGEST_MESSAGE - 3] + "..."
-        buffer.append(Occurrence(about, kind, reason, message, time.time_ns(), time.monotonic()))
+        buffer.append(Occurrence(about, kind, reason, message, int(self._clock.now() * 10**9), self._clock.monotonic()))
         self._drained.clear()
         self._arrived.set()
 
@@ -152,8 +161,8 @@ class Recorder:
     def _complain(self, event: Occurrence, error: Exception) -> None:
         if isinstance(error, ApiError) and error.has_cause("NamespaceTerminating"):
             return
-        if time.monotonic() >= self._quiet_until:
-            self._quiet_until = time.monotonic() + _COMPLAIN_EVERY_SECONDS
+        if self._clock.monotonic() >= self._quiet_until:
+            self._quiet_until = self._clock.monotonic() + _COMPLAIN_EVERY_SECONDS
             _log.warning("Cannot record Events", kind=event.about.kind, name=event.about.name, error=str(error))
 
 

@@ -3,7 +3,8 @@
 import asyncio
 import math
 import random
-import time
+
+from moorage.clock import SYSTEM, Clock
 
 
 class TokenBucket:
@@ -12,7 +13,7 @@ class TokenBucket:
     As in client-go, a `qps` of 0 means 5, a `burst` of 0 means 10, and a negative `qps` means no limit.
     """
 
-    def __init__(self, qps: float, burst: int) -> None:
+    def __init__(self, qps: float, burst: int, clock: Clock = SYSTEM) -> None:
         if math.isnan(qps):
             raise ValueError("the QPS limit must be a number")
         if qps >= 0 and burst < 0:
@@ -21,7 +22,7 @@ class TokenBucket:
         self._burst = burst or 10
         self._unlimited = qps < 0 or math.isinf(qps)
         self._tokens = float(self._burst)
-        self._counted_at = time.monotonic()
+        self._clock, self._counted_at = clock, clock.monotonic()
         self._queue = asyncio.Lock()  # fair, and a cancelled waiter gives up its place without using a token
 
     async def take(self) -> None:
@@ -35,7 +36,7 @@ class TokenBucket:
             self._tokens -= 1
 
     def _refill(self) -> None:
-        now = time.monotonic()
+        now = self._clock.monotonic()
         self._tokens = min(self._burst, self._tokens + (now - self._counted_at) * self._qps)
         self._counted_at = now
 

@@ -8,7 +8,7 @@ from moorage.api.cluster import Cluster
 from moorage.api.move import Intent, Move
 from moorage.decision import need
 from moorage.decision.decide import Decision
-from moorage.fleet.fleet import Fleet
+from moorage.state.fleet import Fleet
 
 
 def unfit(cluster: Cluster, binding: Binding, *, minds_taints: bool = True) -> str | None:

@@ -15,13 +15,13 @@ from moorage.api.move import Intent, Move, Request
 from moorage.decision import need
 from moorage.decision.decide import Decision, MoveWrite
 from moorage.decision.decider import Decider
-from moorage.fleet.division import surplus
 from moorage.framework.move_rules import MoveRules
 from moorage.framework.outcomes import NoClusterFit
 from moorage.framework.run import Restriction
 from moorage.moves import companions, destinations, origins, progress, risk, steps, surge
 from moorage.moves.steps import Step, Stepper
 from moorage.safety import overlap, threats
+from moorage.state.division import surplus
 
 NOT_SURGED = "MoveNotSurged"
 _LONG_AGO = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)

@@ -10,7 +10,7 @@ from moorage.api.cluster import Cluster
 from moorage.api.move import Intent, Move
 from moorage.api.placement import Strategy
 from moorage.decision import shrinking
-from moorage.fleet.division import by_name
+from moorage.state.division import by_name
 
 Clusters = Mapping[str, Cluster]
 

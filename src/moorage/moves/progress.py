@@ -7,8 +7,8 @@ from moorage.api import move as records
 from moorage.api.binding import Binding
 from moorage.api.history import counts
 from moorage.api.move import Move
-from moorage.fleet.division import surplus
 from moorage.schema import durations
+from moorage.state.division import surplus
 
 # A copy that grows is unhealthy. The move has to give up before application failover evicts all of that copy.
 _SHARE_OF_TOLERATION = 0.8

@@ -8,8 +8,8 @@ from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.placement import Strategy
 from moorage.decision.decider import Decider
-from moorage.fleet.division import surplus
 from moorage.moves import companions
+from moorage.state.division import surplus
 
 
 def takes_running(binding: Binding, goal: Mapping[str, int], clusters: Mapping[str, Cluster]) -> bool:

@@ -15,12 +15,12 @@ from moorage.api.move import Intent, Move
 from moorage.decision.decide import Decision, MoveWrite
 from moorage.decision.decider import Decider
 from moorage.decision.patches import Report, stopping_task
-from moorage.fleet.division import surplus
 from moorage.framework.bounds import UNLIMITED
 from moorage.framework.failures import Failure
 from moorage.framework.outcomes import SchedulingError
 from moorage.moves import companions, surge
 from moorage.safety.check import Cause
+from moorage.state.division import surplus
 
 GIVEN_UP = "MoveGivenUp"
 

@@ -12,7 +12,7 @@ from moorage.api import reports
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.move import Move
-from moorage.fleet.division import by_name, surplus
+from moorage.state.division import by_name, surplus
 
 Counts = Mapping[str, int]
 

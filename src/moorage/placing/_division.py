@@ -4,10 +4,10 @@ import numpy as np
 
 from moorage import Candidates, Cycle, Ints, SchedulingError, Strategy, Unschedulable
 from moorage.api import versions
-from moorage.fleet import division
 from moorage.framework.cycle import BY_CAPACITY, rest_on
 from moorage.framework.failures import Unmet
 from moorage.placing import _bounded, _weights
+from moorage.state import division
 
 
 def divide(cycle: Cycle, selected: Candidates) -> dict[str, int]:

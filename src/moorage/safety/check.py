@@ -12,11 +12,11 @@ from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.losses import Loss
 from moorage.api.natures import Nature
-from moorage.fleet.division import surplus
 from moorage.framework.workloads import Known, WorkloadStore
 from moorage.safety import budgets, overlap
 from moorage.safety.acceptance import Acceptance
 from moorage.safety.threats import Threat
+from moorage.state.division import surplus
 
 _DEPENDENCIES = "resourcebinding.karmada.io/dependencies"
 

@@ -8,8 +8,8 @@ from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.versions import Version
 from moorage.decision import decide
-from moorage.fleet.arrays import Mask
-from moorage.fleet.store import FleetStore
+from moorage.state.arrays import Mask
+from moorage.state.store import FleetStore
 
 
 def has_more_room(old: Cluster, new: Cluster) -> bool:

@@ -3,32 +3,29 @@
 import asyncio
 import dataclasses
 import functools
-import time
-from collections.abc import Coroutine
 from typing import NoReturn
 
 import structlog
 
-from moorage.api.binding import Key
+from moorage.admission import retries
+from moorage.admission.waiting import Waiting
+from moorage.api import spread
+from moorage.api.binding import Binding, Key
 from moorage.decision import partial
 from moorage.decision.commit import Superseded
-from moorage.decision.decider import Decider
 from moorage.decision.mirror import Mirror
-from moorage.framework.outcomes import Unschedulable
-from moorage.kube.client import Client
 from moorage.kube.events import Recorder
 from moorage.kube.pacing import TokenBucket
-from moorage.scheduler import retries
-from moorage.scheduler.admissions import Admissions
+from moorage.kube.requests import Requests
 from moorage.scheduler.concurrency import PluginBusy, PluginLimiter, WriteSlots
 from moorage.scheduler.events import BindingEvents
 from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.moves import Moves
+from moorage.scheduler.outlook import Outlook
 from moorage.scheduler.placer import PassResult, Placer
 from moorage.scheduler.queue import Order, Queue
 from moorage.scheduler.settling import Settling
 from moorage.scheduler.triggers import Triggers
-from moorage.scheduler.waiting import is_retry
 from moorage.scheduler.wakes import Wakes
 from moorage.writes.guarded import BindingWriter
 from moorage.writes.placement import PlacementWriter
@@ -36,6 +33,8 @@ from moorage.writes.placement import PlacementWriter
 _LEAST_SLOTS, _MOST_SLOTS = 4, 32
 _MOST_PASSES = 1024
 _TIDY_SECONDS = 1.0
+# A group that has returned to a spread may have room only later.
+_LOOK_AT_SPREAD_SECONDS = 60.0
 # Together under the 30 seconds that a pod gets to stop by default, with time left to release the Lease.
 _FINISH_WRITES_SECONDS, _FINISH_EVENTS_SECONDS = 20.0, 1.0
 _STUCK_SECONDS = 300.0
@@ -53,54 +52,59 @@ class Limits:
 
 
 class Scheduler:
-    def __init__(
-        self, client: Client, decider: Decider, mirror: Mirror, limits: Limits, metrics: SchedulerMetrics
-    ) -> None:
-        self._decider, self._mirror, self._metrics = decider, mirror, metrics
+    def __init__(self, client: Requests, mirror: Mirror, limits: Limits, metrics: SchedulerMetrics) -> None:
+        self._decider = decider = mirror.decider
+        self._mirror, self._metrics, self._clock = mirror, metrics, decider.clock
         self._queue = queue = Queue(self._order_of, metrics.queue)
-        self._retries = retries.Retries(limits.retry_policy, queue.add)
-        self._triggers = Triggers(decider, queue, metrics)
-        self._settling = Settling(limits.settle_window, decider.clusters.clusters, queue.add)
-        self._admissions = (
-            Admissions(decider, decider.sharing, queue, self._triggers.waiting) if decider.sharing else None
+        self._waiting = waiting = Waiting(
+            decider.state,
+            decider.admission,
+            ready=queue,
+            policy=limits.retry_policy,
+            outlook=Outlook(decider),
+            work=decider.work,
         )
+        queue.holds_back, waiting.on_room_wake = waiting.holds, metrics.incoming("ClusterChanged").inc
+        self._triggers = Triggers(decider, queue, waiting, metrics)
+        self._settling = Settling(limits.settle_window, decider.clusters.clusters, queue.add)
         # No more than half a second of the request budget, so that decisions do not go stale while they wait for it.
         self._slots = WriteSlots(
             _MOST_SLOTS if limits.qps < 0 else int(max(_LEAST_SLOTS, min(limits.qps / 2, _MOST_SLOTS)))
         )
         self._limiter = PluginLimiter(queue.add, lambda: len(decider.clusters.clusters))
         self._recorders = {
-            name: Recorder(client, name, qps=limits.qps, burst=limits.burst, busy=lambda: len(queue) > 0)
+            name: Recorder(
+                client, name, qps=limits.qps, burst=limits.burst, busy=lambda: len(queue) > 0, clock=self._clock
+            )
             for name in decider.profiles
         }
         writer = BindingWriter(
             client.with_budget(-1, 0),
             mirror,
-            pay=TokenBucket(limits.qps, limits.burst).take,
+            pay=TokenBucket(limits.qps, limits.burst, self._clock).take,
             count=lambda part, result: metrics.writes(part, result).inc(),
             keeps_history=limits.keeps_history,
         )
         events = BindingEvents(self._recorders)
-        self._moves = Moves(decider, events, metrics, time.time)
+        self._moves = Moves(decider, events, metrics)
         self._placer = Placer(
             decider,
-            PlacementWriter(writer, decider, time.time),
+            PlacementWriter(writer, decider),
             events,
             slots=self._slots,
             limiter=self._limiter,
-            waiting=self._triggers.waiting,
+            waiting=waiting,
             doubts=self._triggers.doubts,
             moves=self._moves,
             metrics=metrics,
-            on_decided=self._end_turn,
         )
         self._passes: dict[Key, asyncio.Task[None]] = {}
         self._room_for_a_pass = asyncio.Semaphore(_MOST_PASSES)
-        self._progress_at = time.monotonic()
+        self._progress_at = self._clock.monotonic()
 
     def stuck(self) -> str | None:
         """For /healthz. Every request and plugin has a time limit, so passes end even while everything fails."""
-        idle = time.monotonic() - self._progress_at
+        idle = self._clock.monotonic() - self._progress_at
         return f"no binding has been handled for {idle:.0f}s, while some wait" if idle > _STUCK_SECONDS else None
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -114,12 +118,10 @@ class Scheduler:
             triggers.binding_changed,
         )
         self._mirror.cluster_listeners.append(triggers.cluster_changed)
-        self._decider.ledger.on_release = triggers.room_freed
-        self._decider.ledger.on_revision = functools.partial(triggers.room_freed, lasting=False)
         self._mirror.on_relisted = triggers.binding_relisted
         if not all(profile.is_usual for profile in self._decider.profiles.values()):
-            partial.resume(self._decider.bindings.stored.values(), self._decider.ledger, time.time(), time.monotonic())
-        admitting = self._begin_sharing()
+            partial.resume(self._decider.state)
+        waking = self._waiting.begin()
         self._publish_gauges()
         _log.info("Scheduling", clusters=len(self._decider.clusters.clusters), bindings=len(self._decider.bindings))
         try:
@@ -130,11 +132,9 @@ class Scheduler:
                     for each in (
                         triggers.queue_everything(),
                         triggers.follow_clusters(),
-                        triggers.follow_room(),
-                        triggers.follow_spreads(),
                         self._tidy(),
                         self._dispatch(),
-                        *admitting,
+                        *waking,
                     )
                 ]
                 await stop.wait()
@@ -149,23 +149,6 @@ class Scheduler:
                 unfinished.cancel()
             await asyncio.gather(*passes, return_exceptions=True)
 
-    def _begin_sharing(self) -> list[Coroutine[None, None, NoReturn]]:
-        sharing, admissions = self._decider.sharing, self._admissions
-        if not (sharing and admissions):
-            return []
-        sharing.resume(time.monotonic())
-        sharing.on_release = self._triggers.on_room = admissions.room_freed
-        self._queue.holds_back = admissions.holds
-        # All of them before the first is handed on, so that the order holds from the start.
-        for waiters in sharing.line.by_queue.values():
-            for waiter in waiters:
-                self._queue.add(waiter.key)
-        return [admissions.run(), *admissions.sweeps()]
-
-    def _end_turn(self, key: Key) -> None:
-        if self._admissions:
-            self._admissions.decided(key)
-
     async def _dispatch(self) -> NoReturn:
         while True:
             await self._room_for_a_pass.acquire()
@@ -176,14 +159,13 @@ class Scheduler:
             await asyncio.sleep(0)
 
     async def _pass(self, key: Key) -> None:
-        if self._admissions:
-            self._admissions.begun(key)
+        self._waiting.turn_begun(key)
         try:
             await self._handle(key)
         finally:
-            self._end_turn(key)
+            self._waiting.turn_ended(key)
             del self._passes[key]
-            self._progress_at = time.monotonic()
+            self._progress_at = self._clock.monotonic()
             self._queue.done(key)
             self._slots.give_back()
             self._room_for_a_pass.release()
@@ -193,7 +175,7 @@ class Scheduler:
         binding = self._decider.bindings.stored.get(key)
         if binding is None or not self._decider.serves(binding):
             self._placer.forget(key)
-            self._retries.forget(key)
+            self._waiting.forget(key)
             return
         if self._settling.holds(binding):
             return
@@ -210,20 +192,21 @@ class Scheduler:
         except Exception:
             _log.exception("Handling a binding raised an unexpected error", binding=str(key))
             outcome = PassResult(binding.generation, "unexpected")
-        wait = self._triggers.waiting.get(key)
-        if not outcome.retry:
-            self._retries.forget(key)
-        elif wait and wait.is_in_line and outcome.retry == wait.reason:
-            self._retries.park(key, outcome.again_in)
-        elif self._retries.failed(key, outcome, for_room=outcome.retry == Unschedulable.reason):
+        latest = self._decider.bindings.stored.get(key)
+        looks = [each for each in (outcome.again_in, *(self._looks(latest) if latest else ())) if each is not None]
+        if self._waiting.pass_ended(key, outcome.generation, retry=outcome.retry, look_in=min(looks, default=None)):
             self._metrics.queue.retries.inc()
             self._metrics.incoming("ScheduleAttemptFailure").inc()
-        latest = self._decider.bindings.stored.get(key)
         if latest and latest.generation != outcome.generation:
             self._metrics.incoming("BindingUpdate").inc()
             self._queue.add(key)
         elif outcome.again:
             self._queue.add(key)
+
+    def _looks(self, binding: Binding) -> tuple[float | None, ...]:
+        """Seconds after which it needs a pass although nothing has changed."""
+        is_unspread = spread.ANNOTATION in binding.annotations
+        return self._moves.next_look(binding), _LOOK_AT_SPREAD_SECONDS if is_unspread else None
 
     async def _finish(self) -> None:
         for key, task in self._passes.items():
@@ -236,31 +219,28 @@ class Scheduler:
     async def _tidy(self) -> NoReturn:
         while True:
             await asyncio.sleep(_TIDY_SECONDS)
-            self._decider.ledger.expire(time.monotonic())
-            if self._decider.sharing:
-                self._decider.sharing.expire()
+            self._decider.state.expire()
+            if self._decider.admission:
+                self._decider.admission.expire()
             self._limiter.fill_places()
             self._placer.look_for_empty_fleet()
-            for key in self._moves.due():
-                self._queue.add(key)
             if not len(self._queue):
-                self._progress_at = time.monotonic()
+                self._progress_at = self._clock.monotonic()
 
     def _order_of(self, key: Key) -> Order:
         binding = self._decider.bindings.stored.get(key)
         profile = binding and self._decider.profiles.get(binding.scheduler_name)
         if not (binding and profile):
             return ()
-        has_turn = self._admissions is not None and self._admissions.has_turn(key)
-        return is_retry(self._triggers.waiting, binding) and not has_turn, *profile.queue_order(binding)
+        return self._waiting.is_retry(binding), *profile.queue_order(binding)
 
     def _count_pending(self, state: str) -> int:
         deferred = {key for key in self._limiter.deferred() if key not in self._queue}
-        deferred.update(self._admissions.due if self._admissions else ())
+        deferred.update(self._waiting.due())
         if state == "active":
             return len(self._queue) + len(deferred)
-        failed = {key for key, wait in self._triggers.waiting.items() if wait.reason}
-        keys = failed if state == "unschedulable" else set(self._retries) - failed
+        failed = self._waiting.failed()
+        keys = failed if state == "unschedulable" else self._waiting.backing_off() - failed
         return sum(key not in self._queue for key in keys - deferred)
 
     def _publish_gauges(self) -> None:

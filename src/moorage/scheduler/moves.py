@@ -1,8 +1,6 @@
 """Keeps the moves under way going and in view: when each is looked at next, its Events, and the metrics."""
 
-import datetime
 import functools
-from collections.abc import Callable
 
 import structlog
 
@@ -17,43 +15,32 @@ from moorage.scheduler.events import BindingEvents
 from moorage.scheduler.metrics import MOVE_STATES, SchedulerMetrics
 
 # A member's report wakes a move at once. Room, quota and the other bindings are looked at this often.
-_LOOK_SECONDS = 5.0
+_LOOK_SECONDS, _LOOK_WHEN_OVERDUE = 5.0, 1.0
 
 _log = structlog.get_logger()
 
 
 class Moves:
-    def __init__(
-        self, decider: Decider, events: BindingEvents, metrics: SchedulerMetrics, clock: Callable[[], float]
-    ) -> None:
-        self._stored, self._events, self._metrics, self._clock = decider.bindings.stored, events, metrics, clock
-        self._next_look: dict[Key, float] = {}
+    def __init__(self, decider: Decider, events: BindingEvents, metrics: SchedulerMetrics) -> None:
+        self._stored, self._events, self._metrics, self._clock = decider.bindings.stored, events, metrics, decider.clock
+        self._moving: set[Key] = set()
         for state in MOVE_STATES:
             metrics.moves.labels(state).set_function(functools.partial(self._count, state))
         metrics.stalled_moves.set_function(self._count_stalled)
 
-    def now(self) -> datetime.datetime:
-        return datetime.datetime.fromtimestamp(self._clock(), datetime.UTC)
-
-    def due(self) -> list[Key]:
-        """Also drops those that have ended."""
-        now, due = self._clock(), []
-        self._next_look = {key: self._next_look[key] for key in self._under_way()}
-        for key, (binding, move) in self._under_way().items():
-            is_overdue = (
-                move.state == "Moving" and binding.is_workload and progress.seconds_left(binding, move, self.now()) <= 0
-            )
-            is_resting = move.state != "Moving" and binding.targets == move.goal
-            if not is_resting and (now >= self._next_look[key] or is_overdue):
-                self._next_look[key] = now + _LOOK_SECONDS
-                due.append(key)
-        return due
-
-    def follow(self, key: Key) -> None:
-        self._next_look[key] = self._clock() + _LOOK_SECONDS
+    def next_look(self, binding: Binding) -> float | None:
+        """After each pass: in how many seconds its move needs another, if it does."""
+        if binding.deleting or (move := records.under_way(binding)) is None:
+            self.forget(binding.key)
+            return None
+        self._moving.add(binding.key)
+        if move.state != "Moving":
+            return None if binding.targets == move.goal else _LOOK_SECONDS
+        left = progress.seconds_left(binding, move, self._clock.date()) if binding.is_workload else _LOOK_SECONDS
+        return min(_LOOK_SECONDS, max(_LOOK_WHEN_OVERDUE, left))
 
     def forget(self, key: Key) -> None:
-        self._next_look.pop(key, None)
+        self._moving.discard(key)
 
     def stepped(self, before: Binding, after: Binding, step: Step) -> None:
         """Tell what a stored step has changed."""
@@ -62,7 +49,6 @@ class Moves:
         old, new = records.under_way(before), step.move
         if new is None or (old is None and new == records.of(before)):
             return
-        self.follow(after.key)
         cause, has_ended = new.intent.cause, records.under_way(after) is None
         is_turn = old is None or old.state != new.state
         if new.state != "Moving":
@@ -84,14 +70,14 @@ class Moves:
         self._events.tell(binding, reason, message, warning=warning)
 
     def _under_way(self) -> dict[Key, tuple[Binding, Move]]:
-        bindings = filter(None, map(self._stored.get, list(self._next_look)))
+        bindings = filter(None, map(self._stored.get, list(self._moving)))
         return {each.key: (each, move) for each in bindings if not each.deleting and (move := records.under_way(each))}
 
     def _count(self, state: str) -> int:
         return sum(_state(move) == state for _, move in self._under_way().values())
 
     def _count_stalled(self) -> int:
-        return sum(progress.is_stalled(*each, self.now()) for each in self._under_way().values())
+        return sum(progress.is_stalled(*each, self._clock.date()) for each in self._under_way().values())
 
 
 def _state(move: Move) -> str:

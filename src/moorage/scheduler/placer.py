@@ -1,38 +1,40 @@
-"""One pass over one binding: decide if need be, write the spec, write the status."""
+"""One pass over one binding: take its next step, send that, write the status, and tell of it."""
 
 import asyncio
 import contextlib
 import dataclasses
-import functools
+import datetime
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import structlog
 
+from moorage.admission.waiting import Wait, Waiting
 from moorage.api import history, jobs
 from moorage.api.binding import Binding, Key
-from moorage.decision import causes, patches
-from moorage.decision.commit import Superseded, commit
+from moorage.decision import patches
+from moorage.decision.commit import Superseded
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Ask, Decider
 from moorage.decision.need import Need
-from moorage.decision.settled import Doubt, recheck
+from moorage.decision.settled import Doubt
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Question
 from moorage.framework.outcomes import NoClusterFit, Unschedulable
 from moorage.framework.run import Notice
 from moorage.framework.workloads import NOT_YET
-from moorage.moves import goals
 from moorage.moves.steps import GIVEN_UP, Step
 from moorage.safety.threats import WOULD_LOSE
+from moorage.scheduler.admission_reports import AdmissionReports
 from moorage.scheduler.concurrency import PluginLimiter, WriteSlots
 from moorage.scheduler.events import BindingEvents
 from moorage.scheduler.holds import Holds
 from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.moves import Moves
-from moorage.scheduler.sharing import SharingReports
-from moorage.scheduler.waiting import Wait, Waiting, fits_no_term, is_retry
+from moorage.step import deciding, sending
+from moorage.step.sending import Sent
+from moorage.writes.claims import Claimed
 from moorage.writes.guarded import WriteFailed
 from moorage.writes.placement import PlacementWriter
 
@@ -52,13 +54,7 @@ class PassResult(NamedTuple):
     again: bool = False
     """It needs another pass now."""
     again_in: float | None = None
-    """Seconds after which a binding that waits in line needs one."""
-
-
-class _Written(NamedTuple):
-    placed: Binding
-    failure: Failure | None
-    is_reported: bool
+    """Seconds after which its claim needs another look."""
 
 
 class _Owed(NamedTuple):
@@ -93,12 +89,10 @@ class Placer:
         doubts: dict[Key, Doubt],
         moves: Moves,
         metrics: SchedulerMetrics,
-        on_decided: Callable[[Key], None] = lambda _key: None,
     ) -> None:
         self._decider, self._writer, self._events, self._moves = decider, writer, events, moves
         self._slots, self._limiter, self._waiting, self._metrics = slots, limiter, waiting, metrics
-        self._on_decided = on_decided
-        self._sharing = SharingReports(decider.sharing, events, metrics.registry)
+        self._admissions = AdmissionReports(decider.admission, events, metrics.registry)
         self._holds = Holds(metrics)
         self._memories: dict[Key, _Memory] = {}
         self._maybe_half_written = {
@@ -113,7 +107,7 @@ class Placer:
     def look_for_empty_fleet(self) -> None:
         """Targets without any Cluster mean a restore. They come back one by one, so the first proves nothing."""
         if not self._decider.clusters.clusters and any(each.targets for each in self._decider.bindings.stored.values()):
-            self._await_clusters_until = time.monotonic() + _CLUSTERS_RETURN_SECONDS
+            self._await_clusters_until = self._decider.clock.monotonic() + _CLUSTERS_RETURN_SECONDS
 
     def forget(self, key: Key) -> None:
         self._memories.pop(key, None)
@@ -152,29 +146,24 @@ class Placer:
             except WriteFailed as error:
                 _log.warning("Cannot note that it has finished; will retry", binding=str(binding.key), error=str(error))
                 return PassResult(binding.generation, error.reason)
-        need = await self._need(binding, memory)
-        if need.decides:
+        if self._decider.assess(binding).decides or memory.doubt:
             await self._await_workload(binding)
-            clusters = self._decider.clusters.clusters
-            if time.monotonic() < self._await_clusters_until and clusters and binding.targets.keys() - clusters.keys():
-                return PassResult(binding.generation, _CLUSTERS_AWAITED)
-            return await self._decide_and_write(binding, need, memory)
-        self._waiting.pop(binding.key, None)
-        self._holds.forget(binding.key)
-        if need is Need.DELETING:
-            self._events.skipped(binding)
-        elif need in (Need.SETTLED, Need.FINISHED):
-            if patches.lists_other_components(binding, self._decider.target_components(binding)):
-                try:
-                    binding = await self._writer.spec(binding, binding.targets, {})
-                except WriteFailed as error:
-                    _log.warning("Cannot update the components; will retry", binding=str(binding.key), error=str(error))
-                    return PassResult(binding.generation, error.reason)
-            inherited = binding.key in self._maybe_half_written
-            report = patches.Report.of_settled(binding, self._decider.clusters.current(), inherited=inherited)
-            if await self._report(binding, report, memory, wrote_spec=False) is None:
-                return PassResult(binding.generation, _STATUS_OWED)
-        return PassResult(binding.generation)
+        if self._awaits_clusters(binding):
+            return PassResult(binding.generation, _CLUSTERS_AWAITED)
+        started = time.perf_counter()
+        self._waiting.pass_begun(binding)
+        with self._asking(binding) as ask:
+            options = deciding.Options(ask, memory.doubt, is_inherited=binding.key in self._maybe_half_written)
+            need, step = await deciding.next_step(self._decider, binding, options)
+        self._waiting.turn_ended(binding.key)
+        if not need.decides:
+            return await self._catch_up(need, step, memory)
+        return await self._send(need, step, memory, started)
+
+    def _awaits_clusters(self, binding: Binding) -> bool:
+        clusters = self._decider.clusters.clusters
+        is_restoring = bool(clusters) and self._decider.clock.monotonic() < self._await_clusters_until
+        return is_restoring and not binding.targets.keys() <= clusters.keys()
 
     async def _await_workload(self, binding: Binding) -> None:
         """It comes by a watch of its own, which may be a moment behind. Until then it would count as having volumes."""
@@ -187,27 +176,40 @@ class Placer:
                 for pause in _PAUSES_FOR_THE_WORKLOAD:
                     await asyncio.sleep(pause if is_behind() else 0)
 
-    async def _decide_and_write(self, binding: Binding, need: Need, memory: _Memory) -> PassResult:
-        started = time.perf_counter()
-        if need is Need.MOVING:
-            self._moves.follow(binding.key)
-        step = await self._next_step(binding)
-        self._on_decided(binding.key)
+    async def _catch_up(self, need: Need, step: Step, memory: _Memory) -> PassResult:
+        """For a binding that needs no decision."""
+        binding = step.decision.binding
+        self._waiting.decided(binding.key, None)
+        self._holds.forget(binding.key)
+        if need is Need.DELETING:
+            self._events.skipped(binding)
+        async with sending.send(self._decider, need, step, self._writer) as sent:
+            if sent.is_refused and (refusal := sent.failure):
+                _log.warning(
+                    "Cannot update the components; will retry", binding=str(binding.key), error=refusal.message
+                )
+                return PassResult(binding.generation, refusal.reason)
+            is_owed = sent.report and await self._report(sent.binding, sent.report, memory, wrote_spec=False) is None
+        return PassResult(sent.binding.generation, _STATUS_OWED if is_owed else "")
+
+    async def _send(self, need: Need, step: Step, memory: _Memory, started: float) -> PassResult:
+        binding = step.decision.binding
+
+        def tell_of_victims(claimed: Claimed) -> None:
+            self._admissions.preempted(binding, claimed.evicted)
+            self._admissions.spared(binding, claimed.spared)
+
         self.writing.add(binding.key)
-        if step.decision.claim:
-            evicted, refusal, spared = await self._writer.claim(step.decision)
-            self._sharing.preempted(binding, evicted)
-            if spared:
-                self._sharing.spared(binding, spared)
+        async with sending.send(
+            self._decider, need, step, self._writer, waiting=self._slots.released, on_claimed=tell_of_victims
+        ) as sent:
+            if sent.needs_other_victims:
                 return PassResult(binding.generation, again=True)
-            step = step.after_claim(refusal)
-        while isinstance(written := await self._write(step, need, memory), Step):
-            step = written
-        placed, failure, is_reported = written
-        if step.decided:
-            self._holds.decided(step.decided, placed)
+            is_reported = await self._tell(sent, memory)
+        step, placed, failure = sent.step, sent.binding, sent.failure
         retry = _reason_to_retry(step, need, failure) if is_reported else _STATUS_OWED
         if step.decided:
+            self._holds.decided(step.decided, placed)
             labels = (
                 "error" if retry else "scheduled",
                 "ScaleSchedule" if need is Need.REPLICAS_CHANGED else "ReconcileSchedule",
@@ -223,53 +225,28 @@ class Placer:
         claim = step.decision.claim
         return PassResult(placed.generation, retry, again, claim.again_in if claim else None)
 
-    async def _write(self, step: Step, need: Need, memory: _Memory) -> Step | _Written:
-        """A step that is refused may name a smaller one."""
-        decision, changes = self._with_cause(step, need)
+    async def _tell(self, sent: Sent, memory: _Memory) -> bool:
+        """In the log, in Events and in the status. False if the status has to be written again."""
+        step, placed, failure, decision = sent.step, sent.binding, sent.failure, sent.step.decision
         decided = step.decided or decision
-        async with commit(self._decider, decision, self._writer, self._slots.released) as (placed, report, wrote_spec):
-            refusal = None if report.failure is decision.failure else report.failure
-            if refusal and (smaller := step.instead(refusal)):
-                return smaller
-            if not refusal:
-                report = step.report or report
-                self._moves.stepped(decision.binding, placed, step)
-            self._note_wait(decided, report.failure, placed.generation)
-            if wrote_spec and not report.failure:
-                self._sharing.admitted(decision.binding)
-            if wrote_spec:
-                _log_changes(placed.key, changes, is_announced=bool(step.decided) and not report.failure)
-            if wrote_spec and step.decided:
-                self._announce(decided, report.failure, memory, changes)
-            elif refusal:
-                self._maybe_half_written.add(placed.key)  # if neither its reply nor a later read got through
-            is_news: bool | None = False
-            if step.report or refusal:
-                is_news = await self._report(placed, report, memory, wrote_spec=wrote_spec)
-        if is_news and not wrote_spec and (step.decided or refusal):
-            self._announce(decided, report.failure, memory)
-        return _Written(placed, report.failure, is_reported=is_news is not None)
-
-    def _with_cause(self, step: Step, need: Need) -> tuple[Decision, Sequence[history.Change]]:
-        decision = step.decision
-        if decision.targets is None or decision.targets == decision.binding.targets:
-            return decision, ()
-        why = causes.of(decision, need, step.move, self._decider.clusters.clusters)
-        changes = history.unrecorded(decision.binding, decision.targets, why, self._moves.now())
-        return dataclasses.replace(decision, why=why), changes
-
-    async def _need(self, binding: Binding, memory: _Memory) -> Need:
-        if (need := self._decider.assess(binding)) not in (Need.SETTLED, Need.FOLLOWS_FLEET):
-            return need
-        with self._asking(binding) as ask:
-            return await recheck(self._decider, binding, need, memory.doubt, ask)
-
-    async def _next_step(self, binding: Binding) -> Step:
-        # From now on, so that a change of the clusters while a plugin is being asked is not lost.
-        self._waiting.setdefault(binding.key, Wait(binding.generation))
-        with self._asking(binding) as ask:
-            decide = functools.partial(self._decider.decide_to_commit, ask=ask)
-            return await goals.next_step(self._decider, binding, self._moves.now, decide)
+        if not sent.is_refused:
+            self._moves.stepped(decision.binding, placed, step)
+        self._waiting.decided(placed.key, self._wait_after(decided, failure, placed.generation))
+        if sent.wrote_spec:
+            changes = _changes(decision, self._decider.clock.date())
+            _log_changes(placed.key, changes, is_announced=bool(step.decided) and not failure)
+            if not failure:
+                self._admissions.admitted(decision.binding)
+            if step.decided:
+                self._announce(decided, failure, memory, changes)
+        elif sent.is_refused:
+            self._maybe_half_written.add(placed.key)  # if neither its reply nor a later read got through
+        if sent.report is None:
+            return True
+        is_news = await self._report(placed, sent.report, memory, wrote_spec=sent.wrote_spec)
+        if is_news and not sent.wrote_spec and (step.decided or sent.is_refused):
+            self._announce(decided, failure, memory)
+        return is_news is not None
 
     @contextlib.contextmanager
     def _asking(self, binding: Binding) -> Iterator[Ask]:
@@ -277,21 +254,22 @@ class Placer:
 
             async def ask(question: Question) -> None:
                 # Retries have places of their own, so that new work never waits for theirs.
-                place = (binding.scheduler_name, question.plugin_name, is_retry(self._waiting, binding))
+                place = (binding.scheduler_name, question.plugin_name, self._waiting.is_retry(binding))
                 admit(place, paces_itself=question.paces_itself)
                 async with self._slots.released():
                     await question.ask()
 
             yield ask
 
-    def _note_wait(self, decision: Decision, failure: Failure | None, generation: int) -> None:
+    def _wait_after(self, decision: Decision, failure: Failure | None, generation: int) -> Wait | None:
         """An invalid binding and a failed write wait for nothing that the clusters could bring."""
-        key, profile = decision.binding.key, self._decider.profiles[decision.binding.scheduler_name]
-        waits = failure and decision.attempts and (decision.failure or failure.reason == Unschedulable.reason)
-        if failure and waits and key in self._waiting:
-            self._waiting[key] = Wait.after(decision, failure, generation, is_usual=profile.is_usual)
-        else:
-            self._waiting.pop(key, None)
+        if not (failure and decision.attempts and (decision.failure or failure.reason == Unschedulable.reason)):
+            return None
+        if decision.claim and failure is decision.failure and failure.reason == Unschedulable.reason:
+            return Wait(generation, failure.reason, wants_room=False, takes_turns=True)
+        # The presets' filters never refuse every cluster for lack of room.
+        is_filtered_out = self._decider.profiles[decision.binding.scheduler_name].is_usual and _fits_no_term(decision)
+        return Wait(generation, failure.reason, wants_room=not is_filtered_out, was_refused=decision.failure is None)
 
     async def _report(
         self, placed: Binding, report: patches.Report, memory: _Memory, *, wrote_spec: bool
@@ -299,8 +277,8 @@ class Placer:
         """Write the status. Returns whether there is news to tell, or None if the write has to be tried again."""
         self.writing.add(placed.key)
         memory.owed = None
-        now, failure = time.monotonic(), report.failure
-        is_repeat = failure is not None and not report.is_partial and patches.differs_only_in_figures(placed, failure)
+        now, failure = self._decider.clock.monotonic(), report.failure
+        is_repeat = failure is not None and not report.is_partial and failure.is_told_by(placed.scheduled)
         if is_repeat:
             # A failure that was there before this process counts as just told, so that a restart writes nothing.
             memory.failure_told_at = memory.failure_told_at or now
@@ -332,6 +310,14 @@ class Placer:
         memory.notices = frozenset(notices) if failure is None else memory.notices.union(notices)
 
 
+def _changes(decision: Decision, now: datetime.datetime) -> Sequence[history.Change]:
+    return history.unrecorded(decision.binding, decision.targets or {}, decision.why, now) if decision.why else ()
+
+
+def _fits_no_term(decision: Decision) -> bool:
+    return all(each.failure and each.failure.reason == NoClusterFit.reason for each in decision.attempts)
+
+
 def _log_changes(key: Key, changes: Sequence[history.Change], *, is_announced: bool) -> None:
     for change in changes[:-1] if is_announced else changes:
         _log.info("Targets changed", binding=str(key), by=change.by, **_fields(change))
@@ -346,6 +332,6 @@ def _reason_to_retry(step: Step, need: Need, failure: Failure | None) -> str:
     if failure is None or need is Need.FAULTY:
         return ""
     is_own = step.decided is not None and failure is step.decided.failure and failure.reason == NoClusterFit.reason
-    if failure.reason in (GIVEN_UP, WOULD_LOSE) or (is_own and step.decided and fits_no_term(step.decided)):
+    if failure.reason in (GIVEN_UP, WOULD_LOSE) or (is_own and step.decided and _fits_no_term(step.decided)):
         return ""
     return failure.reason

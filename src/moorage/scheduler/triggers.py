@@ -5,56 +5,41 @@ A settled divided binding is woken only by its own changes and by a target that 
 
 import asyncio
 import itertools
-import time
-from collections.abc import AsyncIterator, Callable, Iterable
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
+from moorage.admission.waiting import Waiting
 from moorage.api import jobs, move, spread
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.decision import need, patches
 from moorage.decision.decider import Decider
 from moorage.decision.settled import Doubt
-from moorage.fleet.store import is_heartbeat
 from moorage.safety.threats import WOULD_LOSE
 from moorage.scheduler import changes
 from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.scheduler.queue import Queue
-from moorage.scheduler.waiting import FreedCapacity, Wait, Waiting
-
-T = TypeVar("T")
-
-_STRETCH_SECONDS = 0.01
-_SPREADS_SECONDS = 60.0
-# After looking for bindings that freed capacity could help, pause for long enough that looking, and deciding those that
-# were woken, take a small share of a core.
-_LEAST_PAUSE, _PAUSE_PER_CPU_SECOND, _PAUSE_PER_BINDING, _LONGEST_PAUSE = 0.1, 10, 0.005, 30.0
+from moorage.state.store import is_heartbeat
 
 
 class Triggers:
-    def __init__(self, decider: Decider, queue: Queue, metrics: SchedulerMetrics) -> None:
-        self._decider, self._queue, self._metrics = decider, queue, metrics
+    def __init__(self, decider: Decider, queue: Queue, waiting: Waiting, metrics: SchedulerMetrics) -> None:
+        self._decider, self._queue, self._waiting, self._metrics = decider, queue, waiting, metrics
+        self._in_stretches = decider.clock.in_stretches
         self.served: set[Key] = set()
-        self.waiting: Waiting = {}
         self.doubts: dict[Key, Doubt] = {}
         """Why some of the queued bindings may not be as settled as they seem."""
         self._following: set[Key] = set()
         self._unspread: set[Key] = set()
         self._before_change: dict[str, Cluster | None] = {}
-        self._roomier: dict[str, bool] = {}
-        """The clusters with more capacity, and whether any of it is more than a claim that was taken back."""
-        self._changed, self._freed = asyncio.Event(), asyncio.Event()
-        self.on_room: Callable[[], None] = lambda: None
+        self._changed = asyncio.Event()
 
     async def queue_everything(self) -> None:
         """At the start, with those that have to be placed ahead of those that only have to be checked."""
         decider, to_check = self._decider, []
-        async for key in _in_stretches(list(decider.bindings.stored)):
+        async for key in self._in_stretches(list(decider.bindings.stored)):
             binding = decider.bindings.stored.get(key)
             if binding and self._track(key, binding):
                 assessed = decider.assess(binding)
-                if binding.scheduled and not binding.is_scheduled:
-                    self.waiting.setdefault(key, Wait(binding.generation, binding.scheduled.reason))
                 is_current = binding.is_scheduled and binding.observed_generation == binding.generation
                 is_current &= not patches.lists_other_components(binding, decider.target_components(binding))
                 is_current &= not self._is_newly_finished(binding)
@@ -65,7 +50,7 @@ class Triggers:
                     to_check.append(key)
                 elif assessed is not need.Need.SETTLED or not is_current or binding.last_scheduled_time is None:
                     self._wake(key, "BindingAdd")
-        async for key in _in_stretches(to_check):
+        async for key in self._in_stretches(to_check):
             self._wake(key, "BindingAdd")
 
     def binding_changed(self, old: Binding | None, new: Binding | None) -> None:
@@ -83,7 +68,7 @@ class Triggers:
             self._wake(key, "BindingUpdate")
         elif old and self._concerns(old, binding):
             self._wake(key, "BindingUpdate")
-        if old and self.waiting and (new is None or _peer_view(old) != _peer_view(new)):
+        if old and self._waiting.keys and (new is None or _peer_view(old) != _peer_view(new)):
             self._wake_peers(old)
 
     def cluster_changed(self, old: Cluster | None, new: Cluster | None) -> None:
@@ -92,9 +77,8 @@ class Triggers:
         if old is None or not is_heartbeat(old, new):
             self._before_change.setdefault(new.name, old)
             self._changed.set()
-        is_news = self._decider.sharing is not None or not self._roomier.get(new.name)
-        if old and self.waiting and is_news and changes.has_more_room(old, new):
-            self.room_freed(new.name)
+        if old and self._waiting.keys and changes.has_more_room(old, new):
+            self._waiting.room_freed(new.name)
 
     def binding_relisted(self, key: Key) -> None:
         """After a restore the same generation may stand for another spec, or have lost its status."""
@@ -105,21 +89,15 @@ class Triggers:
         """What was held may now be free to go."""
         if key in self.served:
             binding = self._decider.bindings.stored[key]
-            if key in self.waiting or move.needs_attention(binding) or self._is_newly_finished(binding):
+            if key in self._waiting.keys or move.needs_attention(binding) or self._is_newly_finished(binding):
                 self._wake(key, "BindingUpdate")
 
     def plugins_ask(self, key: Key) -> None:
         self._doubt(key, Doubt.PLUGINS)
         self._wake(key, "BindingUpdate")
 
-    def room_freed(self, cluster: str, *, lasting: bool = True) -> None:
-        if self.waiting:
-            self.on_room()
-            self._roomier[cluster] = lasting or self._roomier.get(cluster, False)
-            self._freed.set()
-
     def unsettled(self) -> set[Key]:
-        return self._following | self._unspread | self.waiting.keys()
+        return self._following | self._unspread | self._waiting.keys
 
     async def follow_clusters(self) -> NoReturn:
         while True:
@@ -129,39 +107,13 @@ class Triggers:
             clusters = self._decider.clusters.clusters
             changed = [(old, clusters[name]) for name, old in before.items() if name in clusters]
             batch = changes.ClusterChanges(changed, self._decider.karmada)
-            await self._wake_affected(batch, self.unsettled())
+            await self._wake_affected(batch)
             if batch.leaving:
                 await self._wake_targeting(batch.leaving)
 
-    async def follow_room(self) -> NoReturn:
-        while True:
-            await self._freed.wait()
-            self._freed.clear()
-            freed, self._roomier = self._roomier, {}
-            began = time.thread_time()
-            woken = await self._wake_for_capacity(freed)
-            pause = (time.thread_time() - began) * _PAUSE_PER_CPU_SECOND + woken * _PAUSE_PER_BINDING
-            await asyncio.sleep(min(_LEAST_PAUSE + pause, _LONGEST_PAUSE))
-
-    async def follow_spreads(self) -> NoReturn:
-        """A group that has returned may have room only later."""
-        while True:
-            await asyncio.sleep(_SPREADS_SECONDS)
-            async for key in _in_stretches(list(self._unspread)):
-                self._wake(key, "ClusterChanged")
-
-    async def _wake_for_capacity(self, freed: dict[str, bool]) -> int:
-        clusters, capacity = self._decider.clusters.clusters, FreedCapacity(self._decider, freed)
-        changed = [(clusters[name], clusters[name]) for name in freed if name in clusters]
-        batch = changes.ClusterChanges(changed, self._decider.karmada, roomier=True)
-        # A binding that is refused gives its claim back, which must not wake it, or others like it, again and again.
-        is_lasting = any(freed.values())
-        keys = [key for key, wait in self.waiting.items() if wait.for_capacity and (is_lasting or not wait.was_refused)]
-        return await self._wake_affected(batch, keys, capacity.could_help)
-
     def _concerns(self, old: Binding, new: Binding) -> bool:
         """A change that leaves the generation as it is."""
-        wait = self.waiting.get(new.key)
+        wait = self._waiting.get(new.key)
         # What is held for its running work or its ready replicas may have none by now.
         if self._is_newly_finished(new) or (wait and wait.reason == WOULD_LOSE and old.members != new.members):
             return True
@@ -175,7 +127,7 @@ class Triggers:
             self.served.discard(key)
             self._following.discard(key)
             self._unspread.discard(key)
-            self.waiting.pop(key, None)
+            self._waiting.forget(key)
             return False
         self.served.add(key)
         (self._following.add if need.follows_fleet(self._decider.as_seen(binding)) else self._following.discard)(key)
@@ -185,29 +137,20 @@ class Triggers:
     def _doubt(self, key: Key, doubt: Doubt) -> None:
         self.doubts[key] = self.doubts.get(key, Doubt.NONE) | doubt
 
-    async def _wake_affected(
-        self,
-        batch: changes.ClusterChanges,
-        keys: Iterable[Key],
-        could_help: Callable[[Binding, Wait], bool] | None = None,
-    ) -> int:
-        decider, woken = self._decider, 0
-        async for key in _in_stretches(keys):
+    async def _wake_affected(self, batch: changes.ClusterChanges) -> None:
+        decider = self._decider
+        async for key in self._in_stretches(self.unsettled()):
             if key in self._following and batch.regroup(decider.bindings.stored[key]):
                 self._doubt(key, Doubt.GROUPS)
                 self._wake(key, "ClusterChanged")
             elif key in self.served and key not in self._queue:
-                binding, wait = decider.bindings.stored[key], self.waiting.get(key)
+                binding = decider.bindings.stored[key]
                 plain = decider.profiles[binding.scheduler_name].is_usual
-                if batch.affect(binding, waiting=wait is not None, plain=plain) and (
-                    could_help is None or (wait and (self._queue.is_handling(key) or could_help(binding, wait)))
-                ):
+                if batch.affect(binding, waiting=key in self._waiting.keys, plain=plain):
                     self._wake(key, "ClusterChanged")
-                    woken += 1
-        return woken
 
     async def _wake_targeting(self, clusters: set[str]) -> None:
-        async for key in _in_stretches(list(self.served)):
+        async for key in self._in_stretches(list(self.served)):
             binding = self._decider.bindings.get(key)
             if binding and not clusters.isdisjoint(binding.targets):
                 self._wake(key, "ClusterChanged")
@@ -218,7 +161,7 @@ class Triggers:
             bindings.in_affinity_group(namespace, binding.affinity_group),
             bindings.in_anti_affinity_group(namespace, binding.anti_affinity_group),
         ):
-            if peer.key in self.waiting and peer.key != binding.key:
+            if peer.key in self._waiting.keys and peer.key != binding.key:
                 self._wake(peer.key, "BindingUpdate")
 
     def _wake(self, key: Key, event: str) -> None:
@@ -237,13 +180,3 @@ def _concerns_a_move(old: Binding, new: Binding, *, is_ours: bool) -> bool:
 
 def _peer_view(binding: Binding) -> object:
     return binding.affinity_group, binding.anti_affinity_group, binding.targets.keys()
-
-
-async def _in_stretches(items: Iterable[T]) -> AsyncIterator[T]:
-    """Lets watches and the Lease run during a pass over very many bindings."""
-    began = time.monotonic()
-    for item in items:
-        yield item
-        if time.monotonic() - began > _STRETCH_SECONDS:
-            await asyncio.sleep(0)
-            began = time.monotonic()

@@ -7,13 +7,13 @@ import itertools
 import math
 from collections.abc import Iterable, Sequence
 
+from moorage.admission.pending import Waiter
 from moorage.api import history, sharing
 from moorage.api import move as records
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.resources import demand
 from moorage.decision import violations
-from moorage.decision.sharing.line import Waiter
 from moorage.drain import standing
 from moorage.moves import progress
 from moorage.preview.plan import queues, wording
@@ -30,7 +30,7 @@ class Survey:
 
     def __init__(self, index: Index, namespace: str = "", most: int | None = None) -> None:
         self._index, self._namespace, self._most = index, namespace, most
-        self._sharing, self._clusters = index.decider.sharing, index.decider.clusters.clusters
+        self._admission, self._clusters = index.decider.admission, index.decider.clusters.clusters
         facts = index.facts.values()
         self._facts = [each for each in facts if each.binding.namespace == namespace] if namespace else facts
         self.phases = collections.Counter(each.phase for each in self._facts)
@@ -48,7 +48,7 @@ class Survey:
             leaders_unknown=leaders.why_none or None,
             waiting=self.waiting(),
             queues=self.queues(),
-            queue_warnings=queues.warnings(self._sharing, self._clusters.values()),
+            queue_warnings=queues.warnings(self._admission, self._clusters.values()),
             scarce=self.scarce(resources),
             moves=self.moves(),
             drains=self.drains(),
@@ -69,7 +69,7 @@ class Survey:
 
     def waiting(self, among: Iterable[Facts] | None = None) -> list[report.Waiter]:
         """The first of each queue, then the second of each, and so on; and the longest wait first."""
-        lines = self._sharing.line.by_queue.values() if self._sharing else ()
+        lines = self._admission.pending.by_queue.values() if self._admission else ()
         places = {waiter.key: (at, line) for line in lines for at, waiter in enumerate(line)}
         found = [each for each in (self._facts if among is None else among) if each.phase is Phase.WAITING]
         found.sort(
@@ -83,7 +83,7 @@ class Survey:
             report.Queue(
                 name=name, used=dict(used), guaranteed=dict(queue.guaranteed), limit=dict(queue.limit), waiting=waiting
             )
-            for name, queue, _, used, waiting in queues.loads(self._sharing, {})
+            for name, queue, _, used, waiting in queues.loads(self._admission, {})
             if own is None or queue.name in own
         ]
 
@@ -138,9 +138,9 @@ class Survey:
         return [change for *_, change in heapq.nlargest(_RECENT_CHANGES, found, key=lambda each: each[:2])]
 
     def _queue(self, binding: Binding) -> str | None:
-        if not (self._sharing and binding.scheduler_name in self._index.decider.profiles):
+        if not (self._admission and binding.scheduler_name in self._index.decider.profiles):
             return None
-        return self._sharing.queue_of(binding.scheduler_name, binding.namespace).name or None
+        return self._admission.queue_of(binding.scheduler_name, binding.namespace).name or None
 
     def _waiter(self, facts: Facts, in_line: tuple[int, Sequence[Waiter]] | None) -> report.Waiter:
         binding, (at, line) = facts.binding, in_line or (0, ())

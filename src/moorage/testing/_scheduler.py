@@ -7,8 +7,6 @@ import asyncio
 import concurrent.futures
 import contextlib
 import dataclasses
-import datetime
-import functools
 import json
 import os
 import textwrap
@@ -82,7 +80,7 @@ class Scheduler:
     ) -> None:
         from moorage import errors
         from moorage.decision.mirror import Mirror
-        from moorage.testing._api import MemoryApi
+        from moorage.simulation.api import ApiServer
 
         _log_plainly()
         self._takes_any_kind = config is None and not any(str(each).startswith("--config") for each in flags)
@@ -94,7 +92,8 @@ class Scheduler:
             self._decider = _setup(plugins, flags, config).decider()
         except errors.UsageError as error:
             raise ConfigurationError("\n".join(error.args)) from None
-        self._mirror, self._api = Mirror(self._decider), MemoryApi()
+        self._mirror, self._api = Mirror(self._decider), ApiServer()
+        self._api.watch(self._mirror)
         self._closing = contextlib.ExitStack()
         self._runner = self._closing.enter_context(loops.runner())
         self._closed = False
@@ -113,27 +112,12 @@ class Scheduler:
 
     def apply(self, *objects: Mapping[str, Any]) -> None:
         """Add objects, or replace those of the same names."""
-        from moorage.api import cluster
-
         for each in objects:
-            if each.get("kind") == "Cluster":
-                self._mirror.set_cluster(each["metadata"]["name"], cluster.decode(json.dumps(each).encode()))
-            elif not _is_binding(each):
-                self._set_metadata(each, is_deleted=False)
-            else:
-                stored = merged(each, {"metadata": {"resourceVersion": "1"}})
-                binding = _decoded(stored)
-                self._api.bindings[binding.key.path] = stored
-                self._mirror.set_binding(binding.key, binding)
+            self._api.apply(self._checked(each))
 
     def delete(self, *objects: Mapping[str, Any]) -> None:
         for each in objects:
-            if each.get("kind") == "Cluster":
-                self._mirror.set_cluster(each["metadata"]["name"], None)
-            elif not _is_binding(each):
-                self._set_metadata(each, is_deleted=True)
-            else:
-                self._mirror.set_binding(_decoded(each).key, None)
+            self._api.delete(self._checked(each))
 
     def poll(self) -> None:
         """Call each function that a plugin gave to `handle.every`, once. Nothing else calls them here."""
@@ -142,7 +126,7 @@ class Scheduler:
 
     def stored(self, binding: Mapping[str, Any]) -> Object:
         """A binding as it is now, after any `place` has changed it."""
-        return merged(self._api.bindings[_decoded(binding).key.path], {"metadata": {"resourceVersion": None}})
+        return merged(self._api.bodies[_decoded(binding).key], {"metadata": {"resourceVersion": None}})
 
     def plugin(self, name: str, scheduler_name: str | None = None) -> Any:
         """The instance that runs under this name, in the first profile unless one is named."""
@@ -151,12 +135,16 @@ class Scheduler:
 
     def decide(self, binding: Mapping[str, Any], *, explain: bool = False) -> Outcome:
         """Decide as `moorage plan` does, whether or not the binding needs it. Nothing is reserved, bound or kept."""
+        from moorage.decision import patches
+        from moorage.step.applying import Writes
+
         served, decider = self._served(binding), self._decider
-        if decider.sharing:
-            decider = decider.overlay()
+        if decider.admission:
+            decider = decider.snapshot()
             decider.bindings.put(served)
         decision = self._run(decider.decide(served, tracing=explain, contend="evict"))
-        return _outcome(_as_written(binding, decision), decision, decision.failure)
+        after = Writes.of(decider, decision, patches.Report.of(decision)).applied(binding, served, decider.clock.date())
+        return _outcome(merged(after, {}), decision, decision.failure)
 
     def place(self, binding: Mapping[str, Any], *, write_fails: bool = False) -> Outcome:
         """Decide, write, and keep the binding for later decisions to see.
@@ -174,41 +162,42 @@ class Scheduler:
             self._closed = True
 
     async def _place(self, written: Mapping[str, Any], write_fails: bool) -> Outcome:
-        from moorage.decision.commit import commit
-        from moorage.moves import goals
+        from moorage.kube.errors import ApiError
+        from moorage.simulation.api import Connection
+        from moorage.step import deciding, sending
         from moorage.writes.guarded import BindingWriter
         from moorage.writes.placement import PlacementWriter
 
-        api, key = self._api, self._served(written).key
+        async def admit(_key: object, patch: Object) -> None:
+            if write_fails and "status" not in patch:
+                raise ApiError(403, "Forbidden", "the API server refused the write")
+
+        decider, key = self._decider, self._served(written).key
         self.apply(written)
-        api.refuses_spec, binding = write_fails, self._decider.bindings.stored[key]
-        writer = PlacementWriter(BindingWriter(api, self._mirror, keeps_history=False), self._decider)
-        now = functools.partial(datetime.datetime.now, datetime.UTC)
-        step = await goals.next_step(self._decider, binding, now, self._decider.decide_to_commit)
-        step = step.after_claim((await writer.claim(step.decision)).refusal)
-        async with commit(self._decider, step.decision, writer) as (placed, report, wrote_spec):
-            if step.report and report.failure is step.decision.failure:
-                report = step.report
-            await writer.status(placed, report, wrote_spec=wrote_spec)
-        after = merged(
-            api.bindings[key.path], {"metadata": {"resourceVersion": written["metadata"].get("resourceVersion")}}
+        binding = decider.bindings.stored[key]
+        writer = PlacementWriter(
+            BindingWriter(Connection(self._api, admit), self._mirror, keeps_history=False), decider
         )
-        return _outcome(after, step.decided or step.decision, report.failure)
+        need, step = decider.assess(binding), await deciding.decided(decider, binding, deciding.Options())
+        async with sending.send(decider, need, step, writer) as sent:
+            if sent.report:
+                await writer.status(sent.binding, sent.report, wrote_spec=sent.wrote_spec)
+        version = written["metadata"].get("resourceVersion")
+        after = merged(self._api.bodies[key], {"metadata": {"resourceVersion": version}})
+        return _outcome(after, sent.step.decided or sent.step.decision, sent.failure)
 
     def _note_wake(self, _scheduler_name: str, keys: Sequence[object] | None) -> None:
         self.wakes.append(None if keys is None else list(map(str, keys)))
 
-    def _set_metadata(self, written: Mapping[str, Any], *, is_deleted: bool) -> None:
-        from moorage.api import facts, metadata
+    def _checked(self, written: Mapping[str, Any]) -> Object:
+        from moorage.api import metadata
 
         if not (written.get("apiVersion") and written.get("kind") and written.get("metadata", {}).get("name")):
             raise TypeError("expected an object with an apiVersion, a kind and a name")
-        kind, names = metadata.Kind(written["apiVersion"], written["kind"]), written["metadata"]
-        if self._takes_any_kind:
+        if self._takes_any_kind and written["kind"] != "Cluster" and not _is_binding(written):
+            kind = metadata.Kind(written["apiVersion"], written["kind"])
             self._decider.workloads.metadata_of[metadata.Reference.of(kind)] = kind
-        reference = metadata.Reference.of(kind, names.get("namespace", ""), names["name"])
-        observed = None if is_deleted else facts.decode(kind, json.dumps(written).encode(), with_metadata=True)
-        self._mirror.workloads.set(reference, observed)
+        return merged(written, {})
 
     def _served(self, written: Mapping[str, Any]) -> "Binding":
         binding, names = _decoded(written), ", ".join(self._decider.profiles)
@@ -279,16 +268,6 @@ def _decoded(written: Mapping[str, Any]) -> "Binding":
     if not _is_binding(written):
         raise TypeError(f"expected a binding, not an object of the kind {written.get('kind')}")
     return binding.decode(json.dumps(written).encode())
-
-
-def _as_written(written: Mapping[str, Any], decision: "Decision") -> Object:
-    from moorage.decision import patches
-
-    binding, report, now = decision.binding, patches.Report.of(decision), datetime.datetime.now(datetime.UTC)
-    targets = decision.targets
-    spec = None if targets is None else patches.spec_patch(binding, targets, decision.components, move=decision.move)
-    status = patches.status_patch(binding, report, generation=binding.generation, now=now)
-    return merged(written, (spec or {}) | (status or {}))
 
 
 def _outcome(after: Object, decision: "Decision", failure: "Failure | None") -> Outcome:

@@ -1,7 +1,7 @@
 """Stores a claim and evicts its victims, in an order that is safe to stop after any write.
 
-The claim comes first, so that no victim's room is ever up for grabs. A new leader that finds only some of the victims
-evicted finds the claim short of room, and chooses the rest anew.
+The claim comes first, so that no other binding can take a victim's room. If a leader ends after only some of the
+evictions, the next finds the claim short of room, and chooses the rest anew.
 """
 
 import contextlib
@@ -9,6 +9,8 @@ import datetime
 from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
+from moorage.admission.post_filter import ClaimWrite
+from moorage.admission.trials import Eviction
 from moorage.api import applied, history, jobs, move
 from moorage.api import sharing as records
 from moorage.api.binding import Binding, Key
@@ -17,8 +19,6 @@ from moorage.decision import patches
 from moorage.decision.commit import Superseded
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
-from moorage.decision.sharing.post_filter import ClaimWrite
-from moorage.decision.sharing.trials import Eviction
 from moorage.framework import outcomes
 from moorage.framework.failures import Failure
 from moorage.writes.guarded import BindingWriter, WriteFailed
@@ -37,20 +37,22 @@ class Claimed(NamedTuple):
 
 async def write_claim(decider: Decider, decision: Decision, writer: BindingWriter) -> Claimed:
     """Call it straight after the decision. Raises `Superseded` if the binding has changed."""
-    binding, claim, sharing = decision.binding, decision.claim, decider.sharing
-    if claim is None or sharing is None or not claim.changes(binding):
+    binding, claim, admission = decision.binding, decision.claim, decider.admission
+    if claim is None or admission is None or not claim.changes(binding):
         return Claimed()
     # So that no other decision counts on the same room or the same victims.
-    sharing.intend(binding.key, claim.record)
+    admission.intend(binding.key, claim.record)
     for each in claim.evictions:
-        sharing.unevicted[each.binding.key] = demand(pod for n in each.lost.values() for pod in each.binding.pods(n))
+        admission.being_evicted[each.binding.key] = demand(
+            pod for n in each.lost.values() for pod in each.binding.pods(n)
+        )
         decider.bindings.intend(each.binding.key, each.targets)
     evicted, pending = list[Eviction](), {each.binding.key for each in claim.evictions}
 
     def settle(victim: Key) -> None:
         """From then on it may be another preemptor's."""
         pending.remove(victim)
-        del sharing.unevicted[victim]
+        del admission.being_evicted[victim]
         decider.bindings.forget_intent(victim)
         decider.bindings.on_change(victim)
 
@@ -59,7 +61,7 @@ async def write_claim(decider: Decider, decision: Decision, writer: BindingWrite
             await writer.rehearse(binding, {"spec": {"clusters": patches.clusters(binding, claim.targets)}})
         if spared := [each async for each in _refused(claim.evictions, binding, writer)]:
             for each, _ in spared:
-                sharing.refused(each.binding.key, is_of_all=not any(each.targets.values()))
+                admission.refused(each.binding.key, is_of_all=not any(each.targets.values()))
             return Claimed(spared=[(each.binding, why) for each, why in spared])
         await _store(binding, claim, writer)
         for each in claim.evictions:
@@ -68,16 +70,16 @@ async def write_claim(decider: Decider, decision: Decision, writer: BindingWrite
                 stored = await _evict(each, binding, writer)
                 evicted.append(each)
                 settle(stored.key)
-                await _report(stored, binding, writer, sharing.now())
+                await _report(stored, binding, writer, decider.clock.date())
     except WriteFailed as error:
         return Claimed(evicted, outcomes.failure_of(error))
     finally:
         for victim in list(pending):
             settle(victim)
-        sharing.forget_intent(binding.key)
+        admission.forget_intent(binding.key)
         if evicted:
-            sharing.recover([binding.key])
-            sharing.on_release()
+            admission.recover([binding.key])
+            admission.on_release()
     return Claimed(evicted)
 
 
@@ -141,15 +143,14 @@ async def _evict(eviction: Eviction, preemptor: Binding, writer: BindingWriter) 
     return await writer.write("spec", chosen, make_patch, history.Why(history.SCHEDULER, records.PREEMPTED, cause))
 
 
-async def _report(evicted: Binding, preemptor: Binding, writer: BindingWriter, now: float) -> None:
+async def _report(evicted: Binding, preemptor: Binding, writer: BindingWriter, now: datetime.datetime) -> None:
     """At once, since its own next decision may be a long way down the queue."""
     report = patches.Report(Failure(records.PREEMPTED, f"Preempted by {preemptor.key}."))
 
     def make_patch(latest: Binding) -> patches.Patch | None:
         if latest.targets != evicted.targets or not latest.is_scheduled:
             return None
-        at = datetime.datetime.fromtimestamp(now, datetime.UTC)
-        return patches.status_patch(latest, report, generation=evicted.generation, now=at)
+        return patches.status_patch(latest, report, generation=evicted.generation, now=now)
 
     with contextlib.suppress(WriteFailed):
         await writer.write("status", evicted, make_patch)

@@ -5,11 +5,9 @@ new copy, and it is for the patch's maker to say whether what has changed speaks
 """
 
 import asyncio
-import datetime
 import re
-import time
 from collections.abc import Awaitable, Callable
-from typing import Literal, Protocol
+from typing import Literal
 
 import msgspec
 
@@ -21,17 +19,12 @@ from moorage.decision.mirror import Mirror
 from moorage.decision.patches import Patch
 from moorage.framework.outcomes import SchedulingError
 from moorage.kube.errors import ApiError, KubeError, TransportError
+from moorage.kube.requests import Requests
 
 Part = Literal["spec", "status"]
 
 _MOST_CONFLICTS = 10
 _OVER_QUOTA = re.compile(r"FederatedResourceQuota\(\S+\) exceeded")
-
-
-class Api(Protocol):
-    async def get(self, path: str) -> bytes: ...
-
-    async def patch(self, path: str, body: bytes) -> bytes: ...
 
 
 class WriteFailed(SchedulingError):
@@ -49,17 +42,16 @@ class WriteFailed(SchedulingError):
 class BindingWriter:
     def __init__(
         self,
-        api: Api,
+        api: Requests,
         mirror: Mirror,
         *,
         pay: Callable[[], Awaitable[object]] = lambda: asyncio.sleep(0),
         count: Callable[[Part, str], None] = lambda _part, _result: None,
         keeps_history: bool = True,
-        clock: Callable[[], float] = time.time,
     ) -> None:
         """`pay` waits for the budget of one request. It comes before the patch is made, so conflicts are rare."""
         self._api, self._mirror, self._pay, self._count = api, mirror, pay, count
-        self._keeps_history, self._clock = keeps_history, clock
+        self._keeps_history = keeps_history
 
     async def read(self, binding: Binding) -> Binding:
         await self._pay()
@@ -133,7 +125,7 @@ class BindingWriter:
         targets = {each["name"]: each.get("replicas", 0) for each in patch["spec"]["clusters"] or ()}
         if targets == latest.targets or not (self._keeps_history or latest.verbatim.history):
             return patch
-        now = datetime.datetime.fromtimestamp(self._clock(), datetime.UTC)
+        now = self._mirror.decider.clock.date()
         # One that is no longer kept would blame other controllers for our changes.
         text = history.after(latest, targets, why, now) if self._keeps_history else None
         patch.setdefault("metadata", {}).setdefault("annotations", {})[bindings.HISTORY] = text

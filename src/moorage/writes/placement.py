@@ -2,9 +2,7 @@
 
 import asyncio
 import dataclasses
-import datetime
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from moorage.api import jobs, sharing
 from moorage.api.binding import Binding
@@ -21,8 +19,8 @@ _PAUSES_BEFORE_READING_BACK = (0.0, 0.5, 2.0)
 
 
 class PlacementWriter:
-    def __init__(self, writer: BindingWriter, decider: Decider, clock: Callable[[], float] = time.time) -> None:
-        self._writer, self._clock, self._decider = writer, clock, decider
+    def __init__(self, writer: BindingWriter, decider: Decider) -> None:
+        self._writer, self._decider = writer, decider
         self._serves, self._components = decider.serves, decider.target_components
 
     async def claim(self, decision: Decision) -> claims.Claimed:
@@ -73,7 +71,7 @@ class PlacementWriter:
 
         def make_patch(latest: Binding) -> patches.Patch | None:
             nonlocal wrote
-            now = datetime.datetime.fromtimestamp(self._clock(), datetime.UTC)
+            now = self._decider.clock.date()
             # What we stored must be reported even if the spec has moved on, or its affinity term would be lost.
             is_owed = wrote_spec and report.failure is None and latest.generation > placed.generation
             is_owed &= sharing.preempted_by(latest) == sharing.preempted_by(placed)

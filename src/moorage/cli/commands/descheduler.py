@@ -2,8 +2,7 @@
 
 import contextlib
 import dataclasses
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,15 +16,8 @@ from moorage.cli.groups.estimator_client import EstimatorClient
 
 if TYPE_CHECKING:
     from moorage.config.setup import Setup
-    from moorage.decision.decider import Decider
+    from moorage.descheduler import loop
     from moorage.descheduler.configuration import DeschedulerConfiguration
-    from moorage.descheduler.draining import Draining
-    from moorage.descheduler.failovers import Failovers
-    from moorage.descheduler.metrics import Metrics
-    from moorage.descheduler.rounds import Rounds
-    from moorage.descheduler.strategies.unschedulable_replicas import StuckCounts
-    from moorage.descheduler.writer import MoveWriter
-    from moorage.kube.client import Client
     from moorage.runtime.process import Runtime
 
 _STUCK = "UnschedulableReplicas"
@@ -70,39 +62,21 @@ class Configured:
     setup: "Setup"
     uses_estimators: bool
 
-    def parts(
-        self,
-        decider: "Decider",
-        estimators: "StuckCounts | None",
-        writer: "MoveWriter | None",
-        metrics: "Metrics",
-        *,
-        failovers: "Failovers",
-        clock: Callable[[], float] = time.time,
-    ) -> tuple["Rounds", "Draining"]:
-        from moorage.descheduler import configuration
-        from moorage.descheduler.acting import Actor
-        from moorage.descheduler.draining import Draining
-        from moorage.descheduler.limits import Limits
-        from moorage.descheduler.prediction import Predictor
-        from moorage.descheduler.rounds import Rounds
+    def for_the_loop(self) -> "loop.Settings":
+        from moorage.descheduler import loop
 
-        flags, file = self.settings, self.file
-        strategies = configuration.strategies(
-            file,
-            estimators,
+        flags = self.settings
+        return loop.Settings(
+            file=self.file,
+            interval=flags.descheduling_interval,
+            cool_down=flags.cool_down,
+            max_per_round=flags.max_per_round,
             stuck_kinds=flags.additional_kinds,
-            threshold=flags.unschedulable_threshold,
-            fleet=decider.clusters.current,
-            clock=clock,
+            stuck_after=flags.unschedulable_threshold,
+            qps=flags.api.kube_api_qps,
+            burst=flags.api.kube_api_burst,
+            keeps_history=flags.history,
         )
-        limits = Limits(
-            decider, cool_down=flags.cool_down, max_per_round=flags.max_per_round, max_moving=file.limits.max_moving
-        )
-        predictor = Predictor(decider, file.limits.pace, failovers)
-        actor = Actor(predictor, limits=limits, exclusions=file.exclude, writer=writer, metrics=metrics, clock=clock)
-        drain = configuration.drain(file, cool_down=flags.cool_down, clock=clock)
-        return Rounds(actor, strategies), Draining(actor, drain)
 
 
 def configure(settings: Settings, invocation: Invocation) -> Configured:
@@ -149,20 +123,15 @@ async def _serve(versioned: Versioned[Settings, Configured], runtime: "Runtime")
     from moorage.cli.commands import scheduler
     from moorage.decision.mirror import Mirror
     from moorage.descheduler import loop
-    from moorage.descheduler.failovers import Failovers
-    from moorage.descheduler.handover_watcher import HandoverWatcher
     from moorage.descheduler.metrics import Metrics
-    from moorage.descheduler.writer import MoveWriter
-    from moorage.kube.events import Recorder
     from moorage.runtime import leading
-    from moorage.writes.guarded import BindingWriter
 
     configured = versioned.offline
     settings, names = configured.settings, [each.name for each in configured.file.strategies]
     structlog.get_logger().info("Descheduling", strategies=",".join(names) or "none", dry_run=settings.dry_run)
-    api, interval, metrics = settings.api, settings.descheduling_interval, Metrics(runtime.registry, names)
+    metrics = Metrics(runtime.registry, names)
     async with contextlib.AsyncExitStack() as stack:
-        client = await stack.enter_async_context(api.connected(runtime))
+        client = await stack.enter_async_context(settings.api.connected(runtime))
         if not (known := await versioned.for_service(client, runtime, configured.setup)):
             return
         configured, detected = known
@@ -171,25 +140,17 @@ async def _serve(versioned: Versioned[Settings, Configured], runtime: "Runtime")
             estimators = await stack.enter_async_context(settings.estimators.client(client, runtime.registry))
         decider = configured.setup.decider(estimators=estimators)
         stack.push_async_callback(decider.close)
-        mirror, failovers = Mirror(decider), Failovers(time.time)
-        mirror.binding_listeners.append(failovers.binding_changed)
+        mirror = Mirror(decider)
+        descheduler = loop.Descheduler(mirror, configured.for_the_loop(), metrics, estimators)
         if estimators:
             scheduler.connect_to_estimators(mirror, estimators)
-
         if settings.dry_run:
-            dry = configured.parts(decider, estimators, None, metrics, failovers=failovers)
+            await leading.run(client, mirror, None, runtime, detected, lambda _: descheduler.run_dry(runtime.stop))
+        else:
+            election = settings.election.election()
             await leading.run(
-                client, mirror, None, runtime, detected, lambda _: loop.run_dry(*dry, interval, runtime.stop)
+                client, mirror, election, runtime, detected, lambda fenced: descheduler.run(fenced, runtime.stop)
             )
-            return
-
-        async def deschedule(fenced: "Client") -> None:
-            recorder = Recorder(fenced, "karmada-descheduler", qps=api.kube_api_qps, burst=api.kube_api_burst)
-            writer = MoveWriter(BindingWriter(fenced, mirror, keeps_history=settings.history), recorder)
-            parts = configured.parts(decider, estimators, writer, metrics, failovers=failovers)
-            await loop.run(*parts, HandoverWatcher(decider, writer, metrics), writer, recorder, interval, runtime.stop)
-
-        await leading.run(client, mirror, settings.election.election(), runtime, detected, deschedule)
 
 
 COMMAND = Command(settings=Settings, run=run, epilogue=decision_flags.plugin_names)

@@ -12,6 +12,7 @@ from moorage.cli.groups.detecting import Versioned
 from moorage.cli.groups.estimator_client import OptionalEstimatorClient
 
 if TYPE_CHECKING:
+    from moorage.admission.retries import Policy
     from moorage.api.cluster import Cluster
     from moorage.config.setup import Setup
     from moorage.decision.decider import Decider
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from moorage.estimator.client.estimators import Estimators
     from moorage.kube.client import Client
     from moorage.runtime.process import Runtime
-    from moorage.scheduler.retries import Policy
 
 
 class RateLimiter(Flags):
@@ -33,11 +33,13 @@ class RateLimiter(Flags):
     def policy(self, gates: frozenset[str]) -> "Policy":
         import structlog
 
-        from moorage.scheduler import retries
+        from moorage.admission import retries
 
         if "PriorityBasedScheduling" in gates:
             if self.explicit:
-                structlog.get_logger().warning("The --rate-limiter flags do nothing with PriorityBasedScheduling")
+                structlog.get_logger().warning(
+                    "The --rate-limiter flags do nothing with PriorityBasedScheduling, queues or preemption"
+                )
             return retries.Parking()
         usual = RateLimiter()
         return retries.RateLimited(
@@ -113,12 +115,12 @@ async def _serve(versioned: Versioned[Settings, tuple[Settings, "Setup"]], runti
             return
 
         api, counts = settings.api, metrics.SchedulerMetrics(runtime.registry)
-        policy = settings.retries.policy(settings.feature_gates)
+        policy = settings.retries.policy(setup.gates)
         limits = loop.Limits(api.kube_api_qps, api.kube_api_burst, policy, settings.settle_window, settings.history)
 
         async def schedule(fenced: "Client") -> None:
             _check_queues(decider)
-            scheduler = loop.Scheduler(fenced, decider, mirror, limits, counts)
+            scheduler = loop.Scheduler(fenced, mirror, limits, counts)
             runtime.health.add_liveness("progress", scheduler.stuck)
             await scheduler.run(runtime.stop)
 
@@ -128,10 +130,10 @@ async def _serve(versioned: Versioned[Settings, tuple[Settings, "Setup"]], runti
 def _check_queues(decider: "Decider") -> None:
     import structlog
 
-    from moorage.fleet import queue_checks
+    from moorage.admission import queue_checks
 
-    if decider.sharing:
-        for warning in queue_checks.warnings(decider.sharing.known_queues(), decider.clusters.clusters.values()):
+    if decider.admission:
+        for warning in queue_checks.warnings(decider.admission.known_queues(), decider.clusters.clusters.values()):
             structlog.get_logger().warning(warning)
 
 

@@ -11,11 +11,12 @@ from moorage.api.binding import Binding
 from moorage.api.placement import Strategy
 from moorage.decision import decide
 from moorage.descheduler.prediction import Forecast, Predictor
-from moorage.descheduler.proposals import Held, Proposal, Reason
-from moorage.fleet.division import surplus
+from moorage.descheduler.proposals import Proposal
 from moorage.framework.cycle import BY_CAPACITY
+from moorage.moves.held import Held, Reason
 from moorage.safety import overlap
 from moorage.safety.check import Cause
+from moorage.state.division import surplus
 
 
 def trigger_time(binding: Binding) -> datetime.datetime:

@@ -9,12 +9,14 @@ from moorage.api import move as records
 from moorage.api.binding import Binding, Key
 from moorage.api.kinds import Kinds
 from moorage.api.placement import Strategy
+from moorage.clock import Clock
 from moorage.descheduler.handover import planning
 from moorage.descheduler.prediction import Forecast, Predictor
-from moorage.descheduler.proposals import Held, Proposal, Reason
-from moorage.fleet.division import surplus
-from moorage.fleet.fleet import Fleet
+from moorage.descheduler.proposals import Proposal
 from moorage.framework.cycle import column
+from moorage.moves.held import Held, Reason
+from moorage.state.division import surplus
+from moorage.state.fleet import Fleet
 
 _REMEMBER_SECONDS = 86400.0
 
@@ -33,9 +35,7 @@ class Rebalance:
     name = "Rebalance"
     moves_running_replicas = True
 
-    def __init__(
-        self, *, kinds: Kinds, min_gain_percent: int, fleet: Callable[[], Fleet], clock: Callable[[], float]
-    ) -> None:
+    def __init__(self, *, kinds: Kinds, min_gain_percent: int, fleet: Callable[[], Fleet], clock: Clock) -> None:
         self._kinds, self._min_gain_percent, self._fleet, self._clock = kinds, min_gain_percent, fleet, clock
         self._left: dict[Key, _Left] = {}
 
@@ -64,10 +64,10 @@ class Rebalance:
     def made(self, move: Proposal) -> None:
         binding = move.binding
         left = [*self._placements_left(binding), binding.targets]
-        self._left[binding.key] = _Left(self._circumstances(binding), self._clock(), left)
+        self._left[binding.key] = _Left(self._circumstances(binding), self._clock.now(), left)
 
     def forget_all_but(self, bindings: Mapping[Key, Binding]) -> None:
-        now = self._clock()
+        now = self._clock.now()
         self._left = {
             key: left for key, left in self._left.items() if key in bindings and now - left.since < _REMEMBER_SECONDS
         }

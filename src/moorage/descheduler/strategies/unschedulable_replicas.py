@@ -11,7 +11,8 @@ from moorage.api.reports import by_cluster
 from moorage.descheduler import readiness
 from moorage.descheduler.handover import planning
 from moorage.descheduler.prediction import Predictor
-from moorage.descheduler.proposals import Held, Proposal, Reason
+from moorage.descheduler.proposals import Proposal
+from moorage.moves.held import Held, Reason
 
 # Static weights would put the same replicas straight back.
 _DIVIDED_BY_CAPACITY = (placement.Strategy.DYNAMIC_WEIGHT, placement.Strategy.AGGREGATED)

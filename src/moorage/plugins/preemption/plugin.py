@@ -24,6 +24,7 @@ from moorage.plugins.preemption.guarantees import Guarantees
 from moorage.plugins.preemption.search import Found, Search
 
 _DAY = 86400
+_LEAVING = "pods that are leaving"
 
 Priority = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
 
@@ -77,16 +78,18 @@ class Preemption(Plugin):
 
     def post_filter(self, cycle: Cycle, trials: Trials) -> Preempt | Hold | Skip:
         binding, queues, args = cycle.binding, self._handle.queues(), self._args
-        if not trials.may_evict or not trials.priorities or args.never_preempt.has(binding.namespace, binding.priority):
+        if not trials.may_evict or args.never_preempt.has(binding.namespace, binding.priority):
             return SKIP
         guarantees = Guarantees(queues, binding)
-        if binding.priority <= trials.priorities[0] and not guarantees.reclaims:
-            return SKIP
+        if not trials.priorities or (binding.priority <= trials.priorities[0] and not guarantees.reclaims):
+            # The last that it waited for may have ended by itself. Keep the room until the summary shows that.
+            targets = trials.place() if trials.claim else None
+            return SKIP if targets is None else Hold(targets, _LEAVING)
         # A timestamp is cut to whole seconds.
         placed_by = queues.now() - args.min_runtime - 1 if args.min_runtime else math.inf
         if found := self._search(cycle, trials, guarantees, placed_by):
             if not found.victims:
-                return Hold(found.targets, "pods that are leaving")
+                return Hold(found.targets, _LEAVING)
             if (delay := args.delay - queues.waited(binding)) > 0:
                 return Hold(found.targets, "room, and preempts once its delay is over", delay)
             return Preempt(found.victims, args.drain_timeout)

@@ -46,7 +46,7 @@ class TenantQueues(Plugin):
         queue = queues.of(binding.namespace)
         if cycle.tracing and queue.name:
             cycle.note(_described(queue, queues.use(queue)))
-        if queue.limit and binding.evicting and not binding.is_job and queues.excess(binding):
+        if queue.limit and binding.evicted_replicas and not binding.is_job and queues.excess(binding):
             cycle.allow_partial()  # Growth that is over the limit must not keep lost replicas from being replaced.
         if queue.is_strict and queues.ahead_of(binding):
             raise Unschedulable("The queue's order is Strict, and an earlier binding waits.")

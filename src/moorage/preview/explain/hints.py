@@ -28,7 +28,7 @@ async def find(decider: Decider, decision: Decision, *, is_decided: bool) -> Asy
     for each in plugins.BUILT_IN:
         if not each.remedy or each.name in profile.plugins:
             continue
-        other = decider.overlay()
+        other = decider.snapshot()
         other.profiles = {
             **decider.profiles,
             binding.scheduler_name: profile.with_also(each.name, plugin.inspect_plugin(each.name, each.load())),

@@ -8,7 +8,6 @@ from moorage import placing
 from moorage.api.cluster import Cluster
 from moorage.api.placement import Placement, Strategy
 from moorage.decision.violations import CAPACITY
-from moorage.fleet.arrays import Mask
 from moorage.framework import refusals
 from moorage.framework.bounds import UNLIMITED
 from moorage.framework.candidates import Candidates
@@ -17,6 +16,7 @@ from moorage.framework.outcomes import NO_OPINION
 from moorage.framework.pipeline import Attempt
 from moorage.preview.explain.explanation import Assignment, ClusterRow, Room, Score, Term, Verdict
 from moorage.preview.plan import wording
+from moorage.state.arrays import Mask
 
 _VERDICTS = ("placed", "selected", "feasible", "refused")
 

@@ -4,8 +4,8 @@ import collections
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from moorage.admission.admission import QUOTA_EXCEEDED
 from moorage.decision.decider import Decider
-from moorage.decision.sharing.state import QUOTA_EXCEEDED
 from moorage.preview.input.manifests import Finding, some
 from moorage.preview.plan import quotas
 from moorage.preview.plan.results import Planned

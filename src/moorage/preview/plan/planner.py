@@ -18,16 +18,16 @@ from moorage.preview.plan.state import State
 
 async def start(decider: Decider, state: State, now: datetime.datetime) -> queues.Uses:
     """Put a state into a new decider. Returns what the queues use before the input is applied."""
+    decider.preview_at(now)
     for cluster in state.clusters.values():
         decider.clusters.put(cluster)
     decider.workloads.unread, decider.workloads.why_absent = dict(state.workloads.unread), workloads.WHY_ABSENT
     for reference, each in state.workloads.objects.items():
         decider.workloads.set(reference, each)
-    if decider.sharing:
-        decider.sharing.now, decider.sharing.skips_delays = now.timestamp, True
+    if decider.admission:
         for entry in state.entries.values():
             decider.bindings.put(entry.running)
-    used_before = queues.uses(decider.sharing)
+    used_before = queues.uses(decider.admission)
     for entry in state.entries.values():
         decider.bindings.put(entry.binding)
     await decider.start()
@@ -43,31 +43,26 @@ class Planner:
         *,
         explainer: Observer | None = None,
         progress: Progress = no_progress,
-        counts_room: bool = False,
     ) -> None:
-        """A what-if always `counts_room`. So must a plan from whose `round` further ones are forked."""
         self._state, self._scenario, self._decider = state, scenario, decider
         self._explainer, self._progress = explainer, progress
-        self._counts_room = counts_room or bool(scenario.summary)
 
     async def run(self, findings: Findings, now: datetime.datetime) -> Plan:
         state, scenario = self._state, self._scenario
         used_before = await start(self._decider, state, now)
-        decider = self._decider.overlay() if self._counts_room else self._decider
+        decider = self._decider
         quotas = Quotas(state.quotas, (entry.running for entry in state.entries.values()))
-        round_ = self.round = Round(
-            decider, dict(state.entries), quotas, now, counts_room=self._counts_room, relabelled=state.relabelled
-        )
+        round_ = self.round = Round(decider, dict(state.entries), quotas, relabelled=state.relabelled)
         placed_first = 0
         if scenario.summary:
             placed_first = await self._place_new()
-            used_before = queues.uses(decider.sharing)
+            used_before = queues.uses(decider.admission)
         clusters = dict(decider.clusters.clusters)
         entries = round_.suppose(scenario, state.entries) if scenario.summary else state.entries.values()
         outcomes = await round_.decide(entries, self._explainer, self._progress)
         in_order = [outcomes[key] for key in state.entries if key in outcomes]
         notices = [*findings.notices, *round_.notices.values(), *conditions.notices(in_order, state, scenario, decider)]
-        notices += map(Finding, queues.warnings(decider.sharing, state.clusters.values()))
+        notices += map(Finding, queues.warnings(decider.admission, state.clusters.values()))
         return Plan(
             in_order,
             self._loads(clusters, in_order),
@@ -75,7 +70,7 @@ class Planner:
             placed_first,
             notices,
             now,
-            queues.loads(decider.sharing, used_before),
+            queues.loads(decider.admission, used_before),
             dependencies.find(state, outcomes),
         )
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from moorage.admission import queue_checks
+from moorage.admission.admission import Admission
+from moorage.admission.pending import QueueKey
 from moorage.api.cluster import Cluster
-from moorage.decision.sharing.line import QueueKey
-from moorage.decision.sharing.state import Sharing
-from moorage.fleet import queue_checks
 from moorage.framework.sharing import Amounts, Queue
 
 Uses = Mapping[QueueKey, Amounts]
@@ -20,25 +20,25 @@ class QueueLoad(NamedTuple):
     waiting: int
 
 
-def uses(sharing: Sharing | None) -> Uses:
-    return {key: sharing.books.of_queue(key) for key in sharing.known_queues()} if sharing else {}
+def uses(admission: Admission | None) -> Uses:
+    return {key: admission.usage.of_queue(key) for key in admission.known_queues()} if admission else {}
 
 
-def warnings(sharing: Sharing | None, clusters: Iterable[Cluster]) -> list[str]:
-    return list(queue_checks.warnings(sharing.known_queues(), clusters)) if sharing else []
+def warnings(admission: Admission | None, clusters: Iterable[Cluster]) -> list[str]:
+    return list(queue_checks.warnings(admission.known_queues(), clusters)) if admission else []
 
 
-def loads(sharing: Sharing | None, before: Uses) -> Sequence[QueueLoad]:
-    known = sharing.known_queues() if sharing else {}
+def loads(admission: Admission | None, before: Uses) -> Sequence[QueueLoad]:
+    known = admission.known_queues() if admission else {}
     has_several_profiles = len({profile for profile, _ in known}) > 1
     return [
         QueueLoad(
             "/".join(key) if has_several_profiles else queue.name,
             queue,
             before.get(key, {}),
-            sharing.books.of_queue(key),
-            len(sharing.line.by_queue.get(key, ())),
+            admission.usage.of_queue(key),
+            len(admission.pending.by_queue.get(key, ())),
         )
         for key, queue in sorted(known.items())
-        if sharing
+        if admission
     ]

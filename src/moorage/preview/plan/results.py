@@ -8,18 +8,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from moorage.admission.admission import QUOTA_EXCEEDED
 from moorage.api.binding import Binding, Key
-from moorage.api.merge import merge_patch
-from moorage.api.resources import Component
 from moorage.decision import patches
-from moorage.decision.decide import MoveWrite
-from moorage.decision.sharing.state import QUOTA_EXCEEDED
 from moorage.framework.failures import Failure
 from moorage.preview.input.manifests import Finding, Identity, Object, describe
 from moorage.preview.plan.loads import Load, Running
 from moorage.preview.plan.queues import QueueLoad
 from moorage.preview.plan.scenario import Scenario
 from moorage.preview.plan.state import Entry
+from moorage.step.applying import NO_WRITES, Writes
 
 
 class Fate(enum.Enum):
@@ -38,28 +36,32 @@ class Planned:
     entry: Entry
     cause: str
     """Why the scheduler decides the binding, or why it does not."""
-    report: patches.Report | None = None
-    """What it would write to the status; None when it leaves the binding alone."""
-    decided: Mapping[str, int] | None = None
-    """The targets that it would write."""
+    writes: Writes = NO_WRITES
     obstacles: Sequence[str] = ()
     """Why it is not placed, in plain words."""
     stranded: Failure | None = None
     """Set when a what-if takes clusters from a binding that this scheduler will not place again."""
-    components: Sequence[Component] | None = None
     move: str = ""
     """How a safe move gets there, or why there is none although one was asked for."""
-    move_write: MoveWrite | None = None
     preemption: str = ""
     """Whom it preempts, or by whom it is preempted."""
     loses: str = ""
-    """What it loses with its owner's leave, or why it stays although it is placed as its policy allows."""
+    """The losses that its owner has accepted, or why it stays although it is placed as its policy allows."""
     keeps_its_pods: bool = False
     """The input's change to its requests is refused."""
 
     @property
     def binding(self) -> Binding:
         return self.entry.binding
+
+    @property
+    def report(self) -> patches.Report | None:
+        """What it would write to the status; None when it leaves the binding alone."""
+        return self.writes.report
+
+    @property
+    def decided(self) -> Mapping[str, int] | None:
+        return self.writes.targets
 
     @property
     def before(self) -> Mapping[str, int]:
@@ -103,14 +105,7 @@ class Planned:
 
     def written(self, now: datetime.datetime) -> Object:
         """The binding after the scheduler's two patches."""
-        binding, body, generation = self.binding, self.entry.body, self.binding.generation
-        if self.decided is not None and (
-            patch := patches.spec_patch(binding, self.decided, self.components, move=self.move_write)
-        ):
-            generation += "spec" in patch
-            body = merge_patch(merge_patch(body, patch), {"metadata": {"generation": generation or None}})
-        if self.report and (patch := patches.status_patch(binding, self.report, generation=generation, now=now)):
-            body = merge_patch(body, patch)
+        body: Object = self.writes.applied(self.entry.body, self.binding, now)
         return body
 
 

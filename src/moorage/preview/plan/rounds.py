@@ -1,53 +1,48 @@
-"""Runs the scheduler's own decisions over some bindings, one after another, and counts what they move.
+"""Takes the scheduler's own steps for some bindings, one after another, and applies them.
 
-Nothing is reserved or bound. Unless a round `counts_room`, capacity counts as it does for the scheduler: from the
-clusters' status, less assumptions under the overcommit gate. One that does runs on an overlay, in which each decision
-sees what the earlier ones moved.
+Capacity counts as it does for the scheduler: the summaries, less what is assumed. In a what-if the members also follow
+each step at once, so that the next decision sees the room that it has freed.
 """
 
 import asyncio
 import collections
 import dataclasses
-import datetime
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMapping
 from typing import Protocol
 
 import msgspec
 
-from moorage.api import move as records
+from moorage.admission.admission import QUOTA_EXCEEDED
+from moorage.admission.trials import Contend
 from moorage.api import spread
 from moorage.api.binding import Binding, Key
-from moorage.api.placement import Strategy
 from moorage.decision import need, patches, rules, settled
-from moorage.decision.decide import Decision, MoveWrite
-from moorage.decision.decider import Contend, Decider
-from moorage.decision.sharing.state import QUOTA_EXCEEDED
-from moorage.fleet import division, supposed
+from moorage.decision.decide import Decision
+from moorage.decision.decider import Decider
 from moorage.framework.answers import Answers
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Question
-from moorage.framework.run import Restriction
-from moorage.moves import goals
 from moorage.moves import progress as move_progress
+from moorage.moves.draining import TAINT
 from moorage.moves.steps import Step
+from moorage.preview.derive.copies import Pods
 from moorage.preview.input.manifests import Finding, some
-from moorage.preview.plan import dependencies, draining, loads, wording
+from moorage.preview.plan import dependencies, draining, loads, ties, wording
 from moorage.preview.plan.loads import Running
 from moorage.preview.plan.quotas import Quotas
 from moorage.preview.plan.results import Planned
 from moorage.preview.plan.scenario import Scenario
 from moorage.preview.plan.state import Entry
 from moorage.safety import threats
+from moorage.state import supposed
+from moorage.step import deciding
+from moorage.step.applying import Writes
 from moorage.writes import claims
 
 _ASKED_AT_ONCE = 32
 _MOST_RETRIES = 4
 _TOLD = (threats.WOULD_LOSE, threats.LOSS_ACCEPTED, spread.UNMET)
-# No UID at all breaks ties one way; this one breaks them the other way.
-_OPPOSITE_UID = next(uid for uid in "01" if division.ties_favour_greater_name(uid))
-# A plugin's order of ties has no opposite. These all break a tie of two alike once in 256 times.
-_SOME_UIDS = "01234567"
 
 
 class Observer(Protocol):
@@ -76,14 +71,14 @@ class Round:
         decider: Decider,
         entries: MutableMapping[Key, Entry],
         quotas: Quotas,
-        now: datetime.datetime,
         *,
-        counts_room: bool,
         relabelled: frozenset[Key] = frozenset(),
         contend: Contend = "evict",
     ) -> None:
         self.decider, self.entries, self.quotas = decider, entries, quotas
-        self._now, self._counts_room, self._relabelled = now, counts_room, relabelled
+        self._now, self._relabelled, self._is_what_if = decider.clock.date().replace(microsecond=0), relabelled, False
+        self._unreported: list[tuple[str, Pods, Pods]] = []
+        """The pods that have left and come, by cluster, and that no summary shows yet."""
         self._contend: Contend = contend
         self.shifts: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
         """How much more of each resource is used on each cluster."""
@@ -101,16 +96,18 @@ class Round:
 
     def fork(self) -> "Round":
         """A round that goes on from here, and leaves this one as it is but for its notices."""
-        other = Round(self.decider.overlay(), dict(self.entries), self.quotas.copy(), self._now, counts_room=True)
+        other = Round(self.decider.snapshot(), dict(self.entries), self.quotas.copy())
         other.notices = self.notices
         return other
 
     def suppose(self, scenario: Scenario, among: Iterable[Key]) -> list[Entry]:
         """Make a what-if's changes to the clusters, and to these bindings."""
-        self._scenario, clusters = scenario, self.decider.clusters
+        self._scenario, self._is_what_if, clusters = scenario, True, self.decider.clusters
         among, drained = list(among), [name for name, how in scenario.out.items() if how == "drained"]
+        for cluster in map(clusters.clusters.__getitem__, drained):
+            clusters.put(msgspec.structs.replace(cluster, taints=(*cluster.taints, TAINT)))
         for key in among if drained else ():
-            if (verdict := draining.judge(self.entries[key].binding, drained, self.decider.check)).words:
+            if (verdict := draining.judge(self.entries[key].binding, drained, self.decider)).words:
                 self._of_drain[key] = verdict
         if drained:
             self.decider.rules -= {rules.BEND}  # A drain waits, where a failover makes do.
@@ -121,8 +118,15 @@ class Round:
         return [self._store(scenario.apply(self.entries[key], self._now, staying.get(key, ()))) for key in among]
 
     def settle(self, outcomes: Iterable[Planned]) -> None:
-        """Take these outcomes as what runs, and count shifts from there."""
+        """Take these outcomes as what runs, with summaries that show them, and count shifts from there."""
+        state, has_estimators = self.decider.state, self.decider.has_estimators
+        for name, leaving, coming in () if has_estimators else self._unreported:
+            state.move_pods(name, leaving, coming)
+        self._unreported.clear()
         for outcome in outcomes:
+            state.ledger.forget(outcome.binding.key)
+            if has_estimators and outcome.decided is not None:
+                state.assume(outcome.binding, outcome.decided)
             self._store(outcome.entry.applied(outcome.written(self._now)))
         self.shifts = collections.defaultdict(collections.Counter)
         self._counted.clear()
@@ -144,10 +148,10 @@ class Round:
         entries = sorted(entries, key=self._queue_order)
         outcomes: dict[Key, Planned] = {}
         releases = self._releases
-        # Otherwise one decision changes nothing that the next is asked about, and none undoes an earlier one.
-        is_plain = not self._counts_room and not self.decider.sharing
-        if self.decider.sharing:
-            self.decider.sharing.recover()
+        # Then no decision frees room or undoes an earlier one.
+        is_plain = not self._is_what_if and not self.decider.admission
+        if self.decider.admission:
+            self.decider.admission.recover()
         for done, entry in enumerate(self._in_turn(entries)):
             progress(min(done, len(entries)), len(entries))
             key = entry.binding.key
@@ -173,13 +177,13 @@ class Round:
 
     def _in_turn(self, entries: list[Entry]) -> Iterator[Entry]:
         """With queues or preemption, those that lack replicas come last and in their own order; victims come again."""
-        if not (sharing := self.decider.sharing):
+        if not (admission := self.decider.admission):
             yield from entries
             return
         pending = self._pending = {entry.binding.key: entry for entry in entries}
         while pending:
-            yield from map(pending.pop, [key for key in pending if not sharing.line.get(key)])
-            for waiter in sharing.line.in_order(sharing.rank, lambda waiter: waiter.key in pending):
+            yield from map(pending.pop, [key for key in pending if not admission.pending.get(key)])
+            for waiter in admission.pending.in_order(admission.rank, lambda waiter: waiter.key in pending):
                 yield pending.pop(waiter.key)
 
     def _queue_order(self, entry: Entry) -> tuple[float, ...]:
@@ -199,70 +203,70 @@ class Round:
         bindings = [entry.binding for entry in itertools.islice(filter(self._decides, coming), _ASKED_AT_ONCE)]
         self._answers = {binding.key: Answers() for binding in bindings}
         self._has_waited = False
-        await asyncio.gather(*(self._run(binding, self._answers[binding.key], explainer) for binding in bindings))
-
-    async def _run(self, binding: Binding, given: Answers, explainer: Observer | None) -> Decision:
-        tracing = explainer is not None and explainer.follows(binding.key)
-        return await self.decider.decide(binding, tracing=tracing, ask=self._ask, given=given)
-
-    async def _step(self, binding: Binding, given: Answers, explainer: Observer | None) -> Step:
-        async def decide(
-            binding: Binding, *, restriction: Restriction | None = None, with_capacity: bool = False
-        ) -> Decision:
-            return await self.decider.decide(
-                binding,
-                tracing=explainer is not None and explainer.follows(binding.key),
-                ask=self._ask,
-                given=None if restriction or with_capacity else given,
-                restriction=restriction,
-                with_capacity=with_capacity,
-                contend=self._contend,
+        await asyncio.gather(
+            *(
+                self.decider.decide(
+                    each, tracing=_follows(explainer, each), ask=self._ask, given=self._answers[each.key]
+                )
+                for each in bindings
             )
-
-        # However old the input is, a move in it has not run out of time.
-        move = records.under_way(binding)
-        return await goals.next_step(self.decider, binding, lambda: move.since if move else self._now, decide)
+        )
 
     async def _ask(self, question: Question) -> None:
         self._has_waited = True
         await question.ask()
 
     async def _decide(self, entry: Entry, explainer: Observer | None) -> Planned:
-        binding, found, decision = entry.binding, self._need(entry), None
-        if self.decider.serves(binding):
+        binding, decision, given = entry.binding, None, self._answers.pop(entry.binding.key, Answers())
+        if (outcome := self._without_the_scheduler(entry)) is None:
             doubt = settled.Doubt.PLUGINS if binding.key in self._relabelled else settled.Doubt.LABELS
-            found = await settled.recheck(self.decider, binding, found, doubt, self._ask)
-        drain = self._of_drain.get(binding.key, draining.Verdict())
-        if drain.staying:
-            outcome = Planned(entry, "its cluster is drained" if drain.failure else drain.words)
-            outcome = (
-                dataclasses.replace(outcome, obstacles=[drain.words], stranded=drain.failure)
-                if drain.failure
-                else outcome
+            options = deciding.Options(
+                self._ask,
+                doubt,
+                self._need(entry),
+                is_preview=True,
+                tracing=_follows(explainer, binding),
+                contend=self._contend,
+                given=given,
             )
-        elif self.quotas.limits(binding) and (refusal := self.quotas.charge(binding, binding.targets)):
-            # Karmada's own update of the binding is refused, so the scheduler never sees it.
-            outcome = dataclasses.replace(_over_quota(entry, "its requests change", refusal), keeps_its_pods=True)
-        elif not self.decider.serves(binding) or found in (need.Need.DELETING, need.Need.NO_PLACEMENT):
-            outcome = self._ignore(entry, self._why_ignored(binding, found))
-        elif found is need.Need.FINISHED:
-            outcome = Planned(entry, found.value)
-        elif not found.decides:
-            outcome = Planned(entry, found.value, patches.Report.of_settled(binding, self.decider.clusters.current()))
-        else:
-            given = self._answers.pop(binding.key, Answers())
-            step = await self._step(binding, given, explainer)
-            decision, outcome = step.decided, self._with_claim(_planned(entry, found.value, step), step.decision)
-            if self.quotas.limits(binding) and (refusal := self.quotas.charge(binding, outcome.after)):
-                outcome = _over_quota(entry, found.value, refusal)
-            elif drain.words:
-                outcome = dataclasses.replace(outcome, loses=drain.words)
-            self._say_what_is_known(outcome)
+            found, step = await deciding.next_step(self.decider, binding, options)
+            decision, outcome = step.decided, self._apply(entry, found, step)
         if explainer and explainer.follows(binding.key):
             await explainer.look_at(outcome, decision, self.decider)
-        if decision and entry.is_derived and not binding.resource.uid:
-            await self._check_for_tie(decision, given)
+        is_unborn = entry.is_derived and not binding.resource.uid
+        if decision and is_unborn and (tie := await ties.find(self.decider, decision, given)):
+            self.notices[binding.key] = tie
         self._count(outcome)
+        return outcome
+
+    def _without_the_scheduler(self, entry: Entry) -> Planned | None:
+        """The outcome of a binding that the scheduler gets no say in."""
+        binding, drain = entry.binding, self._of_drain.get(entry.binding.key, draining.Verdict())
+        if drain.staying and drain.failure:
+            return Planned(entry, "its cluster is drained", obstacles=[drain.words], stranded=drain.failure)
+        if drain.staying:
+            return Planned(entry, drain.words)
+        if self.quotas.limits(binding) and (refusal := self.quotas.charge(binding, binding.targets)):
+            # Karmada's own update of the binding is refused, so the scheduler never sees it.
+            return dataclasses.replace(_over_quota(entry, "its requests change", refusal), keeps_its_pods=True)
+        found = self.decider.assess(binding) if binding.deleting or binding.placement is None else None
+        if found in (need.Need.DELETING, need.Need.NO_PLACEMENT) or not self.decider.serves(binding):
+            return self._ignore(entry, self._why_ignored(binding, found))
+        return None
+
+    def _apply(self, entry: Entry, found: need.Need, step: Step) -> Planned:
+        binding = entry.binding
+        if found is need.Need.FINISHED:
+            return Planned(entry, found.value)
+        outcome = _planned(entry, found.value, step, Writes.in_the_end(self.decider, step))
+        if not found.decides:
+            return outcome
+        outcome = self._with_claim(outcome, step.decision)
+        if self.quotas.limits(binding) and (refusal := self.quotas.charge(binding, outcome.after)):
+            outcome = _over_quota(entry, found.value, refusal)
+        elif drain := self._of_drain.get(binding.key):
+            outcome = dataclasses.replace(outcome, loses=drain.words)
+        self._say_what_is_known(outcome)
         return outcome
 
     def _say_what_is_known(self, outcome: Planned) -> None:
@@ -278,14 +282,14 @@ class Round:
 
     def _with_claim(self, outcome: Planned, decision: Decision) -> Planned:
         """A preemption is shown by where it ends."""
-        sharing, claim, binding = self.decider.sharing, decision.claim, outcome.binding
+        admission, claim, binding = self.decider.admission, decision.claim, outcome.binding
         if preemptor := self._preemptors.get(binding.key):
             outcome = dataclasses.replace(
                 outcome, cause="it is preempted", preemption=f"It is preempted by {preemptor}."
             )
-        if not (sharing and claim):
+        if not (admission and claim):
             return outcome
-        sharing.intend(binding.key, claim.record)
+        admission.intend(binding.key, claim.record)
         if not claim.evictions or claim.targets is None:
             return outcome
         for each in claim.evictions:
@@ -293,11 +297,10 @@ class Round:
             patch["spec"].pop(patches.TASKS, None)
             self._pending[key] = victim = self._store(self.entries[key].patched(patch))
             self._preemptors[key] = binding.key
-            self._count(Planned(victim, ""), frees_room=True)
+            self._count(Planned(victim, ""), is_victim=True)
         victims = [f"{each.binding.key} on {wording.targets(each.lost)}" for each in claim.evictions]
         preemption = " ".join(filter(None, (outcome.preemption, f"It preempts {some(victims, 5)}.")))
-        report = patches.Report(term=claim.term, stamp=True)
-        return dataclasses.replace(outcome, report=report, decided=claim.targets, obstacles=(), preemption=preemption)
+        return dataclasses.replace(outcome, obstacles=(), preemption=preemption)
 
     def _ignore(self, entry: Entry, cause: str) -> Planned:
         if not self._scenario.evicts(entry) or entry.binding.deleting:
@@ -305,41 +308,29 @@ class Round:
         message = f"It loses clusters and this scheduler does not replace them: {cause}."
         return Planned(entry, cause, obstacles=[message], stranded=Failure("NotScheduled", message))
 
-    def _why_ignored(self, binding: Binding, found: need.Need) -> str:
+    def _why_ignored(self, binding: Binding, found: need.Need | None) -> str:
         if found is need.Need.NO_PLACEMENT and dependencies.required_by(self.entries[binding.key]):
             return "it goes where the workloads that need it go"
-        if found in (need.Need.DELETING, need.Need.NO_PLACEMENT):
+        if found and found in (need.Need.DELETING, need.Need.NO_PLACEMENT):
             return str(found.value)
         if binding.scheduler_name not in self.decider.profiles:
             return f"it names the scheduler {binding.scheduler_name}"
         return "its scheduling is suspended" if binding.suspended else "it has no policy's permanent-id label"
 
-    async def _check_for_tie(self, decision: Decision, given: Answers) -> None:
-        binding = decision.binding
-        if decision.failure or not binding.placement or binding.placement.strategy is Strategy.DUPLICATED:
-            return
-        for uid in (_OPPOSITE_UID,) if decision.attempts[-1].run.tie_order is None else _SOME_UIDS:
-            resource = msgspec.structs.replace(binding.resource, uid=uid)
-            other = await self._run(msgspec.structs.replace(binding, resource=resource), given, None)
-            if other.targets and other.targets != decision.targets:
-                message = "a tie depends on the workload's UID, which does not exist yet; it may instead start on"
-                finding = Finding(f"{message} {wording.targets(other.targets)}", subject=str(binding.key))
-                self.notices[binding.key] = finding
-                return
-
-    def _count(self, outcome: Planned, *, frees_room: bool = False) -> None:
+    def _count(self, outcome: Planned, *, is_victim: bool = False) -> None:
         """Let the loads and the later decisions know of an outcome."""
-        decider, binding = self.decider, outcome.binding
+        decider, binding, writes = self.decider, outcome.binding, outcome.writes
         old = self._counted.get(binding.key) or outcome.ran
         new = self._counted[binding.key] = outcome.runs
-        # An assumption cannot give capacity back. But estimators see real nodes, and learn of moves in no other way.
-        moves_pods = self._counts_room and not decider.has_estimators
-        if outcome.decided is not None and moves_pods:
-            decider.bindings.intend(binding.key, outcome.decided)
-        elif outcome.decided is not None and self._counts_room:
-            decider.suppose(binding, outcome.decided)
-        elif outcome.decided is not None:
-            decider.assume(binding, outcome.decided, is_partial=outcome.failure is not None)
+        # Estimators see real nodes, and learn of a what-if's moves only by assumptions.
+        moves_pods = self._is_what_if and not decider.has_estimators
+        if writes.targets is not None and moves_pods:
+            decider.bindings.intend(binding.key, writes.targets)
+        elif writes.targets is not None and self._is_what_if:
+            decider.state.suppose(binding, writes.targets)
+        elif writes.targets is not None:
+            is_partial = writes.report is not None and writes.report.is_partial
+            decider.assume(binding, writes.targets, is_move=writes.move is not None, is_partial=is_partial)
         clusters = decider.clusters.clusters
         for name, leaving, coming in loads.pod_changes(old, new, clusters):
             self.shifts[name].update(supposed.net_demand(leaving, coming))
@@ -348,40 +339,31 @@ class Round:
             if new.copies and name in new.targets:
                 for doubt in new.copies.doubts(new.binding, cluster, new.targets[name]):
                     self.notices[doubt.subject, doubt.field, doubt.message] = doubt
-            if (moves_pods or frees_room) and (leaving or coming):
+            if not (leaving or coming):
+                continue
+            if moves_pods or is_victim:
                 self._room_releases += bool(leaving)
-                decider.clusters.put(supposed.with_pods_moved(cluster, leaving, coming))
+                # A victim's gap is for its preemptor. As a node of the model, the victim itself would fit it again.
+                decider.state.move_pods(name, leaving, coming, leaves_gaps=not is_victim)
+            else:
+                self._unreported.append((name, leaving, coming))
+
+
+def _follows(explainer: Observer | None, binding: Binding) -> bool:
+    return explainer is not None and explainer.follows(binding.key)
 
 
 def _over_quota(entry: Entry, cause: str, refusal: str) -> Planned:
-    return Planned(entry, cause, patches.Report(Failure(QUOTA_EXCEEDED, refusal)), obstacles=[refusal])
+    return Planned(entry, cause, Writes(patches.Report(Failure(QUOTA_EXCEEDED, refusal))), obstacles=[refusal])
 
 
-def _planned(entry: Entry, cause: str, step: Step) -> Planned:
-    """A move is shown by where it ends."""
-    decision, move, report = step.decision, step.move, step.report or patches.Report()
-    obstacles = _obstacles(step.decided or decision) or ([report.failure.message] if report.failure else [])
-    targets, write, how = decision.targets, decision.move, step.warning[1] if step.warning else ""
-    if move and move.goal is not None:
-        targets = move.goal
-        if move.state == "Moving":
-            write = MoveWrite({**decision.annotations, records.MOVE: None, records.REQUEST: None})
-            report = patches.Report(report.failure, move.term, stamp=True)
-    if move and not how:
-        how = move_progress.manner(entry.binding, move)
-    notices = step.decided.notices if step.decided else ()
-    loses = " ".join(each.message for each in notices if each.reason in _TOLD)
-    return Planned(
-        entry,
-        cause,
-        report,
-        targets,
-        obstacles,
-        components=decision.components,
-        move=how,
-        move_write=write,
-        loses=loses,
-    )
+def _planned(entry: Entry, cause: str, step: Step, writes: Writes) -> Planned:
+    failure = step.report and step.report.failure
+    obstacles = _obstacles(step.decided or step.decision) or ([failure.message] if failure else [])
+    how = step.warning[1] if step.warning else move_progress.manner(entry.binding, step.move) if step.move else ""
+    loses = " ".join(each.message for each in (step.decided.notices if step.decided else ()) if each.reason in _TOLD)
+    writes = writes if writes.report else writes._replace(report=patches.Report())
+    return Planned(entry, cause, writes, obstacles, move=how, loses=loses)
 
 
 def _obstacles(decision: Decision) -> list[str]:

@@ -13,13 +13,13 @@ import numpy as np
 from moorage.api.placement import Strategy
 from moorage.api.resources import demand
 from moorage.decision.decider import Decider
-from moorage.fleet import supposed
-from moorage.fleet.arrays import Ints, Mask
-from moorage.fleet.fleet import Fleet
 from moorage.framework.cycle import Cycle
 from moorage.preview.plan.loads import Load
 from moorage.preview.plan.results import Planned
 from moorage.schema import quantity
+from moorage.state import supposed
+from moorage.state.arrays import Ints, Mask
+from moorage.state.fleet import Fleet
 
 Additions = Mapping[str, Mapping[str, int]]
 """By cluster, then by resource."""
@@ -90,7 +90,7 @@ def _take_what_fits(cycle: Cycle, decider: Decider) -> Want | None:
         return None  # Something else than room stands in its way.
     for cluster, count in zip(cycle.fleet.at(among), free[among].tolist(), strict=True):
         if count:
-            decider.clusters.put(supposed.with_pods_moved(cluster, (), binding.pods(count)))
+            decider.clusters.put(supposed.with_pods_moved(cluster, (), binding.pods(count), leaves_gaps=True))
     return _want(demand(binding.pods(1)), missing, among)
 
 

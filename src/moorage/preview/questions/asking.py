@@ -36,17 +36,17 @@ async def ask(
     goes_on = questions.headroom or bool(scenario.losses)
     async with contextlib.AsyncExitStack() as cleanup:
 
-        def planner_of(state: State, scenario: Scenario, explainer: Observer | None, *, counts_room: bool) -> Planner:
+        def planner_of(state: State, scenario: Scenario, explainer: Observer | None) -> Planner:
             cleanup.push_async_callback((decider := new_decider()).close)
-            return Planner(state, scenario, decider, explainer=explainer, progress=progress, counts_room=counts_room)
+            return Planner(state, scenario, decider, explainer=explainer, progress=progress)
 
-        plan = await (planner := planner_of(state, scenario, explainer, counts_room=goes_on)).run(findings, now)
+        plan = await (planner := planner_of(state, scenario, explainer)).run(findings, now)
         notices: list[Finding] = []
         answers = Answers(plan, questions.fail_on, costs=costs.find(plan.loads, questions.price_labels, notices))
         if "regressions" in questions.fail_on:
             answers.regressions = regressions.Regressions()
             if regressions.suspects(plan):
-                stored = planner_of(state.as_stored(), Scenario(), None, counts_room=goes_on or bool(scenario.summary))
+                stored = planner_of(state.as_stored(), Scenario(), None)
                 answers.regressions = regressions.find(plan, await stored.run(Findings(), now))
         if "violations" in questions.fail_on:
             answers.violations = [each async for each in violations.find(plan, planner.round.decider)]
@@ -54,7 +54,8 @@ async def ask(
             planner.round.settle(plan.outcomes)
         if questions.headroom:
             answers.headroom = await headroom.find(plan, planner.round, progress)
-            notices += [Finding("--headroom: no workload that has replicas is placed")] * (not answers.headroom)
+            if not answers.headroom:
+                notices.append(Finding("--headroom: no workload that has replicas is placed"))
         if scenario.losses:
             answers.sweep = await losses.sweep(plan, planner.round, progress)
     answers.plan = dataclasses.replace(plan, remarks=[*plan.remarks, *notices, *planner.round.notices.values()])

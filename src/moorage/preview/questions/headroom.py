@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from moorage.api import jobs
 from moorage.api.binding import Key
-from moorage.fleet import supposed
 from moorage.framework.failures import Failure
 from moorage.preview.plan import loads
 from moorage.preview.plan.loads import Load, Running
@@ -15,6 +14,7 @@ from moorage.preview.plan.results import Plan
 from moorage.preview.plan.rounds import Progress, Round
 from moorage.preview.plan.scenario import Scenario
 from moorage.preview.plan.state import Entry
+from moorage.state import supposed
 
 _MOST_REPLICAS = 2**31 - 1
 Obstacle = Callable[[int], Awaitable[str]]

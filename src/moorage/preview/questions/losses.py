@@ -9,13 +9,13 @@ from moorage.api.binding import Key
 from moorage.api.resources import plus
 from moorage.decision import need
 from moorage.decision.decider import Decider
-from moorage.fleet import supposed
 from moorage.preview.plan.loads import Load
 from moorage.preview.plan.results import Plan, Planned
 from moorage.preview.plan.rounds import Progress, Round
 from moorage.preview.plan.scenario import Scenario
 from moorage.preview.questions import additions
 from moorage.preview.questions.additions import Additions, Shortfall
+from moorage.state import supposed
 
 _MOST_TRIES = 8
 
@@ -127,5 +127,5 @@ def _only_shrinks(outcome: Planned, decider: Decider) -> bool:
         return False
     hooks = decider.as_karmada().profiles[binding.scheduler_name].hooks
     is_plain = all(hook.is_karmadas for point in ("filter", "select", "assign") for hook in hooks[point])
-    has_peers = binding.affinity_group or binding.anti_affinity_group or decider.sharing
+    has_peers = binding.affinity_group or binding.anti_affinity_group or decider.admission
     return is_plain and not (has_peers or placement.spread_constraints)

@@ -6,7 +6,6 @@ it, a steady decision would keep whatever targets it found, and always agree.
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Coroutine
 
 import prometheus_client as prometheus
@@ -41,7 +40,7 @@ class Shadow:
         self._assuming = [self._decider]
         if self._defaults and self._defaults.has_own_ledger:
             self._assuming.append(self._defaults.decider)
-        self._statuses = RecentStatuses()
+        self._statuses = RecentStatuses(decider.clock)
         self._waiting: set[asyncio.Task[None]] = set()
         self._beside: set[asyncio.Task[None]] = set()
         """The comparisons of the two presets, which must not crowd out those with the other scheduler."""
@@ -56,7 +55,7 @@ class Shadow:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), 1)
                 for each in self._assuming:
-                    each.ledger.expire(time.monotonic())
+                    each.state.expire()
         finally:
             for task in self._waiting | self._beside:
                 task.cancel()
@@ -85,7 +84,7 @@ class Shadow:
             self._miss(new, "the watch was interrupted")
 
     def _compare(self, old: Binding, theirs: Verdict) -> None:
-        """At once if possible, or else on an overlay: the watch may already hold the other scheduler's next writes."""
+        """At once if possible, or else on a snapshot: the watch may already hold the other scheduler's next writes."""
         decider, decides = self._decider, self._decider.assess(old).decides
         decider.bindings.intend(old.key, old.targets)
         try:
@@ -95,14 +94,14 @@ class Shadow:
         if agrees:
             self._counts["agreed"].inc()
         elif len(self._waiting) < _MOST_WAITING:
-            _begin(self._look_closer(decider.overlay(), time.monotonic(), old, theirs), self._waiting)
+            _begin(self._look_closer(decider.snapshot(), decider.clock.monotonic(), old, theirs), self._waiting)
         else:
             self._miss(old, "too many comparisons are waiting")
         if self._defaults and decides and len(self._beside) < _MOST_WAITING:
-            _begin(self._defaults.compare(old, decider.overlay(), self._defaults.decider.overlay()), self._beside)
+            _begin(self._defaults.compare(old, decider.snapshot(), self._defaults.decider.snapshot()), self._beside)
         # It is the other scheduler's placements that take up capacity.
         for each in self._assuming if old.targets != theirs.targets else ():
-            each.assume(old, theirs.targets, time.monotonic())
+            each.assume(old, theirs.targets)
         decider.bindings.forget_intent(old.key)
 
     async def _look_closer(self, decider: Decider, moment: float, old: Binding, theirs: Verdict) -> None:

@@ -27,7 +27,7 @@ class Defaults:
             self._counts.labels(rule)
         self.has_own_ledger = rules.OVERCOMMIT in self.decider.rules
         if self.has_own_ledger:
-            self.decider.take_clusters(mirror.decider.clusters.overlay())
+            self.decider.state = self.decider.state.with_clusters(mirror.decider.clusters.snapshot())
             mirror.cluster_listeners.append(self._cluster_changed)
             mirror.binding_listeners.append(self._binding_changed)
 
@@ -36,7 +36,7 @@ class Defaults:
 
         async def under(*names: str) -> tuple[Verdict, bool]:
             decider = default.as_karmada(but=names)
-            decider.take_clusters((default if rules.OVERCOMMIT in names else karmada).clusters)
+            decider.state = (default if rules.OVERCOMMIT in names else karmada).state
             return await _result(decider, binding)
 
         theirs, ours = await under(), await under(*default.rules)
@@ -55,12 +55,8 @@ class Defaults:
         )
 
     def _cluster_changed(self, old: Cluster | None, new: Cluster | None) -> None:
-        if new:
-            self.decider.clusters.put(new)
-        elif old:
-            self.decider.clusters.remove(old.name)
-        if old and new:
-            self.decider.ledger.summarized(old, new)
+        if cluster := new or old:
+            self.decider.state.set_cluster(cluster.name, new)
 
     def _binding_changed(self, old: Binding | None, new: Binding | None) -> None:
         if old and new:

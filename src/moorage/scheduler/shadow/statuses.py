@@ -8,14 +8,14 @@ their own, so the other may also have had a status that we have yet to get. Eith
 import asyncio
 import collections
 import itertools
-import time
 from collections.abc import AsyncIterator, Callable
 from typing import NamedTuple
 
 from moorage.api.binding import Key
 from moorage.api.cluster import Cluster
+from moorage.clock import Clock
 from moorage.decision.decider import Decider
-from moorage.fleet.ledger import Entry
+from moorage.state.ledger import Entry
 
 EARLIER_SECONDS, LATER_SECONDS = 5.0, 2.0
 _MOST_TRIED = 256
@@ -30,7 +30,8 @@ class _Change(NamedTuple):
 
 
 class RecentStatuses:
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         self._changes = collections.deque[_Change]()
 
     def cluster_changed(self, old: Cluster | None, new: Cluster | None) -> None:
@@ -42,20 +43,20 @@ class RecentStatuses:
         self._note(lambda then: then.ledger.restore(key, assumed))
 
     async def around(self, decider: Decider, moment: float) -> AsyncIterator[Decider]:
-        """Overlays of a decider that shows the fleet at `moment`: one change at a time back, and then forward."""
+        """Snapshots of a decider that shows the fleet at `moment`: one change at a time back, and then forward."""
         steps = [each.undo for each in reversed(self._changes) if moment - EARLIER_SECONDS <= each.at <= moment]
-        for is_later in (False, True):
-            if is_later:
-                await asyncio.sleep(moment + LATER_SECONDS - time.monotonic())
+        for goes_forward in (False, True):
+            if goes_forward:
+                await asyncio.sleep(moment + LATER_SECONDS - self._clock.monotonic())
                 steps = [each.redo for each in self._changes if each.at > moment and each.redo]
-            overlay = decider.overlay()
+            supposed = decider.snapshot()
             for step in itertools.islice(steps, _MOST_TRIED):
-                step(overlay)
-                yield overlay
+                step(supposed)
+                yield supposed
                 await asyncio.sleep(0)
 
     def _note(self, undo: _Step, redo: _Step | None = None) -> None:
-        now = time.monotonic()
+        now = self._clock.monotonic()
         while self._changes and self._changes[0].at < now - EARLIER_SECONDS - LATER_SECONDS:
             self._changes.popleft()
         self._changes.append(_Change(now, undo, redo))

@@ -82,7 +82,7 @@ class Search:
             yield from more_clusters.past_filters(cycle, models=models)
 
     async def _decide(self, trial: Trial) -> Decision:
-        overlay = self._decider.overlay()
+        overlay = self._decider.snapshot()
         for cluster in trial.clusters.values():
             overlay.clusters.put(cluster)
         decision = await overlay.decide(trial.binding)

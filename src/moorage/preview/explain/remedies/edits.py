@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.resources import demand
-from moorage.fleet import capacity
-from moorage.fleet.arrays import Mask
 from moorage.framework.cycle import Cycle
+from moorage.state import capacity
+from moorage.state.arrays import Mask
 
 MODELS_GATE = "CustomizedClusterResourceModeling"
 # How large a change feels, on a scale where giving up all replicas, or all of a request, is 1.

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.resources import ReplicaRequirements, demand
-from moorage.fleet import supposed
-from moorage.fleet.arrays import Mask
 from moorage.framework.cycle import Cycle
 from moorage.preview.explain.remedies.edits import LARGE, MEDIUM, MODELS_GATE, Change, Edit, roomiest
 from moorage.preview.plan import wording
 from moorage.schema import quantity
 from moorage.schema.quantity import Quantity
+from moorage.state import supposed
+from moorage.state.arrays import Mask
 
 _CPU_UNITS = (10, 100)
 _SIZE_UNITS = (1 << 20, 1 << 24, 1 << 27, 1 << 30)

@@ -1,0 +1,318 @@
+"""Keeps the usage, the pending queue and the claims in step with the bindings, from which all three follow."""
+
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, NamedTuple, Protocol
+
+from moorage.admission import belief, queues
+from moorage.admission.claims import Claims
+from moorage.admission.pending import PendingQueue, QueueKey, Waiter
+from moorage.api import applied, jobs, move, sets
+from moorage.api import sharing as records
+from moorage.api.binding import Binding, Key
+from moorage.api.cluster import Cluster
+from moorage.api.resources import demand, plus
+from moorage.api.versions import Version
+from moorage.framework.cycle import BY_CAPACITY
+from moorage.framework.outcomes import Unschedulable
+from moorage.framework.profile import Profile
+from moorage.framework.sharing import Amounts, Queue
+from moorage.safety import threats
+from moorage.safety.check import PREEMPTION, Check
+from moorage.state import usage
+from moorage.state.leaving import Departure
+from moorage.state.state import State
+
+QUOTA_EXCEEDED = "QuotaExceeded"
+# Pods get 30 seconds to stop by default, and a summary may be 10 seconds old.
+_LEAVING_SECONDS = 60.0
+_REFUSED_SECONDS = 300.0
+_ROOM_REASONS = (Unschedulable.reason, records.PREEMPTED)
+
+
+class _Refusal(NamedTuple):
+    until: float
+    is_of_all: bool
+    """Otherwise it was only refused to shrink, and may yet be let go whole."""
+
+
+class Owner(Protocol):
+    """The decider."""
+
+    state: State
+    profiles: Mapping[str, Profile]
+    gates: frozenset[str]
+    karmada: Version
+
+    @property
+    def check(self) -> Check: ...
+
+    def can_decide(self, binding: Binding) -> bool: ...
+
+    def as_seen(self, binding: Binding) -> Binding: ...
+
+
+class Admission:
+    def __init__(self, owner: Owner, base: "Admission | None" = None) -> None:
+        """With a `base`, the owner is a snapshot of that one's."""
+        self._owner, self.state, self.usage = owner, owner.state, owner.state.usage
+        self._queues: dict[tuple[str, str], Queue] = base._queues if base else {}
+        self._arrivals: itertools.count[int] = base._arrivals if base else itertools.count()
+        self._intended: dict[Key, records.Claim | None] = dict(base._intended) if base else {}
+        self.being_evicted: dict[Key, Amounts] = dict(base.being_evicted) if base else {}
+        """What each victim frees. Until its eviction is stored, that still counts against its queue's limit."""
+        self._refusals: dict[Key, _Refusal] = dict(base._refusals) if base else {}
+        self.pending: PendingQueue = base.pending.snapshot() if base else PendingQueue()
+        self.claims: Claims = Claims(self.state.ledger, self.is_owed, base.claims if base else None)
+        self.shares = queues.Shares(self.usage, self.state.clusters)
+        self.skips_delays: bool = base.skips_delays if base else False
+        """A preview shows what happens once bindings have waited."""
+        self.version = 0
+        """Counts the changes."""
+        self.on_release: Callable[[], None] = lambda: None
+        """Told when a queue's use falls, or a binding leaves a strict queue."""
+        self.state.bindings.on_change = self._follow
+
+    def now(self) -> float:
+        return self.state.clock.now()
+
+    def queues(self, scheduler_name: str) -> queues.ProfileQueues:
+        return queues.ProfileQueues(self, scheduler_name)
+
+    def queue_of(self, scheduler_name: str, namespace: str) -> Queue:
+        queue = self._queues.get((scheduler_name, namespace))
+        if queue is None:
+            queue = self._owner.profiles[scheduler_name].queue_of(namespace) if namespace else Queue("")
+            self._queues[scheduler_name, namespace] = queue
+        return queue
+
+    def known_queues(self) -> dict[QueueKey, Queue]:
+        """Those that a plugin lists, and those that have had a binding."""
+        listed = {
+            (name, each.name): each
+            for name, profile in self._owner.profiles.items()
+            for each in profile.listed_queues()
+        }
+        return listed | {(profile, each.name): each for (profile, _), each in self._queues.items() if each.name}
+
+    def stored(self, key: Key) -> Binding:
+        return self.state.bindings.stored[key]
+
+    def is_owed(self, waiter: Waiter) -> bool:
+        use = self.usage.of_queue(waiter.queue_key)
+        return waiter.is_failing_over or queues.is_within(waiter.queue.guaranteed, use, waiter.need)
+
+    def rank(self, waiter: Waiter) -> tuple[Any, ...]:
+        """Among the first bindings of all queues. Lower goes first."""
+        share = self.shares.of(waiter.queue_key, waiter.queue)
+        # A binding with a claim goes first: placing it anywhere frees the room that is held.
+        turn = -1 if waiter.key in self.claims.keys else share
+        return not waiter.is_failing_over, not self.is_owed(waiter), -waiter.priority, turn, waiter.order[-2:]
+
+    def first_ahead(self, waiter: Waiter) -> Waiter | None:
+        """The binding of its queue that it must wait behind. A failover, or one that has evicted, waits for none."""
+        own = self.claims.get(waiter.key)
+        for other in (
+            () if waiter.is_failing_over or (own and own.record.victims) else self.pending.by_queue[waiter.queue_key]
+        ):
+            if other.order >= waiter.order:
+                break
+            if other.holds_up_others:
+                return other
+        return None
+
+    def is_overtaken(self, waiter: Waiter, record: records.Claim) -> bool:
+        """Whether a higher priority has come to the clusters of a claim since it was made."""
+        rivals = (each for each in self.claims if not each.by_cluster.keys().isdisjoint(record.replicas))
+        if any(each.waiter.priority > waiter.priority for each in rivals):
+            return True
+        higher = (
+            each.binding
+            for name in record.replicas
+            for each in self.usage.running(name)
+            if each.priority > waiter.priority
+        )
+        return any(
+            not each.is_scheduled or (each.last_scheduled_time or record.since) >= record.since for each in higher
+        )
+
+    def promised(self, key: QueueKey, claimant: Binding) -> Amounts:
+        """What to add to a queue's use: its victims that are being evicted, and its preemptors ahead of this one."""
+        total: Amounts = {}
+        for victim, amounts in self.being_evicted.items():
+            if (key[0], self.queue_of(key[0], victim.namespace).name) == key:
+                total = plus(total, amounts)
+        for record, waiter, _ in self.claims:
+            is_ahead = waiter.key != claimant.key and waiter.priority >= claimant.priority
+            if record.victims and waiter.queue_key == key and is_ahead:
+                total = plus(total, waiter.need)
+        return total
+
+    def intend(self, key: Key, record: records.Claim | None) -> None:
+        """Count a claim while it is being written."""
+        self._intended[key] = record
+        self._follow(key)
+
+    def forget_intent(self, key: Key) -> None:
+        self._intended.pop(key, None)
+        self._follow(key)
+
+    def believed_claim(self, binding: Binding) -> records.Claim | None:
+        return belief.believed(binding, self.state.bindings.stored, self.now())
+
+    def may_evict(self, binding: Binding, targets: Mapping[str, int]) -> bool:
+        """Whether leaving it these targets loses nothing that a preemption must not."""
+        return not threats.refused(self._owner.check.threats(binding, targets, PREEMPTION))
+
+    def refused(self, key: Key, *, is_of_all: bool) -> None:
+        """The API server would not let this victim lose replicas, so others are tried for a while."""
+        self._refusals[key] = _Refusal(self.now() + _REFUSED_SECONDS, is_of_all)
+        self._follow(key)
+
+    def expire(self) -> None:
+        for key in [key for key, each in self._refusals.items() if each.until <= self.now()]:
+            del self._refusals[key]
+            self._follow(key)
+
+    def cluster_changed(self, old: Cluster | None, new: Cluster) -> None:
+        self.version += 1
+        if old and old.summary.allocatable != new.summary.allocatable:
+            self.shares.forget()
+        self.state.overstated(new.name)
+
+    def recover(self, claimants: Collection[Key] | None = None) -> None:
+        """Count the claims' victims as leaving for as long as they may take. A new leader knows of them only so."""
+        for record, waiter, _ in self.claims:
+            for each in record.victims if claimants is None or waiter.key in claimants else ():
+                key = Key(each.namespace, each.name)
+                held = self.usage.get(key)
+                part = held and held.parts.get(each.cluster)
+                if record.until and (part is None or part.replicas <= each.keeps):
+                    if claimants is None and all(
+                        known.key != key for known in self.state.leaving.departures(each.cluster)
+                    ):
+                        self.state.leaving.add(each.cluster, Departure(key, each.amounts, (), self.now(), 0))
+                        self.state.leaving.forget_others(each.cluster)
+                    self.state.leaving.prolong(each.cluster, key, record.until.timestamp())
+
+    def resume(self) -> None:
+        """For a new leader."""
+        for binding in list(self.state.bindings.stored.values()):
+            is_half_written = not binding.is_scheduled and not records.lacking(binding)
+            is_ours = records.admission(binding) is not None and self.usage.get(binding.key)
+            if is_ours and (is_half_written or self.state.is_just_placed(binding)):
+                self.state.assume_again(binding)
+        self.recover()
+
+    def minds_capacity(self, binding: Binding) -> bool:
+        """Whether it would wait when there is no room."""
+        is_measured = binding.is_counted or self.counts_sets(binding)
+        by_strategy = binding.placement is not None and binding.placement.strategy in BY_CAPACITY
+        return is_measured and (by_strategy or self._owner.profiles[binding.scheduler_name].minds_capacity)
+
+    def counts_sets(self, binding: Binding) -> bool:
+        has_sets = sets.has_sets(binding, self._owner.gates, self._owner.karmada)
+        return has_sets and binding.placement is not None and sets.is_one_cluster(binding.placement)
+
+    def _queue_keys(self, namespace: str) -> Iterator[QueueKey]:
+        return ((name, self.queue_of(name, namespace).name) for name in self._owner.profiles)
+
+    def _follow(self, key: Key) -> None:
+        owner, self.version = self._owner, self.version + 1
+        # As in Karmada, ClusterResourceBindings take no capacity.
+        found = self.state.bindings.get(key) if key.namespace else None
+        binding = found and owner.as_seen(found)
+        held = waiter = None
+        if binding and not jobs.is_finished(binding):
+            is_ours = owner.can_decide(binding)
+            is_evictable = is_ours and found is self.state.bindings.stored[key] and self._can_be_evicted(binding)
+            is_whole = records.is_duplicated(binding) or self.counts_sets(binding) or key in self._refusals
+            held = usage.holding(
+                binding,
+                spare=owner.check.spare(binding) if is_evictable and binding.targets else {},
+                is_divisible=binding.is_counted and not is_whole,
+                now=self.now(),
+            )
+            waits = is_ours and records.lacking(binding) and not move.needs_attention(binding)
+            waiter = self._waiter(binding) if waits else None
+        had_waited, has_shrunk = self.pending.get(key), self._note_departures(key, held)
+        self.usage.put(key, held, self._queue_keys(key.namespace))
+        self.pending.put(key, waiter)
+        record = self._intended.get(key, binding and self.believed_claim(binding))
+        is_refused = binding and binding.scheduled and binding.scheduled.reason == QUOTA_EXCEEDED
+        if binding and waiter and record and (key in self._intended or not is_refused):
+            self.claims.put(binding, waiter, record)
+        else:
+            self.claims.remove(key)
+        # In a list, a victim may come after its preemptor, whose claim is believed only once the victim is known.
+        preemptor = Key.parse(name) if binding and (name := records.made_way_for(binding)) else None
+        if preemptor and preemptor not in self._intended and (claimed := self.claims.get(preemptor)):
+            claimant = owner.as_seen(self.stored(preemptor))
+            if (believed := self.believed_claim(claimant)) and believed != claimed.record:
+                self.claims.put(claimant, claimed.waiter, believed)
+        has_left = had_waited and had_waited.queue.is_strict and not (waiter and waiter.holds_up_others)
+        if has_shrunk or (has_left and had_waited and had_waited.holds_up_others):
+            self.on_release()
+
+    def _can_be_evicted(self, binding: Binding) -> bool:
+        refusal = self._refusals.get(binding.key)
+        if binding.key in self.being_evicted or (refusal and refusal.is_of_all):
+            return False
+        would_run_on = binding.preserves_resources or binding.dispatch_suspended
+        return self.minds_capacity(binding) and not would_run_on and not binding.evicted_replicas
+
+    def _note_departures(self, key: Key, new: usage.Holding | None) -> bool:
+        old, now, departures = self.usage.get(key), self.now(), {}
+        for cluster, part in old.parts.items() if old else ():
+            stays = new and new.parts.get(cluster)
+            if (replicas := part.replicas - (stays.replicas if stays else 0)) > 0:
+                pods = part.binding.pods(replicas)
+                departures[cluster] = Departure(key, demand(pods), pods, now, now + _LEAVING_SECONDS)
+        for cluster, departure in departures.items():
+            self.state.overstated(cluster)  # Account for earlier changes before adding this one.
+            self.state.leaving.add(cluster, departure)
+            if key not in self.being_evicted:
+                self.state.leaving.explain_fall(cluster, departure)
+        return bool(departures)
+
+    def _waiter(self, binding: Binding) -> Waiter:
+        name, key, placement = binding.scheduler_name, binding.key, binding.placement
+        profile, queue, earlier = self._owner.profiles[name], self.queue_of(name, key.namespace), self.pending.get(key)
+        pods = binding.pods(records.lacking(binding))
+        wanted, is_failing_over = demand(pods), records.is_failing_over(binding)
+        arrival = earlier.order[-1] if earlier else next(self._arrivals)
+        is_for_room = binding.scheduled is None or binding.is_scheduled or binding.scheduled.reason in _ROOM_REASONS
+        is_alike = profile.treats_alike and not (binding.affinity_group or binding.anti_affinity_group)
+        by_cluster, workloads = placement and placement.spread_by("cluster"), self._owner.check.workloads
+        return Waiter(
+            order=(not is_failing_over, profile.queue_order(binding), binding.created, arrival),
+            key=key,
+            queue_key=(name, queue.name),
+            queue=queue,
+            priority=binding.priority,
+            need=wanted,
+            shape=hash((_shape(binding), workloads.why_it_may_not_preempt(binding)) if is_alike else key),
+            is_failing_over=is_failing_over,
+            minds_capacity=self.minds_capacity(binding),
+            is_for_one_cluster=bool(
+                placement and by_cluster and by_cluster.max_groups == 1 and placement.strategy in BY_CAPACITY
+            ),
+            holds_up_others=is_for_room and not queues.over(queue.limit, {}, wanted),
+        )
+
+
+def _shape(binding: Binding) -> object:
+    pods = tuple(
+        (each.replicas, *each.amounts.items(), repr(each.requirements and each.requirements.node_claim))
+        for each in binding.pods(binding.replicas)
+    )
+    resource = binding.resource.api_version, binding.resource.kind
+    placed: tuple[object, ...] = (
+        tuple(binding.targets.items()),
+        binding.evicting,
+        binding.observed_term,
+        binding.is_fresh,
+    )
+    # These say what it may keep.
+    placed += (binding.dispatch_suspended, binding.dispatch_suspended_on, binding.annotations.get(applied.ANNOTATION))
+    return binding.scheduler_name, binding.verbatim.placement, binding.priority, resource, pods, placed

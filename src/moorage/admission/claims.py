@@ -1,0 +1,73 @@
+"""The room that is held for waiting bindings, and who outranks each claim.
+
+The ledger counts every claim as taken. A binding that may pass some is decided on a snapshot without them.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from moorage.admission.pending import Waiter
+from moorage.api.binding import Binding, Key
+from moorage.api.resources import AssumedWorkload
+from moorage.api.sharing import Claim
+from moorage.state.ledger import Ledger
+
+
+class Claimed(NamedTuple):
+    record: Claim
+    waiter: Waiter
+    by_cluster: Mapping[str, AssumedWorkload]
+
+
+class Claims:
+    def __init__(self, ledger: Ledger, is_owed: Callable[[Waiter], bool], base: "Claims | None" = None) -> None:
+        """`is_owed` says whether a binding is within its guarantee, or is failing over."""
+        self._ledger, self._is_owed = ledger, is_owed
+        self._claims: dict[Key, Claimed] = dict(base._claims) if base is not None else {}
+
+    def __iter__(self) -> Iterator[Claimed]:
+        return iter(self._claims.values())
+
+    @property
+    def keys(self) -> Collection[Key]:
+        return self._claims.keys()
+
+    def get(self, key: Key) -> Claimed | None:
+        return self._claims.get(key)
+
+    def put(self, binding: Binding, waiter: Waiter, record: Claim) -> None:
+        held = {name: AssumedWorkload(binding.namespace, binding.pods(n)) for name, n in record.replicas.items() if n}
+        self._claims[binding.key] = Claimed(record, waiter, held)
+        self._ledger.claim(binding.key, held)
+
+    def remove(self, key: Key) -> None:
+        if self._claims.pop(key, None):
+            self._ledger.claim(key, {})
+
+    def passed_by(self, waiter: Waiter) -> dict[Key, Mapping[str, AssumedWorkload]]:
+        """The claims that do not hold against a binding, its own among them, each with the part that does."""
+        own, passed = self._claims.get(waiter.key), dict[Key, Mapping[str, AssumedWorkload]]()
+        for key, other in self._claims.items():
+            if other is own or self.is_outranked(other.waiter, waiter, has_victims=bool(other.record.victims)):
+                passed[key] = {}
+            elif own and self._goes_before(own, other):
+                passed[key] = {name: each for name, each in other.by_cluster.items() if name not in own.by_cluster}
+        return passed
+
+    def is_outranked(self, claimant: Waiter, other: Waiter, *, has_victims: bool) -> bool:
+        """Once it has evicted, only a binding that could preempt the claimant itself may take its room."""
+        is_higher = other.priority > claimant.priority
+        if is_higher and other.queue_key == claimant.queue_key:
+            return True
+        if has_victims:
+            return is_higher and not self._is_owed(claimant)
+        return (self._is_owed(other), other.priority) > (self._is_owed(claimant), claimant.priority)
+
+    def _goes_before(self, own: Claimed, other: Claimed) -> bool:
+        """Where two claims meet, one must be served first, or each would wait for the other."""
+        if self.is_outranked(own.waiter, other.waiter, has_victims=bool(own.record.victims)):
+            return False
+        if other.record.victims and len(own.by_cluster) > 1:
+            return False  # Its decision could use other clusters than it has claimed, and take the other's room.
+        ours, theirs = ((not each.record.victims, each.record.since, each.waiter.order) for each in (own, other))
+        return ours < theirs

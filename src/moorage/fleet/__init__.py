@@ -1,1 +1,0 @@
-"""Clusters, indexed and in columns, and the arithmetic of their capacity."""

@@ -1,0 +1,210 @@
+"""A member cluster: nodes, pods that take time to start and to stop, and reports that come late or not at all."""
+
+import asyncio
+import collections
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from moorage.api.binding import Binding, Key
+from moorage.api.resources import demand
+
+Amounts = Mapping[str, int]
+Report = dict[str, Any]
+"""An entry of a binding's `aggregatedStatus`."""
+
+_COMPLETE = {"conditions": [{"type": "Complete", "status": "True"}]}
+
+
+@dataclasses.dataclass
+class Timing:
+    """In seconds. Each function is called anew for every use, so it may be random."""
+
+    lag: Callable[[], float] = lambda: 1.0
+    """Until a member gets an order, and until Karmada gets a report."""
+    start: Callable[[], float] = lambda: 3.0
+    """From getting a node to being ready."""
+    stop: Callable[[Key], float] = lambda _key: 0.0
+    work: Callable[[Key], float | None] = lambda _key: None
+    """How long a Job runs. None is for ever."""
+    summary: float = 5.0
+
+
+@dataclasses.dataclass(eq=False)
+class Pod:
+    amounts: Amounts
+    node: int | None = None
+    is_ready: bool = False
+
+
+@dataclasses.dataclass(eq=False)
+class Copy:
+    """One workload in one member. A count of None means that there is no object."""
+
+    binding: Binding
+    ordered: int | None = None
+    count: int | None = None
+    pods: list[Pod] = dataclasses.field(default_factory=list)
+    is_finished: bool = False
+    ends: asyncio.TimerHandle | None = None
+    reported: Report | None = None
+    """The last that was sent."""
+    orders: collections.deque[Callable[[], None]] = dataclasses.field(default_factory=collections.deque)
+    reports: collections.deque[Callable[[], None]] = dataclasses.field(default_factory=collections.deque)
+    """Those on their way. They arrive in order."""
+
+    @property
+    def ready(self) -> int:
+        return sum(pod.is_ready for pod in self.pods)
+
+
+class Member:
+    def __init__(self, name: str, timing: Timing, report: Callable[[Key, Report | None], None]) -> None:
+        self.name, self._timing, self._report = name, timing, report
+        self.nodes: Sequence[Amounts] = ()
+        self.copies: dict[Key, Copy] = {}
+        self.stopping: list[Pod] = []
+        self.is_up, self.is_broken = True, False
+        """No order or report gets through to one that is down. In a broken one no new pod becomes ready."""
+        self.on_change: Callable[[Copy], None] = lambda _copy: None
+        """Told when a copy's pods change."""
+        self._held_up: list[Callable[[], None]] = []
+        self._later = asyncio.get_running_loop().call_later
+
+    def adopt(self, binding: Binding, count: int, *, is_finished: bool) -> None:
+        """A copy that was there before the simulation began."""
+        pods = [Pod(_each_pod(binding), is_ready=True) for _ in range(0 if is_finished else count)]
+        self.copies[binding.key] = copy = Copy(binding, count, count, pods, is_finished)
+        for pod in pods:
+            pod.node = self._node_for(pod.amounts) or 0
+        self._changed(copy)
+
+    def order(self, binding: Binding, count: int | None) -> None:
+        if count is None and binding.key not in self.copies:
+            return
+        copy = self.copies.setdefault(binding.key, Copy(binding))
+        copy.binding = binding
+        if count != copy.ordered:
+            copy.ordered = count
+            self._send(copy.orders, functools.partial(self._scale, copy, count))
+
+    def set_nodes(self, nodes: Sequence[Amounts]) -> None:
+        """Pods stay on the nodes of the same numbers, even if those are now too small."""
+        self.nodes = nodes
+        self._schedule()
+
+    def set_up(self, is_up: bool) -> None:
+        self.is_up = is_up
+        while is_up and self._held_up:
+            self._held_up.pop(0)()
+
+    def set_broken(self, is_broken: bool) -> None:
+        self.is_broken = is_broken
+        for copy in self.copies.values():
+            for pod in copy.pods:
+                if pod.node is not None and not (pod.is_ready or is_broken):
+                    self._later(self._timing.start(), self._start, copy, pod)
+
+    def used(self, *, pending: bool) -> collections.Counter[str]:
+        """By the pods that wait for a node, or by those that have one."""
+        total = collections.Counter[str]()
+        for pod in self._pods():
+            total.update(pod.amounts if (pod.node is None) == pending else {})
+        return total
+
+    def free(self) -> list[collections.Counter[str]]:
+        """For each node."""
+        free = [collections.Counter(each) for each in self.nodes]
+        for pod in self._pods():
+            if pod.node is not None and pod.node < len(free):
+                free[pod.node].subtract(pod.amounts)
+        return free
+
+    def _pods(self) -> list[Pod]:
+        return [*self.stopping, *(pod for copy in self.copies.values() for pod in copy.pods)]
+
+    def _send(self, link: collections.deque[Callable[[], None]], arrive: Callable[[], None]) -> None:
+        def deliver() -> None:
+            if self.is_up:
+                link.popleft()()
+            else:
+                self._held_up.append(deliver)
+
+        link.append(arrive)
+        self._later(self._timing.lag(), deliver)
+
+    def _scale(self, copy: Copy, count: int | None) -> None:
+        copy.count, copy.is_finished = count, copy.is_finished and count is not None
+        wanted = 0 if copy.is_finished else count or 0
+        # As a ReplicaSet does, it ends the pods that do not serve first.
+        copy.pods.sort(key=lambda pod: (not pod.is_ready, pod.node is None))
+        copy.pods, surplus = copy.pods[:wanted], [pod for pod in copy.pods[wanted:] if pod.node is not None]
+        copy.pods += [Pod(_each_pod(copy.binding)) for _ in range(wanted - len(copy.pods))]
+        if surplus:
+            self.stopping += surplus
+            self._later(self._timing.stop(copy.binding.key), self._stopped, surplus)
+        self._schedule()
+        self._changed(copy)
+
+    def _stopped(self, pods: Sequence[Pod]) -> None:
+        self.stopping = [each for each in self.stopping if each not in pods]
+        self._schedule()
+
+    def _schedule(self) -> None:
+        for copy in self.copies.values():
+            for pod in copy.pods:
+                if pod.node is None and (node := self._node_for(pod.amounts)) is not None:
+                    pod.node = node
+                    self._later(self._timing.start(), self._start, copy, pod)
+
+    def _node_for(self, amounts: Amounts) -> int | None:
+        fits = (all(free[name] >= amount for name, amount in amounts.items()) for free in self.free())
+        return next((node for node, it_fits in enumerate(fits) if it_fits), None)
+
+    def _start(self, copy: Copy, pod: Pod) -> None:
+        if pod in copy.pods and not self.is_broken:
+            pod.is_ready = True
+            self._changed(copy)
+
+    def _finish(self, copy: Copy) -> None:
+        copy.is_finished, copy.pods = True, []
+        self._schedule()
+        self._changed(copy)
+
+    def _changed(self, copy: Copy) -> None:
+        if copy.ends and not copy.pods:
+            copy.ends.cancel()
+            copy.ends = None
+        elif copy.ready and not copy.ends and (seconds := self._timing.work(copy.binding.key)) is not None:
+            copy.ends = self._later(seconds, self._finish, copy)
+        self.on_change(copy)
+        if reports(copy.binding) and (report := _report_of(copy, self.name)) != copy.reported:
+            copy.reported = report
+            self._send(copy.reports, functools.partial(self._report, copy.binding.key, report))
+
+
+def reports(binding: Binding) -> bool:
+    """Whether the simulation knows the status of its kind. Any other keeps the reports that it was given."""
+    return binding.resource.kind in ("Deployment", "StatefulSet", "Job")
+
+
+def _report_of(copy: Copy, cluster: str) -> Report | None:
+    if copy.count is None:
+        return None
+    counts = {"replicas": copy.count, "updatedReplicas": copy.count, "readyReplicas": copy.ready}
+    if copy.binding.is_job:
+        counts = {"active": len(copy.pods)}
+    # Karmada leaves out every count that is 0, and calls a Job healthy before it has a pod.
+    status = _COMPLETE if copy.is_finished else {name: count for name, count in counts.items() if count}
+    is_healthy = copy.binding.is_job or copy.ready >= copy.count
+    return {
+        "clusterName": cluster,
+        "applied": True,
+        "health": "Healthy" if is_healthy else "Unhealthy",
+        "status": status,
+    }
+
+
+def _each_pod(binding: Binding) -> Amounts:
+    return demand(binding.pods(1))

@@ -1,0 +1,73 @@
+"""One cluster's free capacity, less the workloads that are assumed to be on it."""
+
+import copy
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from moorage.api.binding import Key
+from moorage.api.cluster import Cluster
+from moorage.api.resources import AssumedWorkload, demand
+from moorage.state import packing
+
+
+class Holder(NamedTuple):
+    """A binding may have both: replicas that were just added, and a claim for those that it still lacks."""
+
+    key: Key
+    is_claim: bool = False
+
+
+class Account:
+    """Like real pods, an assumed workload stays on its model nodes when another leaves.
+
+    Packing them all again at each release would cost far more than deciding does.
+    """
+
+    __slots__ = ("_on_nodes", "_taken", "_unfit", "cluster", "nodes")
+
+    def __init__(self, cluster: Cluster, assumed: Mapping[Holder, AssumedWorkload]) -> None:
+        self.cluster = cluster
+        self.nodes = None if cluster.model_nodes is None else list(cluster.model_nodes)
+        self._taken: dict[str, int] = {}
+        self._on_nodes: dict[Holder, list[packing.Taken]] = {}
+        self._unfit: dict[Holder, AssumedWorkload] = {}
+        for holder, workload in assumed.items():
+            self.take(holder, workload)
+
+    def copy(self) -> "Account":
+        other = copy.copy(self)
+        for field in ("nodes", "_taken", "_on_nodes", "_unfit"):
+            setattr(other, field, copy.copy(getattr(self, field)))
+        return other
+
+    def left(self, resource: str) -> int:
+        return max(0, self.cluster.summary.left(resource) - self._taken.get(resource, 0))
+
+    def take(self, holder: Holder, workload: AssumedWorkload) -> None:
+        for name, amount in demand(workload.components).items():
+            self._taken[name] = self._taken.get(name, 0) + amount
+        self._pack(holder, workload)
+
+    def give_back(self, holder: Holder, workload: AssumedWorkload) -> None:
+        for name, amount in demand(workload.components).items():
+            self._taken[name] -= amount
+        if self._unpack(holder):
+            # What found no node before gets the freed capacity first.
+            for waiting, unfit in list(self._unfit.items()):
+                self._unpack(waiting)
+                self._pack(waiting, unfit)
+
+    def _pack(self, holder: Holder, workload: AssumedWorkload) -> None:
+        if self.nodes is not None:
+            taken = self._on_nodes[holder] = []
+            for each in workload.components:
+                if packing.place(self.nodes, packing.node_needs(each.amounts), each.replicas, taken=taken) is None:
+                    self._unfit[holder] = workload
+                    return
+
+    def _unpack(self, holder: Holder) -> bool:
+        self._unfit.pop(holder, None)
+        taken = self._on_nodes.pop(holder, ())
+        for each in taken:
+            packing.give_back(self.nodes or [], each)
+        return bool(taken)
