@@ -160,8 +160,8 @@ def test_bindings_that_make_little_sense_stop_nothing_else(plane):
     plane.create(cluster("a"), cluster("b"), *odd)
     idles(start(plane))
     plane.patch(cluster("a"), {"metadata": {"labels": {"touched": "yes"}}})
-    huge = plane.create(web("huge", 2**31 - 1, strategy="StaticWeight", placement=weights(a=2, b=1)))
     settles(plane, plane.create(web()), {"a": 2, "b": 2})
+    huge = plane.create(web("huge", 2**31 - 1, strategy="StaticWeight", placement=weights(a=2, b=1)))
     settles(plane, huge, {"a": 1431655765, "b": 715827882})
 
 

@@ -120,7 +120,7 @@ async def test_anti_affine_bindings_part_although_they_wait_together(plane, serv
 async def test_waiting_stalls_no_other_binding_and_needless_questions_are_not_asked(plane, serve):
     stalled, prompt = await serve("east", Scripted(5), 100), await serve("west", Scripted(5), 100)
     stalled.proceed.clear()
-    plane.create(binding("waits"))
+    plane.create(binding("waits", placement=DYNAMIC | {"clusterAffinity": {"clusterNames": ["east"]}}))
     start_scheduler(plane)
     await soon(lambda: stalled.calls, timeout=60)
 

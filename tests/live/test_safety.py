@@ -42,7 +42,7 @@ def moorage(*words):
 def test_a_volume_is_held_and_counted_until_its_owner_accepts_the_loss(plane):
     plane.create(cluster("east"), cluster("west"))
     (db, template), (web, _) = propagated(plane, "db", {"pod": CLAIM}), propagated(plane, "web")
-    scheduler = start(plane)
+    scheduler = start(plane, "--plugins=*,-SafeMoves")  # No member reports here, so a safe move would never end.
     for each in (db, web):
         send(plane, each, "west")
     settles(plane, web, {"west": 2})

@@ -186,7 +186,7 @@ def test_odd_and_foreign_bindings_stop_nothing_and_newer_fields_survive(plane):
 def test_a_constraint_that_is_ignored_gets_one_warning(plane):
     by_zone = [{"spreadByField": field, "minGroups": 1, "maxGroups": 2} for field in ("zone", "cluster")]
     plane.create(cluster("a", zones=["z"]), web(placement={"spreadConstraints": by_zone}))
-    start(plane)
+    start(plane, "--preset=karmada")
     settles(plane, web())
     plane.patch(web(), {"spec": {"replicas": 5}})
     settles(plane, web(), {"a": 5})
@@ -206,7 +206,7 @@ def test_a_slow_plugin_holds_up_only_the_bindings_that_use_it(plane, proxy, tmp_
         f"        while not pathlib.Path({str(tmp_path / 'go')!r}).exists():\n"
         "            await asyncio.sleep(0.05)\n"
     )
-    plane.create(cluster("a"), *(web(f"held{at}") for at in range(100)), web("zippy"))
+    plane.create(cluster("a", allocatable={"cpu": 1000}), *(web(f"held{at}") for at in range(100)), web("zippy"))
     start(plane, UNLIMITED, f"--plugin-dir={tmp_path}", "--plugins=*,Slow", proxy=proxy)
     settles(plane, web("zippy"))
     assert len(proxy.seen(**SPEC_WRITES)) == 1
