@@ -35,3 +35,12 @@ def test_only_ties_change():
 def test_a_cluster_that_joins_takes_its_part_and_reorders_no_other():
     before, after = places(FLEET), places([cluster("ab"), *FLEET])
     assert all(new in (old, {"ab": 1}) for old, new in zip(before, after, strict=True))
+
+
+@pytest.mark.parametrize("replicas", [2, 3, 5, 6, 8])
+@pytest.mark.parametrize("spare", "abc")
+def test_a_scaling_moves_no_replica_however_the_tie_was_broken_before(spare, replicas):
+    had = dict.fromkeys("abc", 1) | {spare: 2}
+    for targets in places(FLEET, replicas, strategy="StaticWeight", targets=had):
+        changes = [targets.get(name, 0) - had[name] for name in had]
+        assert sum(map(abs, changes)) == abs(replicas - 4), targets

@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from moorage import Cycle, Plugin
+from moorage import Cycle, Plugin, Strategy
 
 _ODD, _HALF, _SIGN = (np.array(each, np.uint64) for each in (0x9E3779B97F4A7C15, 32, 1))
 
@@ -25,7 +25,12 @@ class FairTies(Plugin):
         mixed ^= mixed >> _HALF
         mixed *= _ODD
         mixed >>= _SIGN
-        cycle.break_ties(mixed)
+        order = mixed.view(np.int64)
+        if binding.targets and cycle.placement.strategy is Strategy.STATIC_WEIGHT:
+            # These replicas are divided anew at each scaling. If Karmada broke the tie otherwise, 2:1:1 scaled
+            # to five must not become 1:2:2, so the cluster that holds more comes first.
+            order = (order >> 32) - (cycle.held << 31)
+        cycle.break_ties(order)
         cycle.note("FairTies: equal clusters are ordered by the workload's UID")
 
 
