@@ -10,7 +10,7 @@ import yaml
 
 import moorage
 from moorage import app, placing, plugins, testing
-from moorage.cli.groups import config_overrides
+from moorage.cli.groups import config_keys
 from moorage.framework import points
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -60,9 +60,7 @@ def test_the_attributes_that_it_makes_public_of_these_exist(objects, name):
 
 
 def test_the_configuration_page_has_every_setting_and_its_file_is_valid():
-    assert [
-        key for _, keys in config_overrides.SECTIONS.values() for key in keys if f"`{key}`" not in CONFIGURATION
-    ] == []
+    assert [key for _, keys in config_keys.SECTIONS.values() for key in keys if f"`{key}`" not in CONFIGURATION] == []
     testing.Scheduler(config=re.search(r"```yaml\n(.*?)```", CONFIGURATION, re.S)[1]).close()
 
 

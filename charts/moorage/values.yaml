@@ -12,7 +12,6 @@ karmada:
   # `--karmada-version`: `auto` asks the API server, also after an upgrade of Karmada. Or name one from 1.15 to 1.19;
   # decisions follow it, so a wrong one can move workloads.
   # @schema version
-  # @optional
   version: auto
 
 # The namespace of the Leases in the Karmada API server. Empty means `karmada-system`, or with `karmadactl` the
@@ -55,7 +54,6 @@ scheduler:
   # `--preset`, of the descheduler too. `default` takes no volume, running Job or namespace away unless its owner accepts
   # that; `karmada` decides as Karmada does. Empty means `config.preset`, or else `default`.
   # @schema {enum: ["", default, karmada]}
-  # @optional
   preset: ""
   # `--plugins`, as a list or a comma string: `*` for the defaults, `Foo` to add one, `-Foo` to remove one.
   # @schema pluginList
@@ -87,10 +85,8 @@ scheduler:
   featureGates: {}
   # `--settle-window`: after an edit, wait this long for more, so that they make one decision. Evictions never wait.
   # @schema duration
-  # @optional
   settleWindow: 0s
   # `--history`, of the descheduler too: record each change of targets in the annotation `moorage/history`.
-  # @optional
   history: true
   # `--enable-empty-workload-propagation`.
   enableEmptyWorkloadPropagation: false
@@ -316,7 +312,6 @@ descheduler:
 
 # The estimators, and how the scheduler and descheduler find them, whether this chart or Karmada deploys them.
 schedulerEstimator:
-  # @optional
   allMembers:
     # One estimator for the whole fleet, which reaches the members through Karmada's cluster proxy.
     enabled: false

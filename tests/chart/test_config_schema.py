@@ -9,15 +9,15 @@ import pytest
 import yaml
 
 from moorage import plugins
+from moorage.cli.groups.config_keys import WholeFile
 from moorage.config import arguments
-from moorage.config.scheduler_config import SchedulerConfiguration
 from moorage.descheduler.configuration import DeschedulerConfiguration
 from moorage.framework import plugin
 from moorage.schema import decoding
 from tests.chart.tools import CHART, ROOT, all_values
 
 SCHEMA = json.loads((CHART / "values.schema.json").read_text())
-KINDS = {"scheduler": SchedulerConfiguration, "descheduler": DeschedulerConfiguration}
+KINDS = {"scheduler": WholeFile, "descheduler": DeschedulerConfiguration}
 TYPES = {each.name: plugin.inspect_plugin(each.name, each.load()) for each in plugins.BUILT_IN}
 OTHERS = [None, 0, 1, -1, 1.5, True, "", "a", "5s", "10%", [], ["a"], {}, {"a": 1}]
 

@@ -154,9 +154,8 @@ def test_a_fault_is_told_where_it_is_written(files, later, words):
     assert words in str(raised.value)
 
 
-@pytest.mark.parametrize("package", charts.kept(), ids=lambda package: package.stem)
-def test_they_can_be_laid_over_the_reused_values_of_a_released_chart(host, package):
-    host.helm("install", "moorage", package)
+def test_they_can_be_laid_over_the_reused_values_of_a_released_chart(host):
+    host.helm("install", "moorage", charts.PACKAGE)
     for file in (GPUS, MOVES):
         host.helm("upgrade", "moorage", CHART, "--reuse-values", f"--values={file}")
     written = host.list("v1", "ConfigMap")["moorage-scheduler"]["data"]["scheduler.yaml"]

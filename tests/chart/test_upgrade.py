@@ -1,11 +1,11 @@
-"""Upgrades from each released chart, in a real API server, which refuses a change of a Deployment's selector."""
+"""Upgrades from the last released chart, in a real API server, which refuses a change of a Deployment's selector."""
 
 import pytest
 
 from tests.chart.tools import CHART, umbrella
 from tests.released import charts
 
-RELEASED = charts.kept()
+EXAMPLES = charts.examples()
 
 
 def what_must_stay(host):
@@ -18,16 +18,10 @@ def what_must_stay(host):
     }
 
 
-@pytest.mark.parametrize(
-    ("package", "values"),
-    [
-        pytest.param(package, values, id=f"{package.stem}-{name}")
-        for package, examples in RELEASED.items()
-        for name, values in examples.items()
-    ],
-)
-def test_an_upgrade_keeps_selectors_and_pods_with_the_same_values_or_reused_ones(host, package, values):
-    host.helm("install", "moorage", package, values=values)
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_upgrade_keeps_selectors_and_pods_with_the_same_values_or_reused_ones(host, name):
+    values = EXAMPLES[name]
+    host.helm("install", "moorage", charts.PACKAGE, values=values)
     before = what_must_stay(host)
     assert before
 
@@ -37,19 +31,18 @@ def test_an_upgrade_keeps_selectors_and_pods_with_the_same_values_or_reused_ones
     assert what_must_stay(host) == before
 
 
-@pytest.mark.parametrize("package", RELEASED, ids=lambda package: package.stem)
 @pytest.mark.parametrize("alias", ["", "batch"])
 @pytest.mark.parametrize("override", ["", "batch", "platform-moorage"])
-def test_a_parent_chart_upgrades_and_rolls_back(host, tmp_path, package, alias, override):
+def test_a_parent_chart_upgrades_and_rolls_back(host, tmp_path, alias, override):
     dependency, values = {"alias": alias} if alias else {}, {alias or "moorage": {"fullnameOverride": override}}
-    host.helm("install", "platform", umbrella(tmp_path / "old", [dependency], package), values=values)
+    host.helm("install", "platform", umbrella(tmp_path / "old", [dependency], charts.PACKAGE), values=values)
     before, [old] = what_must_stay(host), host.deployments().values()
 
     host.helm("upgrade", "platform", umbrella(tmp_path / "new", [dependency]), values=values)
 
     [new] = host.deployments().values()
     assert new["spec"]["template"]["spec"]["containers"] == old["spec"]["template"]["spec"]["containers"]
-    assert alias or what_must_stay(host) == before
+    assert (alias and override) or what_must_stay(host) == before
     if override:
         assert list(host.list("v1", "Service")) == [f"{override}-scheduler"]
     host.helm("rollback", "platform")

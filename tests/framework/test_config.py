@@ -17,7 +17,7 @@ from moorage import Args, Plugin, errors, testing
 from moorage.cli import main
 from moorage.cli.flags import declare
 from moorage.cli.flags.command import Invocation
-from moorage.cli.groups import config_overrides, decision_flags
+from moorage.cli.groups import decision_flags
 
 ROOT = Path(__file__).parents[2]
 HEADER = "apiVersion: moorage/v1alpha1\nkind: SchedulerConfiguration\n"
@@ -158,13 +158,6 @@ def test_flags_that_are_valid_only_together_with_the_file_are_accepted(written):
 
 def test_flags_that_the_file_does_not_mend_are_still_refused(written):
     assert faults(written(""), "--leader-elect-renew-deadline=40s") == faults("--leader-elect-renew-deadline=40s")
-
-
-def test_every_setting_of_the_file_has_a_flag():
-    for section, (group, fields) in config_overrides.SECTIONS.items():
-        keys = SCHEMA["$defs"][SCHEMA["properties"][section]["$ref"].rpartition("/")[2]]["properties"]
-        assert fields.keys() == keys.keys()
-        assert set(fields.values()) <= {option.path[0] for option in declare.options(group)}
 
 
 def test_the_flag_decides_whether_estimators_are_used(written):

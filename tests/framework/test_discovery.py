@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 import structlog
 
-from moorage import Plugin, plugins, testing
-from tests.released import record
+from moorage import Plugin, testing
 
 CLUSTERS = [testing.cluster("a"), testing.cluster("b")]
 ONLY_B = """
@@ -89,17 +88,6 @@ def test_a_built_in_that_is_off_never_silently_takes_the_place_of_an_installed_p
     install(package("mine", ONLY_B, "CapacityFit"))
     with pytest.raises(testing.ConfigurationError, match=r"registered twice: built-in, and mine 1\.0"):
         placed("--plugins=*,CapacityFit")
-
-
-@pytest.mark.parametrize(
-    "name", [each.name for each in plugins.BUILT_IN if f"plugin {each.name}" not in record.read("command-line")]
-)
-def test_a_plugin_keeps_a_name_that_a_later_built_in_took(install, name):
-    assert placed(plugins=[type(name, (Plugin,), {"filter": lambda _, cycle, cluster: None})]) == ["a", "b"]
-    install(package("mine", ONLY_B, name))
-    with structlog.testing.capture_logs() as logged:
-        assert placed(f"--plugins=*,{name}") == ["b"]
-    assert f"{name} (mine 1.0) takes the place of the built-in" in logged[0]["event"]
 
 
 def test_an_installed_plugin_may_also_be_passed_in_code_but_another_of_its_name_may_not(install):

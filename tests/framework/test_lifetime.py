@@ -33,20 +33,6 @@ async def test_a_start_that_hangs_and_a_poll_that_fails_stop_nothing():
     polling.cancel()
 
 
-def test_a_helper_named_start_is_not_run():
-    class Old(Plugin):
-        starts = 0
-
-        def start(self):
-            self.starts += 1
-
-        def filter(self, cycle, cluster):
-            return None
-
-    with testing.Scheduler(plugins=[Old]) as scheduler:
-        assert scheduler.plugin("Old").starts == 0
-
-
 async def test_waking_decides_those_that_wait_and_a_settled_one_only_if_it_is_named_and_refused():
     settled = testing.binding(targets={"a": 1}, patch={"status": SETTLED | {"schedulerObservedGeneration": 1}})
     plane = Plane(testing.cluster("a"), testing.cluster("b"), settled, testing.binding("new"), plugins=[Polls])

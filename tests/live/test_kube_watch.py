@@ -7,7 +7,6 @@ import time
 
 import msgspec
 import pytest
-import structlog.testing
 from prometheus_client import CollectorRegistry
 
 from moorage.kube import watch as watching
@@ -270,18 +269,6 @@ async def test_a_resource_version_that_returns_with_other_content_is_another_his
         proxy.cut_watches()
         await soon(lambda: len(mirror.lists) == 2)
     assert (mirror.calls, mirror.objects) == ([], {"default/a": 1})
-
-
-async def test_a_role_without_get_costs_one_warning_and_no_list(plane, proxy, monkeypatch):
-    monkeypatch.setattr(watching, "WATCH_SECONDS", (1, 1))
-    store(plane, a=1)
-    proxy.refuse(403, "Forbidden", path="configmaps/a$")
-    with structlog.testing.capture_logs() as logs:
-        async with mirrored(proxy) as mirror:
-            await soon(lambda: len(proxy.seen(path="configmaps/a$")) >= 2)
-            store(plane, b=2)
-            await mirror.holds(a=1, b=2)
-    assert (len(mirror.lists), len(logs)) == (1, 1)
 
 
 async def test_an_optional_collection_is_empty_until_it_may_be_read(plane, proxy, monkeypatch):

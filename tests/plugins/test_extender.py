@@ -104,8 +104,9 @@ def test_labels_are_sent_when_asked_for_and_unknown_ones_fail_even_an_ignorable_
     assert "namespaceObject" not in body
 
 
-def test_the_request_is_the_one_in_the_manual(serve):
-    documented = json.loads((ROOT / "examples/extender/request.json").read_text())
+@pytest.mark.parametrize("path", ["examples/extender/request.json", "tests/released/stored/extender-request.json"])
+def test_the_request_is_the_one_in_the_manual(serve, path):
+    documented = json.loads((ROOT / path).read_text())
     server = serve({"refused": None})
     testing.decide(documented["binding"], documented["clusters"], **options(filterURL=server.url))
     assert server.requests == [("/", documented)]

@@ -1,6 +1,5 @@
 """Safe moves in `plan` and `explain`."""
 
-import asyncio
 import json
 
 import pytest
@@ -9,6 +8,7 @@ from tests.descheduler.karmada import placed as placed_binding
 from tests.descheduler.world import cluster
 from tests.moves.test_safe_moves import A, half_way, world_in_a
 from tests.support.workloads import workload_of
+from tests.support.world import simulated
 
 SAFE = "--plugins=*,SafeMoves"
 FLEET = [cluster("a"), cluster("b")]
@@ -38,19 +38,29 @@ def test_an_edit_that_fits_nowhere_fails_the_plan_and_keeps_the_replicas(moorage
     assert (result.status, "no longer fits, and stays on a" in result.out) == (1, True)
 
 
-async def test_a_move_under_way_is_followed_to_its_end_however_old_the_snapshot(moorage):
-    binding = (await half_way()).bindings["web"]
-    stored = json.loads(binding["metadata"]["annotations"]["moorage/move"]) | {"since": "2020-01-01T00:00:00Z"}
-    binding["metadata"]["annotations"]["moorage/move"] = json.dumps(stored)
-    (after,) = json.loads((await asyncio.to_thread(moorage, "plan", "-o", "json", *FLEET, binding)).out)["items"]
-    assert after["spec"]["clusters"] == [{"name": "b", "replicas": 4}]
-    assert "moorage/move" not in after["metadata"]["annotations"]
+@simulated
+async def under_way():
+    return (await half_way()).stored()
 
 
-async def test_explain_says_what_a_move_waits_for(moorage):
+@simulated
+async def waiting_for_quota():
     world = world_in_a()
     world.quota = 4
     world.send("b")
     await world.run(2)
-    result = await asyncio.to_thread(moorage, "explain", "deployment/web", "-o", "json", *FLEET, world.bindings["web"])
+    return world.stored()
+
+
+def test_a_move_under_way_is_followed_to_its_end_however_old_the_snapshot(moorage):
+    binding = under_way()
+    stored = json.loads(binding["metadata"]["annotations"]["moorage/move"]) | {"since": "2020-01-01T00:00:00Z"}
+    binding["metadata"]["annotations"]["moorage/move"] = json.dumps(stored)
+    (after,) = json.loads(moorage("plan", "-o", "json", *FLEET, binding).out)["items"]
+    assert after["spec"]["clusters"] == [{"name": "b", "replicas": 4}]
+    assert "moorage/move" not in after["metadata"]["annotations"]
+
+
+def test_explain_says_what_a_move_waits_for(moorage):
+    result = moorage("explain", "deployment/web", "-o", "json", *FLEET, waiting_for_quota())
     assert "For now it waits, as no quota for the surge" in json.loads(result.out)["move"]

@@ -116,12 +116,19 @@ def test_what_has_no_clusters_yet_is_placed_first_so_that_its_moves_show(moorage
     assert "moves 2 replicas from a to b" in result.out
 
 
-def test_another_schedulers_binding_is_not_taken_to_survive(moorage):
+@pytest.mark.parametrize(
+    ("flag", "words"),
+    [
+        ("--fail=cluster=eu-1", "this scheduler does not replace them: it names the scheduler other"),
+        ("--drain=eu-1", "The drain leaves it: it is not placed by default-scheduler"),
+    ],
+)
+def test_another_schedulers_binding_is_not_taken_to_survive(moorage, flag, words):
     foreign = binding("web", on={"eu-1": 4})
     foreign["spec"]["schedulerName"] = "other"
-    result = moorage("plan", *FLEET, foreign, "--drain=eu-1")
+    result = moorage("plan", *FLEET, foreign, flag)
     assert result.status == 1
-    assert "this scheduler does not replace them: it names the scheduler other" in result.out
+    assert words in " ".join(result.out.split())
 
 
 @pytest.mark.parametrize(("replicas", "lost"), [(4, ["a"]), (9, []), (0, ["a", "b"])])

@@ -11,7 +11,6 @@ from moorage import app, testing
 
 # Users call these classes. They are handed the others, whose constructors are private.
 CONSTRUCTED = ("Bounds", "Estimate", "Limit", "Quantity", "Refusal", "Scheduler")
-REQUIRED = " is required"
 
 
 def offered(reference=None):
@@ -37,21 +36,10 @@ def offered(reference=None):
     return facts
 
 
-def newly_required(released, offered):
-    """Arguments that a released call would now have to give."""
-    return sorted(fact for fact in offered - released if fact.endswith(REQUIRED) and fact.partition("(")[0] in released)
-
-
 def _arguments(name, function):
-    for position, each in enumerate(inspect.signature(function).parameters.values()):
-        if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD):
-            yield f"{name}({each.name}) is argument {position + 1}"
+    for each in inspect.signature(function).parameters.values():
         if each.kind in (each.KEYWORD_ONLY, each.POSITIONAL_OR_KEYWORD):
-            yield f"{name}({each.name}) is a keyword"
-        if each.kind is each.VAR_POSITIONAL:
-            yield f"{name}(*) takes any number"
-        elif each.kind is not each.VAR_KEYWORD and each.default is each.empty:
-            yield f"{name}({each.name}){REQUIRED}"
+            yield f"{name}({each.name})"
 
 
 def _documented(reference, owner):

@@ -6,7 +6,6 @@ import pytest
 
 import moorage
 from moorage import SKIP, Hold, Plugin, Preempt, Queue, Unschedulable, testing
-from moorage.framework import plugin
 from tests.scheduler.parts import Plane, until
 from tests.sharing.objects import GPU, cluster, config, service, workload
 from tests.support.objects import a_decider, decoded
@@ -135,27 +134,19 @@ def test_a_denial_or_a_timeout_undoes_the_reservation(moorage_scheduler, labels,
     assert scheduler.plugin("Gang").calls == ["reserve", "permit", "unreserve"]
 
 
-def test_a_plugin_with_helpers_named_like_the_later_hooks_works_as_it_did_and_is_told():
-    class Older(Plugin):
-        post_filter = "a setting"
+def test_a_hook_runs_whatever_its_parameters_are_called():
+    class Gate(Plugin):
+        def permit(self, cycle, clusters):
+            raise Unschedulable(f"not on {', '.join(clusters)}")
 
-        def filter(self, cycle, cluster):
-            return None if self.permit(cycle, cluster) else "no"
-
-        def permit(self, cycle, cluster):
-            return cluster.name == "b"
-
-        def queues_of(self):
-            pass
-
-    with testing.Scheduler([cluster("a"), cluster("b")], plugins=[Older]) as scheduler:
-        assert scheduler.place(workload("new", 1)).targets == {"b": 1}
-    assert len(plugin.inspect_plugin("Older", Older).doubts) == 3
+    with testing.Scheduler([cluster("a")], plugins=[Gate]) as scheduler:
+        outcome = scheduler.place(workload("new", 1))
+    assert (outcome.targets, outcome.message) == ({}, "Gate: not on a")
 
 
 def test_a_plugin_whose_only_hook_has_the_wrong_parameters_is_refused():
     wrong = type("Wrong", (Plugin,), {"permit": lambda self, cycle: None})
-    with pytest.raises(testing.ConfigurationError, match=r"does not take \(self, cycle, targets\)"):
+    with pytest.raises(testing.ConfigurationError, match=r"permit must take \(self, cycle, targets\)"):
         testing.Scheduler(plugins=[wrong])
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from moorage.cli.groups import plugin_values
-from moorage.config.scheduler_config import SchedulerConfiguration
+from moorage.cli.groups.chart import plugin_values
+from moorage.cli.groups.config_keys import WholeFile
 from moorage.schema import config_file
 
 ROOT = Path(__file__).parents[2]
@@ -32,7 +32,7 @@ def targets(*words, **options):
 
 
 def test_the_examples_file_is_the_configuration_in_its_values():
-    file = config_file.read(EXAMPLE / "scheduler.yaml", SchedulerConfiguration)
+    file = config_file.read(EXAMPLE / "scheduler.yaml", WholeFile)
     assert plugin_values.Values([EXAMPLE / "values.yaml"]).config.value == file.value
 
 

@@ -5,10 +5,10 @@ import json
 from moorage import testing
 from moorage.api import binding, cluster, versions
 from moorage.cli.flags.command import Invocation
+from moorage.cli.groups.config_keys import WholeFile
 from moorage.cli.groups.decision_flags import DecisionFlags
 from moorage.cli.groups.features import Features
 from moorage.clock import SYSTEM
-from moorage.config.scheduler_config import SchedulerConfiguration
 from moorage.schema import config_file
 
 SCHEDULED = {
@@ -41,7 +41,7 @@ def a_decider(*clusters, plugins=(), on=(), karmada="1.18", timings=None, config
     flags = DecisionFlags()
     if config is not None:
         text = json.dumps({"apiVersion": "moorage/v1alpha1", "kind": "SchedulerConfiguration", **config})
-        vars(flags)["file"] = config_file.parse(text.encode(), "config", SchedulerConfiguration)
+        vars(flags)["file"] = config_file.parse(text.encode(), "config", WholeFile)
     setup = flags.setup(Invocation(plugins=plugins), features, estimators=estimators is not None)
     decider = setup.decider(timings=timings, estimators=estimators, clock=clock)
     for each in clusters:

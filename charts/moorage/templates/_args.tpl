@@ -31,7 +31,7 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 {{- end }}
 {{- include "moorage.args.decision" . }}
 {{- include "moorage.args.election" . }}
-{{- if and $values.settleWindow (ne (toString $values.settleWindow) "0s") }}
+{{- if ne (toString $values.settleWindow) "0s" }}
 - --settle-window={{ $values.settleWindow }}
 {{- end }}
 {{- if $values.enableSchedulerEstimator }}
@@ -127,8 +127,7 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 {{- if $values.dryRun }}
 - --dry-run=true
 {{- end }}
-{{- /* Absent after helm upgrade --reuse-values. */}}
-{{- if eq (toString (first .).Values.scheduler.history) "false" }}
+{{- if not (first .).Values.scheduler.history }}
 - --history=false
 {{- end }}
 {{- if and $election.enabled (not $values.dryRun) }}
@@ -171,7 +170,7 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 
 {{/* Empty for auto, the programs' default. YAML reads 1.20 as the number 1.2. */}}
 {{- define "moorage.karmadaVersion" -}}
-{{- $given := .Values.karmada.version | default "auto" }}
+{{- $given := .Values.karmada.version }}
 {{- if ne (toString $given) "auto" }}
 {{- $version := semver (kindIs "string" $given | ternary $given (printf "%.2f" (float64 $given))) }}
 {{- $minor := printf "%d.%d" $version.Major $version.Minor }}

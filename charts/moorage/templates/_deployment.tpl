@@ -11,7 +11,7 @@
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  {{- include "moorage.metadata" (list $root (include "moorage.deploymentName" .) $component $values.labels $program.selector) | nindent 2 }}
+  {{- include "moorage.metadata" (list $root $program.name $component $values.labels $program.selector) | nindent 2 }}
 spec:
   replicas: {{ hasKey $member "replicaCount" | ternary $member.replicaCount $values.replicaCount | toJson }}
   {{- $unelected := and $values.leaderElection (not $values.leaderElection.enabled) (not $values.dryRun) }}

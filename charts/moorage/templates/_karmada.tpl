@@ -71,7 +71,7 @@ The operator's own budget selects a pod with its labels, and a pod with two budg
 {{/* Not empty when a program of this release asks estimators, and the release deploys none. */}}
 {{- define "moorage.asksOthersEstimators" -}}
 {{- $asks := or .Values.descheduler.enabled (and .Values.scheduler.enabled .Values.scheduler.enableSchedulerEstimator) }}
-{{- $own := or .Values.schedulerEstimator.memberClusters (.Values.schedulerEstimator.allMembers).enabled }}
+{{- $own := or .Values.schedulerEstimator.memberClusters .Values.schedulerEstimator.allMembers.enabled }}
 {{- if and $asks (not $own) }}yes{{ end }}
 {{- end }}
 

@@ -29,15 +29,6 @@
 {{- $name }}
 {{- end }}
 
-{{/*
-Takes the root context and a program. The first release left the alias out of selectors, and a Deployment's cannot change.
-So under an alias a Deployment never has the name that it had then, and an upgrade replaces it.
-*/}}
-{{- define "moorage.deploymentName" -}}
-{{- $root := first . }}
-{{- list (last .).name (and $root.Values.fullnameOverride (include "moorage.alias" $root)) | compact | join "-" }}
-{{- end }}
-
 {{- define "moorage.serviceAccountName" -}}
 {{- $account := .Values.serviceAccount }}
 {{- $account.name | default ($account.create | ternary (include "moorage.fullname" .) "default") }}
@@ -99,7 +90,7 @@ and the key of its values; an estimator also has its entry of memberClusters, or
   "selector" (dict "moorage/instance" $instance "moorage/component" $component)) }}
 {{- end }}
 {{- end }}
-{{- $all := .Values.schedulerEstimator.allMembers | default dict }}
+{{- $all := .Values.schedulerEstimator.allMembers }}
 {{- range $part, $selector := empty $all.enabled | ternary dict ($all.selectors | default (dict "" "")) }}
 {{- $name := list $fullname "fleet" $part | compact | join "-" }}
 {{- $programs = append $programs (dict "component" "estimator" "key" "schedulerEstimator" "name" $name "service" $name

@@ -118,7 +118,7 @@
 {{- fail "scheduler.disableSchedulerEstimatorInPullMode does nothing without estimators. Set scheduler.enableSchedulerEstimator too, or neither." }}
 {{- end }}
 
-{{- $all := $estimator.allMembers | default dict }}
+{{- $all := $estimator.allMembers }}
 {{- if and (not $all.enabled) (or $all.selectors $all.kubeconfig $all.kubeconfigKey) }}
 {{- fail "schedulerEstimator.allMembers has settings, but is off. Set its enabled to true, or remove them." }}
 {{- end }}

@@ -294,15 +294,7 @@ tests:
     asserts:
       - notFailedTemplate: {}
 
-  - it: leaves a later built-in's name to a mounted plugin, which could take it at the first release
-    set:
-      scheduler:
-        pluginSources: [{name: a, configMap: b}]
-        config: {profiles: [{pluginConfig: [{name: Preemption, args: {own: 1}}, {name: StayPut, args: {own: 1}}]}]}
-    asserts:
-      - notFailedTemplate: {}
-
-  - it: checks the first release's built-ins beside a mounted plugin too
+  - it: checks a built-in's arguments beside a mounted plugin too
     set:
       scheduler:
         pluginSources: [{name: a, configMap: b}]

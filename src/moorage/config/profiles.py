@@ -94,14 +94,8 @@ def _registry(choices: Choices, *, mends: bool) -> Registry:
             found += discovery.in_directory(directory, warn)
         except OSError as error:
             raise errors.UsageError(f"--plugin-dir: {directory}: cannot be read: {error.strerror}") from None
-    passed = list(_passed_in_code(choices.classes))
-    origins = {each.name: each.origin for each in [*found, *passed]}
-    replaced = [each.name for each in built_in.BUILT_IN if each.gives_way and each.name in origins]
-    for name in replaced:
-        warn(f"plugin {name} ({origins[name]}) takes the place of the built-in plugin of that name")
     ours = _built_in(choices.gates, estimators=choices.estimators, mends=mends)
-    own = (each for each in ours if each.name not in replaced)
-    return Registry(discovery.combined([*own, *passed], found, warn))
+    return Registry(discovery.combined([*ours, *_passed_in_code(choices.classes)], found, warn))
 
 
 def _unserved_name(choices: Choices, file: ConfigFile[SchedulerConfiguration]) -> Iterator[Fault]:

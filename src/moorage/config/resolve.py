@@ -90,8 +90,6 @@ class _Resolver:
         # A plugin that is misspelt or broken may be the very one that a point lacks.
         self._check_needed_points(points, may_lack=not self._whole or any(name not in self._types for name in named))
         args = self._arguments(list(named))
-        for doubt in dict.fromkeys(doubt for name in args for doubt in self._types[name].doubts):
-            self._warn(Fault((), doubt))
         registrations = {name: self._registry.registration(name) for name in args}
         mending = frozenset(name for name, each in registrations.items() if each.mends)
         usual = frozenset(

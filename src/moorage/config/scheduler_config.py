@@ -1,49 +1,11 @@
-"""The `SchedulerConfiguration` file."""
+"""What the `SchedulerConfiguration` file says about decisions. `moorage.cli` adds the sections that stand for flags."""
 
 import re
-from typing import Annotated, Literal
-
-import msgspec
+from typing import Literal
 
 from moorage.config.profile_config import ProfileConfig
 from moorage.safety.acceptance import MayLose
 from moorage.schema.decoding import Section
-from moorage.schema.durations import Duration
-
-
-class LeaderElection(Section, frozen=True):
-    """The `--leader-elect*` flags."""
-
-    leader_elect: bool | None = None
-    resource_name: str | None = None
-    resource_namespace: str | None = None
-    lease_duration: Duration | None = None
-    renew_deadline: Duration | None = None
-    retry_period: Duration | None = None
-
-
-class ClientConnection(Section, frozen=True):
-    """`--kubeconfig`, `--kube-api-qps` and `--kube-api-burst`."""
-
-    kubeconfig: str | None = None
-    qps: float | None = None
-    burst: Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)] | None = None
-
-
-class Estimator(Section, frozen=True):
-    """`--enable-scheduler-estimator` and the flags that go with it."""
-
-    enabled: bool | None = None
-    disable_in_pull_mode: bool | None = None
-    service_prefix: str | None = None
-    service_namespace: str | None = None
-    port: Annotated[int, msgspec.Meta(ge=0, le=65535)] | None = None
-    fleet_estimators: tuple[str, ...] | None = None
-    timeout: Duration | None = None
-    ca_file: str | None = None
-    cert_file: str | None = None
-    key_file: str | None = None
-    insecure_skip_verify: bool | None = None
 
 
 class WatchedKind(Section, frozen=True):
@@ -74,6 +36,3 @@ class SchedulerConfiguration(Section, frozen=True):
     profiles: tuple[ProfileConfig, ...] = ()
     may_lose: tuple[MayLose, ...] = ()
     metadata_of: tuple[WatchedKind, ...] = ()
-    leader_election: LeaderElection = LeaderElection()
-    client_connection: ClientConnection = ClientConnection()
-    estimator: Estimator = Estimator()

@@ -9,6 +9,7 @@ from moorage.api import sharing
 from moorage.decision.decide import Decision
 from moorage.framework import outcomes
 from moorage.framework.answers import Answers
+from moorage.framework.failures import Failure
 from moorage.framework.pipeline import Attempt, Pipeline
 from moorage.framework.run import Supposition
 from moorage.state import division
@@ -22,20 +23,24 @@ def with_what_fits(decision: Decision, pipeline: Pipeline, answers: Answers) -> 
     # A ClusterResourceBinding is not in the ledger, so it would be offered the same room again and again.
     if failure is None or failure.is_fault or not binding.namespace or (record and record.victims):
         return decision
-    for attempt in decision.attempts:
-        if attempt.run.allows_partial and _lacks_room(attempt) and (found := _largest(attempt, pipeline, answers)):
-            remark = f"Placed {found.cycle.binding.replicas} of {binding.replicas} replicas."
+    short = [attempt for attempt in decision.attempts if attempt.run.allows_partial and _lacks_room(attempt)]
+
+    def saying(placed: int) -> Failure:
+        remark = f"Placed {placed} of {binding.replicas} replicas. {failure.remark}".strip()
+        return dataclasses.replace(failure, reason=outcomes.Unschedulable.reason, remark=remark)
+
+    for attempt in short:
+        if found := _largest(attempt, pipeline, answers):
             return dataclasses.replace(
                 decision,
                 targets=found.targets,
-                failure=dataclasses.replace(
-                    failure, reason=outcomes.Unschedulable.reason, remark=f"{remark} {failure.remark}".strip()
-                ),
+                failure=saying(found.cycle.binding.replicas),
                 term=found.cycle.term.name if found.cycle.term else None,
                 claim=None,
                 partial=found,
             )
-    return decision
+    held = sum(binding.targets.values())
+    return dataclasses.replace(decision, failure=saying(held)) if short and 0 < held < binding.replicas else decision
 
 
 def resume(state: State) -> None:

@@ -19,6 +19,10 @@ class Flag(NamedTuple):
     value: Any
     texts: Sequence[str]
     is_inert: bool
+    chart_path: str
+    """Of the chart value that sets it, with dots. Empty if there is none."""
+    chart_value: object
+    """None if it is the chart's default."""
 
 
 class CommandLine(NamedTuple):

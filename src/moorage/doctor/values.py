@@ -4,15 +4,14 @@ Only what differs from the chart's defaults is written, so that other values fil
 """
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Collection
 from typing import Any
 
 from moorage.api.merge import merge_patch
 from moorage.api.versions import Version
 from moorage.doctor.findings import Findings
 from moorage.doctor.installation import Installation
-from moorage.doctor.programs import Program
-from moorage.schema import durations
+from moorage.doctor.programs import Flag, Program
 
 Values = dict[str, Any]
 SYSTEM_NAMESPACE, SERVICE_PREFIX = "karmada-system", "karmada-scheduler-estimator"
@@ -22,44 +21,11 @@ TLS_FILES = {
     "keyKey": "scheduler-estimator-key-file",
 }
 
-# Each flag's value under `scheduler` or `descheduler`, and the chart's default.
-_SHARED = {
-    "v": ("logVerbosity", 2),
-    "logging-format": ("loggingFormat", "text"),
-    "kube-api-qps": ("kubeAPIQPS", 40),
-    "kube-api-burst": ("kubeAPIBurst", 60),
-    "leader-elect-lease-duration": ("leaderElection.leaseDuration", "15s"),
-    "leader-elect-renew-deadline": ("leaderElection.renewDeadline", "10s"),
-    "leader-elect-retry-period": ("leaderElection.retryPeriod", "2s"),
-}
-_OWN: Mapping[str, Mapping[str, tuple[str, object]]] = {
-    "scheduler": _SHARED
-    | {
-        "scheduler-name": ("schedulerName", "default-scheduler"),
-        "leader-elect-resource-name": ("leaderElection.resourceName", "karmada-scheduler"),
-        "preset": ("preset", ""),
-        "plugins": ("plugins", ["*"]),
-        "feature-gates": ("featureGates", {}),
-        "enable-empty-workload-propagation": ("enableEmptyWorkloadPropagation", False),
-        "enable-scheduler-estimator": ("enableSchedulerEstimator", False),
-    },
-    "descheduler": _SHARED
-    | {
-        "leader-elect-resource-name": ("leaderElection.resourceName", "karmada-descheduler"),
-        "descheduling-interval": ("deschedulingInterval", "2m"),
-        "unschedulable-threshold": ("unschedulableThreshold", "5m"),
-    },
-}
 _PULL_MODE = "disable-scheduler-estimator-in-pull-mode"
-_CLIENT = {
-    "scheduler-estimator-service-prefix": ("schedulerEstimator.servicePrefix", SERVICE_PREFIX),
-    "scheduler-estimator-port": ("schedulerEstimator.port", 10352),
-    "scheduler-estimator-timeout": ("schedulerEstimator.timeout", "3s"),
-    "insecure-skip-estimator-verify": ("estimatorTLS.insecureSkipVerify", False),
-}
+_CLIENT_SECTIONS = ("schedulerEstimator", "estimatorTLS")
 # Read elsewhere in the doctor, or the chart's to choose.
-_NOT_EXTRA = {
-    *(*_CLIENT, *TLS_FILES.values(), _PULL_MODE, "scheduler-estimator-service-namespace", "kubeconfig"),
+_NOT_COPIED = {
+    *(*TLS_FILES.values(), _PULL_MODE, "scheduler-estimator-service-namespace", "kubeconfig"),
     *("leader-elect", "leader-elect-resource-namespace", "karmada-version", "dry-run"),
     *("metrics-bind-address", "health-probe-bind-address"),
 }
@@ -81,7 +47,8 @@ def matching(karmada: Installation, version: Version | None, findings: Findings)
     for program in karmada.programs:
         own: Values = {"enabled": True} if program is not scheduler else {}
         own |= {"dryRun": True} if karmada.is_scheduling else {}
-        own |= _from_flags(program, _OWN[program.component])
+        set_by_flags = _from_flags(program, program.component).items()
+        own |= {path.partition(".")[2]: value for path, value in set_by_flags}
         if program.asks_estimators and program.flag(_PULL_MODE):
             own["disableSchedulerEstimatorInPullMode"] = True
         if _lease_namespace(program) != _lease_namespace(scheduler):
@@ -108,24 +75,22 @@ def _lease_namespace(program: Program) -> str:
     return str(program.flag("leader-elect-resource-namespace", SYSTEM_NAMESPACE))
 
 
-def _from_flags(program: Program, table: Mapping[str, tuple[str, object]]) -> Values:
-    chosen = {}
-    for flag, (path, default) in table.items():
-        if (value := program.flag(flag)) is None:
-            continue
-        if isinstance(default, list | dict):
-            value = type(default)(value)
-        elif isinstance(value, float):
-            value = durations.show(value) if isinstance(default, str) else int(value) if value.is_integer() else value
-        if value != default:
-            chosen[path] = value
-    return chosen
+def _from_flags(program: Program, *sections: str) -> Values:
+    """What its flags set in these sections of the chart's values."""
+    flags = (flag for name, flag in program.command_line.flags.items() if name not in _NOT_COPIED)
+    return {
+        each.chart_path: each.chart_value for each in flags if _is_in(each, sections) and each.chart_value is not None
+    }
+
+
+def _is_in(flag: Flag, sections: Collection[str]) -> bool:
+    return flag.chart_path.partition(".")[0] in sections
 
 
 def _extra_arguments(program: Program, findings: Findings) -> Values:
     extra = []
     for name, flag in program.command_line.flags.items():
-        if flag.is_inert or name in _OWN[program.component] or name in _NOT_EXTRA:
+        if flag.is_inert or name in _NOT_COPIED or _is_in(flag, (program.component, *_CLIENT_SECTIONS)):
             continue
         # An address may hold a password or a token.
         if name in _PATHS_IN_THE_POD or (name == "master" and set("@?") & set("".join(flag.texts))):
@@ -174,7 +139,7 @@ def _estimators(karmada: Installation, findings: Findings) -> Values:
 
 
 def _client(karmada: Installation, program: Program) -> Values:
-    chosen = _from_flags(program, _CLIENT)
+    chosen = _from_flags(program, *_CLIENT_SECTIONS)
     if estimators_namespace(program) != karmada.namespace:
         chosen["schedulerEstimator.serviceNamespace"] = estimators_namespace(program)
     if not (program.flag(TLS_FILES["caKey"]) or program.flag("insecure-skip-estimator-verify")):

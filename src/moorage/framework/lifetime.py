@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import NoReturn
 
 from moorage.framework import calls
@@ -12,14 +12,8 @@ from moorage.framework.plugin import Plugin
 
 
 class Lifetime:
-    def __init__(
-        self,
-        plugins: Mapping[str, Plugin],
-        handles: Mapping[str, Handle],
-        starting: Collection[str],
-        caller: calls.Caller,
-    ) -> None:
-        self._plugins, self._handles, self._starting, self._caller = plugins, handles, starting, caller
+    def __init__(self, plugins: Mapping[str, Plugin], handles: Mapping[str, Handle], caller: calls.Caller) -> None:
+        self._plugins, self._handles, self._caller = plugins, handles, caller
         self._repeated: list[tuple[float, Hook]] = []
 
     async def start(self) -> None:
@@ -40,7 +34,7 @@ class Lifetime:
 
     async def _start(self, name: str) -> None:
         built, handle = self._plugins[name], self._handles[name]
-        if name in self._starting:
+        if getattr(built, "start", None):
             await self._call(Hook.of(name, "start", built, "start"), handle)
         for seconds, function in take_repeated(handle):
 

@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import sys
 import typing
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import msgspec
@@ -14,9 +14,6 @@ from moorage.schema import spelling
 
 # What kube-scheduler and Karmada call these hooks.
 _GO_NAMES = {"normalizescore": "normalize", "less": "queue_sort"}
-_LATER = {"start"} | frozenset(
-    method for point in POINTS.values() if point.is_later for method in (point.method, *(point.companion or ())[:1])
-)
 
 
 class Args(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="camel"):
@@ -61,22 +58,16 @@ class PluginType:
     """The method that serves each of its extension points."""
     args_type: type[Args] | None
     wants_handle: bool
-    doubts: tuple[str, ...] = ()
-    """Methods that are taken for helpers, although they look like hooks."""
-    starts: bool = False
 
 
 def inspect_plugin(name: str, cls: object) -> PluginType:
     """Raises `InvalidPlugin`, naming the plugin and every hook at fault."""
     if not (isinstance(cls, type) and issubclass(cls, Plugin)):
         raise InvalidPlugin(f"plugin {name}: {cls!r} is not a subclass of moorage.Plugin")
-    faults, doubts = _misspelt_hooks(cls, HOOKS.keys() - _LATER), _misspelt_hooks(cls, _LATER)
+    faults = _misspelt_hooks(cls)
     hooks: dict[str, str] = {}
     for method, (point, parameters) in HOOKS.items():
         if getattr(cls, method, None) is None:
-            continue
-        if method in _LATER and not _names_its_parameters(cls, method, parameters):
-            doubts.append(f"{method} is not run as a hook, as it does not take ({', '.join(('self', *parameters))})")
             continue
         faults += _signature_faults(cls, method, parameters)
         if point in hooks:
@@ -86,23 +77,22 @@ def inspect_plugin(name: str, cls: object) -> PluginType:
     faults += [
         f"has {point.companion[0]} but no {point.name} hook"
         for point in POINTS.values()
-        if point.companion and not point.is_later and getattr(cls, point.companion[0], None) and point.name not in hooks
+        if point.companion and getattr(cls, point.companion[0], None) and point.name not in hooks
     ]
     if not hooks and not faults:
-        faults += doubts or [f"has no hook; the hooks are {', '.join(HOOKS)}"]
+        faults.append(f"has no hook; the hooks are {', '.join(HOOKS)}")
     if isinstance(cls.timeout, bool | str) or (isinstance(cls.timeout, int | float) and not cls.timeout > 0):
         faults.append(f"timeout must be a number of seconds above 0, or None, not {cls.timeout!r}")
     args_type, wants_handle = _inspect_constructor(cls, faults)
     if faults:
         raise InvalidPlugin("\n".join(f"plugin {name}: {fault}" for fault in faults))
-    starts = getattr(cls, "start", None) is not None and _names_its_parameters(cls, "start", HOOKS["start"][1])
-    return PluginType(cls, hooks, args_type, wants_handle, tuple(f"plugin {name}: {each}" for each in doubts), starts)
+    return PluginType(cls, hooks, args_type, wants_handle)
 
 
-def _misspelt_hooks(cls: type[Plugin], hooks: Collection[str]) -> list[str]:
+def _misspelt_hooks(cls: type[Plugin]) -> list[str]:
     """Public methods whose names are one slip away from a hook that the class lacks: they would never run."""
-    missing = {hook: hook for hook in HOOKS if hook in hooks and not hasattr(cls, hook)}
-    missing |= {name: hook for name, hook in _GO_NAMES.items() if hook in hooks and not hasattr(cls, hook)}
+    missing = {hook: hook for hook in HOOKS if not hasattr(cls, hook)}
+    missing |= {name: hook for name, hook in _GO_NAMES.items() if not hasattr(cls, hook)}
     faults = []
     for method, _ in inspect.getmembers(cls, inspect.isfunction):
         if method in HOOKS or method.startswith("_"):
@@ -110,12 +100,6 @@ def _misspelt_hooks(cls: type[Plugin], hooks: Collection[str]) -> list[str]:
         if near := spelling.nearest(method, missing, 0.9):
             faults.append(f"{method} is no hook; name it {missing[near]}, or _{method} if it is a helper")
     return faults
-
-
-def _names_its_parameters(cls: type[Plugin], method: str, parameters: tuple[str, ...]) -> bool:
-    function = getattr(cls, method)
-    names = [name.lstrip("_") for name in _signature(function).parameters] if inspect.isroutine(function) else []
-    return inspect.isroutine(function) and parameters in (tuple(names), tuple(names[1:]))
 
 
 def _signature_faults(cls: type[Plugin], method: str, parameters: tuple[str, ...]) -> list[str]:

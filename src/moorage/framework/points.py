@@ -14,8 +14,6 @@ class Point(NamedTuple):
     needed: bool = False
     companion: tuple[str, tuple[str, ...]] | None = None
     """An optional second hook, with its parameters."""
-    is_later: bool = False
-    """It came after the first release, so a plugin may have a helper of the same name."""
 
     @property
     def method(self) -> str:
@@ -27,8 +25,8 @@ POINTS: Mapping[str, Point] = {
     point.name: point
     for point in (
         Point("queueSort", "queue", ("binding",), needed=True),
-        Point("queueOf", "queue", ("namespace",), companion=("list_queues", ()), is_later=True),
-        Point("recheck", "queue", ("binding",), is_later=True),
+        Point("queueOf", "queue", ("namespace",), companion=("list_queues", ())),
+        Point("recheck", "queue", ("binding",)),
         Point("preFilter", "decide"),
         Point("filter", "decide", per_cluster=True),
         Point("preScore", "decide"),
@@ -36,9 +34,9 @@ POINTS: Mapping[str, Point] = {
         Point("estimate", "decide", per_cluster=True),
         Point("select", "decide", ("cycle", "candidates"), needed=True),
         Point("assign", "decide", ("cycle", "selected", "targets"), needed=True),
-        Point("postFilter", "decide", ("cycle", "trials"), is_later=True),
+        Point("postFilter", "decide", ("cycle", "trials")),
         Point("reserve", "commit", _WITH_TARGETS, companion=("unreserve", _WITH_TARGETS)),
-        Point("permit", "commit", _WITH_TARGETS, is_later=True),
+        Point("permit", "commit", _WITH_TARGETS),
         Point("preBind", "commit", _WITH_TARGETS),
         Point("bind", "commit", _WITH_TARGETS, needed=True),
         Point("postBind", "commit", _WITH_TARGETS),

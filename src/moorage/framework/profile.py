@@ -102,8 +102,7 @@ class Profile:
         self.minds_capacity = self.pipeline.minds_capacity
         self._sorter = by_point["queueSort"][0]
         self.caller = calls.Caller(timings)
-        starting = {name for name in self.plugins if resolved.types[name].starts}
-        self.lifetime = Lifetime(self.plugins, handles, starting, self.caller)
+        self.lifetime = Lifetime(self.plugins, handles, self.caller)
 
     def queue_order(self, binding: Binding) -> tuple[float, ...]:
         """Lower goes first. A binding that the plugin fails on goes last."""

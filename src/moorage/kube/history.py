@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
 import msgspec
-import structlog
 
 from moorage.kube import framing
 from moorage.kube.client import Client
@@ -44,7 +43,6 @@ class History:
     def __init__(self, client: Client, collection: str, selector: Mapping[str, str]) -> None:
         self._client = client.with_budget(-1, 0)  # No watch is open during a check, so it must not queue.
         self._collection, self._selector = collection, selector
-        self._has_warned = False
 
     async def check_revision(self, version: str, *, was_empty: bool) -> None:
         """Raise HistoryLost if etcd is behind `version`, or has objects where there was no change to compare."""
@@ -68,14 +66,6 @@ class History:
             reply = await self._client.get(f"{collection}/{quote(known.name, safe='')}", timeout=_TIMEOUT)
             stored = framing.read_metadata(reply).resource_version
         except ApiError as error:
-            if error.status == 403:
-                # The roles of Moorage 0.1.0 lack this right. An API server that is still starting may deny it too.
-                if not self._has_warned:
-                    structlog.get_logger(resource=collection.rpartition("/")[2]).warning(
-                        "Without the right to get, a restore of etcd under a running API server may go unnoticed"
-                    )
-                self._has_warned = True
-                return
             if error.status != 404:
                 raise
             stored = None

@@ -18,8 +18,6 @@ class BuiltIn(NamedTuple):
     asks_estimators: bool = False
     remedy: str = ""
     """What `explain` says of it, when it is off and would change a decision."""
-    gives_way: bool = False
-    """To another plugin of its name. For those added since the first release, when users were free to take any."""
 
     def load(self) -> object:
         return getattr(importlib.import_module(f"moorage.plugins.{self.module}"), self.name)
@@ -45,32 +43,14 @@ BUILT_IN = (
     BuiltIn("ReplicaLimits", "replica_limits", on_by_default=False),
     BuiltIn("ClusterProperty", "cluster_property", on_by_default=False),
     BuiltIn("PreferHighScore", "prefer_high_score", on_by_default=False, remedy="lets scores steer the division"),
-    BuiltIn(
-        "HoldUnavailable",
-        "hold_unavailable",
-        mends=True,
-        gives_way=True,
-        remedy="sends no replicas where they cannot start",
-    ),
-    BuiltIn(
-        "ExactCapacity",
-        "exact_capacity",
-        mends=True,
-        gives_way=True,
-        remedy="counts what Karmada's estimate misses",
-    ),
-    BuiltIn("StayPut", "stay_put", on_by_default=False, gives_way=True, remedy="keeps scaling from leaving a cluster"),
-    BuiltIn(
-        "PartialPlacement",
-        "partial_placement",
-        on_by_default=False,
-        gives_way=True,
-        remedy="places the replicas that fit",
-    ),
-    BuiltIn("FairTies", "fair_ties", mends=True, gives_way=True, remedy="spreads ties evenly over equal clusters"),
-    BuiltIn("SafeMoves", "safe_moves", mends=True, gives_way=True),
-    BuiltIn("Preemption", "preemption.plugin", on_by_default=False, gives_way=True),
-    BuiltIn("TenantQueues", "queues.plugin", on_by_default=False, gives_way=True),
+    BuiltIn("HoldUnavailable", "hold_unavailable", mends=True, remedy="sends no replicas where they cannot start"),
+    BuiltIn("ExactCapacity", "exact_capacity", mends=True, remedy="counts what Karmada's estimate misses"),
+    BuiltIn("StayPut", "stay_put", on_by_default=False, remedy="keeps scaling from leaving a cluster"),
+    BuiltIn("PartialPlacement", "partial_placement", on_by_default=False, remedy="places the replicas that fit"),
+    BuiltIn("FairTies", "fair_ties", mends=True, remedy="spreads ties evenly over equal clusters"),
+    BuiltIn("SafeMoves", "safe_moves", mends=True),
+    BuiltIn("Preemption", "preemption.plugin", on_by_default=False),
+    BuiltIn("TenantQueues", "queues.plugin", on_by_default=False),
     BuiltIn("ClusterExpression", "external.cluster_expression", on_by_default=False),
     BuiltIn("Extender", "external.extender", on_by_default=False),
 )

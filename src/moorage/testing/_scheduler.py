@@ -240,8 +240,7 @@ def _outside_any_loop(call: Callable[[], T]) -> T:
 
 def _setup(plugins: Sequence[type["Plugin"]], flags: Sequence[str], config: object) -> "Setup":
     from moorage.cli.flags import command, parser
-    from moorage.cli.groups import decision_flags, features
-    from moorage.config.scheduler_config import SchedulerConfiguration
+    from moorage.cli.groups import config_keys, decision_flags, features
     from moorage.schema import config_file
 
     class Settings(decision_flags.DecisionFlags, features.Features):
@@ -254,7 +253,7 @@ def _setup(plugins: Sequence[type["Plugin"]], flags: Sequence[str], config: obje
     settings = parser.parse(Settings, flags)
     if config is not None:
         text = json.dumps(_HEADER | dict(config)) if isinstance(config, Mapping) else textwrap.dedent(str(config))
-        vars(settings)["file"] = config_file.parse(text.encode(), "config", SchedulerConfiguration)
+        vars(settings)["file"] = config_file.parse(text.encode(), "config", config_keys.WholeFile)
     return settings.setup(command.Invocation(plugins=tuple(plugins)), settings)
 
 

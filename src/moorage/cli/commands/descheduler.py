@@ -28,14 +28,25 @@ class Settings(service.Service):
 
     config: Path | None = flag(None, "A DeschedulerConfiguration file: strategies, limits and exclusions.")
     dry_run: bool = flag(False, "Only log and count what would be done. Takes no Lease and writes nothing.")
-    descheduling_interval: Duration = flag(120.0, "The pause between rounds.")
-    unschedulable_threshold: Duration = flag(300.0, "How long a replica may be stuck before it is taken back.")
-    additional_kinds: tuple[str, ...] = flag(
-        (), "Take stuck replicas back from these too, not only Deployments: Kind or Kind.group.", placeholder="LIST"
+    descheduling_interval: Duration = flag(120.0, "The pause between rounds.", value="descheduler.deschedulingInterval")
+    unschedulable_threshold: Duration = flag(
+        300.0, "How long a replica may be stuck before it is taken back.", value="descheduler.unschedulableThreshold"
     )
-    cool_down: Duration = flag(300.0, "How long a binding is left alone after it was descheduled.")
-    max_per_round: int = flag(100, "The most bindings that one round changes.")
-    history: bool = flag(True, "Record each change of targets, and its cause, in the annotation moorage/history.")
+    additional_kinds: tuple[str, ...] = flag(
+        (),
+        "Take stuck replicas back from these too, not only Deployments: Kind or Kind.group.",
+        placeholder="LIST",
+        value="descheduler.additionalKinds",
+    )
+    cool_down: Duration = flag(
+        300.0, "How long a binding is left alone after it was descheduled.", value="descheduler.coolDown"
+    )
+    max_per_round: int = flag(100, "The most bindings that one round changes.", value="descheduler.maxPerRound")
+    history: bool = flag(
+        True,
+        "Record each change of targets, and its cause, in the annotation moorage/history.",
+        value="scheduler.history",
+    )
     decisions: decision_flags.SchedulerDecisionFlags = group()
     estimators: EstimatorClient = group()
     election: service.LeaderElection = group(leader_elect_resource_name="karmada-descheduler")
@@ -103,8 +114,7 @@ def _configure(settings: Settings, file: "DeschedulerConfiguration", invocation:
         max_per_round=file.limits.max_per_round,
     )
     # Whether the scheduler asks estimators is a flag of its own. Taking stuck replicas back is of little use otherwise.
-    of_scheduler = settings.decisions.file
-    hints = (file.predict_with_estimators, of_scheduler.value.estimator.enabled if of_scheduler else None, bool(stuck))
+    hints = (file.predict_with_estimators, settings.decisions.enables_estimators(), bool(stuck))
     predicts_with_estimators = next(hint for hint in hints if hint is not None)
     setup = settings.decisions.setup(invocation, settings, estimators=predicts_with_estimators)
     return Configured(settings, file, setup, uses_estimators=bool(stuck) or predicts_with_estimators)

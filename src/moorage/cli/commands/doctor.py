@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from moorage.api.versions import Version
     from moorage.doctor.examination import Examination
     from moorage.doctor.gate_checks import Asked
-    from moorage.doctor.programs import CommandLine
+    from moorage.doctor.programs import CommandLine, Flag
     from moorage.kube.client import Client
 
 _DESCRIPTION = """\
@@ -90,7 +90,7 @@ async def _examine(settings: Settings) -> "Examination":
 
 
 def _asked(paths: Sequence[Path]) -> "Asked":
-    from moorage.cli.groups import plugin_values
+    from moorage.cli.groups.chart import plugin_values
     from moorage.doctor.gate_checks import Asked
 
     chart, named = plugin_values.Values(paths), dict[str, bool]()
@@ -120,7 +120,7 @@ async def _version_of_api_server(karmada: "Client") -> "Version":
 
 def _read_flags(component: str, arguments: Sequence[str]) -> "CommandLine":
     """As Moorage's program would, but one flag at a time, so that a refused one hides no other."""
-    from moorage.doctor.programs import CommandLine, Flag
+    from moorage.doctor.programs import CommandLine
 
     settings = scheduler.Settings if component == "scheduler" else descheduler.Settings
     options = {option.name: option for option in declare.options(settings)}
@@ -132,11 +132,16 @@ def _read_flags(component: str, arguments: Sequence[str]) -> "CommandLine":
                 texts[known] += given
         except (errors.UsageError, ValueError):
             refused.append(name)
-    flags = {
-        name: Flag(options[name].kind.parse(given), given, options[name].declared.inert)
-        for name, given in texts.items()
-    }
-    return CommandLine(flags, refused)
+    return CommandLine({name: _flag(options[name], given, component) for name, given in texts.items()}, refused)
+
+
+def _flag(option: declare.Option, texts: Sequence[str], component: str) -> "Flag":
+    from moorage.doctor.programs import Flag
+
+    value, declared = option.kind.parse(texts), option.declared
+    is_default = value == (option.default if declared.chart_default is None else declared.chart_default)
+    written = None if is_default or not declared.value else option.kind.write(value)
+    return Flag(value, texts, declared.inert, option.in_chart(component), written)
 
 
 def _one_by_one(arguments: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:

@@ -57,9 +57,15 @@ class Settings(service.Service, decision_flags.FileBackedFlags):
         False, "Shadow mode: compare decisions with another scheduler's writes. Takes no Lease and writes nothing."
     )
     settle_window: Duration = flag(
-        0.0, "After an edit of a binding, wait this long for more before deciding. Evictions never wait."
+        0.0,
+        "After an edit of a binding, wait this long for more before deciding. Evictions never wait.",
+        value="scheduler.settleWindow",
     )
-    history: bool = flag(True, "Record each change of targets, and its cause, in the annotation moorage/history.")
+    history: bool = flag(
+        True,
+        "Record each change of targets, and its cause, in the annotation moorage/history.",
+        value="scheduler.history",
+    )
     decisions: decision_flags.DecisionFlags = group()
     estimators: OptionalEstimatorClient = group()
     election: service.LeaderElection = group()

@@ -37,14 +37,34 @@ class Declaration:
     name: str = ""
     short: str = ""
     placeholder: str = ""
+    key: str = ""
+    value: str = ""
+    chart_default: object = None
+    bounds: tuple[int, int] | None = None
     inert: bool = False
     positional: bool = False
     required: bool = False
 
 
-def flag(default: T, help: str, *, name: str = "", short: str = "", placeholder: str = "") -> T:
-    """Declare a flag, named after its field unless `name` is given."""
-    return _field(default, Declaration(help, name=name, short=short, placeholder=placeholder))
+def flag(
+    default: T,
+    help: str,
+    *,
+    name: str = "",
+    short: str = "",
+    placeholder: str = "",
+    key: str = "",
+    value: str = "",
+    chart_default: T | None = None,
+    bounds: tuple[int, int] | None = None,
+) -> T:
+    """Declare a flag, named after its field unless `name` is given.
+
+    `key` is its place in a SchedulerConfiguration, as `section.key`. `value` is its place in the chart's values, where
+    `*` stands for the program's own section; give `chart_default` if the chart's default is not the flag's. From these
+    follow the file's schema, the reading of `--values`, and what `moorage doctor` prints.
+    """
+    return _field(default, Declaration(help, name, short, placeholder, key, value, chart_default, bounds))
 
 
 def inert(default: T, reason: str) -> T:
@@ -61,6 +81,10 @@ def argument(placeholder: str, help: str, *, default: object = dataclasses.MISSI
 def group(**defaults: object) -> Any:
     """Include the flags of the field's class, with other defaults for the fields named."""
     return dataclasses.field(metadata={"defaults": defaults})
+
+
+def _name(field: dataclasses.Field[Any]) -> str:
+    return str(field.metadata["declaration"].name or field.name.replace("_", "-"))
 
 
 def _field(default: T, declaration: Declaration) -> T:
@@ -95,7 +119,14 @@ class Flags(_Frozen):
 
     def problems(self) -> Iterator[Problem]:
         """Yield a sentence for each fault. Those of base classes and groups are collected without `super()`."""
-        yield from ()
+        for field in dataclasses.fields(self):
+            declared: Declaration | None = field.metadata.get("declaration")
+            if (
+                declared
+                and declared.bounds
+                and not declared.bounds[0] <= getattr(self, field.name) <= declared.bounds[1]
+            ):
+                yield f"--{_name(field)}", " must be between {} and {}".format(*declared.bounds)
 
     def all_problems(self) -> Iterator[Problem]:
         for part in self.parts():
@@ -131,6 +162,10 @@ class Option:
     heading: str
     declared: Declaration
 
+    def in_chart(self, program: str) -> str:
+        """The path of the chart value that sets it for this program, with dots. Empty if there is none."""
+        return self.declared.value.replace("*", program)
+
 
 def options(settings: type[Flags]) -> list[Option]:
     """List everything that the command line may give: a class's own flags first, then its groups'."""
@@ -155,7 +190,7 @@ def _options(settings: type[Flags], *, path: tuple[str, ...], defaults: Mapping[
         if declared := field.metadata.get("declaration"):
             yield Option(
                 path=(*path, field.name),
-                name=declared.name or field.name.replace("_", "-"),
+                name=_name(field),
                 kind=values.kind_of(hints[field.name]),
                 default=defaults.get(field.name, field.default),
                 heading=heading,

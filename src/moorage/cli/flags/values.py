@@ -29,6 +29,10 @@ class Kind:
     choices: tuple[str, ...] = ()
     many: bool = False
     """Whether occurrences add up, instead of the last one winning."""
+    written: Any = str
+    """Its type in a YAML file."""
+    write: Callable[[Any], object] = str
+    """Turns the value into what a YAML file holds."""
 
 
 def last(parse: Callable[[str], Any]) -> Callable[[Sequence[str]], Any]:
@@ -62,6 +66,10 @@ def _parse_float(text: str) -> float:
     return value
 
 
+def _without_point(number: float) -> float:
+    return int(number) if number.is_integer() else number
+
+
 def _bare(text: str) -> str:
     """Python reads numbers with blanks around them and in other scripts' digits; Go does not."""
     if not text.isascii() or text != text.strip():
@@ -91,21 +99,23 @@ def _one_of(choices: tuple[str, ...]) -> Kind:
     return Kind("|".join(choices), last(parse), choices=choices)
 
 
-Duration = Annotated[float, Kind("DURATION", last(durations.parse), durations.show)]
+Duration = Annotated[
+    float, Kind("DURATION", last(durations.parse), durations.show, written=durations.Duration, write=durations.show)
+]
 """Seconds, written as `1m30s`."""
 
 Repeated = Annotated[tuple[str, ...], Kind("STRING", tuple, ",".join, many=True)]
 """One item for each occurrence, commas and all. A plain `tuple[str, ...]` is also split at commas."""
 
 _KINDS: dict[object, Kind] = {
-    bool: Kind("", last(parse_bool), lambda value: str(value).lower()),
-    int: Kind("INT", last(_parse_int)),
-    float: Kind("NUMBER", last(_parse_float), "{:g}".format),
+    bool: Kind("", last(parse_bool), lambda value: str(value).lower(), written=bool, write=bool),
+    int: Kind("INT", last(_parse_int), written=int, write=int),
+    float: Kind("NUMBER", last(_parse_float), "{:g}".format, written=float, write=_without_point),
     str: Kind("STRING", last(str)),
     Path: Kind("PATH", last(_parse_path)),
     # An empty value means no file, as in `--kubeconfig=`.
     Path | None: Kind("PATH", last(lambda text: Path(text) if text else None)),
-    tuple[str, ...]: Kind("LIST", _parse_comma_lists, ",".join, many=True),
+    tuple[str, ...]: Kind("LIST", _parse_comma_lists, ",".join, many=True, written=tuple[str, ...], write=list),
     tuple[Path, ...]: Kind(
         "PATH", lambda texts: tuple(map(_parse_path, texts)), lambda paths: ",".join(map(str, paths)), many=True
     ),

@@ -25,23 +25,36 @@ if TYPE_CHECKING:
 class DecisionFlags(Flags):
     """Decisions"""
 
-    scheduler_name: str = flag("default-scheduler", "Serve the bindings that name this scheduler.", placeholder="NAME")
+    scheduler_name: str = flag(
+        "default-scheduler",
+        "Serve the bindings that name this scheduler.",
+        placeholder="NAME",
+        value="scheduler.schedulerName",
+    )
     config: Path | None = flag(None, "A SchedulerConfiguration file: profiles, their plugins and arguments.")
     preset: Literal["default", "karmada"] = flag(
         "default",
         "default mends Karmada's faults, protects from overcommit, and takes no volume, running Job or namespace away "
         "unless its owner accepts that. karmada decides as Karmada does, and deletes what that deletes.",
+        value="scheduler.preset",
     )
     plugins: tuple[str, ...] = flag(
         ("*",),
         "The plugins to use, read left to right: * for those on by default, Foo to turn one on, -Foo to turn one off.",
         placeholder="LIST",
+        value="scheduler.plugins",
     )
-    disable_plugins: tuple[str, ...] = flag((), "Plugins to turn off, whatever --plugins says.", placeholder="LIST")
+    disable_plugins: tuple[str, ...] = flag(
+        (), "Plugins to turn off, whatever --plugins says.", placeholder="LIST", value="scheduler.disablePlugins"
+    )
     plugin_dir: tuple[Path, ...] = flag(
         (), "A directory of plugin modules or installed packages. They are off until named.", placeholder="DIR"
     )
-    enable_empty_workload_propagation: bool = flag(False, "Also target the selected clusters that get no replicas.")
+    enable_empty_workload_propagation: bool = flag(
+        False,
+        "Also target the selected clusters that get no replicas.",
+        value="scheduler.enableEmptyWorkloadPropagation",
+    )
 
     def problems(self) -> Iterator[str]:
         if not self.scheduler_name:
@@ -52,13 +65,19 @@ class DecisionFlags(Flags):
         """Read once, as it may be a pipe. Raises UsageError if nothing can be made of it."""
         if self.config is None:
             return None
-        from moorage.config.scheduler_config import SchedulerConfiguration
+        from moorage.cli.groups import config_keys
         from moorage.schema import config_file
 
-        return config_file.read(self.config, SchedulerConfiguration)
+        return config_file.read(self.config, config_keys.WholeFile)
+
+    def enables_estimators(self) -> bool | None:
+        """What the file's `estimator.enabled` says, if anything."""
+        from moorage.cli.groups import config_keys
+
+        return config_keys.enables_estimators(self.file.value) if self.file else None
 
     def wants_estimators(self) -> bool:
-        return self.file is not None and _wants_estimators(self.file.value)
+        return self.file is not None and (self.enables_estimators() or _names_estimators(self.file.value))
 
     def choices(self, invocation: Invocation, features: Features, *, estimators: bool) -> "Choices":
         from moorage.config import profiles
@@ -119,12 +138,12 @@ class FileBackedFlags(Features):
 
 def configure(settings: F, invocation: Invocation) -> tuple[F, "Setup"]:
     """The settings with the values of `--config` where no flag was given, and their setup. Raises UsageError."""
-    from moorage.cli.groups import config_overrides
+    from moorage.cli.groups import config_keys
     from moorage.config import profiles
 
     faults: list[Fault] = []
     if file := _part(settings, DecisionFlags).file:
-        settings = config_overrides.underlay(settings, file.value, faults)
+        settings = config_keys.underlay(settings, file.value, faults)
     estimators = _part(settings, OptionalEstimatorClient).in_use()
     choices = _part(settings, DecisionFlags).choices(invocation, _part(settings, Features), estimators=estimators)
     return settings, profiles.resolve(choices, file, faults)
@@ -151,7 +170,7 @@ def _part(settings: Flags, kind: type[F]) -> F:
     return next(part for part in settings.parts() if isinstance(part, kind))
 
 
-def _wants_estimators(written: "SchedulerConfiguration") -> bool:
+def _names_estimators(written: "SchedulerConfiguration") -> bool:
     sets = (each for profile in written.profiles for each in profile.plugins.by_point().values())
     asking = {each.name for each in built_in.BUILT_IN if each.asks_estimators}
-    return bool(written.estimator.enabled) or any(entry.name in asking for each in sets for entry in each.enabled)
+    return any(entry.name in asking for each in sets for entry in each.enabled)

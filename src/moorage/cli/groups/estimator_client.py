@@ -20,26 +20,52 @@ class EstimatorClient(Flags):
     """Estimators"""
 
     scheduler_estimator_service_prefix: str = flag(
-        "karmada-scheduler-estimator", "A cluster's estimator is the Service PREFIX-CLUSTER.", placeholder="PREFIX"
+        "karmada-scheduler-estimator",
+        "A cluster's estimator is the Service PREFIX-CLUSTER.",
+        placeholder="PREFIX",
+        key="estimator.servicePrefix",
+        value="schedulerEstimator.servicePrefix",
     )
     scheduler_estimator_service_namespace: str = flag(
-        "karmada-system", "The namespace of those Services.", placeholder="NAME"
+        "karmada-system", "The namespace of those Services.", placeholder="NAME", key="estimator.serviceNamespace"
     )
-    scheduler_estimator_port: int = flag(10352, "The port of those Services.", placeholder="PORT")
+    scheduler_estimator_port: int = flag(
+        10352,
+        "The port of those Services.",
+        placeholder="PORT",
+        key="estimator.port",
+        value="schedulerEstimator.port",
+        bounds=(0, 65535),
+    )
     fleet_estimators: tuple[str, ...] = flag(
         (),
         "Estimators with --all-members. Clusters that none of them lists keep their own.",
         placeholder="HOST:PORT,...",
+        key="estimator.fleetEstimators",
     )
-    scheduler_estimator_timeout: Duration = flag(3.0, "How long to wait for the answers to one question.")
-    scheduler_estimator_ca_file: str = flag("", "Use TLS, and trust only this CA.", placeholder="PATH")
-    scheduler_estimator_cert_file: str = flag("", "Offer this client certificate.", placeholder="PATH")
-    scheduler_estimator_key_file: str = flag("", "The key of that certificate.", placeholder="PATH")
-    insecure_skip_estimator_verify: bool = flag(False, "Use TLS, and accept any certificate from an estimator.")
+    scheduler_estimator_timeout: Duration = flag(
+        3.0,
+        "How long to wait for the answers to one question.",
+        key="estimator.timeout",
+        value="schedulerEstimator.timeout",
+    )
+    scheduler_estimator_ca_file: str = flag(
+        "", "Use TLS, and trust only this CA.", placeholder="PATH", key="estimator.caFile"
+    )
+    scheduler_estimator_cert_file: str = flag(
+        "", "Offer this client certificate.", placeholder="PATH", key="estimator.certFile"
+    )
+    scheduler_estimator_key_file: str = flag(
+        "", "The key of that certificate.", placeholder="PATH", key="estimator.keyFile"
+    )
+    insecure_skip_estimator_verify: bool = flag(
+        False,
+        "Use TLS, and accept any certificate from an estimator.",
+        key="estimator.insecureSkipVerify",
+        value="estimatorTLS.insecureSkipVerify",
+    )
 
     def problems(self) -> Iterator[Problem]:
-        if not 0 <= self.scheduler_estimator_port <= 65535:
-            yield "--scheduler-estimator-port", " must be between 0 and 65535"
         if self.scheduler_estimator_timeout < 0:
             yield "--scheduler-estimator-timeout", " must not be negative"
         for text in self.fleet_estimators:
@@ -109,8 +135,18 @@ def _address(text: str) -> tuple[str, int] | None:
 class OptionalEstimatorClient(EstimatorClient):
     """Estimators"""
 
-    enable_scheduler_estimator: bool = flag(False, "Ask each cluster's estimator what really fits on its nodes.")
-    disable_scheduler_estimator_in_pull_mode: bool = flag(False, "Do not ask the estimators of Pull clusters.")
+    enable_scheduler_estimator: bool = flag(
+        False,
+        "Ask each cluster's estimator what really fits on its nodes.",
+        key="estimator.enabled",
+        value="scheduler.enableSchedulerEstimator",
+    )
+    disable_scheduler_estimator_in_pull_mode: bool = flag(
+        False,
+        "Do not ask the estimators of Pull clusters.",
+        key="estimator.disableInPullMode",
+        value="scheduler.disableSchedulerEstimatorInPullMode",
+    )
 
     def in_use(self) -> bool:
         return self.enable_scheduler_estimator

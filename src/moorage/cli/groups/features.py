@@ -36,8 +36,9 @@ def _parse_version(text: str) -> versions.Version | None:
     return None if text.strip() == "auto" else versions.parse(text)
 
 
-_Gates = Annotated[tuple[tuple[str, bool], ...], values.Kind("NAME=BOOL,...", _parse_gates, lambda _: "", many=True)]
-_Version = Annotated[versions.Version | None, values.Kind("VERSION", values.last(_parse_version))]
+_GATES = values.Kind("NAME=BOOL,...", _parse_gates, lambda _: "", many=True, written=dict[str, bool | None], write=dict)
+_Gates = Annotated[tuple[tuple[str, bool], ...], _GATES]
+_Version = Annotated[versions.Version | None, values.Kind("VERSION", values.last(_parse_version), written=str | float)]
 
 
 class Features(Flags):
@@ -49,9 +50,10 @@ class Features(Flags):
         f"From {versions.PRIORITIES_BY_DEFAULT}, PriorityBasedScheduling is beta and on. With auto, a command that "
         f"decides asks the Karmada API server; without one, and in the estimator, auto is {versions.DEFAULT}. "
         "Default: auto",
+        value="karmada.version",
     )
     """None for `auto`."""
-    named_gates: _Gates = flag((), _GATES_HELP, name="feature-gates")
+    named_gates: _Gates = flag((), _GATES_HELP, name="feature-gates", value="scheduler.featureGates")
 
     @property
     def followed_version(self) -> versions.Version:

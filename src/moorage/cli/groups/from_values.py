@@ -13,21 +13,11 @@ from moorage.cli.flags.declare import F, flag
 from moorage.cli.groups.decision_flags import DecisionFlags
 
 if TYPE_CHECKING:
-    from moorage.cli.groups.plugin_values import Values
+    from moorage.cli.groups.chart.plugin_values import Values
     from moorage.config.scheduler_config import SchedulerConfiguration
     from moorage.schema.config_file import ConfigFile
 
-_TAKEN = (
-    "scheduler-name",
-    "preset",
-    "plugins",
-    "disable-plugins",
-    "enable-empty-workload-propagation",
-    "feature-gates",
-    "karmada-version",
-)
 _ADDED_UP = ("named_gates", "plugin_dir")
-_ESTIMATORS = "enable-scheduler-estimator"
 
 
 class DecisionFlagsOrValues(DecisionFlags):
@@ -51,8 +41,8 @@ class DecisionFlagsOrValues(DecisionFlags):
 
     def wants_estimators(self) -> bool:
         chart: Values | None = self.chart
-        said = [each.text for each in chart.arguments() if each.name == _ESTIMATORS] if chart else []
-        return said[-1].lower() in ("1", "t", "true") if said else super().wants_estimators()
+        said = chart.enables_estimators if chart else None
+        return super().wants_estimators() if said is None else said
 
 
 def underlay(settings: F, *, with_estimators: bool = False) -> F:
@@ -60,14 +50,14 @@ def underlay(settings: F, *, with_estimators: bool = False) -> F:
     own = next(part for part in settings.parts() if isinstance(part, DecisionFlagsOrValues))
     if not own.values:
         return settings
-    from moorage.cli.groups import plugin_values
+    from moorage.cli.groups.chart import plugin_values, values
     from moorage.config import profiles
 
     chart = plugin_values.Values(own.values)
     options = {option.name: option for option in declare.options(type(settings))}
     texts, faults = collections.defaultdict(list), []
     for name, text, place in chart.arguments():
-        if name in _TAKEN or (name == _ESTIMATORS and with_estimators):
+        if name in values.DECIDING and (name != values.ESTIMATORS or with_estimators):
             try:
                 options[name].kind.parse([text])
                 texts[name].append(text)

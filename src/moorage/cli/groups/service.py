@@ -30,10 +30,17 @@ _NO_PPROF = "pprof profiles Go programs; use py-spy"
 class ApiConnection(Flags):
     """API server"""
 
-    kubeconfig: str = flag("", "The kubeconfig file.", placeholder="PATH")
+    kubeconfig: str = flag("", "The kubeconfig file.", placeholder="PATH", key="clientConnection.kubeconfig")
     master: str = flag("", "The API server's address, in place of the kubeconfig's.", placeholder="URL")
-    kube_api_qps: float = flag(40.0, "Requests a second to the API server. Below 0 there is no limit.")
-    kube_api_burst: int = flag(60, "Requests that may be sent at once, above that rate.")
+    kube_api_qps: float = flag(
+        40.0,
+        "Requests a second to the API server. Below 0 there is no limit.",
+        key="clientConnection.qps",
+        value="*.kubeAPIQPS",
+    )
+    kube_api_burst: int = flag(
+        60, "Requests that may be sent at once, above that rate.", key="clientConnection.burst", value="*.kubeAPIBurst"
+    )
 
     def problems(self) -> Iterator[Problem]:
         if self.kube_api_qps > 0 and self.kube_api_burst < 0:
@@ -46,12 +53,37 @@ class ApiConnection(Flags):
 class LeaderElection(Flags):
     """Leader election"""
 
-    leader_elect: bool = flag(True, "Work only while holding a Lease, so that several replicas can run.")
-    leader_elect_resource_name: str = flag("karmada-scheduler", "The Lease's name.", placeholder="NAME")
-    leader_elect_resource_namespace: str = flag("karmada-system", "The Lease's namespace.", placeholder="NAME")
-    leader_elect_lease_duration: Duration = flag(15.0, "How long the others wait for a leader that has gone silent.")
-    leader_elect_renew_deadline: Duration = flag(10.0, "How long the leader tries to renew before it gives up.")
-    leader_elect_retry_period: Duration = flag(2.0, "The pause between attempts to take or renew the Lease.")
+    leader_elect: bool = flag(
+        True, "Work only while holding a Lease, so that several replicas can run.", key="leaderElection.leaderElect"
+    )
+    leader_elect_resource_name: str = flag(
+        "karmada-scheduler",
+        "The Lease's name.",
+        placeholder="NAME",
+        key="leaderElection.resourceName",
+        value="*.leaderElection.resourceName",
+    )
+    leader_elect_resource_namespace: str = flag(
+        "karmada-system", "The Lease's namespace.", placeholder="NAME", key="leaderElection.resourceNamespace"
+    )
+    leader_elect_lease_duration: Duration = flag(
+        15.0,
+        "How long the others wait for a leader that has gone silent.",
+        key="leaderElection.leaseDuration",
+        value="*.leaderElection.leaseDuration",
+    )
+    leader_elect_renew_deadline: Duration = flag(
+        10.0,
+        "How long the leader tries to renew before it gives up.",
+        key="leaderElection.renewDeadline",
+        value="*.leaderElection.renewDeadline",
+    )
+    leader_elect_retry_period: Duration = flag(
+        2.0,
+        "The pause between attempts to take or renew the Lease.",
+        key="leaderElection.retryPeriod",
+        value="*.leaderElection.retryPeriod",
+    )
 
     def problems(self) -> Iterator[Problem]:
         if not self.leader_elect:
@@ -119,8 +151,16 @@ class Endpoints(Flags):
 class Logging(Flags):
     """Logging"""
 
-    v: int = flag(0, "Verbosity. From 4 debug lines are logged, and from 6 those of libraries too.", short="v")
-    logging_format: Literal["text", "json"] = flag("text", "The form of the lines on standard error.")
+    v: int = flag(
+        0,
+        "Verbosity. From 4 debug lines are logged, and from 6 those of libraries too.",
+        short="v",
+        value="*.logVerbosity",
+        chart_default=2,
+    )
+    logging_format: Literal["text", "json"] = flag(
+        "text", "The form of the lines on standard error.", value="*.loggingFormat"
+    )
     vmodule: str = inert("", "it names Go source files; use --v")
     log_backtrace_at: str = inert(":0", "it names a line of Go source")
     log_flush_frequency: Duration = inert(5.0, _ONLY_STDERR)

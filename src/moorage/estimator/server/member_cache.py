@@ -83,12 +83,8 @@ class MemberCache:
             resource = collection.rpartition("/")[2]
             if quotas or resource != "resourcequotas":
                 selector = _UNFINISHED if resource == "pods" else ""
-                # The role of Moorage 0.1.0 does not cover LimitRanges.
-                optional = resource == "limitranges"
                 lasts = _WATCH_SECONDS.get(resource, _OTHER_WATCH_SECONDS) if among_many else None
-                self._watches[resource] = Watch(
-                    api, collection, feed.decode, feed, selector, optional=optional, lasts=lasts
-                )
+                self._watches[resource] = Watch(api, collection, feed.decode, feed, selector, lasts=lasts)
 
     async def __aenter__(self) -> None:
         self._tasks = [asyncio.create_task(watch.run()) for watch in self._watches.values()]

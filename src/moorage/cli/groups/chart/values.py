@@ -11,6 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from moorage.api.merge import merge_patch
+from moorage.cli.flags import declare
+from moorage.cli.groups import config_keys
+from moorage.cli.groups.decision_flags import DecisionFlags
+from moorage.cli.groups.estimator_client import OptionalEstimatorClient
+from moorage.cli.groups.features import Features
 from moorage.config.scheduler_config import SchedulerConfiguration
 from moorage.schema import config_file, decoding
 from moorage.schema.config_file import ConfigFile
@@ -18,22 +23,31 @@ from moorage.schema.decoding import fields
 from moorage.schema.documents import Document, FieldPath, format_path
 from moorage.schema.faults import Fault, InvalidConfiguration
 
-_NAMES = str | list[str]
+ESTIMATORS = "enable-scheduler-estimator"
 _FILE_NAME = re.compile(r"[-_a-zA-Z0-9][-._a-zA-Z0-9]{0,252}")
-_SCHEDULER = {
-    "schedulerName": str,
-    "preset": str,
-    "plugins": _NAMES,
-    "disablePlugins": _NAMES,
+_LIST = tuple[str, ...]
+DECIDING = {
+    option.name: option
+    for group in (DecisionFlags, Features, OptionalEstimatorClient)
+    for option in declare.options(group)
+    if option.declared.value and (group is not OptionalEstimatorClient or option.name == ESTIMATORS)
+}
+"""The flags that affect a decision and that the chart has a value for."""
+
+
+def _types(section: str) -> dict[str, Any]:
+    """The chart takes a list of names as a comma string too."""
+    kinds = {tuple(each.declared.value.split(".")): each.kind.written for each in DECIDING.values()}
+    return {key: str | list[str] if kind == _LIST else kind for (at, key), kind in kinds.items() if at == section}
+
+
+_SCHEDULER = _types("scheduler") | {
     "pluginSources": [fields({"files": dict[str, str]}, complete=False)],
     "config": dict,
-    "featureGates": dict[str, bool | None],
-    "enableEmptyWorkloadPropagation": bool,
-    "enableSchedulerEstimator": bool,
     "extraArgs": [str],
 }
 # Without its own entry, `descheduler` would pass for a misspelling.
-_VALUES = fields({"scheduler": fields(_SCHEDULER), "karmada": fields({"version": str | float}), "descheduler": Any})
+_VALUES = fields({"scheduler": fields(_SCHEDULER), "karmada": fields(_types("karmada")), "descheduler": Any})
 
 
 class Argument(NamedTuple):
@@ -56,9 +70,8 @@ class Values:
             f"{name}:{each.line_of(fault.path)}: {fault}" for name, each in self._files for fault in _faults(each)
         ]:
             raise InvalidConfiguration(faults)
-        merged: dict[str, Any] = functools.reduce(merge_patch, (document.value for _, document in self._files), {})
-        self._scheduler: dict[str, Any] = merged.get("scheduler", {})
-        self._version = merged.get("karmada", {}).get("version")
+        self._merged: dict[str, Any] = functools.reduce(merge_patch, (each.value for _, each in self._files), {})
+        self._scheduler: dict[str, Any] = self._merged.get("scheduler", {})
 
     @property
     def has_plugins_elsewhere(self) -> bool:
@@ -90,47 +103,36 @@ class Values:
         if not (written := self._scheduler.get("config")):
             return None
         place = ("scheduler", "config")
-        return config_file.embedded(written, *self._last_with(place), place, SchedulerConfiguration)
+        return config_file.embedded(written, *self._last_with(place), place, config_keys.WholeFile)
 
     def arguments(self) -> Iterator[Argument]:
-        scheduler, name = self._scheduler, self._scheduler.get("schedulerName") or "default-scheduler"
+        for name, option in DECIDING.items():
+            path = tuple(option.declared.value.split("."))
+            value = _at(self._merged, path)
+            text = ",".join(names_in(value)) if value and option.kind.written == _LIST else value
+            if isinstance(value, dict):
+                for key, is_on in value.items():
+                    yield Argument(name, f"{key}={_text(is_on)}", self._place((*path, key)))
+            elif text and (name != "scheduler-name" or self._has_profile(text)):
+                yield Argument(name, _text(text), self._place(path))
+        yield from self._extra_arguments(self._scheduler.get("extraArgs", []))
+
+    @property
+    def enables_estimators(self) -> bool | None:
+        said = [each.text for each in self.arguments() if each.name == ESTIMATORS]
+        return said[-1].lower() in ("1", "t", "true") if said else None
+
+    def _has_profile(self, name: str) -> bool:
         profiles = self.config.value.profiles if self.config else ()
-        if "schedulerName" in scheduler and (
-            not profiles or any(each.scheduler_name in ("", None, name) for each in profiles)
-        ):
-            yield self._argument("scheduler-name", name, "schedulerName")
-        if preset := scheduler.get("preset"):
-            yield self._argument("preset", preset, "preset")
-        for flag, key in (("plugins", "plugins"), ("disable-plugins", "disablePlugins")):
-            names = scheduler.get(key, "")
-            listed = map(str.strip, (names if isinstance(names, str) else ",".join(names)).split(","))
-            if text := ",".join(filter(None, listed)):
-                yield self._argument(flag, text, key)
-        for gate, is_on in scheduler.get("featureGates", {}).items():
-            yield self._argument("feature-gates", f"{gate}={str(is_on).lower()}", "featureGates", gate)
-        if version := self._version:
-            # YAML reads 1.20 as the number 1.2.
-            text = version if isinstance(version, str) else f"{version:.2f}"
-            yield Argument("karmada-version", text, self._place(("karmada", "version")))
-        for flag, key in (
-            ("enable-empty-workload-propagation", "enableEmptyWorkloadPropagation"),
-            ("enable-scheduler-estimator", "enableSchedulerEstimator"),
-        ):
-            if scheduler.get(key):
-                yield self._argument(flag, "true", key)
-        yield from self._extra_arguments(scheduler.get("extraArgs", []))
+        return not profiles or any(each.scheduler_name in ("", None, name) for each in profiles)
 
     def _extra_arguments(self, words: Sequence[str]) -> Iterator[Argument]:
         for at, word in enumerate(words):
             if word.startswith("--"):
                 flag, equals, text = word[2:].partition("=")
                 following = [each for each in words[at + 1 : at + 2] if not each.startswith("--")]
-                yield self._argument(
-                    flag.replace("_", "-"), text if equals else [*following, "true"][0], "extraArgs", at
-                )
-
-    def _argument(self, flag: str, text: str, *path: str | int) -> Argument:
-        return Argument(flag, text, self._place(("scheduler", *path)))
+                place = self._place(("scheduler", "extraArgs", at))
+                yield Argument(flag.replace("_", "-"), text if equals else [*following, "true"][0], place)
 
     def _place(self, path: FieldPath) -> str:
         name, document = self._last_with(path)
@@ -140,6 +142,17 @@ class Values:
         # Helm replaces a list whole.
         keys = list(itertools.takewhile(lambda step: isinstance(step, str), path))
         return next(each for each in reversed(self._files) if _at(each[1].value, keys) is not None)
+
+
+def names_in(written: str | Sequence[str]) -> list[str]:
+    """Of a list or a comma string."""
+    return list(filter(None, map(str.strip, (written if isinstance(written, str) else ",".join(written)).split(","))))
+
+
+def _text(value: str | float) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value if isinstance(value, str) else f"{value:.2f}"  # YAML reads the version 1.20 as the number 1.2.
 
 
 def _at(value: Any, keys: Sequence[str | int]) -> Any:

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 
 from moorage import plugins
 from moorage.api.merge import merge_patch
-from moorage.config import arguments, chart_values
+from moorage.cli.groups import config_keys
+from moorage.cli.groups.chart import values
+from moorage.config import arguments
 from moorage.config.scheduler_config import SchedulerConfiguration
 from moorage.framework import plugin
 from moorage.schema import config_file, decoding
@@ -37,7 +39,7 @@ class _Given(NamedTuple):
     args: dict[str, Any]
 
 
-class Values(chart_values.Values):
+class Values(values.Values):
     """Its `config` is the whole file that the chart writes. Raises InvalidConfiguration."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
@@ -57,8 +59,7 @@ class Values(chart_values.Values):
 
     @property
     def estimator_gates(self) -> dict[str, bool]:
-        merged: dict[str, Any] = functools.reduce(merge_patch, (document.value for _, document in self._files), {})
-        return dict(merged.get("schedulerEstimator", {}).get("featureGates", {}))
+        return dict(self._merged.get("schedulerEstimator", {}).get("featureGates", {}))
 
     @property
     def named_plugins(self) -> set[str]:
@@ -82,7 +83,7 @@ class Values(chart_values.Values):
         whole = copy.deepcopy(self._scheduler.get("config", {}))
         whole["profiles"] = [self._completed(each) for each in whole.get("profiles") or [{}]]
         source = self._last_with(("scheduler", "config" if own else self._given[0].key))
-        return config_file.embedded(whole, *source, ("scheduler", "config"), SchedulerConfiguration)
+        return config_file.embedded(whole, *source, ("scheduler", "config"), config_keys.WholeFile)
 
     def _read(self) -> Iterator[_Given]:
         queues, queueing, preemption, moves = (dict(self._scheduler.get(key, {})) for key in _KEYS)
@@ -141,8 +142,7 @@ class Values(chart_values.Values):
 
     def _switches(self, key: str) -> dict[str, bool]:
         """Whether the last word of a list of plugins on each name turns it on."""
-        names = self._scheduler.get(key, "")
-        words = map(str.strip, (names if isinstance(names, str) else ",".join(names)).split(","))
+        words = values.names_in(self._scheduler.get(key, ""))
         return {word.lstrip("-"): not word.startswith("-") for word in words}
 
     def _where(self, *path: str | int) -> str:

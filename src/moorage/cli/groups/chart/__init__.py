@@ -1,0 +1,1 @@
+"""Reads the Helm chart's values, for `--values`."""
