@@ -15,7 +15,7 @@ class Host:
         server.ensure_namespace(namespace)
 
     def helm(self, *argv, values=None, helm="helm"):
-        given = ["--values=-"] * (values is not None)
+        given = ["--values=-"] if values is not None else []
         return run(helm, *argv, *given, env=self.helm_env, input=json.dumps(values))
 
     def list(self, api_version, kind):

@@ -259,7 +259,9 @@ def test_every_flag_that_does_something_has_a_value(component, only_by_extra_arg
 def test_the_charts_defaults_are_the_programs_own(programs):
     chosen = {"kubeconfig", "v", "leader_elect", "enable_scheduler_estimator", "scheduler_estimator_service_namespace"}
     for program in programs.values():
-        defaults = main.load(program.component).parse(["--cluster-name=member1"] * (program.component == "estimator"))
+        defaults = main.load(program.component).parse(
+            ["--cluster-name=member1"] if program.component == "estimator" else []
+        )
         for part, default in zip(program.settings.parts(), defaults.parts(), strict=True):
             for field in part.explicit - chosen:
                 assert getattr(part, field) == getattr(default, field), field

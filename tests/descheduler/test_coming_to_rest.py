@@ -49,8 +49,8 @@ async def disturbed_world(chance):
     limits = {"maxMoving": chance.choice([1, 5]), "coolDown": "0"}
     config = only("UnschedulableReplicas", "ViolatedAffinity", "Rebalance", limits=limits)
     config["strategies"][2]["minGainPercent"] = chance.choice([0, 20])
-    clusters = (cluster(name, sizes[name], labels=PROD, taints=[OUTAGE] * (name in out)) for name in names)
-    flags = ["--enable-empty-workload-propagation"] * (chance.random() < 0.2)
+    clusters = (cluster(name, sizes[name], labels=PROD, taints=[OUTAGE] if name in out else []) for name in names)
+    flags = ["--enable-empty-workload-propagation"] if chance.random() < 0.2 else []
     world = World(*clusters, config=config, flags=flags, args=chance.choice(FURTHER_PLUGINS))
     for number in range(chance.randint(1, 6)):
         world.add(random_binding(chance, f"w{number}", names))

@@ -149,7 +149,7 @@ async def test_only_the_winners_are_asked_when_their_answers_change_nothing(opti
     decision = await a_decider(*a_fleet(), estimators=estimators).decide(a_binding(requests={"cpu": 1}, **options))
 
     assert not decision.failure
-    assert [len(each) for each in estimators.rounds] == [asked] * bool(asked)
+    assert [len(each) for each in estimators.rounds] == ([asked] if asked else [])
 
 
 async def test_answers_below_the_summaries_bring_in_those_that_could_beat_them():

@@ -124,7 +124,7 @@ class Case:
     def selections(self, replicas):
         """Every set of clusters that meets the constraints and between whose bounds the replicas fit."""
         eligible = self.eligible(replicas)
-        for chosen in subsets(eligible) if self.constraints else [eligible] * bool(eligible):
+        for chosen in subsets(eligible) if self.constraints else ([eligible] if eligible else []):
             fits = sum(self.least.get(name, 0) for name in chosen) <= replicas <= sum(map(self.room, chosen))
             if self.spans(chosen) and (fits or self.strategy == "Duplicated"):
                 yield chosen

@@ -251,7 +251,7 @@ def test_the_webhooks_rules_apply_only_to_a_policy_that_changes(load):
 )
 def test_the_scheduler_name_of_a_stored_policy_cannot_change(load, old, new, is_refused):
     faults = load(stored(policy("p", schedulerName=old)), policy("p", schedulerName=new, priority=1)).faults
-    assert ["spec.schedulerName: cannot be changed" in each for each in faults] == [True] * is_refused
+    assert ["spec.schedulerName: cannot be changed" in each for each in faults] == ([True] if is_refused else [])
 
 
 def autoscaler(minimum):

@@ -54,7 +54,7 @@ def test_a_regression_is_what_is_worse_than_in_the_stored_state(summary, objects
         "unplaced": [f"shop/{each}-deployment" for each in unplaced],
         "overloaded": overloaded,
     }
-    assert result.failedOn == ["regressions"] * bool(unplaced or overloaded)
+    assert result.failedOn == (["regressions"] if unplaced or overloaded else [])
 
 
 def test_a_broken_plugin_excuses_nothing(summary):
@@ -67,7 +67,7 @@ def test_a_broken_plugin_excuses_nothing(summary):
 
 def violations(summary, *objects):
     result = summary(*objects, "--fail-on=violations")
-    assert result.failedOn == ["violations"] * bool(result.violations)
+    assert result.failedOn == (["violations"] if result.violations else [])
     return [(each["binding"], each["cluster"], each["filter"]) for each in result.violations]
 
 

@@ -32,7 +32,7 @@ def survived(result):
 )
 def test_each_loss_is_tried_in_turn(summary, flag, losses):
     result = summary(*REGIONS, "--fail", flag)
-    assert (survived(result), result.failedOn) == (losses, ["loss"] * (not all(losses.values())))
+    assert (survived(result), result.failedOn) == (losses, [] if all(losses.values()) else ["loss"])
 
 
 def test_a_sweep_is_one_table_with_what_to_add(moorage):

@@ -46,7 +46,7 @@ def offered(programs):
     for name, program in programs.items():
         yield from (f"{name} GET {route}" for route in ROUTES if program.probe(route) == 200)
         for family in text_string_to_metric_families(program.metrics()):
-            metric = f"{name} {family.type} {family.name}{'_total' * (family.type == 'counter')}"
+            metric = f"{name} {family.type} {family.name}{'_total' if family.type == 'counter' else ''}"
             yield metric
             yield from (f"{metric} by {label}" for each in family.samples for label in each.labels if label != "le")
     yield from (f"estimator gRPC {method}" for method in METHODS if _serves(programs["estimator"], method))

@@ -42,11 +42,15 @@ class Karmada:
     def _certificate(self, component):
         if self.method == "manifests":
             return f"karmada-{component}-scheduler-estimator-client-cert", ["ca.crt", "tls.crt", "tls.key"]
-        return f"{self.prefix}-cert", ["server-" * (self.method == "helm") + "ca.crt", "karmada.crt", "karmada.key"]
+        return f"{self.prefix}-cert", [
+            ("server-" if self.method == "helm" else "") + "ca.crt",
+            "karmada.crt",
+            "karmada.key",
+        ]
 
     def _deployment(self, component):
         (config, _), (certificate, files) = self._kubeconfig(component), self._certificate(component)
-        pki = "/etc/karmada/pki" + "/scheduler-estimator-client" * (self.method == "manifests")
+        pki = "/etc/karmada/pki" + ("/scheduler-estimator-client" if self.method == "manifests" else "")
         kubeconfig, mount = "/etc/karmada/config/karmada.config", {"mountPath": "/etc/karmada/config"}
         if self.method == "helm":
             kubeconfig, mount = "/etc/kubeconfig", {"mountPath": "/etc/kubeconfig", "subPath": "kubeconfig"}
@@ -57,7 +61,7 @@ class Karmada:
         ]
         if self.method == "manifests":
             flags += ["--logging-format=json", "--v=4"]
-            flags += ["--feature-gates=AllAlpha=true,AllBeta=true"] * (component != "descheduler")
+            flags += ["--feature-gates=AllAlpha=true,AllBeta=true"] if component != "descheduler" else []
         else:
             leases = self.namespace if self.method == "karmadactl" else "karmada-system"
             flags += [f"--leader-elect-resource-namespace={leases}", "--v=2"]

@@ -187,10 +187,10 @@ def route(change: Change) -> str:
     if change.sizes is None:
         return f"{counts(change.before)} -> {counts(change.after)}"
     sizes = (
-        f"{each.clusters} cluster(s)" + f" with {each.replicas} replica(s)" * bool(each.replicas)
+        f"{each.clusters} cluster(s)" + (f" with {each.replicas} replica(s)" if each.replicas else "")
         for each in change.sizes
     )
-    named = f", including {counts(change.before)} -> {counts(change.after)}" * bool(change.before or change.after)
+    named = f", including {counts(change.before)} -> {counts(change.after)}" if change.before or change.after else ""
     return " -> ".join(sizes) + named
 
 

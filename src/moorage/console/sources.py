@@ -44,7 +44,7 @@ class Files:
     def __init__(self, title: str, state: State, decider: Decider, placed: int) -> None:
         self.title, self.state, self.index = title, state, Index(decider)
         self.leaders = leaders.in_files(state.leases)
-        self.remark = f"New bindings ({placed:,}) are shown where the scheduler would put them." * bool(placed)
+        self.remark = f"New bindings ({placed:,}) are shown where the scheduler would put them." if placed else ""
         self.index.catch_up()
 
     @classmethod

@@ -179,7 +179,7 @@ def _row(facts: Facts, cluster: str) -> dict[str, Any]:
     since = datetime.datetime.fromtimestamp(facts.waiting_since, datetime.UTC) if facts.waiting_since else None
     note = ""
     if facts.phase is Phase.WAITING:
-        note = survey.why_waiting(binding)[0] + f" for {tables.age(since, _now())}" * bool(since)
+        note = survey.why_waiting(binding)[0] + (f" for {tables.age(since, _now())}" if since else "")
     elif facts.phase is Phase.UNHEALTHY:
         note = f"in {placing.some([each.cluster for each in binding.members if each.health == 'Unhealthy'])}"
     targets = (

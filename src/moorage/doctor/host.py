@@ -26,7 +26,7 @@ class Host:
             return await self._list(objects.Deployment, namespace)
         except KubeError as error:
             is_refused = isinstance(error, ApiError) and error.status == 403 and not namespace
-            hint = "; name Karmada's namespace with -n" * is_refused
+            hint = "; name Karmada's namespace with -n" if is_refused else ""
             raise errors.UsageError(f"cannot list Deployments: {error}{hint}") from None
 
     async def readable(self, kind: type[T], namespace: str) -> list[T] | None:

@@ -88,7 +88,7 @@ async def budgets(karmada: Installation, host: Host, findings: Findings) -> dict
 async def network_policies(karmada: Installation, host: Host, findings: Findings) -> None:
     for policy in await host.readable(objects.NetworkPolicy, karmada.namespace) or ():
         admitted = [peer.pod_selector for rule in policy.spec.ingress for peer in rule.peers if peer.pod_selector]
-        for selectors in (admitted, [policy.spec.pod_selector] * bool(policy.spec.egress)):
+        for selectors in (admitted, [policy.spec.pod_selector] if policy.spec.egress else []):
             findings.warnings += (
                 f"The NetworkPolicy {policy.metadata.name} lets {program.name} connect by labels that Moorage's pods "
                 f"lack. Add moorage/component={program.component} to it."

@@ -157,7 +157,7 @@ class Profile:
         """For asking what one more plugin would do. The others are the same instances."""
         resolved = self._resolved
         points = {
-            point: [*entries, *[Weighted(name, 1)] * (point in extra.hooks)]
+            point: [*entries, *([Weighted(name, 1)] if point in extra.hooks else [])]
             for point, entries in resolved.points.items()
         }
         args, types = {**resolved.args, name: None}, {**resolved.types, name: extra}

@@ -143,7 +143,7 @@ class Client:
     def _accept(self, *, is_list: bool) -> tuple[tuple[str, str], ...]:
         if not self._is_metadata_only:
             return ()
-        form = f"application/json;as=PartialObjectMetadata{'List' * is_list};g=meta.k8s.io;v=v1"
+        form = f"application/json;as=PartialObjectMetadata{'List' if is_list else ''};g=meta.k8s.io;v=v1"
         return (("Accept", f"{form},application/json"),)
 
     async def _request(self, method: str, path: str, write: _Write | None, timeout: float | None) -> bytes:

@@ -62,5 +62,5 @@ def _told(changes: Sequence[history.Change]) -> str:
     """A first placement has nothing to add to Karmada's words."""
     if not changes or (len(changes) == 1 and changes[0].need == "New"):
         return ""
-    by_others = f" Before that, by another controller: {history.route(changes[0])}." * (len(changes) > 1)
+    by_others = f" Before that, by another controller: {history.route(changes[0])}." if len(changes) > 1 else ""
     return f" Change: {history.route(changes[-1])}, because {changes[-1].cause}.{by_others}"

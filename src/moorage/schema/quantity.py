@@ -82,7 +82,7 @@ def canonical(resource: str, value: int) -> str:
     if is_size(resource) and value % 1024 == 0:
         base, suffixes = 1024, ["", *_BINARY]
     else:
-        base, suffixes = 1000, ["m"] * (resource == "cpu") + ["", "k", "M", "G", "T", "P", "E"]
+        base, suffixes = 1000, (["m"] if resource == "cpu" else []) + ["", "k", "M", "G", "T", "P", "E"]
     while value and value % base == 0 and len(suffixes) > 1:
         value, suffixes = value // base, suffixes[1:]
     return f"{value}{suffixes[0]}" if value else "0"

@@ -38,13 +38,13 @@ def leaders(known: Sequence[report.Leader], why_none: str, now: datetime.datetim
     rows = [
         (
             each.lease,
-            (each.holder or "nobody") + " (expired)" * bool(each.expired and each.holder),
+            (each.holder or "nobody") + (" (expired)" if each.expired and each.holder else ""),
             age(each.since, now),
             ago(each.renewed, now),
         )
         for each in ordered
     ]
-    sentences = [f"Not known: {why_none}."] * bool(why_none)
+    sentences = [f"Not known: {why_none}."] if why_none else []
     return Table(
         "Leaders", ("Lease", "Holder", "For", "Renewed"), rows, "Lease", sentences, sum(each.expired for each in known)
     )
@@ -68,15 +68,17 @@ def _lack(waiter: report.Waiter) -> str:
 def _place(waiter: report.Waiter) -> str:
     if waiter.place is None:
         return ""
-    return f"{waiter.place}{f' in {waiter.queue}' * bool(waiter.queue)}" + (
+    return f"{waiter.place}{f' in {waiter.queue}' if waiter.queue else ''}" + (
         f", behind {waiter.ahead[0]}" if waiter.ahead else ""
     )
 
 
 def _why(waiter: report.Waiter) -> str:
     message = waiter.message if len(waiter.message) <= _LONGEST_MESSAGE else f"{waiter.message[:_LONGEST_MESSAGE]}..."
-    displaced = f" It was preempted by {waiter.preempted_by}." * bool(
-        waiter.preempted_by and waiter.preempted_by not in message
+    displaced = (
+        f" It was preempted by {waiter.preempted_by}."
+        if waiter.preempted_by and waiter.preempted_by not in message
+        else ""
     )
     return f"{waiter.reason}: {message}{displaced}"
 
@@ -188,7 +190,7 @@ def age(since: datetime.datetime | None, now: datetime.datetime) -> str:
     for unit, size in _UNITS:
         number, left = divmod(left, size)
         if number or parts:
-            parts.append(f"{number}{unit}" * bool(number))
+            parts.append(f"{number}{unit}" if number else "")
     return "".join(parts[:2]) or "0s"
 
 

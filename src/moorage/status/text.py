@@ -16,7 +16,7 @@ def render(status: report.FleetStatus, *, width: int | None, everything: bool) -
     if status.stale:
         yield from terminal.paragraph(f"Stale: {status.stale}.", width, style="red")
     phases = ", ".join(f"{number:,} {phase}" for phase, number in status.bindings.items() if number)
-    bindings = wording.count(sum(status.bindings.values()), "binding") + f": {phases}" * bool(phases)
+    bindings = wording.count(sum(status.bindings.values()), "binding") + (f": {phases}" if phases else "")
     yield line(f"{wording.count(status.clusters, 'cluster')}, {bindings}.", "bold")
     if unwell := [f"{name} is {state}" for name, state in status.unwell_clusters.items()]:
         yield from terminal.paragraph(f"{some(unwell)}.", width, style="red")
@@ -27,4 +27,4 @@ def render(status: report.FleetStatus, *, width: int | None, everything: bool) -
         yield from table.lines(each, width, None if everything else _MOST_ROWS)
     if status.waiting:
         advice = f"To see what would make one fit: moorage explain {status.waiting[0].binding}."
-        yield from terminal.paragraph(advice + f" {NO_QUEUES}" * (not status.queues), width, style="dim")
+        yield from terminal.paragraph(advice + ("" if status.queues else f" {NO_QUEUES}"), width, style="dim")

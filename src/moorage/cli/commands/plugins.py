@@ -97,7 +97,8 @@ def _lines(report: Report) -> Iterator["Line"]:
 
     rows = []
     for each in report["plugins"]:
-        points = ", ".join(each["points"] or ["(not imported)"]) + f" (needs {each['needs']})" * bool(each["needs"])
+        needs = f" (needs {each['needs']})" if each["needs"] else ""
+        points = ", ".join(each["points"] or ["(not imported)"]) + needs
         cells = (each["name"], _state(each), each["source"], points)
         rows.append([terminal.Span(text, "" if each["enabled"] else "dim") for text in cells])
     yield from terminal.table(("PLUGIN", "STATE", "FROM", "POINTS"), rows, indent="")

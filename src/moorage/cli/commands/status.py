@@ -93,7 +93,8 @@ async def _watch(settings: Settings, invocation: Invocation) -> None:
             status = Survey(plane.index, settings.namespace).whole(plane.leaders, settings.resource, plane.staleness())
             is_redrawn = settings.output == "table" and sys.stdout.isatty()
             if (gist := _gist(status)) != shown or is_redrawn:
-                print("\x1b[H\x1b[2J" * is_redrawn, end="")
+                if is_redrawn:
+                    print("\x1b[H\x1b[2J", end="")
                 _show(status, settings)
                 shown = gist
             await asyncio.sleep(_REDRAW_SECONDS)

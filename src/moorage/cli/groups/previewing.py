@@ -53,7 +53,7 @@ class WhatIf(Flags):
     scale: Repeated = flag(
         (), "Change a replica count, as in deployment/web=40. May be repeated.", placeholder="NAME=N"
     )
-    rebalance: bool = flag(False, "Decide every binding afresh, as a WorkloadRebalancer would.")
+    rebalance: bool = flag(False, "Reschedule every binding, as a WorkloadRebalancer would.")
 
     @property
     def is_sweep(self) -> bool:

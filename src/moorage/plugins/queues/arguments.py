@@ -63,7 +63,7 @@ class TenantQueuesArgs(Args, frozen=True):
                 owners[namespace].append(each.name)
         faults = [f"queues: {count} are named {name}" for name, count in names.items() if count > 1]
         faults += [f"queues: {name} is in both {of[0]} and {of[1]}" for name, of in owners.items() if len(of) > 1]
-        if faults := faults + ["holdLimitAfter: cannot be negative"] * (self.hold_limit_after < 0):
+        if faults := faults + (["holdLimitAfter: cannot be negative"] if self.hold_limit_after < 0 else []):
             raise ValueError("\n".join(faults))
 
 

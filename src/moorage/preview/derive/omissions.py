@@ -32,4 +32,4 @@ class Omissions:
         """One notice for each kind."""
         for reason, (first, *others) in self._by_reason.items():
             names = some([str(each.identity) for each in others], 3)
-            self._findings.notices.append(first.unknown(reason + f" (the same goes for {names})" * bool(others)))
+            self._findings.notices.append(first.unknown(reason + (f" (the same goes for {names})" if others else "")))

@@ -48,10 +48,9 @@ def _result(decision: Decision) -> object:
 
 def _worded(decision: Decision) -> str:
     if decision.failure is None or decision.partial:
-        return f"it would run on {wording.targets(decision.targets or {})}" + ", and wait for the rest" * bool(
-            decision.partial
-        )
-    stays = f" and stay on {wording.targets(decision.binding.targets)}" * bool(decision.binding.targets)
+        rest = ", and wait for the rest" if decision.partial else ""
+        return f"it would run on {wording.targets(decision.targets or {})}{rest}"
+    stays = f" and stay on {wording.targets(decision.binding.targets)}" if decision.binding.targets else ""
     return f"it would be {decision.failure.reason}{stays}"
 
 

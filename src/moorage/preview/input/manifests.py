@@ -140,7 +140,7 @@ def describe(findings: Sequence[Finding]) -> list[str]:
     """Each finding as `file:line: Kind namespace/name: field: message`."""
     described = []
     for finding, line in located(findings):
-        place = finding.origin.source + f":{line}" * bool(line) if finding.origin else ""
+        place = finding.origin.source + (f":{line}" if line else "") if finding.origin else ""
         described.append(": ".join(filter(None, (place, finding.subject, format_path(finding.field), finding.message))))
     return described
 

@@ -47,7 +47,7 @@ def _bare_clusters(clusters: Collection[Manifest]) -> Iterator[Finding]:
     if not clusters:
         yield Finding("the input holds no Clusters; add them with -f, or use --kubeconfig")
     if bare := [cluster for cluster in clusters if not mapping_at(cluster.body, "status").get("apiEnablements")]:
-        others = f" (or on {len(bare) - 1} more like it)" * (len(bare) > 1)
+        others = f" (or on {len(bare) - 1} more like it)" if len(bare) > 1 else ""
         advice = "" if bare[0].is_stored else "; copy the status of a similar cluster"
         yield bare[0].finding(f"no status.apiEnablements, so nothing new is placed on it{others}{advice}")
 

@@ -48,7 +48,7 @@ def _notebook(body: Field, for_quota: bool) -> Reading:
 
 def _ray_groups(cluster: Field, for_quota: bool) -> list[Object]:
     head = cluster["headGroupSpec"]["template"]
-    groups = [("ray-head", 1, head)] * bool(head) + [
+    groups = ([("ray-head", 1, head)] if head else []) + [
         (group["groupName"].text(f"worker-{number}"), group["replicas"].count(0), group["template"])
         for number, group in enumerate(cluster["workerGroupSpecs"], start=1)
     ]
@@ -72,7 +72,7 @@ def _ray_service(body: Field, for_quota: bool) -> Reading:
     counted = mapping_at(reading.requirements, "resourceRequest")
     others = sorted({name for group in groups for name in _requests(group)} - counted.keys())
     message = f"Karmada does not count the workers' requests for {', '.join(others)}"
-    return reading._replace(omissions=[cluster["workerGroupSpecs"].fault(message)] * bool(others))
+    return reading._replace(omissions=[cluster["workerGroupSpecs"].fault(message)] if others else [])
 
 
 def _as_replicas(components: Sequence[Object]) -> Reading:

@@ -38,7 +38,7 @@ def disagreement(outcome: Planned, state: State, scenario: Scenario, decider: De
         is_known = any(each.identity.namespace == outcome.binding.namespace for each in state.quotas)
         why = "its quota has room by now" if is_known else "its FederatedResourceQuota is not in the input"
     else:
-        causes = ["asks estimators, which see nodes (--enable-scheduler-estimator)"] * (not decider.has_estimators)
+        causes = [] if decider.has_estimators else ["asks estimators, which see nodes (--enable-scheduler-estimator)"]
         causes += ["has other settings (--values)", "saw the clusters at another time"]
         why = f"the scheduler {', or '.join(causes)}"
     return Disagreement(why, not stored.running.is_scheduled)

@@ -23,7 +23,7 @@ def find(text: str, state: State, namespace: str) -> Key:
     by_name = {each.resource.name: str(each.key) for each in bindings} | {each.name: str(each.key) for each in bindings}
     near = by_name.get(spelling.nearest(text.rpartition("/")[2], by_name, 0.8) or "")
     advice = f"; did you mean {elsewhere[0] if elsewhere else near}?" if elsewhere or near else ""
-    raise BadInput(f"there is no binding or workload {text}{f' in namespace {namespace}' * bool(namespace)}{advice}")
+    raise BadInput(f"there is no binding or workload {text}{f' in namespace {namespace}' if namespace else ''}{advice}")
 
 
 def _own_identity(binding: Binding) -> Identity:

@@ -80,7 +80,7 @@ def resolve(
         phrases.append(f"{key} is scaled from {state.entries[key].binding.replicas} to {replicas[key]}")
     if faults:
         raise BadInput(*faults)
-    summary = ", and ".join(phrases + ["everything is rebalanced"] * rebalance)
+    summary = ", and ".join(phrases + (["everything is rebalanced"] if rebalance else []))
     return Scenario(out, replicas, rebalance, summary, losses)
 
 

@@ -140,7 +140,9 @@ def dependency_change(dependency: Dependency) -> str:
         [each for each in one if each not in other]
         for one, other in ((dependency.before, dependency.after), (dependency.after, dependency.before))
     )
-    changes = [f"leaves {some(gone, 3)}"] * bool(gone) + [f"goes to {some(come, 3)}"] * bool(come and dependency.before)
+    changes = [f"leaves {some(gone, 3)}"] if gone else []
+    if come and dependency.before:
+        changes.append(f"goes to {some(come, 3)}")
     return "; ".join([some(dependency.after, 8) or "no cluster", *changes])
 
 

@@ -51,7 +51,7 @@ class Shortfall:
 
 
 async def shortfall(decider: Decider, unplaced: Sequence[Planned], overloaded: Sequence[Load]) -> Shortfall:
-    """`decider` is the overlay in which the loss was tried. Its free room is used up."""
+    """`decider` is the snapshot in which the loss was tried. Its free room is used up."""
     found = Shortfall(
         {
             load.cluster.name: {name: load.usage[name].after - load.usage[name].capacity for name in load.overloaded}

@@ -35,5 +35,5 @@ class Answers:
             "regressions": self.regressions,
             "violations": self.violations,
         }
-        loss = ["loss"] * bool(self.fail_on and self.sweep and self.sweep.failed)
+        loss = ["loss"] if self.fail_on and self.sweep and self.sweep.failed else []
         return [condition for condition in self.fail_on if holds[condition]] + loss

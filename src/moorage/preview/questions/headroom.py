@@ -97,7 +97,7 @@ async def _together(
     most, limit = await _largest(
         obstacle, 0, 100 * (tightest.most - tightest.replicas) // tightest.replicas, [], tolerance=50
     )
-    return most, limit or f"{tightest.limit} for {tightest.binding}" * bool(tightest.limit)
+    return most, limit or (f"{tightest.limit} for {tightest.binding}" if tightest.limit else "")
 
 
 async def _largest(

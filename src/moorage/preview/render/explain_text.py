@@ -45,7 +45,7 @@ def when(change: history.Change) -> str:
 
 def cause(change: history.Change) -> str:
     by = "another controller" if change.by == history.OTHER else f"the {change.by}"
-    return f"{change.need}, by {by}{f' in {change.steps} steps' * (change.steps > 1)}: {change.cause}"
+    return f"{change.need}, by {by}{f' in {change.steps} steps' if change.steps > 1 else ''}: {change.cause}"
 
 
 def _failure(explanation: Explanation, width: int | None) -> Iterator[Line]:
@@ -54,7 +54,8 @@ def _failure(explanation: Explanation, width: int | None) -> Iterator[Line]:
         return
     yield BLANK
     if not explanation.remedies:
-        yield from terminal.paragraph(NO_REMEDY + " The search was cut short." * (explanation.remedies is None), width)
+        cut_short = " The search was cut short." if explanation.remedies is None else ""
+        yield from terminal.paragraph(NO_REMEDY + cut_short, width)
         return
     yield line("Any one of these would make it fit (each was tried):", "bold")
     for number, remedy in enumerate(explanation.remedies, start=1):
@@ -73,7 +74,8 @@ def has_failed_decision(explanation: Explanation) -> bool:
 def facts(explanation: Explanation) -> list[tuple[str, str]]:
     decision = f"made because {explanation.cause}"
     if not explanation.decided:
-        decision = f"none, because {explanation.cause}" + "; below is what one would find now" * bool(explanation.terms)
+        below = "; below is what one would find now" if explanation.terms else ""
+        decision = f"none, because {explanation.cause}{below}"
     everything = {
         "What if": explanation.what_if,
         "Policy": explanation.policy,
@@ -92,10 +94,10 @@ def facts(explanation: Explanation) -> list[tuple[str, str]]:
 
 
 def _condition(stored: model.Stored) -> str:
-    since = f" since {stored.since}" * bool(stored.since)
+    since = f" since {stored.since}" if stored.since else ""
     if stored.scheduled:
         return f"scheduled{since}" if stored.disagreement else ""
-    return f"not scheduled{since} ({stored.reason})" + f": {stored.message}" * bool(stored.message)
+    return f"not scheduled{since} ({stored.reason})" + (f": {stored.message}" if stored.message else "")
 
 
 def disagreement(explanation: Explanation) -> str:
@@ -144,7 +146,7 @@ def score_plugins(term: Term) -> list[str]:
 def legend(term: Term) -> str:
     """What the figures in a term's table are."""
     estimators = sorted({plugin for row in term.clusters if row.room for plugin in row.room.answers})
-    sentences = ["Scores are from 0 to 100, times a weight."] * bool(score_plugins(term))
+    sentences = ["Scores are from 0 to 100, times a weight."] if score_plugins(term) else []
     if estimators:
         sentences.append(f"Room is how many more fit, according to {' or '.join(estimators)}.")
     return " ".join(sentences)
@@ -155,17 +157,19 @@ def limit(row: ClusterRow) -> str:
     if row.room is None:
         return ""
     answers = ", ".join(f"{plugin} says {answer}" for plugin, answer in row.room.answers.items())
-    return (row.room.detail or row.room.resource) + f" ({answers})" * (len(row.room.answers) > 1)
+    return (row.room.detail or row.room.resource) + (f" ({answers})" if len(row.room.answers) > 1 else "")
 
 
 def group_text(group: Group) -> str:
-    figures = [f"{group.replicas:,} replicas"] * bool(group.replicas) + [f"room for {group.room:,}"] * bool(group.room)
-    return f"{group.reason}{'; together ' * bool(figures)}{', '.join(figures)} ({some(group.clusters, 3)})"
+    figures = [f"{group.replicas:,} replicas"] if group.replicas else []
+    if group.room:
+        figures.append(f"room for {group.room:,}")
+    return f"{group.reason}{'; together ' if figures else ''}{', '.join(figures)} ({some(group.clusters, 3)})"
 
 
 def steps(term: Term) -> list[str]:
     """The selection, the plugins' notes and the division, as sentences."""
-    notes = (note[:1].upper() + note[1:] + "." * (not note.endswith(".")) for note in term.notes)
+    notes = (note[:1].upper() + note[1:] + ("" if note.endswith(".") else ".") for note in term.notes)
     return [sentence for sentence in (term.selection, *notes, term.division) if sentence]
 
 
@@ -192,7 +196,7 @@ def _term(term: Term, heading: str, width: int | None, everything: bool) -> Iter
     if passed and others:
         yield BLANK
     yield from terminal.table(["REFUSED", "FILTER", "WHY"], others)
-    if footnote := " ".join(filter(None, (legend(term), "--all lists every cluster." * bool(groups)))):
+    if footnote := " ".join(filter(None, (legend(term), "--all lists every cluster." if groups else ""))):
         yield BLANK
         yield from terminal.paragraph(footnote, width, indent="  ", style="dim")
     yield BLANK
@@ -205,7 +209,7 @@ def _term(term: Term, heading: str, width: int | None, everything: bool) -> Iter
 def _passed(row: ClusterRow, term: Term) -> list[Span]:
     return [
         Span(row.name),
-        Span(verdict(row) + f": {row.reason}" * bool(row.reason), _STYLES[row.verdict]),
+        Span(verdict(row) + (f": {row.reason}" if row.reason else ""), _STYLES[row.verdict]),
         Span(replicas(row, term)),
         *(Span(str(score.score)) for score in row.scores),
         Span(f"{row.room.replicas:,}" if row.room else ""),

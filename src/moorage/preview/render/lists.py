@@ -37,9 +37,9 @@ def as_yaml(items: Iterable[Object]) -> Iterator[bytes]:
     yield b"apiVersion: v1\nitems:"
     is_empty = True
     for item in items:
-        yield b"\n" * is_empty + plain_yaml([item])
+        yield (b"\n" if is_empty else b"") + plain_yaml([item])
         is_empty = False
-    yield b" []\n" * is_empty + b"kind: List\n"
+    yield (b" []\n" if is_empty else b"") + b"kind: List\n"
 
 
 def pretty_json(value: object) -> bytes:

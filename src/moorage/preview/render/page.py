@@ -126,9 +126,11 @@ def _groups(plan: Plan, rows: Sequence[Row]) -> list[Group]:
     )
     if len(ranked) > _MOST_GROUPS:
         ranked[_MOST_GROUPS:] = [("other namespaces", [row for _, each in ranked[_MOST_GROUPS:] for row in each])]
-    groups = [
-        Group("Cannot be placed", wording.count(len(plan.by_fate[Fate.UNPLACED]), "binding"), True, failed)
-    ] * bool(failed)
+    groups = (
+        [Group("Cannot be placed", wording.count(len(plan.by_fate[Fate.UNPLACED]), "binding"), True, failed)]
+        if failed
+        else []
+    )
     room = _FEW_ROWS - len(failed)
     for name, its_rows in ranked:
         counts = (f"{number:,} {_TITLES[fate]}" for fate in Fate if (number := _count(its_rows, fate)))

@@ -61,7 +61,7 @@ def _dependencies(plan: Plan, everything: bool) -> Table:
 def _costs(costs: Costs) -> Table:
     changed = sorted(costs.by_cluster.items(), key=lambda each: -abs(each[1][1] - each[1][0]))
     rows = [("all", *_money(*costs.total)), *((name, *_money(*each)) for name, each in changed if each[0] != each[1])]
-    unpriced = [f"Left out, for lack of a price: {some(costs.unpriced)}."] * bool(costs.unpriced)
+    unpriced = [f"Left out, for lack of a price: {some(costs.unpriced)}."] if costs.unpriced else []
     return Table("Cost", ("Cluster", "Before", "After", "Change"), rows, "cluster", unpriced)
 
 
@@ -74,9 +74,8 @@ def _headroom(headroom: Headroom) -> Table:
         (Name(key), f"{replicas:,}", f"{most:,}", f"+{100 * (most - replicas) // replicas:,}%", limit)
         for key, replicas, most, limit in headroom.workloads
     ]
-    together = f"All workloads together can grow by {headroom.percent:,}%" + f" (limit: {headroom.limit})" * bool(
-        headroom.limit
-    )
+    limit = f" (limit: {headroom.limit})" if headroom.limit else ""
+    together = f"All workloads together can grow by {headroom.percent:,}%{limit}"
     return Table(
         "Headroom", ("Binding", "Replicas", "Alone up to", "Growth", "Limited by"), rows, "workload", [f"{together}."]
     )
@@ -117,12 +116,14 @@ def _fullest(load: Load | None) -> str:
 
 def _unmended(sweep: Sweep) -> list[str]:
     if not sweep.is_searched:
-        return ["Capacity to add is not worked out with estimators, which answer only for nodes that exist."] * bool(
-            sweep.failed
+        return (
+            ["Capacity to add is not worked out with estimators, which answer only for nodes that exist."]
+            if sweep.failed
+            else []
         )
     sentences = [f"No capacity was found that mends {loss.name}: {_obstacle(loss)}" for loss in sweep.unmended[:3]]
     others = [loss.name for loss in sweep.unmended[3:]]
-    return sentences + [f"Nor for {some(others)}."] * bool(others)
+    return sentences + ([f"Nor for {some(others)}."] if others else [])
 
 
 def _obstacle(loss: Loss) -> str:
@@ -136,7 +137,7 @@ def _additions(sweep: Sweep) -> Table:
     together = sweep.total_addition
     largest = sorted(sweep.additions.items(), key=lambda each: -sum(n / together[name] for name, n in each[1].items()))
     rows = [(Name(name), _amounts(each)) for name, each in largest]
-    total = [f"Together: {_amounts(together)}."] * (len(rows) > 1)
+    total = [f"Together: {_amounts(together)}."] if len(rows) > 1 else []
     title = (
         "Capacity to add for the other losses" if sweep.unmended else "Capacity to add, so that every loss is survived"
     )

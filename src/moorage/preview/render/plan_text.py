@@ -92,7 +92,7 @@ def _section(title: str, outcomes: Sequence[Planned], width: int | None, everyth
     size = sum(1 + outcome.moves * min(len({*outcome.before, *outcome.after}), _MOST_SHIFTS) for outcome in outcomes)
     fits = everything or size <= _LONG_SECTION or len(outcomes) <= _MOST_GROUPS
     shown = outcomes if fits else outcomes[: _MOST_GROUPS * (outcomes[0].fate is Fate.UNPLACED)]
-    yield Span(title, "bold"), Span(" (grouped by namespace; --all lists each)" * (not fits), "dim")
+    yield Span(title, "bold"), Span("" if fits else " (grouped by namespace; --all lists each)", "dim")
     name_width = terminal.column_width(str(outcome.binding.key) for outcome in shown)
     for outcome in shown:
         yield from _outcome(outcome, name_width, width, everything)

@@ -17,7 +17,9 @@ def warnings(answers: Answers) -> Iterator[str]:
     if regressions := answers.regressions:
         names = [str(each.binding.key) for each in regressions.unplaced]
         full = [each.cluster.name for each in regressions.overloaded]
-        parts = [f"{some(names, 3)} cannot be placed"] * bool(names) + [f"overload on {some(full, 3)}"] * bool(full)
+        parts = [f"{some(names, 3)} cannot be placed"] if names else []
+        if full:
+            parts.append(f"overload on {some(full, 3)}")
         yield f"Worse than the stored state: {'; '.join(parts)}."
     if answers.violations:
         number = len({each.binding for each in answers.violations})

@@ -82,9 +82,9 @@ class Search:
             yield from more_clusters.past_filters(cycle, models=models)
 
     async def _decide(self, trial: Trial) -> Decision:
-        overlay = self._decider.snapshot()
+        snapshot = self._decider.snapshot()
         for cluster in trial.clusters.values():
-            overlay.clusters.put(cluster)
-        decision = await overlay.decide(trial.binding)
+            snapshot.clusters.put(cluster)
+        decision = await snapshot.decide(trial.binding)
         self.work_left -= self._unit * (len(decision.attempts) + bool(trial.clusters))
         return decision
