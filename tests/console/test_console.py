@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from moorage.cli.main import main
-from tests.preview.objects import binding, cluster, waiting
+from tests.preview.objects import binding, cluster, targets, waiting
 from tests.support.console import console, fetch
 from tests.support.processes import eventually
 
@@ -49,6 +49,16 @@ def test_links_lead_from_the_fleet_to_a_cluster_a_workload_and_its_what_if(brows
     browser.follow("What if it doubles?")
     browser.shows("1 cannot be placed")
     assert {urlsplit(each).netloc for each in browser.requests()} == {urlsplit(url).netloc}
+
+
+def test_it_places_the_example_where_a_plan_does(url, capsys):
+    main(["plan", "-o", "json", "-f", str(EXAMPLES / "fleet"), "-f", str(EXAMPLES / "workloads")])
+    planned = [each for each in json.loads(capsys.readouterr().out)["items"] if each["spec"].get("replicas")]
+    assert planned
+    for each in planned:
+        page = fetch(f"{url}/workloads/{each['metadata']['namespace']}/{each['metadata']['name']}")[1]
+        shown = re.findall(r'<li class="card">.*?>([\w-]+)</a> <b>(\d+)</b>', page)
+        assert {name: int(count) for name, count in shown} == targets(each), each["metadata"]["name"]
 
 
 def test_the_search_and_a_what_if_need_only_the_keyboard(browser, url):

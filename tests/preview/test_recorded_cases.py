@@ -1,4 +1,4 @@
-"""Holds `moorage plan` against the first lines of each file in tests/recorded/safety and defaults.
+"""Holds `moorage plan` against the first lines of each file in tests/recorded/safety, defaults and victims.
 
 # moorage plan -f THIS --config=NAME.config     the command, run in the file's folder
 # Expected: exit 1. Why.                        the exit status, if one is given
@@ -15,7 +15,7 @@ import pytest
 from tests.support.scheduling import targets
 
 RECORDED = Path(__file__).parents[1] / "recorded"
-FILES = sorted([*RECORDED.glob("safety/*.yaml"), *RECORDED.glob("defaults/*.yaml")])
+FILES = sorted(each for folder in ("safety", "defaults", "victims") for each in RECORDED.glob(f"{folder}/*.yaml"))
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)

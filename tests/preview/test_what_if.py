@@ -65,17 +65,17 @@ def test_no_toleration_keeps_a_workload_on_a_lost_cluster(placed):
 @pytest.mark.parametrize("survivor", [cluster("b"), cluster("b", cpu=100, nodes={5: 2})], ids=["summary", "models"])
 def test_a_later_move_finds_the_room_that_an_earlier_one_took(moorage, placed, survivor):
     objects = (cluster("a"), survivor, binding("one", 6, on={"a": 6}), binding("two", 6, on={"a": 6}), "--drain=a")
-    assert placed(*objects) == {"one": {"b": 6}, "two": {}}
+    assert placed(*objects) == {"one": {"b": 6}, "two": {"a": 6}}
     result = moorage("plan", *objects)
     assert result.status == 1
-    assert "no longer fits, and would run nowhere" in result.out
+    assert "no longer fits, and stays on a" in result.out
     assert "6 to place, room for 4. Short of cpu." in result.out
 
 
 @pytest.mark.parametrize("full", [cluster("b", used=10), cluster("b", nodes={0: 2})], ids=["summary", "models"])
 def test_room_that_a_later_binding_gives_up_goes_to_one_that_was_waiting(placed, full):
     objects = (cluster("a"), full, binding("first", 6, on={"a": 6}), binding("second", 10, on={"b": 10}), "--drain=a")
-    assert placed(*objects, "--scale=second=5")["first"] == {}
+    assert placed(*objects, "--scale=second=5")["first"] == {"a": 6}
     assert placed(*objects, "--scale=second=4") == {"first": {"b": 6}, "second": {"b": 4}}
 
 
@@ -172,5 +172,5 @@ def test_strategies_that_heed_capacity_never_overload_a_cluster_in_a_what_if(run
     plan = asyncio.run(Planner(loaded, drained, decider).run(findings, datetime.datetime.now(datetime.UTC)))
     assert plan.overloaded == []
     for outcome in plan.outcomes:
-        assert "a" not in outcome.after
+        assert "a" not in outcome.after or (outcome.failure and outcome.after == outcome.before)
         assert (sum(outcome.after.values()) == outcome.binding.replicas) == (outcome.failure is None)

@@ -6,7 +6,10 @@ from unittest import mock
 
 import pytest
 
+from moorage.api.binding import Condition
+from moorage.cli.commands.scheduler import RateLimiter
 from moorage.decision import decide
+from moorage.framework.failures import Failure
 from moorage.kube.errors import ApiError
 from moorage.simulation.estimators import NodeEstimators
 from tests.sharing.objects import AT_ONCE, GPU, cluster, config, queue, service, workload
@@ -306,3 +309,20 @@ async def test_jobs_that_are_alike_are_not_each_decided_whenever_one_ends(also):
         await world.wait(25)
     assert len(world.finished) >= 8
     assert decisions.call_count < 100
+
+
+@simulated
+async def test_preemption_alone_brings_the_retries_of_priority_scheduling():
+    world = World({"a": 8}, config())
+    policy = RateLimiter().policy(world.configured.setup.gates)
+    assert policy.delay(1, for_room=True, now=0) == 300
+
+
+@pytest.mark.parametrize(
+    ("stored", "is_same"),
+    [("room to be gathered in gpu-1: 3 of 8", True), ("room to be gathered in gpu-2: 4 of 8", False)],
+)
+def test_a_message_is_news_if_it_names_another_cluster_but_not_for_other_figures(stored, is_same):
+    failure = Failure("Unschedulable", "room to be gathered in gpu-1: 4 of 8")
+    condition = Condition(type="Scheduled", status="False", reason="Unschedulable", message=stored)
+    assert failure.is_told_by(condition) is is_same

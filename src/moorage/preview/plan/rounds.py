@@ -37,7 +37,7 @@ from moorage.preview.plan.state import Entry
 from moorage.safety import threats
 from moorage.state import supposed
 from moorage.step import deciding
-from moorage.step.applying import Writes
+from moorage.step.applying import NO_WRITES, Writes
 from moorage.writes import claims
 
 _ASKED_AT_ONCE = 32
@@ -93,6 +93,8 @@ class Round:
         self._pending: dict[Key, Entry] = {}
         self._preemptors: dict[Key, Key] = {}
         self._of_drain: dict[Key, draining.Verdict] = {}
+        self._undrained: dict[Key, Entry] = {}
+        """Each binding that a drain moves, as it stays if it has nowhere to go."""
 
     def fork(self) -> "Round":
         """A round that goes on from here, and leaves this one as it is but for its notices."""
@@ -109,6 +111,9 @@ class Round:
         for key in among if drained else ():
             if (verdict := draining.judge(self.entries[key].binding, drained, self.decider)).words:
                 self._of_drain[key] = verdict
+            lost = scenario.out.keys() & self.entries[key].running.targets
+            if lost and lost <= set(drained):
+                self._undrained[key] = scenario.apply(self.entries[key], self._now, drained)
         if drained:
             self.decider.rules -= {rules.BEND}  # A drain waits, where a failover makes do.
         for name in scenario.out:
@@ -173,6 +178,11 @@ class Round:
             ]
             for entry in self._in_turn(failed):
                 outcomes[entry.binding.key] = await self._decide(entry, explainer)
+        for key, entry in self._undrained.items():
+            if (outcome := outcomes.get(key)) and outcome.report and outcome.failure:
+                stays = Planned(self._store(entry), outcome.cause, NO_WRITES, outcome.obstacles, outcome.failure)
+                outcomes[key] = stays
+                self._count(stays)
         return outcomes
 
     def _in_turn(self, entries: list[Entry]) -> Iterator[Entry]:
