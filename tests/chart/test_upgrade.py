@@ -8,9 +8,17 @@ from tests.released import charts
 EXAMPLES = charts.examples()
 
 
+def pod_of(deployment):
+    """Without Karmada's version: the released chart passes none for 1.18, and this one none for `auto`."""
+    pod = deployment["spec"]["template"]["spec"]
+    for container in pod["containers"]:
+        container["args"] = [each for each in container["args"] if each != "--karmada-version=1.18"]
+    return pod
+
+
 def what_must_stay(host):
     return {
-        name: (each["metadata"]["uid"], each["spec"]["selector"], each["spec"]["template"]["spec"])
+        name: (each["metadata"]["uid"], each["spec"]["selector"], pod_of(each))
         for name, each in host.deployments().items()
     } | {
         f"service/{name}": (each["spec"]["selector"], each["spec"]["ports"])
@@ -41,7 +49,7 @@ def test_a_parent_chart_upgrades_and_rolls_back(host, tmp_path, alias, override)
     host.helm("upgrade", "platform", umbrella(tmp_path / "new", [dependency]), values=values)
 
     [new] = host.deployments().values()
-    assert new["spec"]["template"]["spec"]["containers"] == old["spec"]["template"]["spec"]["containers"]
+    assert pod_of(new)["containers"] == pod_of(old)["containers"]
     assert (alias and override) or what_must_stay(host) == before
     if override:
         assert list(host.list("v1", "Service")) == [f"{override}-scheduler"]

@@ -419,3 +419,12 @@ def test_an_outside_plugin_can_ask_for_safe_moves():
             for each in ("shop", "lab")
         ]
     assert [each.targets for each in outcomes] == [{"a": 4, "b": 2}, {"b": 4}]
+
+
+@pytest.mark.parametrize(("health", "left"), [("Healthy", 3), ("Unhealthy", 4), ("Unknown", 4)])
+def test_a_ready_count_proves_nothing_unless_the_copy_is_healthy(health, left):
+    edit = {"spec": {"placement": {"clusterAffinity": {"clusterNames": ["b"]}}}}
+    with testing.Scheduler([cluster("a"), cluster("b")]) as scheduler:
+        moving = scheduler.place(placed(targets={"a": 4}, placement=A, patch=edit)).binding
+        moving["status"]["aggregatedStatus"] = [report("a", 4), report("b", 1) | {"health": health}]
+        assert scheduler.place(moving).targets["a"] == left

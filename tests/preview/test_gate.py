@@ -39,6 +39,7 @@ EVERYWHERE = stored(binding("dns", 4, DUPLICATED, on={"a": 4}))
         ([A, binding("written", 80)], ["written"], []),
         ([A, WEB, NOWHERE], ["web"], []),
         ([A, STUCK, NOWHERE, "--preset=karmada"], ["web"], []),
+        ([A, waiting(binding("web", 0, AGGREGATED, on={"a": 0})), NOWHERE, "--preset=karmada"], ["web"], []),
         ([A, WEB, "--drain=a"], ["web"], []),
         ([A, WEB, PACKED, deployment("web", containers=[container(cpu=3)])], ["web"], ["a"]),
         ([A, EVERYWHERE, cluster("new", cpu=2)], [], ["new"]),

@@ -18,8 +18,12 @@ RECORDED = Path(__file__).parents[1] / "recorded"
 FILES = sorted(each for folder in ("safety", "defaults", "victims") for each in RECORDED.glob(f"{folder}/*.yaml"))
 
 
-@pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
-def test_a_plan_ends_as_recorded_in_its_file(moorage, monkeypatch, file):
+@pytest.mark.parametrize(
+    ("file", "preset"),
+    [(file, "default") for file in FILES] + [(file, "karmada") for file in FILES if file.parent.name == "victims"],
+    ids=lambda each: getattr(each, "stem", each),
+)
+def test_a_plan_ends_as_recorded_in_its_file(moorage, monkeypatch, file, preset):
     text = file.read_text()
     flags = re.search(r"moorage plan -f THIS(.*)", text)[1].split()
     status = re.search(r"^# Expected: exit (\d)", text, re.M)
@@ -27,7 +31,7 @@ def test_a_plan_ends_as_recorded_in_its_file(moorage, monkeypatch, file):
     assert status or expected or kept, "the file expects nothing"
     monkeypatch.chdir(file.parent)
 
-    result = moorage("plan", "-f", file.name, *flags, "-o", "json")
+    result = moorage("plan", "-f", file.name, *flags, f"--preset={preset}", "-o", "json")
 
     assert result.status in ([int(status[1])] if status else [0, 1]), result.err
     if not (expected or kept):

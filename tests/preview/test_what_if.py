@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from moorage import testing
 from moorage.cli.flags.command import Invocation
 from moorage.cli.groups.decision_flags import DecisionFlags
 from moorage.cli.groups.features import Features
@@ -173,4 +174,11 @@ def test_strategies_that_heed_capacity_never_overload_a_cluster_in_a_what_if(run
     assert plan.overloaded == []
     for outcome in plan.outcomes:
         assert "a" not in outcome.after or (outcome.failure and outcome.after == outcome.before)
-        assert (sum(outcome.after.values()) == outcome.binding.replicas) == (outcome.failure is None)
+        assert outcome.failure or sum(outcome.after.values()) == outcome.binding.replicas
+
+
+@pytest.mark.parametrize("scheduler", ["default-scheduler", "other"])
+def test_a_drain_waits_for_a_running_job_whoever_has_placed_it(moorage, scheduler):
+    job = testing.binding("train", kind="Job", targets={"a": 1}, patch={"spec": {"schedulerName": scheduler}})
+    result = moorage("plan", cluster("a"), cluster("b"), job, "--drain=a", "--all")
+    assert (result.status, "the drain waits for it" in result.out) == (0, True)

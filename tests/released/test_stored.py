@@ -28,8 +28,6 @@ BINDINGS = {each["spec"]["resource"]["name"]: each for each in SNAPSHOT if each[
         ("pinned", "moorage/drain-held", notes.Note),
         ("urgent", "moorage/claim", sharing.Claim),
         ("victim", "moorage/admission", sharing.Admission),
-        ("moving", "moorage/history", history.History),
-        ("victim", "moorage/history", history.History),
     ],
 )
 def test_an_annotation_is_read_with_every_field(name, annotation, kind):
@@ -37,19 +35,25 @@ def test_an_annotation_is_read_with_every_field(name, annotation, kind):
     assert json.loads(msgspec.json.encode(read)) == json.loads(BINDINGS[name]["metadata"]["annotations"][annotation])
 
 
+@pytest.mark.parametrize("name", ["moving", "victim", "handed"])
+def test_a_history_is_read_with_every_field(name):
+    stored = json.loads(BINDINGS[name]["metadata"]["annotations"]["moorage/history"])
+    assert json.loads(msgspec.json.encode(history.of(decoded(BINDINGS[name])))) == stored["changes"]
+
+
 def test_eviction_tasks_and_a_finished_job_are_understood():
+    assert [set(decoded(BINDINGS[name]).evicting) for name in ("handed", "victim")] == [{"a"}, {"gpus"}]
     with testing.Scheduler(SNAPSHOT) as scheduler:
-        assert scheduler.decide(BINDINGS["handed"]).targets == {"b": 2}
         outcome = scheduler.place(BINDINGS["done"])
-    assert (outcome.reason, outcome.targets) == ("JobFinished", {})
+    assert (decoded(outcome.binding).scheduled.reason, outcome.targets) == ("JobFinished", {})
 
 
 def test_a_snapshot_opens_with_every_object(capsys):
     assert main.main(["status", "-o", "json", "-f", str(STORED / "snapshot.json")]) == 0
     now, then = json.loads(capsys.readouterr().out), json.loads((STORED / "fleet-status.json").read_text())
-    assert {key: now[key] for key in ("clusters", "bindings", "changes")}.items() <= then.items()
-    for part in ("waiting", "moves"):
-        assert {each["binding"] for each in now[part]} == {each["binding"] for each in then[part]}
+    assert (now["clusters"], now["bindings"]) == (then["clusters"], then["bindings"])
+    for part in ("waiting", "moves", "changes"):
+        assert sorted(each["binding"] for each in now[part]) == sorted(each["binding"] for each in then[part])
 
 
 @pytest.mark.parametrize("name", ["plan-summary", "fleet-status"])

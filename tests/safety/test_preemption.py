@@ -179,3 +179,40 @@ async def test_a_claim_that_the_bindings_do_not_bear_out_holds_nothing(victim, u
     world.submit(workload("other", 2))
     await world.wait(10)
     assert world.targets("other") == {"a": 2}
+
+
+@simulated
+async def test_a_victim_that_was_refused_is_tried_again_after_five_minutes():
+    def refuse(key, patch):
+        if key.name == "over-deployment" and "spec" in patch:
+            raise ApiError(403, "QuotaExceeded", "FederatedResourceQuota(default/quota) exceeded")
+
+    world = World({"a": 8}, config())
+    world.submit(service("over", 8))
+    await world.wait(2)
+    world.webhook = refuse
+    world.submit(workload("new", 2, 5))
+    await world.wait(30)
+    world.webhook = lambda _key, _patch: None
+    await world.wait(200)
+    assert world.targets("new") == {}
+    await world.wait(200)
+    assert (world.targets("new"), world.targets("over")) == ({"a": 2}, {"a": 6})
+
+
+@simulated
+async def test_a_victim_that_is_moving_also_gives_up_its_surge():
+    def only_in(name):
+        return {"clusterAffinity": {"clusterNames": [name]}}
+
+    world = World({"a": 4, "b": 8}, config())
+    world.submit(service("web", 4, placement=only_in("a")))
+    await world.wait(5)
+    world.members["b"].set_broken(True)
+    world.change("web", {"spec": {"placement": only_in("b")}})
+    await world.wait(5)
+    assert world.targets() == {"a": 4, "b": 1}
+    seen = len(world.history["web"])
+    world.submit(workload("new", 2, 5, placement=only_in("a")))
+    await world.wait(30)
+    assert (world.history["web"][seen], world.targets("new")) == ({"a": 2, "b": 0}, {"a": 2})

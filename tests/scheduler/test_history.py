@@ -160,3 +160,12 @@ def test_a_step_joins_only_the_earlier_steps_of_its_own_move(state, targets, cha
     binding = a_binding(targets=targets, binding_annotations={MOVE: move.encode(), HISTORY: earlier})
     why = causes.of(Decision(binding, (), {"a": 3, "b": 2}), Need.MOVING, move, {})
     assert len(json.loads(history.after(binding, {"a": 3, "b": 2}, why, now))["changes"]) == changes
+
+
+@pytest.mark.parametrize(
+    ("producer", "by"), [("TaintManager", [history.OTHER, "scheduler"]), (history.OUR_PRODUCER, ["scheduler"])]
+)
+async def test_our_own_eviction_is_not_blamed_on_another_controller(producer, by):
+    task = EVICTED["gracefulEvictionTasks"][0] | {"producer": producer}
+    plane = await placed(patch={"spec": EVICTED | {"gracefulEvictionTasks": [task]}})
+    assert [each[0] for each in said(plane)] == by

@@ -6,6 +6,7 @@ import moorage
 from moorage.decision.commit import Superseded
 from moorage.kube.errors import ApiError, TransportError
 from moorage.testing import binding, cluster
+from tests.descheduler.karmada import placed, report
 from tests.scheduler.parts import Plane, a_placer, once
 
 
@@ -112,3 +113,15 @@ async def test_a_refused_write_undoes_the_reservation_and_the_claim(refusal, rea
     assert plane.decider.profiles["default-scheduler"].plugins["Steps"].seen == ["reserve", "pre_bind", last_step]
     assert (plane.reason(), len(plane.decider.ledger)) == (reason, claims)
     assert plane.decider.bindings.get(plane.binding().key).targets == plane.binding().targets
+
+
+async def test_a_step_of_a_move_is_not_written_once_the_reports_behind_it_have_changed():
+    plane = Plane(cluster("a"), cluster("b"), placed(targets={"a": 4}, strategy="StaticWeight"))
+    plane.change("web", {"spec": {"placement": {"clusterAffinity": {"clusterNames": ["b"]}}}})
+    await place(plane)
+    plane.change("web", {"status": {"aggregatedStatus": [report("a", 4), report("b", 1)]}})
+    crashed = {"status": {"aggregatedStatus": [report("a", 4), report("b", 1, ready=0)]}}
+    plane.before_write = once(lambda: plane.change("web", crashed, watched=False))
+    with pytest.raises(Superseded):
+        await place(plane)
+    assert plane.binding().targets == {"a": 4, "b": 1}

@@ -326,3 +326,29 @@ def test_a_message_is_news_if_it_names_another_cluster_but_not_for_other_figures
     failure = Failure("Unschedulable", "room to be gathered in gpu-1: 4 of 8")
     condition = Condition(type="Scheduled", status="False", reason="Unschedulable", message=stored)
     assert failure.is_told_by(condition) is is_same
+
+
+@simulated
+async def test_room_that_a_guarantee_has_evicted_for_goes_to_no_borrower_of_any_priority():
+    world = World({"a": 8}, config(queue("red", 8), queue("blue")), grace=20)
+    world.submit(workload("borrower", 8, 9, team="blue"))
+    await world.wait(5)
+    world.submit(workload("owed", 8, team="red"))
+    await world.wait(5)
+    world.submit(workload("rival", 8, 9, team="green"))
+    await world.wait(60)
+    assert (world.targets("owed"), world.history["rival"], world.evictions) == ({"a": 8}, [{}], ["borrower"])
+
+
+@simulated
+async def test_a_preemption_that_becomes_possible_is_found_deep_in_a_long_queue():
+    world = World({"a": 8}, config())
+    world.submit(workload("running", 8, 7))
+    await world.wait(5)
+    for n in range(70):
+        world.submit(workload(f"huge-{n}", 100 + n, 9))
+    world.submit(workload("last", 8, 5))
+    await world.wait(20)
+    world.change("running", {"spec": {"schedulePriority": {"priority": 1}}})
+    await world.wait(30)
+    assert world.targets("last") == {"a": 8}

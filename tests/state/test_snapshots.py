@@ -5,7 +5,10 @@ import random
 import pytest
 
 from moorage import testing
+from moorage.api.sharing import Claim
+from moorage.clock import SYSTEM
 from moorage.state.tables import Table
+from tests.sharing import objects as gpus
 from tests.support.objects import a_cluster, a_decider, decoded
 
 
@@ -44,3 +47,17 @@ async def test_neither_a_binding_nor_its_room_shows_on_the_other_side(changed):
     other = sides[1 - changed]
     assert (await sides[changed].decide(second)).failure
     assert (first.key in other.bindings.stored, (await other.decide(second)).targets) == (False, {"a": 6})
+
+
+def test_claims_and_departures_that_a_what_if_makes_stay_in_it():
+    original = a_decider(decoded(gpus.cluster("a", used=8)), config=gpus.config())
+    low, high = decoded(gpus.workload("low", 8, on="a")), decoded(gpus.workload("high", 8, 9))
+    for each in (low, high):
+        original.bindings.put(each)
+    what_if = original.snapshot()
+
+    what_if.bindings.put(decoded(gpus.workload("low", 8)))
+    what_if.admission.intend(high.key, Claim(api_version="moorage/v1alpha1", since=SYSTEM.date(), replicas={"a": 8}))
+
+    assert [len(each.admission.claims.keys) for each in (original, what_if)] == [0, 1]
+    assert [len(each.state.leaving.departures("a")) for each in (original, what_if)] == [0, 1]

@@ -130,12 +130,13 @@ class Survey:
             (
                 change.at.timestamp() if change.at else each.changed_at,
                 at,
+                each.binding.key,
                 report.Change(binding=str(each.binding.key), change=change),
             )
             for each in latest
             for at, change in enumerate(history.of(each.binding))
         ]
-        return [change for *_, change in heapq.nlargest(_RECENT_CHANGES, found, key=lambda each: each[:2])]
+        return [change for *_, change in heapq.nlargest(_RECENT_CHANGES, found, key=lambda each: each[:3])]
 
     def _queue(self, binding: Binding) -> str | None:
         if not (self._admission and binding.scheduler_name in self._index.decider.profiles):

@@ -162,6 +162,7 @@ class Scheduler:
             self._closed = True
 
     async def _place(self, written: Mapping[str, Any], write_fails: bool) -> Outcome:
+        from moorage.decision.need import Need
         from moorage.kube.errors import ApiError
         from moorage.simulation.api import Connection
         from moorage.step import deciding, sending
@@ -178,7 +179,10 @@ class Scheduler:
         writer = PlacementWriter(
             BindingWriter(Connection(self._api, admit), self._mirror, keeps_history=False), decider
         )
-        need, step = decider.assess(binding), await deciding.decided(decider, binding, deciding.Options())
+        if (need := decider.assess(binding)) is Need.FINISHED:
+            need, step = await deciding.next_step(decider, binding, deciding.Options())
+        else:
+            step = await deciding.decided(decider, binding, deciding.Options())
         async with sending.send(decider, need, step, writer) as sent:
             if sent.report:
                 await writer.status(sent.binding, sent.report, wrote_spec=sent.wrote_spec)
