@@ -11,7 +11,22 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, replicasets]
     verbs: [get, list, watch]
-  # To follow a stuck pod's owners up to a custom workload. Add any other kind that stands between the two.
+  # To see which nodes an autoscaler can add, and whether it is failing to.
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [get, list, watch]
+  # To count devices.
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceslices, resourceclaims]
+    verbs: [get, list, watch]
+  # To follow a pod's owners up to a custom workload. Add any other kind that stands between the two.
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get]

@@ -55,6 +55,10 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [get, list, watch]
+  # To count the devices that pods claim.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates, resourceclaims, deviceclasses]
+    verbs: [get, list, watch]
   - apiGroups: [policy.karmada.io]
     resources: [propagationpolicies, clusterpropagationpolicies]
     verbs: [get, list, watch]

@@ -51,3 +51,7 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list]
+  # To count the devices that pods claim.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates, resourceclaims, deviceclasses]
+    verbs: [list]

@@ -94,7 +94,7 @@ rules:
     summary: The estimator of {{ $labels.cluster }} refuses every question from {{ $labels.job }}.
   - alert: MoorageMemberNotEstimated
     needs: fleet
-    expr: count by (namespace, job, cluster) (moorage_estimator_member_state{$JOBS,state!="current"}) > 0
+    expr: count by (namespace, job, cluster) (moorage_estimator_member_state{$JOBS,state!~"current|not_proxied"}) > 0
     for: 15m
     severity: warning
     summary: "{{ $labels.job }} cannot answer for {{ $labels.cluster }}."

@@ -26,7 +26,7 @@ src/moorage/cli/groups/plugin_values.py does the same for --values. Data passes 
 {{- end }}
 {{- if $queues }}
 {{- $found = append $found (dict "key" "queues" "plugin" "TenantQueues" "isOn" true
-  "points" (list "queueOf" "preFilter" "preScore" "assign" "postFilter")
+  "points" (list "queueOf" "preFilter" "filter" "preScore" "assign" "postFilter")
   "args" (set ($values.queueing | default dict) "queues" $queues)) }}
 {{- else if $values.queueing }}
 {{- fail "scheduler.queueing does nothing without scheduler.queues. Add a queue, or remove it." }}
@@ -36,7 +36,7 @@ src/moorage/cli/groups/plugin_values.py does the same for --values. Data passes 
 {{- fail "scheduler.preemption has settings, but does not say whether to evict. Set its enabled to true or false." }}
 {{- end }}
 {{- $found = append $found (dict "key" "preemption" "plugin" "Preemption" "isOn" .enabled
-  "points" (list "postFilter") "args" (omit . "enabled")) }}
+  "points" (list "preFilter" "postFilter") "args" (omit . "enabled")) }}
 {{- end }}
 {{- with $values.moves }}
 {{- $found = append $found (dict "key" "moves" "plugin" "SafeMoves" "isOn" (dig "enabled" true .)

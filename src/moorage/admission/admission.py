@@ -1,27 +1,30 @@
 """Keeps the usage, the pending queue and the claims in step with the bindings, from which all three follow."""
 
+import functools
 import itertools
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from moorage.admission import belief, queues
+from moorage.admission.charges import Charges
 from moorage.admission.claims import Claims
 from moorage.admission.pending import PendingQueue, QueueKey, Waiter
-from moorage.api import applied, jobs, move, sets
+from moorage.api import applied, inventory, jobs, move, sets
 from moorage.api import sharing as records
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
-from moorage.api.resources import demand, plus
+from moorage.api.resources import demand, is_device_class, plus
 from moorage.api.versions import Version
 from moorage.framework.cycle import BY_CAPACITY
 from moorage.framework.outcomes import Unschedulable
 from moorage.framework.profile import Profile
-from moorage.framework.sharing import Amounts, Queue
+from moorage.framework.sharing import Amounts, Flavor, Queue
 from moorage.safety import threats
 from moorage.safety.check import PREEMPTION, Check
 from moorage.state import usage
 from moorage.state.leaving import Departure
 from moorage.state.state import State
+from moorage.state.store import sorts_of_nodes
 
 QUOTA_EXCEEDED = "QuotaExceeded"
 # Pods get 30 seconds to stop by default, and a summary may be 10 seconds old.
@@ -65,6 +68,9 @@ class Admission:
         self.pending: PendingQueue = base.pending.snapshot() if base else PendingQueue()
         self.claims: Claims = Claims(self.state.ledger, self.is_owed, base.claims if base else None)
         self.shares = queues.Shares(self.usage, self.state.clusters)
+        self._flavors: dict[str, Sequence[Flavor]] = base._flavors if base else {}
+        self.charges = Charges(self.state.clusters, self._flavors_of, owner.check.workloads.served_as)
+        self._has_other_nodes = False
         self.skips_delays: bool = base.skips_delays if base else False
         """A preview shows what happens once bindings have waited."""
         self.version = 0
@@ -86,6 +92,15 @@ class Admission:
             self._queues[scheduler_name, namespace] = queue
         return queue
 
+    def _flavors_of(self, namespace: str) -> Sequence[Flavor]:
+        if namespace not in self._flavors:
+            listed = (each for name in self._owner.profiles for each in self.queue_of(name, namespace).flavors)
+            self._flavors[namespace] = list({each.name: each for each in listed}.values())
+        return self._flavors[namespace]
+
+    def uncounted(self, binding: Binding) -> str:
+        return self._owner.check.workloads.with_devices(binding).doubt
+
     def known_queues(self) -> dict[QueueKey, Queue]:
         """Those that a plugin lists, and those that have had a binding."""
         listed = {
@@ -100,7 +115,7 @@ class Admission:
 
     def is_owed(self, waiter: Waiter) -> bool:
         use = self.usage.of_queue(waiter.queue_key)
-        return waiter.is_failing_over or queues.is_within(waiter.queue.guaranteed, use, waiter.need)
+        return waiter.is_failing_over or queues.is_within(waiter.queue.guaranteed, use, waiter.charge)
 
     def rank(self, waiter: Waiter) -> tuple[Any, ...]:
         """Among the first bindings of all queues. Lower goes first."""
@@ -145,7 +160,7 @@ class Admission:
         for record, waiter, _ in self.claims:
             is_ahead = waiter.key != claimant.key and waiter.priority >= claimant.priority
             if record.victims and waiter.queue_key == key and is_ahead:
-                total = plus(total, waiter.need)
+                total = plus(total, waiter.charge)
         return total
 
     def intend(self, key: Key, record: records.Claim | None) -> None:
@@ -173,12 +188,29 @@ class Admission:
         for key in [key for key, each in self._refusals.items() if each.until <= self.now()]:
             del self._refusals[key]
             self._follow(key)
+        if self._has_other_nodes:
+            self._has_other_nodes = False
+            for key in [each.key for waiters in self.pending.by_queue.values() for each in waiters]:
+                self._follow(key)
 
     def cluster_changed(self, old: Cluster | None, new: Cluster) -> None:
         self.version += 1
         if old and old.summary.allocatable != new.summary.allocatable:
             self.shares.forget()
         self.state.overstated(new.name)
+        if old and old.labels == new.labels and sorts_of_nodes(old) == sorts_of_nodes(new):
+            before, after = (it.inventory.holders if it.inventory else {} for it in (old, new))
+            moved = {key for key in before.keys() | after.keys() if before.get(key) != after.get(key)}
+            running = (
+                [each for each in self.usage.running(new.name) if inventory.holder(each.binding.resource) in moved]
+                if moved
+                else []
+            )
+        else:
+            running, self._has_other_nodes = list(self.usage.running(new.name)), any(self._flavors.values())
+        for each in running:
+            if self._flavors_of(each.namespace) or any(map(is_device_class, each.total)):
+                self._follow(each.binding.key)
 
     def recover(self, claimants: Collection[Key] | None = None) -> None:
         """Count the claims' victims as leaving for as long as they may take. A new leader knows of them only so."""
@@ -232,10 +264,13 @@ class Admission:
                 spare=owner.check.spare(binding) if is_evictable and binding.targets else {},
                 is_divisible=binding.is_counted and not is_whole,
                 now=self.now(),
+                extra=functools.partial(self.charges.of_target, binding),
             )
             waits = is_ours and records.lacking(binding) and not move.needs_attention(binding)
             waiter = self._waiter(binding) if waits else None
-        had_waited, has_shrunk = self.pending.get(key), self._note_departures(key, held)
+        had_waited, earlier = self.pending.get(key), self.usage.get(key)
+        has_shrunk = self._note_departures(key, held)
+        has_shrunk |= bool(earlier and held and any(n > held.total.get(name, 0) for name, n in earlier.total.items()))
         self.usage.put(key, held, self._queue_keys(key.namespace))
         self.pending.put(key, waiter)
         record = self._intended.get(key, binding and self.believed_claim(binding))
@@ -280,6 +315,8 @@ class Admission:
         profile, queue, earlier = self._owner.profiles[name], self.queue_of(name, key.namespace), self.pending.get(key)
         pods = binding.pods(records.lacking(binding))
         wanted, is_failing_over = demand(pods), records.is_failing_over(binding)
+        claim = self._intended.get(key) or (records.claim(binding) if self._flavors_of(key.namespace) else None)
+        charge = plus(wanted, self.charges.of_more(binding, records.lacking(binding), claim.replicas if claim else ()))
         arrival = earlier.order[-1] if earlier else next(self._arrivals)
         is_for_room = binding.scheduled is None or binding.is_scheduled or binding.scheduled.reason in _ROOM_REASONS
         is_alike = profile.treats_alike and not (binding.affinity_group or binding.anti_affinity_group)
@@ -291,13 +328,14 @@ class Admission:
             queue=queue,
             priority=binding.priority,
             need=wanted,
+            charge=charge,
             shape=hash((_shape(binding), workloads.why_it_may_not_preempt(binding)) if is_alike else key),
             is_failing_over=is_failing_over,
             minds_capacity=self.minds_capacity(binding),
             is_for_one_cluster=bool(
                 placement and by_cluster and by_cluster.max_groups == 1 and placement.strategy in BY_CAPACITY
             ),
-            holds_up_others=is_for_room and not queues.over(queue.limit, {}, wanted),
+            holds_up_others=is_for_room and not queues.over(queue.limit, {}, charge),
         )
 
 

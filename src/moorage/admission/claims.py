@@ -36,7 +36,11 @@ class Claims:
         return self._claims.get(key)
 
     def put(self, binding: Binding, waiter: Waiter, record: Claim) -> None:
-        held = {name: AssumedWorkload(binding.namespace, binding.pods(n)) for name, n in record.replicas.items() if n}
+        held = {
+            name: AssumedWorkload(binding.namespace, binding.pods(n), is_claim=True)
+            for name, n in record.replicas.items()
+            if n
+        }
         self._claims[binding.key] = Claimed(record, waiter, held)
         self._ledger.claim(binding.key, held)
 

@@ -13,6 +13,7 @@ from moorage.admission.trials import Contend
 from moorage.api.binding import Binding, Key
 from moorage.clock import Work
 from moorage.framework.failures import Failure
+from moorage.state import census
 
 # So many that cannot fit are tried all the same, since a plugin may hold the room for one of them.
 _MOST_HOPEFUL = 8
@@ -104,7 +105,7 @@ class Offers:
         if alike in self._passed_over or (not is_claimant and alike in self._refused):
             return False
         use = admission.usage.of_queue(waiter.queue_key)
-        if queue.limit and not waiter.is_failing_over and queues.over(queue.limit, use, waiter.need):
+        if queue.limit and not waiter.is_failing_over and queues.over(queue.limit, use, waiter.charge):
             return False
         return not (queue.is_strict and admission.first_ahead(waiter)) and self._waits_for_room(waiter.key)
 
@@ -127,6 +128,8 @@ class Offers:
                 left[name] = max(
                     0, cluster.summary.left(resource) - self._admission.state.ledger.taken(name).get(resource, 0)
                 )
+        for cluster in fleet if fleet.pools else ():
+            left[cluster.name] += census.obtainable(cluster).get(resource, 0)
         return max(left.values(), default=0) if in_one_cluster else sum(left.values())
 
     def _would_change(self, waiter: Waiter, contend: Contend, *, asks: bool = True) -> bool:

@@ -24,6 +24,8 @@ class Waiter(NamedTuple):
     queue: Queue
     priority: int
     need: Amounts
+    charge: Amounts
+    """Its need, with the flavors that it is sure to count for."""
     shape: int
     """Equal for bindings that find the same room."""
     is_failing_over: bool

@@ -5,12 +5,14 @@ import math
 from collections.abc import Mapping
 from typing import Protocol
 
+from moorage.admission.charges import Charges
 from moorage.admission.pending import PendingQueue, QueueKey, Waiter
 from moorage.api import sharing as records
 from moorage.api.binding import Binding, Key
+from moorage.api.pools import UNBOUNDED
 from moorage.api.resources import demand, plus
 from moorage.framework.sharing import Amounts, Queue
-from moorage.schema import quantity
+from moorage.state import census
 from moorage.state.store import FleetStore
 from moorage.state.usage import Usage
 
@@ -40,8 +42,10 @@ class Shares:
         if self._totals is None or self._totals[0] is not fleet:
             totals = collections.Counter[str]()
             for cluster in fleet:
-                for name, each in cluster.summary.allocatable.items() if cluster.ready else ():
-                    totals[name] += quantity.amount(name, each.nanos)
+                names = {*cluster.summary.allocatable, *(name for each in cluster.pools for name in each.shape.node)}
+                # A pool without a ceiling would make every share 0.
+                for name, amount in census.at_its_largest(cluster, names).items() if cluster.ready else ():
+                    totals[name] += amount if amount < UNBOUNDED else cluster.summary.total(name)
             self._totals, self._known = (fleet, totals), {}
         return self._totals[1]
 
@@ -69,11 +73,14 @@ class Source(Protocol):
     usage: Usage
     pending: PendingQueue
     shares: Shares
+    charges: Charges
     skips_delays: bool
 
     def now(self) -> float: ...
 
     def queue_of(self, scheduler_name: str, namespace: str) -> Queue: ...
+
+    def uncounted(self, binding: Binding) -> str: ...
 
     def stored(self, key: Key) -> Binding: ...
 
@@ -100,19 +107,30 @@ class ProfileQueues:
             demand(binding.pods(records.lacking(binding) or None)) if self._admission.pending.get(binding.key) else {}
         )
 
-    def is_guaranteed(self, binding: Binding) -> bool:
+    def charge(self, binding: Binding, cluster: str = "") -> Amounts:
+        if not (need := self.need(binding)):
+            return need
+        return plus(need, self._admission.charges.of_more(binding, records.lacking(binding), [cluster]))
+
+    def uncounted(self, binding: Binding) -> str:
+        return self._admission.uncounted(binding)
+
+    def is_guaranteed(self, binding: Binding, cluster: str = "") -> bool:
         queue = self.of(binding.namespace)
-        return is_within(queue.guaranteed, self._use_before(binding, queue), self.need(binding))
+        return is_within(queue.guaranteed, self._use_before(binding, queue), self.charge(binding, cluster))
 
     def excess(self, binding: Binding, targets: Mapping[str, int] | None = None) -> Amounts:
         queue = self.of(binding.namespace)
         if not queue.limit or records.only_fails_over(binding, targets):
             return {}
-        more = self.need(binding)
-        if targets is not None:
-            held = self._admission.usage.get(binding.key)
-            wanted = demand(pod for replicas in targets.values() for pod in binding.pods(replicas))
-            more = plus(wanted, held.total if held else {}, -1)
+        if targets is None:
+            return over(queue.limit, self._use_before(binding, queue), self.charge(binding))
+        held = self._admission.usage.get(binding.key)
+        more = plus({}, held.total if held else {}, -1)
+        for name, replicas in targets.items():
+            more = plus(
+                plus(more, demand(binding.pods(replicas))), self._admission.charges.of_target(binding, name, replicas)
+            )
         return over(queue.limit, self._use_before(binding, queue), more)
 
     def ahead_of(self, binding: Binding) -> Binding | None:

@@ -8,15 +8,17 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from moorage.admission.admission import Admission
+from moorage.admission.layouts import Layouts, Seen
 from moorage.admission.pending import Waiter
 from moorage.api import move
 from moorage.api import sharing as records
 from moorage.api.binding import Binding, Key
-from moorage.api.cluster import ResourceSummary
+from moorage.api.cluster import Cluster
 from moorage.api.resources import Component, demand, plus
-from moorage.framework import outcomes
+from moorage.framework import obtaining, outcomes
 from moorage.framework.answers import Answers
 from moorage.framework.bounds import UNLIMITED
+from moorage.framework.handle import Estimators
 from moorage.framework.pipeline import Attempt, Pipeline
 from moorage.framework.run import Supposition
 from moorage.framework.sharing import Amounts, Victim
@@ -28,6 +30,7 @@ Contend = Literal["no", "hold", "evict"]
 """How far the postFilter plugins may go for a binding that finds no room."""
 
 _PLENTY = UNLIMITED - 1
+_MOST_WASTE = 4
 _WORK_FOR_A_VICTIM, _WORK_FOR_ROOM = 4, 15
 
 
@@ -72,13 +75,15 @@ class Context(NamedTuple):
     may_evict: bool
     allows: Callable[[Mapping[str, int]], bool]
     """Whether the binding could be given these targets without a loss."""
+    estimators: Estimators | None
 
 
 class _Estimates(NamedTuple):
     by_models: Ints
     by_estimators: Ints
     fixed: Ints
-    """Of other plugins, which nothing is known to change."""
+    """What no victim changes, such as a quota in the member, or another plugin's estimate."""
+    obtainable: Ints
 
 
 class TermTrials:
@@ -97,6 +102,11 @@ class TermTrials:
         self._follows: dict[Key, bool] = {}
         self._blocked = set(closed)
         self.may_evict = context.may_evict
+        self._grows = failed.run.counts_pools and not failed.run.is_put_off
+        estimators = context.estimators if failed.run.counts_pools else None
+        self._layouts = Layouts(
+            self._binding, self._pods, self._admission.state, self._fleet, context.answers, estimators
+        )
 
     @property
     def priorities(self) -> Sequence[int]:
@@ -128,8 +138,8 @@ class TermTrials:
 
     def free(self, cluster: str) -> Amounts:
         if cluster not in self._free:
-            summary = self._summary(cluster)
-            assumed = demand(pod for each in self._fleet.assumed(cluster) for pod in each.components)
+            summary = self._cluster(cluster).summary
+            assumed = demand(pod for each in self._fleet.assumed(cluster) for pod in each.split()[0])
             coming = plus(self._admission.state.overstated(cluster), assumed, -1)
             free = {name: summary.left(name) + coming.get(name, 0) for name in self._each}
             for amounts, is_stronger in self._holds.get(cluster, ()):
@@ -145,23 +155,24 @@ class TermTrials:
         if not victims and cluster in self._idle_room:
             return self._idle_room[cluster]
         self._context.pipeline.work.done += _WORK_FOR_ROOM + len(victims)
-        free = self.free(cluster)
-        victims = () if cluster in self._blocked else [each for each in victims if self._may_follow(each.binding)]
-        after = dict(free)
-        for each in victims:
-            for name in after:
-                after[name] += each.amounts.get(name, 0)
-        if room := self._fit(after):
-            row, (by_models, by_estimators, fixed) = self._fleet.rows[cluster], self._estimates
-            room = min(room, int(fixed[row]))
-            if by_estimators[row] < room and not self._may_be_full(cluster, free):
-                # Something else is in the way, such as a quota in the member, and no victim changes that.
-                room = int(by_estimators[row])
-            if (on_nodes := int(min(by_models[row], by_estimators[row]))) < room:
-                room = min(room, self._on_nodes(cluster, on_nodes, free, victims))
+        self.free(cluster)  # It finds out whether the cluster is blocked.
+        victims = () if cluster in self._blocked else victims
+        room = self._existing_room(cluster, victims)
+        if self._grows:
+            room = min(room + int(self._estimates.obtainable[self._fleet.rows[cluster]]), _PLENTY)
+        if room:
+            room = min(room, int(self._estimates.fixed[self._fleet.rows[cluster]]))
         if not victims:
             self._idle_room[cluster] = room
         return room
+
+    def sees_nodes(self, cluster: str) -> bool:
+        return self._layouts.can_see(cluster)
+
+    def fewest(self, cluster: str, victims: Sequence[Victim], replicas: int) -> Sequence[Victim] | None:
+        obtainable = int(self._estimates.obtainable[self._fleet.rows[cluster]]) if self._grows else 0
+        seen = self._seen(cluster)
+        return seen.fewest(victims, max(1, replicas - obtainable)) if seen else None
 
     def place(
         self, victims: Sequence[Victim] = (), *, room: Mapping[str, int] | None = None
@@ -178,26 +189,57 @@ class TermTrials:
         return targets if targets is not None and self._context.allows(targets) else None
 
     def by_summary(self, cluster: str) -> int:
-        return self._fit(self.free(cluster))
+        probe, row = self._with_plenty, self._fleet.rows[cluster]
+        obtainable = int(obtaining.offer(probe.run, probe.cycle).pods[row]) if self._grows else 0
+        return min(self._fit(self.free(cluster)) + obtainable, _PLENTY)
 
-    def _may_follow(self, victim: Binding) -> bool:
+    def _existing_room(self, cluster: str, victims: Sequence[Victim]) -> int:
+        free = self.free(cluster)
+        if not self._fit(_after(free, victims)):
+            return 0
+        if (victims or self._admission.state.leaving.departures(cluster)) and (seen := self._seen(cluster)):
+            return min(self._fit(_after(free, victims)), seen.room(victims, self._context.pipeline.work))
+        victims = [each for each in victims if self._may_follow(each.binding, cluster)]
+        if not (room := self._fit(_after(free, victims))):
+            return 0
+        row, (by_models, by_estimators, *_) = self._fleet.rows[cluster], self._estimates
+        if by_estimators[row] < room and not self._may_be_full(cluster, free):
+            # Something else is in the way, such as a quota in the member, and no victim changes that.
+            room = int(by_estimators[row])
+        fitting = int(min(by_models[row], by_estimators[row]))
+        if victims and gaps.nodes_for(self._cluster(cluster), self._pods) > 1:
+            fitting = min(fitting, self._fit(free))
+        return min(room, self._on_nodes(cluster, fitting, free, victims)) if fitting < room else room
+
+    def _seen(self, cluster: str) -> Seen | None:
+        usage, priority = self._admission.usage, self._binding.priority
+
+        def promising() -> list[str]:
+            lowest = {
+                name: min((it.priority for it in usage.running(name)), default=priority) for name in self.clusters
+            }
+            return sorted((name for name in lowest if usage.running(name)), key=lowest.__getitem__)
+
+        return self._layouts.of(cluster, promising)
+
+    def _may_follow(self, victim: Binding, cluster: str) -> bool:
         """Whether it is sure that the binding's pods can use the victim's nodes."""
         if victim.key not in self._follows:
             self._follows[victim.key] = gaps.may_follow(self._pods, victim.pods(1))
-        return self._follows[victim.key]
+        return self._follows[victim.key] or gaps.may_follow_in(self._cluster(cluster), self._pods, victim.pods(1))
 
-    def _summary(self, name: str) -> ResourceSummary:
+    def _cluster(self, name: str) -> Cluster:
         cluster = self._fleet.get(name)
         if cluster is None:
             raise ValueError(f"{name!r} is no cluster")
-        return cluster.summary
+        return cluster
 
     def _fit(self, free: Amounts) -> int:
         return max(0, min([free[name] // amount for name, amount in self._each.items()] + [_PLENTY]))
 
     def _may_be_full(self, cluster: str, free: Amounts) -> bool:
         """Whether what is free is too little, or could lie on its nodes in pieces that are too small."""
-        need, nodes = self._context.waiter.need, self._summary(cluster).nodes
+        need, nodes = self._context.waiter.need, self._cluster(cluster).summary.nodes
         largest = {name: max(pod.amounts.get(name, 1) for pod in self._pods) for name in need}
         return any(free[name] < amount + nodes * (largest[name] - 1) for name, amount in need.items())
 
@@ -209,11 +251,17 @@ class TermTrials:
             gone += [pod for each in admission.state.leaving.departures(cluster) for pod in each.pods]
         need = self._context.waiter.need
         scarce = [name for name in need if free[name] < need[name]] or [name for name in need if name != "pods"]
-        summary = self._summary(cluster)
-        if summary.nodes == 1 and self._fit(free) <= fitting and gaps.may_follow(self._pods, gone):
+        found, everyone = self._cluster(cluster), len(gone)
+        gone = [
+            each
+            for each in gone
+            if gaps.may_follow(self._pods, [each]) or gaps.may_follow_in(found, self._pods, [each])
+        ]
+        if found.summary.nodes == 1 and self._fit(free) <= fitting and len(gone) == everyone:
             return _PLENTY
-        # Over more nodes, the gaps may be spread so thin that several times as many victims would be needed.
-        nodes = summary.nodes if summary.nodes <= lacking + 1 else 0
+        scarce += gaps.may_run_short(found, gone, self._pods, scarce, lacking)
+        # Over more nodes, the gaps may be spread so thin that many times as many victims would be needed.
+        nodes = count if (count := gaps.nodes_for(found, self._pods)) <= _MOST_WASTE * lacking else 0
         return fitting + gaps.sure_to_fit(gone, self._pods, scarce, nodes)
 
     def _attempt(self, free: Ints) -> Attempt:
@@ -247,16 +295,22 @@ class TermTrials:
 
     @functools.cached_property
     def _estimates(self) -> _Estimates:
-        probe, found = self._with_plenty, _Estimates(*np.full((3, len(self._fleet)), UNLIMITED))
+        probe, found = self._with_plenty, _Estimates(*np.full((4, len(self._fleet)), UNLIMITED))
         probe.run.estimate(probe.run, probe.cycle)
         hooks = {hook.plugin_name: hook for hook in self._context.pipeline.estimates.hooks}
         uses_models = "CustomizedClusterResourceModeling" in probe.run.gates
         for name, estimate in probe.trace.estimates:
+            ceiling = estimate.replicas if estimate.ceiling is None else estimate.ceiling
+            np.minimum(found.fixed, ceiling, out=found.fixed, where=np.not_equal(ceiling, outcomes.NO_OPINION))
             answered = estimate.replicas != outcomes.NO_OPINION
-            column = found.by_estimators if hooks[name].is_karmadas else found.fixed
             if hooks[name].is_karmadas and not hooks[name].is_async:
-                column = found.by_models
                 # Without a model it is the summary's count, which `room` works out anew.
                 answered &= self._fleet.where(lambda each: uses_models and each.model_nodes is not None)
-            np.minimum(column, estimate.replicas, out=column, where=answered)
-        return found
+            if estimate.ceiling is not None:
+                column = found.by_estimators if hooks[name].is_async else found.by_models
+                np.minimum(column, estimate.replicas, out=column, where=answered)
+        return found._replace(obtainable=obtaining.within_ceilings(probe.run, probe.cycle)) if self._grows else found
+
+
+def _after(free: Amounts, victims: Sequence[Victim]) -> Amounts:
+    return {name: amount + sum(each.amounts.get(name, 0) for each in victims) for name, amount in free.items()}

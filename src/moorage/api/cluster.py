@@ -7,14 +7,15 @@ from typing import Any
 
 import msgspec
 
-from moorage.api import frozen, resources, wire
+from moorage.api import declared_pools, frozen, resources, wire
+from moorage.api.declared_pools import Declared
+from moorage.api.inventory import Inventory
+from moorage.api.pools import PODS_PER_NODE, Pool
 from moorage.api.taints import Taint
 from moorage.schema import quantity
 
 API_VERSION = "cluster.karmada.io/v1alpha1"
 PATH = f"/apis/{API_VERSION}/clusters"
-
-_PODS_PER_NODE = 110
 
 
 class ModelNodes(msgspec.Struct, frozen=True, gc=False):
@@ -29,6 +30,8 @@ class ResourceSummary(msgspec.Struct, frozen=True, gc=False):
     allocated: Mapping[str, quantity.Quantity] = {}
     allocating: Mapping[str, quantity.Quantity] = {}
     nodes: int = 0
+    counts_devices: bool = False
+    """Whether it has every device class that the cluster serves. Karmada's own has none."""
 
     def __post_init__(self) -> None:
         frozen.freeze_mappings(self, "allocatable", "allocated", "allocating")
@@ -37,7 +40,7 @@ class ResourceSummary(msgspec.Struct, frozen=True, gc=False):
         """What is neither in use nor promised: millicores for `cpu`, whole units for the rest. May be negative."""
         total = self.allocatable.get(resource)
         if total is None:
-            return 0
+            return resources.UNCOUNTED if self.is_uncounted(resource) else 0
         nanos = total.nanos
         for taken in (self.allocated, self.allocating):
             if resource in taken:
@@ -45,7 +48,14 @@ class ResourceSummary(msgspec.Struct, frozen=True, gc=False):
         return quantity.amount(resource, nanos)
 
     def total(self, resource: str) -> int:
-        return quantity.amount(resource, self.allocatable[resource].nanos) if resource in self.allocatable else 0
+        if resource not in self.allocatable:
+            return self.left(resource)
+        return quantity.amount(resource, self.allocatable[resource].nanos)
+
+    def is_uncounted(self, resource: str) -> bool:
+        if resource in self.allocatable:
+            return resources.is_device_class(resource) and self.total(resource) >= resources.UNCOUNTED
+        return not self.counts_devices and resources.is_device_class(resource)
 
     def used(self, resource: str) -> int:
         nanos = sum(taken[resource].nanos for taken in (self.allocated, self.allocating) if resource in taken)
@@ -79,9 +89,26 @@ class Cluster(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """What a node needs to be above the lowest grade."""
     faults: tuple[str, ...] = ()
     """Fields that could not be read. Such a cluster keeps its workloads and gets no new ones."""
+    pools: tuple[Pool, ...] = ()
+    """From its estimator, or else from its annotation. Empty if only its totals are known."""
+    inventory: Inventory | None = None
 
     def __post_init__(self) -> None:
         frozen.freeze_mappings(self, "labels", "annotations")
+
+    @property
+    def declared(self) -> Declared:
+        return declared_pools.parse(self.annotations.get(declared_pools.ANNOTATION, ""))
+
+
+def with_inventory(cluster: Cluster, found: Inventory) -> Cluster:
+    """The cluster as decoded, with what its estimator sees."""
+    summary = cluster.summary
+    if found.devices is not None:
+        total, used = ({name: quantity.Quantity(each[at]) for name, each in found.devices.items()} for at in (0, 1))
+        allocatable, allocated = {**summary.allocatable, **total}, {**summary.allocated, **used}
+        summary = msgspec.structs.replace(summary, allocatable=allocatable, allocated=allocated, counts_devices=True)
+    return msgspec.structs.replace(cluster, summary=summary, pools=found.pools, inventory=found)
 
 
 def decode(data: bytes | msgspec.Raw) -> Cluster:
@@ -158,7 +185,7 @@ def _capacity_by_grade(models: tuple[_Model, ...] | None, _: bytes) -> tuple[dic
     in_order = sorted(models or (), key=lambda model: model.grade)
     grades: dict[int, dict[str, int]] = {
         model.grade: frozen.FrozenDict(
-            resources.amounts({each.name: each.min for each in model.ranges}), pods=_PODS_PER_NODE
+            resources.amounts({each.name: each.min for each in model.ranges}), pods=PODS_PER_NODE
         )
         for model in in_order
     }
@@ -206,4 +233,5 @@ def decode_strictly(data: bytes | msgspec.Raw) -> Cluster:
         model_nodes=_model_nodes(grades, summary.allocatable_modelings),
         modelled_resources=modelled,
         second_grade=next(itertools.islice(grades.values(), 1, None), frozen.FrozenDict()),
+        pools=declared_pools.parse(metadata.annotations.get(declared_pools.ANNOTATION, "")).pools,
     )

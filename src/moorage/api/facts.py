@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from moorage.api import losses, metadata, natures, wire
+from moorage.api import devices, losses, metadata, natures, wire
+from moorage.api.devices import Devices, PodClaim
 from moorage.api.kinds import Typed
 from moorage.api.metadata import Kind, Metadata, Reference
 from moorage.api.natures import Nature
@@ -17,6 +18,10 @@ PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass")
 POLICY = Kind("policy.karmada.io/v1alpha1", "PropagationPolicy")
 CLUSTER_POLICY = Kind("policy.karmada.io/v1alpha1", "ClusterPropagationPolicy")
 FOR_PREEMPTION = (BUDGET, PRIORITY_CLASS, POLICY, CLUSTER_POLICY)
+CLAIM_TEMPLATE = Kind("resource.k8s.io/v1", "ResourceClaimTemplate")
+DEVICE_CLAIM = Kind("resource.k8s.io/v1", "ResourceClaim")
+DEVICE_CLASS = Kind("resource.k8s.io/v1", "DeviceClass")
+FOR_DEVICES = (CLAIM_TEMPLATE, DEVICE_CLAIM, DEVICE_CLASS)
 
 RETAIN_REPLICAS = "resourcetemplate.karmada.io/retain-replicas"
 
@@ -50,6 +55,11 @@ class Facts(wire.Wire, frozen=True, omit_defaults=True, kw_only=True):
     never_preempts: bool = False
     """Both are of a PriorityClass."""
     budget: Budget | None = None
+    claims: tuple[PodClaim, ...] = ()
+    devices: Devices | None = None
+    """Of a ResourceClaim or its template."""
+    served_as: str = ""
+    """A DeviceClass's `extendedResourceName`."""
 
     def pods(self) -> Iterator[dict[str, str]]:
         """The labels of each pod template."""
@@ -72,7 +82,7 @@ def are_read(kind: Typed) -> bool:
 
 def need_the_spec(kind: Typed) -> bool:
     nature = natures.of(kind)
-    return nature.runs_pods or nature is Nature.UNKNOWN or Reference.of(kind) in _OF_PREEMPTION
+    return nature.runs_pods or nature is Nature.UNKNOWN or Reference.of(kind) in _OF_PREEMPTION | _OF_DEVICES
 
 
 def decode(kind: Typed, data: bytes, *, with_metadata: bool = False) -> Observed:
@@ -117,7 +127,7 @@ class _Status(wire.Wire, frozen=True):
 
 
 _NO_METADATA = Metadata()
-_OF_PREEMPTION = frozenset(map(Reference.of, FOR_PREEMPTION))
+_OF_PREEMPTION, _OF_DEVICES = (frozenset(map(Reference.of, each)) for each in (FOR_PREEMPTION, FOR_DEVICES))
 _decode_object, _decode_spec = wire.decoder(_Object), wire.decoder(_Spec)
 _decode_status, _decode_budget = wire.decoder(_Status), wire.decoder(Budget)
 
@@ -130,11 +140,15 @@ def _facts(kind: Typed, stored: _Object) -> Facts:
         return Facts(priority=msgspec.convert(stored.value, int), never_preempts=stored.preemption_policy == "Never")
     if of in _OF_PREEMPTION:
         return _shared(priority_class=_decode_spec(spec).schedule_priority.priority_class_name)
+    if of == Reference.of(DEVICE_CLASS):
+        return Facts(served_as=devices.served_as(spec))
+    if of in _OF_DEVICES:
+        return Facts(devices=devices.asked_for(spec))
     may_lose = stored.metadata.annotations.get(losses.MAY_LOSE, "")
     if not need_the_spec(kind):
         return _shared(may_lose=may_lose)
     is_retained = of[:2] == ("apps", "Deployment") and stored.metadata.labels.get(RETAIN_REPLICAS) == "true"
-    if of.group == "apps" and b"olumeClaim" not in spec:
+    if of.group == "apps" and b"olumeClaim" not in spec and b"resourceClaims" not in spec:
         # Most workloads end here, ten times faster than by a walk through the spec.
         template = _decode_spec(spec).template
         labels, name = _labels([template.metadata.labels or {}]), template.spec.priority_class_name
@@ -156,6 +170,7 @@ def _by_walking(kind: Typed, stored: _Object, spec: bytes) -> Facts:
         is_complete=any((each.get("type"), each.get("status")) == ("Complete", "True") for each in conditions),
         pod_labels=_labels(added | _at(each, "metadata", "labels") for each in pods),
         priority_class=next((str(name) for each in pods if (name := each["spec"].get("priorityClassName"))), ""),
+        claims=tuple(devices.claims_in(whole["spec"])) if b"resourceClaims" in spec else (),
     )
 
 

@@ -115,6 +115,7 @@ class _Steps:
             self._targets,
             is_move=self._decision.move is not None,
             is_partial=self._decision.partial is not None,
+            growing=self._decision.growing,
         )
         try:
             await (self._bind() if self.runs_hooks else self._write({}))

@@ -74,6 +74,14 @@ class Decision:
         return self.partial or (self.attempts[-1] if self.attempts and not self.failure else None)
 
     @property
+    def growing(self) -> Mapping[str, int]:
+        """The replicas of its targets that have to wait for new nodes."""
+        placing = self.placing
+        # A partial placement supposes the room that its term's own try has found.
+        tried = (each for each in self.attempts if placing and each.cycle.term is placing.cycle.term)
+        return attempt.growing(self.targets) if self.targets and (attempt := next(tried, None)) else {}
+
+    @property
     def notices(self) -> list[Notice]:
         found = [notice for attempt in self.attempts for notice in attempt.trace.notices]
         if held := threats.why_held(self.threats):
@@ -100,6 +108,7 @@ def decide(
     tracing: bool = False,
     with_capacity: bool = False,
     restriction: Restriction | None = None,
+    may_preempt_first: bool = False,
 ) -> Decision:
     """Raises `Pending` when an async hook has to be asked first, or to pause. Ask, and call again with `answers`."""
     placement, fault = instead or binding.placement, need.fault(binding)
@@ -128,6 +137,7 @@ def decide(
                 with_capacity=with_capacity,
                 restriction=restriction,
                 suited_earlier=attempts[-1].suited() if attempts else frozenset(),
+                may_preempt_first=may_preempt_first,
             )
             attempts.append(attempt)
             if attempt.failure is None or attempt.failure.is_fault:

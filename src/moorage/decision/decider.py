@@ -14,14 +14,15 @@ import msgspec
 from moorage.admission import post_filter
 from moorage.admission.admission import Admission
 from moorage.admission.trials import Contend, Context
-from moorage.api import jobs, sets, spread, versions
+from moorage.api import jobs, sets, sharing, spread, versions
 from moorage.api.binding import Binding, Key
+from moorage.api.frozen import FrozenDict
 from moorage.api.metadata import Kind
 from moorage.api.resources import Component
 from moorage.clock import SYSTEM, Clock, Stopped, Work
-from moorage.decision import bending, decide, holding, need, partial, patches
+from moorage.decision import bending, decide, device_notices, holding, need, partial, patches
 from moorage.decision.decide import Decision
-from moorage.decision.rules import BEND, HOLD, OVERCOMMIT
+from moorage.decision.rules import BEND, HOLD, NODE_POOLS, OVERCOMMIT
 from moorage.framework import outcomes
 from moorage.framework.answers import Answers
 from moorage.framework.failures import Failure
@@ -41,6 +42,7 @@ from moorage.state.state import State
 from moorage.state.store import FleetStore
 
 Ask = Callable[[Question], Awaitable[None]]
+_NOT_READ = Failure(outcomes.SchedulingError.reason, "Its workload, which may claim devices, has not been read yet.")
 
 
 async def ask_at_once(question: Question) -> None:
@@ -72,13 +74,15 @@ class Decider:
     ) -> None:
         """Builds the plugins, so it raises `InvalidConfiguration` when one refuses its arguments."""
         self.gates, self.karmada = gates, karmada
-        self.state, self.work = State(karmada, clock), Work()
         self.workloads, self._acceptance = WorkloadStore(metadata_of), Acceptance(may_lose)
+        self.sees_nodes = any(NODE_POOLS in each.args for each in profiles)
+        """Whether pools and devices count."""
+        self.state, self.work = State(karmada, clock, self.with_devices), Work()
         self.rules = rules
         """What is in force only because of the default preset: `moorage.decision.rules`, and plugins by name."""
         self.on_wake: Callable[[str, Sequence[Key] | None], None] = lambda _scheduler_name, _keys: None
         """Told of each `handle.wake`."""
-        self.has_estimators = estimators is not None
+        self.estimators, self.has_estimators = estimators, estimators is not None
         self.protects_from_overcommit = OVERCOMMIT in gates
         # Snapshots share the plugins, whose handles must show whichever of them is deciding.
         self._deciding = deciding = contextvars.ContextVar("deciding", default=self)
@@ -135,6 +139,7 @@ class Decider:
         """Without the default's rules, `but` for these. All else is shared with this one."""
         other, dropped = copy.copy(self), self.rules.difference(but)
         other.rules = self.rules - dropped
+        other.sees_nodes &= NODE_POOLS not in dropped
         other.protects_from_overcommit &= OVERCOMMIT not in dropped
         other.profiles = {name: each.without(each.implied & dropped) for name, each in self.profiles.items()}
         return other
@@ -169,8 +174,12 @@ class Decider:
         finally:
             self._deciding.reset(token)
 
+    def with_devices(self, binding: Binding) -> Binding:
+        return self.workloads.with_devices(binding).binding if self.sees_nodes else binding
+
     def as_seen(self, binding: Binding) -> Binding:
-        """Karmada 1.15 ignores components, and takes whatever has no replicas for a plain object."""
+        """With its devices. Karmada 1.15 ignores components, and takes whatever has no replicas for a plain object."""
+        binding = self.with_devices(binding)
         if self.karmada >= versions.WORKLOADS_WITHOUT_REPLICAS:
             return binding
         return msgspec.structs.replace(
@@ -231,11 +240,13 @@ class Decider:
     ) -> Decision:
         """One run. Raises `Pending` when it needs an async hook's answer that is not among those `given`."""
         view, profile = self._without_outranked_claims(binding.key), self.profiles[binding.scheduler_name]
-        token = self._deciding.set(view)
+        if self.sees_nodes and self.workloads.may_claim_unseen(binding) and sharing.lacking(binding):
+            return Decision(binding, (), None, _NOT_READ)
+        seen, token = self.as_seen(binding), self._deciding.set(view)
         try:
             run = functools.partial(
                 decide.decide,
-                self.as_seen(binding),
+                seen,
                 view.clusters.current(),
                 profile,
                 self.clock,
@@ -243,12 +254,13 @@ class Decider:
                 with_capacity=with_capacity,
                 restriction=restriction,
             )
-            decision, clusters = run(given), self.clusters.clusters
+            decision, clusters = self._before_growth(binding, run, given, contend, restriction), self.clusters.clusters
+            has_contended = decision.claim is not None
             is_asked, is_new = bool(restriction and restriction.by), not restriction or restriction.goal is None
             may_bend = BEND in self.rules and is_new and not is_asked
-            if may_bend and decision.failure and not decision.failure.is_fault:
+            if may_bend and decision.failure and not (decision.failure.is_fault or has_contended):
                 decision = bending.in_fewer_groups(decision, clusters, given, run)
-            if decision.failure and not decision.failure.is_fault and restriction is None:
+            if decision.failure and not (decision.failure.is_fault or has_contended) and restriction is None:
                 decision = self._contend(decision, decision.failure, given, contend)
                 decision = partial.with_what_fits(decision, profile.pipeline, given)
             if (self.holds or is_asked) and is_new and holding.may_take_away(decision):
@@ -257,6 +269,9 @@ class Decider:
             is_spread = binding.placement is not None and binding.placement.spread_constraints
             if is_new and not decision.failure and (is_spread or spread.ANNOTATION in binding.annotations):
                 decision = bending.noted(decision, clusters, may_note=may_bend)
+            if seen is not binding and self.sees_nodes and decision.attempts:
+                doubt = self.workloads.with_devices(binding).doubt
+                decision.attempts[-1].trace.notices += device_notices.of(decision, doubt, clusters)
             if (components := self.target_components(binding)) is not None:
                 decision = dataclasses.replace(decision, components=components)
             if (
@@ -276,22 +291,26 @@ class Decider:
         *,
         is_move: bool = False,
         is_partial: bool = False,
+        growing: Mapping[str, int] = FrozenDict(),
     ) -> Callable[[], None]:
         """Let later decisions count on these targets. Returns the way to take that back if the write fails.
 
         A move's surge counts whatever the feature gates say, or many moves at once would be promised the same capacity.
-        So does a partial placement, or its next try would be.
+        So does a partial placement, or its next try would be, and one with replicas that are `growing` a pool.
 
         Once the binding is stored with them, call `bindings.forget_intent`.
         """
         self.bindings.intend(binding.key, targets)
         # As in Karmada, ClusterResourceBindings take no capacity.
-        counts = (is_move or is_partial or self.protects_from_overcommit) and binding.is_workload and binding.namespace
+        is_protected = is_move or is_partial or bool(growing) or self.protects_from_overcommit
+        counts = is_protected and binding.is_workload and binding.namespace
         # A Job is Healthy before it has a pod, and reports none as ready.
         until_summarized = binding.is_job or is_partial or self.admission is not None
         give_back = None
         if counts:
-            give_back = self.state.assume(binding, targets, until_summarized=until_summarized, is_partial=is_partial)
+            give_back = self.state.assume(
+                binding, targets, until_summarized=until_summarized, is_partial=is_partial, growing=growing
+            )
 
         def roll_back() -> None:
             self.bindings.forget_intent(binding.key)
@@ -324,6 +343,26 @@ class Decider:
                 view.clusters.put(msgspec.structs.replace(cluster, model_nodes=None))
         return view
 
+    def _before_growth(
+        self,
+        binding: Binding,
+        run: Callable[..., Decision],
+        given: Answers,
+        contend: Contend,
+        restriction: Restriction | None,
+    ) -> Decision:
+        """The plain decision; or a preemption, if a plugin wants that tried before any pool grows."""
+        if restriction or not (self.admission and self.admission.pending.get(binding.key)):
+            return run(given)
+        own = self.admission.claims.get(binding.key)
+        decision = run(given, may_preempt_first=contend == "evict" or bool(own and own.record.victims))
+        if not (decision.failure and any(each.run.is_put_off for each in decision.attempts)):
+            return decision
+        if not decision.failure.is_fault:
+            decision = self._contend(decision, decision.failure, given, "hold" if contend == "no" else contend)
+        # Only a preemption looks again at a set time. Room that is merely gathered is no reason not to grow.
+        return decision if decision.claim and decision.claim.again_in else run(given)
+
     def _admits(self, binding: Binding, targets: Mapping[str, int]) -> bool:
         return not (self.admission and self.admission.queues(binding.scheduler_name).excess(binding, targets))
 
@@ -349,7 +388,9 @@ class Decider:
             return not threats.refused(check.threats(binding, check.with_idle_targets(binding, targets, cause), cause))
 
         may_evict = contend == "evict" and not barred
-        context = Context(self.admission, waiter, profile.pipeline, given, self._with_targets, may_evict, allows)
+        context = Context(
+            self.admission, waiter, profile.pipeline, given, self._with_targets, may_evict, allows, self.estimators
+        )
         try:
             claim = claim if contend == "no" else post_filter.contend(context, profile, decision.attempts)
         except outcomes.SchedulingError as error:

@@ -31,6 +31,7 @@ class Following:
         for collection in (cluster_api.PATH, binding_api.NAMESPACED_PATH, binding_api.CLUSTER_PATH):
             await self._client.get(f"{collection}?limit=1")
         tasks = [asyncio.create_task(watch.run()) for watch in self.watches]
+        tasks.append(asyncio.create_task(self._mirror.inventories.run()))
         if self._reads_workloads:
             tasks.append(asyncio.create_task(self._mirror.workloads.run(self._client)))
         try:
@@ -45,6 +46,7 @@ class Following:
         for watch in self.watches:
             await watch.synced.wait()
         await self._mirror.workloads.loaded_or_failing()
+        await self._mirror.inventories.refresh()
         await self._mirror.decider.start()
 
     def staleness(self) -> str:

@@ -9,6 +9,7 @@ from moorage.api import cluster as cluster_api
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.decision.decider import Decider
+from moorage.decision.inventories import Inventories
 from moorage.decision.workload_mirror import WorkloadMirror
 from moorage.kube.client import Client
 from moorage.kube.watch import Watch
@@ -26,6 +27,7 @@ class Mirror:
         self.on_relisted: Callable[[Key], None] = lambda _key: None
         """Told of each binding that a new list shows to differ from the one that was known."""
         self.workloads = WorkloadMirror(decider)
+        self.inventories = Inventories(decider, self.set_cluster)
         self.clusters = _ClusterSink(self)
         self.resource_bindings = _BindingSink(self, namespaced=True)
         self.cluster_resource_bindings = _BindingSink(self, namespaced=False)
@@ -45,6 +47,8 @@ class Mirror:
             self.set_binding(binding.key, binding)
 
     def set_cluster(self, name: str, new: Cluster | None) -> None:
+        """`new` is as decoded."""
+        new = self.inventories.completed(name, new)
         old = self.decider.state.set_cluster(name, new)
         if old is None and new is None:
             return

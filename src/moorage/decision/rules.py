@@ -9,3 +9,5 @@ BEND = spread.UNMET
 """A placed workload that cannot span `minGroups` gets its replicas in the groups that are left."""
 OVERCOMMIT = "SchedulingOvercommitProtection"
 """Each decision sees the room that earlier ones took."""
+NODE_POOLS = "NodePools"
+"""A plugin. With it on, the programs also follow the members' inventories and the workloads' resource claims."""

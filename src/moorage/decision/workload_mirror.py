@@ -22,6 +22,7 @@ from moorage.kube.watch import Watch
 _LOOK_EVERY, _ASK_AGAIN_SECONDS = 0.05, 20.0
 # Whoever may write a binding can name any kind in it.
 _MOST_KINDS = 200
+_OF_DEVICES = {Reference.of(each)[:2] for each in facts.FOR_DEVICES}
 
 _log = structlog.get_logger()
 
@@ -40,7 +41,8 @@ class WorkloadMirror:
 
     async def run(self, client: Client) -> NoReturn:
         self._store.is_followed = True
-        for kind in (*self._store.metadata_of.values(), *(facts.FOR_PREEMPTION if self._decider.admission else ())):
+        kinds = [*self._store.metadata_of.values(), *(facts.FOR_PREEMPTION if self._decider.admission else ())]
+        for kind in (*kinds, *(facts.FOR_DEVICES if self._decider.sees_nodes else ())):
             self._want(kind)
         for binding in self._decider.bindings.stored.values():
             self.binding_changed(None, binding)
@@ -74,6 +76,10 @@ class WorkloadMirror:
             self._tell([own])
         if (old and old.facts) != (new and new.facts) and self._decider.admission:
             self._tell(self._bearing_on(reference))
+        if (old and old.facts) != (new and new.facts) and reference[:2] in _OF_DEVICES:
+            bindings = self._decider.bindings
+            near = bindings.in_namespace(reference.namespace) if reference.namespace else bindings
+            self._tell([each for each in near if self._store.of(each).facts.claims])
         if new:
             self.on_change(reference, old, new)
 
@@ -101,7 +107,7 @@ class WorkloadMirror:
 
     def _tell(self, bindings: Iterable[Binding]) -> None:
         for each in bindings:
-            self._decider.bindings.on_change(each.key)
+            self._decider.bindings.changed(each.key)
             self.on_other_facts(each.key)
 
     def _want(self, kind: Kind) -> None:

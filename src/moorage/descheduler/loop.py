@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 from collections.abc import Awaitable, Callable
 
+from moorage.api.inventory import POLL_SECONDS
 from moorage.decision.mirror import Mirror
 from moorage.descheduler import configuration
 from moorage.descheduler.acting import Actor
@@ -68,6 +69,7 @@ class Descheduler:
             working = [
                 group.create_task(_repeat(settings.interval, rounds.run_one)),
                 group.create_task(_repeat(_BETWEEN_ROUNDS, rounds.follow_requests, draining.run_once)),
+                group.create_task(_repeat(POLL_SECONDS, lambda: rounds.leave_failed_growth(self._failing()))),
                 group.create_task(_repeat(_BETWEEN_ROUNDS, watcher.run_once)),
             ]
             await stop.wait()
@@ -78,6 +80,9 @@ class Descheduler:
                 task.cancel()
             await recorder.flush(_SHUTDOWN_SECONDS)
             recording.cancel()
+
+    def _failing(self) -> list[str]:
+        return [name for name, each in self._mirror.inventories.known.items() if each.failed]
 
     def parts(self, writer: MoveWriter | None) -> tuple[Rounds, Draining]:
         """Without a writer they make a dry run."""

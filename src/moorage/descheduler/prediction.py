@@ -143,7 +143,9 @@ class Predictor:
         if not added:
             return {}
         try:
-            room = dict(zip(cycle.fleet.names, (cycle.free * cycle.feasible).tolist(), strict=True))
+            room = dict(
+                zip(cycle.fleet.names, ((cycle.free + cycle.obtainable) * cycle.feasible).tolist(), strict=True)
+            )
         except outcomes.SchedulingError as error:
             raise Held(Reason.NOWHERE_TO_GO, f"capacity is unknown: {error}") from None
         for name, count in added.items():

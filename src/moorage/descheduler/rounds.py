@@ -5,13 +5,14 @@ Looking may wait for estimators, so many bindings are looked at together.
 
 import asyncio
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from moorage.api import move as records
 from moorage.api.binding import Key
 from moorage.descheduler.acting import Actor
 from moorage.descheduler.proposals import Proposal
 from moorage.descheduler.strategies import Strategy
+from moorage.descheduler.strategies.unschedulable_replicas import UnschedulableReplicas
 
 _LOOKS_AT_ONCE = 16
 _BINDINGS_AT_A_STRETCH = 2000
@@ -37,6 +38,19 @@ class Rounds:
                     await self._make(strategy, proposal)
         actor.metrics.round_seconds.set(time.monotonic() - began)
         actor.metrics.rounds.inc()
+
+    async def leave_failed_growth(self, clusters: Collection[str]) -> None:
+        """Between rounds. There is no cool-down: the pool rests, so the replicas cannot come straight back."""
+        actor, predictor = self._actor, self._actor.predictor
+        for strategy in (each for each in self._strategies if clusters and isinstance(each, UnschedulableReplicas)):
+            strategy.forget_all_but(self._stored)
+            for key in [key for key, each in self._stored.items() if any(name in each.targets for name in clusters)]:
+                if (binding := self._stored.get(key)) and binding.namespace and strategy.concerns(binding, predictor):
+                    with actor.contained(strategy, binding):
+                        actor.exclusions.require_included(binding.resource)
+                        proposal = await strategy.propose(binding, predictor)
+                        if proposal and any(name in proposal.taken for name in clusters):
+                            await self._make(strategy, proposal, is_urgent=not proposal.evicted)
 
     async def follow_requests(self) -> None:
         """Between rounds: where the scheduler has passed a request over, hand the workload over in its place."""
@@ -78,10 +92,11 @@ class Rounds:
         await asyncio.gather(*(look(waiting) for _ in range(_LOOKS_AT_ONCE)))
         return proposals
 
-    async def _make(self, strategy: Strategy, proposal: Proposal) -> None:
+    async def _make(self, strategy: Strategy, proposal: Proposal, *, is_urgent: bool = False) -> None:
         actor, binding = self._actor, proposal.binding
         running = strategy.moves_running_replicas or bool(proposal.evicted)
-        actor.limits.require_rested(binding, actor.clock.now(), moves_running_replicas=running)
+        if not is_urgent:
+            actor.limits.require_rested(binding, actor.clock.now(), moves_running_replicas=running)
         await (actor.move(strategy, binding) if running else actor.reduce(strategy, proposal))
         if proposal.request:
             self._asked[binding.key] = strategy

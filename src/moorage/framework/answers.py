@@ -132,7 +132,7 @@ def kept_changing(hook: Hook) -> outcomes.PluginFault:
 
 def _key(hook: Hook, run: Run, cycle: Cycle) -> Hashable:
     """A choice of clusters or counts holds only for the capacity that was supposed."""
-    return id(cycle.term), hook, run.supposing if hook.point in ("select", "assign") else None
+    return id(cycle.term), hook, (run.supposing, run.growing) if hook.point in ("select", "assign") else None
 
 
 def _brought_up_to_date(answer: _Answer, point: str, cycle: Cycle, selected: Candidates | None) -> Any:
@@ -166,7 +166,8 @@ def _brought_up_to_date(answer: _Answer, point: str, cycle: Cycle, selected: Can
             for each in value
         ]
     if point == "estimate" and value:
-        return value._replace(replicas=less_assumed(value.replicas[earlier], cycle, answer.serial))
+        ceiling = value.ceiling[earlier] if isinstance(value.ceiling, np.ndarray) else value.ceiling
+        return value._replace(replicas=less_assumed(value.replicas[earlier], cycle, answer.serial), ceiling=ceiling)
     return None if value is None else value[earlier]
 
 

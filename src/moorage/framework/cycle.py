@@ -13,7 +13,7 @@ from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.metadata import Metadata
 from moorage.api.placement import AffinityTerm, Placement, Strategy
-from moorage.framework import failures, hooks
+from moorage.framework import failures, hooks, obtaining
 from moorage.framework.bounds import UNLIMITED
 from moorage.framework.move_rules import MoveRules
 from moorage.framework.run import Notice, Run
@@ -70,6 +70,14 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
     def count_exactly(self) -> None:
         """In a `pre_filter` hook that is not async: let the summaries fill in what the resource models leave out."""
         self._run.is_exact = True
+
+    def count_growth(self) -> None:
+        """In a `pre_filter` hook that is not async: if the room that exists is too little, use what pools can add."""
+        self._run.counts_pools = True
+
+    def grow_last(self) -> None:
+        """In a `pre_filter` hook that is not async: let the postFilter hooks try before any pool grows."""
+        self._run.grows_last = True
 
     def limit_held(self, most: Ints) -> None:
         """In a `pre_filter` hook that is not async: count no more of the present replicas than this in `held`."""
@@ -181,6 +189,14 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
         return run.free
 
     @property
+    def obtainable(self) -> Ints:
+        """How many more than `free` each feasible cluster could take by adding nodes."""
+        run, free = self._run, self.free
+        if run.existing is None or not (run.counts_pools and self.fleet.pools):
+            return zeros(self.fleet)
+        return obtaining.within_ceilings(run, self) - (free - run.existing)
+
+    @property
     def score(self) -> Ints:
         """The weighted sum of the scores. All 0 until the score hooks have run."""
         return zeros(self.fleet) if self._run.score is None else self._run.score
@@ -237,14 +253,18 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
     def limit(self, cluster: Cluster) -> Limit:
         """What bounds `free` for one feasible cluster."""
         row = self.fleet.rows[cluster.name]
-        free = self.free[row]
-        for plugin, estimate in self._run.trace.estimates:
-            if estimate.replicas[row] == free:
+        free, run = self.free[row], self._run
+        found = Limit("room", "no estimate bounds it")
+        for plugin, estimate in run.trace.estimates:
+            if estimate.replicas[row] == (free if run.existing is None else run.existing[row]):
                 limit = hooks.description(estimate.limit, cluster)
-                if not isinstance(limit, Limit):
-                    return Limit("room", f"according to {plugin}")
-                return Limit(failures.text(limit.resource), failures.text(limit.detail))
-        return Limit("room", "no estimate bounds it")
+                found = Limit("room", f"according to {plugin}")
+                if isinstance(limit, Limit):
+                    found = Limit(failures.text(limit.resource), failures.text(limit.detail))
+                break
+        if run.existing is not None and run.counts_pools and (growth := obtaining.in_words(run, self, cluster)):
+            return Limit(found.resource, f"{found.detail}; {growth}")
+        return found
 
 
 def tie_order(cycle: Cycle) -> Ints | None:

@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from moorage.api.placement import AffinityTerm
-from moorage.framework import answers, calls, outcomes, results
+from moorage.framework import answers, calls, obtaining, outcomes, results
 from moorage.framework.bounds import UNLIMITED
 from moorage.framework.cycle import BY_CAPACITY, Cycle, column
 from moorage.framework.hooks import Hook, Pending
@@ -77,7 +77,7 @@ class Estimates:
         estimates, run.is_estimating = [], True
         try:
             for hook in self.hooks:
-                if hook.is_async and run.may_skip_estimates and _is_too_little(cycle, free):
+                if hook.is_async and run.may_skip_estimates and _is_too_little(run, cycle, free):
                     run.skipped_estimates = True
                     break
                 if hook is self.of_members:
@@ -95,7 +95,8 @@ class Estimates:
         if run.rests_on is not None:
             run.rests_on |= unbounded  # An answer could be more than what stands in for "no limit".
         free[unbounded] = binding.replicas
-        return free
+        run.existing = free
+        return free + obtaining.allowed(run, cycle, obtaining.within_ceilings(run, cycle)) if run.growing else free
 
     def confirm(self, run: Run, cycle: Cycle, targets: Mapping[str, int] | None) -> None:
         """Raises `Pending` unless the result holds whatever the unasked clusters would say. A failure quotes them."""
@@ -118,6 +119,7 @@ class Estimates:
 
     def _answered(self, hook: Hook, run: Run, cycle: Cycle) -> outcomes.Estimate | None:
         replicas, unasked, limit = np.full(len(cycle.fleet), outcomes.NO_OPINION), cycle.feasible.copy(), None
+        ceiling: Ints | int = outcomes.NO_OPINION
         for each in run.answers.get(hook, ()):
             if isinstance(each.result, outcomes.SchedulingError):
                 raise each.result
@@ -127,6 +129,10 @@ class Estimates:
             if each.result:
                 told = answers.less_assumed(each.result.replicas[earlier], cycle, each.serial)
                 replicas[asked], limit = told[asked], each.result.limit
+                if isinstance(each.result.ceiling, np.ndarray):
+                    ceiling = np.where(
+                        asked, answers.less_assumed(each.result.ceiling[earlier], cycle, each.serial), ceiling
+                    )
             run.trace.notes += each.notes
         ledger, key = cycle.fleet.capacity.ledger, cycle.binding.key
         if run.allows_partial and (ledger.is_partial(key) or "SchedulingOvercommitProtection" not in run.gates):
@@ -138,7 +144,7 @@ class Estimates:
             if run.rests_on is None:
                 raise self._ask(hook, run, cycle, unasked)
             run.unasked = unasked
-        return outcomes.Estimate(replicas, limit) if limit else None
+        return outcomes.Estimate(replicas, limit, ceiling) if limit else None
 
     def _ask(self, hook: Hook, run: Run, cycle: Cycle, clusters: Mask) -> Pending | outcomes.PluginFault:
         if len(_rounds_of_term(hook, run, cycle)) >= _MOST_ROUNDS:
@@ -157,10 +163,12 @@ def _rounds_of_term(hook: Hook, run: Run, cycle: Cycle) -> list[_Round]:
     return [each for each in run.answers.get(hook, ()) if each.term is cycle.term]
 
 
-def _is_too_little(cycle: Cycle, free: Ints) -> bool:
+def _is_too_little(run: Run, cycle: Cycle, free: Ints) -> bool:
     """The least estimate counts, so a further one could only make it less."""
     binding = cycle.binding
     if cycle.placement.strategy not in BY_CAPACITY:
         return False
     needed = 1 if cycle.counts_sets else binding.replicas if binding.is_counted else 0
+    if run.growing:
+        free = free + obtaining.allowed(run, cycle, obtaining.offer(run, cycle).pods)
     return int((free + cycle.held + (cycle.current & cycle.counts_sets))[cycle.feasible].sum()) < needed

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from moorage.api.binding import Binding, Key, Resource
-from moorage.api.resources import AssumedWorkload, Component, ReplicaRequirements
+from moorage.api.inventory import Inventory, Layout, NodesQuestion
+from moorage.api.pools import Pool
+from moorage.api.resources import AssumedWorkload, Component, Counts, ReplicaRequirements
 from moorage.clock import Work
 from moorage.framework import metrics
 from moorage.framework.points import POINTS
@@ -48,7 +50,7 @@ class Estimators(Protocol):
         resource: Resource,
         requirements: ReplicaRequirements | None,
         assumed: Mapping[str, Iterable[AssumedWorkload]] | None = None,
-    ) -> Mapping[str, int]: ...
+    ) -> Counts: ...
 
     async def component_sets(
         self,
@@ -56,7 +58,12 @@ class Estimators(Protocol):
         resource: Resource,
         components: Sequence[Component],
         assumed: Mapping[str, Iterable[AssumedWorkload]] | None = None,
-    ) -> Mapping[str, int]: ...
+    ) -> Counts: ...
+
+    async def inventories(self, declared: Mapping[str, Sequence[Pool]]) -> Mapping[str, Inventory | None]:
+        """Of the clusters whose declared pools are given. None for one whose estimator is not Moorage's."""
+
+    async def layouts(self, questions: Mapping[str, NodesQuestion]) -> Mapping[str, Layout]: ...
 
 
 @dataclasses.dataclass(frozen=True)

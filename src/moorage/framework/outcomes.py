@@ -40,6 +40,8 @@ class Estimate(NamedTuple):
     replicas: Ints
     limit: Callable[[Cluster], Limit] | None = None
     """What bounds the answer for one cluster. Called only to describe a failure, and by `moorage explain`."""
+    ceiling: Ints | int | None = None
+    """For an estimate of existing nodes: the most once new nodes or victims have added room. By default, `replicas`."""
 
 
 class SchedulingError(Exception):

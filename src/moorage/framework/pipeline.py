@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from moorage.api import versions
+from moorage.api import sharing, versions
 from moorage.api.binding import Binding
 from moorage.api.placement import AffinityTerm, Placement
 from moorage.clock import Work
-from moorage.framework import calls, metrics, outcomes, refusals, results
+from moorage.framework import calls, growing, metrics, outcomes, refusals, results
 from moorage.framework.answers import Answers
 from moorage.framework.bounds import UNLIMITED
 from moorage.framework.candidates import Candidates
@@ -20,9 +20,9 @@ from moorage.framework.cycle import Cycle, not_terminating, zeros
 from moorage.framework.estimates import Estimates
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Hook
-from moorage.framework.run import Restriction, Run, Scores, Supposition, Trace
+from moorage.framework.run import Growing, Restriction, Run, Scores, Supposition, Trace
 from moorage.framework.workloads import WorkloadStore
-from moorage.state import arrays
+from moorage.state import arrays, division
 from moorage.state.fleet import Fleet
 
 _WORK_FOR_AN_ATTEMPT, _WORK_FOR_A_ROW = 200, 0.1
@@ -41,6 +41,23 @@ class Attempt:
     @property
     def trace(self) -> Trace:
         return self.run.trace
+
+    @property
+    def takes_replicas_away(self) -> bool:
+        """From a present target, other than by scaling down."""
+        binding, targets = self.cycle.binding, self.targets
+        if not binding.targets or targets is None:
+            return False
+        has_fewer = binding.replicas >= sum(binding.targets.values()) and division.surplus(binding.targets, targets)
+        return bool(has_fewer or (not binding.is_counted and binding.targets.keys() - targets.keys()))
+
+    def growing(self, targets: Mapping[str, int]) -> dict[str, int]:
+        """How many of the replicas, or sets, that these targets add have to wait for new nodes."""
+        if self.run.growing is None or (existing := self.run.existing) is None:
+            return {}
+        rows, added = self.cycle.fleet.rows, sharing.added(self.cycle.binding, targets)
+        beyond = {name: count - int(existing[rows[name]]) for name, count in added.items() if name in rows}
+        return {name: count for name, count in beyond.items() if count > 0}
 
     def suited(self) -> frozenset[str]:
         """For the next affinity term's `suited_earlier`."""
@@ -93,12 +110,44 @@ class Pipeline:
         restriction: Restriction | None = None,
         supposed: Supposition | None = None,
         suited_earlier: frozenset[str] = frozenset(),
+        may_preempt_first: bool = False,
     ) -> Attempt:
         """Raises `Pending` when an async hook has to be asked first.
 
         Unless `thorough` or `tracing`, no async estimate is asked for when the others already leave too little.
         Unless one of those or `with_capacity`, only the estimators that matter to the result are asked.
+        With `may_preempt_first`, it fails without trying growth if a plugin asks for that.
         """
+
+        def once(growth: Growing | None) -> Attempt:
+            for is_thorough in (thorough or tracing, True):
+                run = self._new_run(fleet, answers, suited_earlier, supposed, is_thorough=is_thorough)
+                attempt = Attempt(run, Cycle(binding, placement, term, fleet, tracing, run))
+                self._run(attempt, restriction, growth, asks_all=with_capacity)
+                # If a plugin has acted on figures that lack an estimate, they have to be exact after all.
+                if not run.skipped_estimates or (
+                    attempt.failure and attempt.failure.reason != outcomes.NoClusterFit.reason
+                ):
+                    break
+            return attempt
+
+        if fleet.pools is None or supposed:
+            return once(None)
+        if restriction and restriction.goal is not None:
+            return once(Growing())
+        first = once(None)
+        first.run.is_put_off = may_preempt_first and first.run.grows_last and first.failure is not None
+        return growing.if_needed(first, once) if first.run.counts_pools and not first.run.is_put_off else first
+
+    def _new_run(
+        self,
+        fleet: Fleet,
+        answers: Answers,
+        suited_earlier: frozenset[str],
+        supposed: Supposition | None,
+        *,
+        is_thorough: bool,
+    ) -> Run:
         self.work.done += _WORK_FOR_AN_ATTEMPT + int(self._work_for_a_cluster * len(fleet))
         is_timed = self._timings is not None and self._timings.times_plugins_now()
         run = Run(
@@ -108,34 +157,36 @@ class Pipeline:
             answers,
             self._metadata,
             is_timed,
-            may_skip_estimates=not (thorough or tracing),
+            may_skip_estimates=not is_thorough,
             minds_capacity=self.minds_capacity,
             suited_earlier=suited_earlier,
         )
         if supposed:
             run.free, run.supposing = arrays.read_only(supposed.free), supposed.key
-        cycle = Cycle(binding, placement, term, fleet, tracing, run)
-        attempt = Attempt(run, cycle)
-        marks = [time.perf_counter()]
+        return run
+
+    def _run(
+        self, attempt: Attempt, restriction: Restriction | None, growth: Growing | None, *, asks_all: bool
+    ) -> None:
+        run, cycle, marks = attempt.run, attempt.cycle, [time.perf_counter()]
+        is_supposed = run.free is not None
         try:
-            self._filter(run, cycle, restriction)
+            skipped = self._skipped("preFilter", run, cycle)
+            if growth and run.counts_pools:
+                run.growing, run.free = growth, None
+            self._filter(run, cycle, restriction, skipped)
             marks.append(time.perf_counter())
             self._score(run, cycle)
             marks.append(time.perf_counter())
             if restriction and restriction.goal is not None:
                 attempt.targets = restriction.goal
-                return attempt
-            if (
-                self.estimates.of_members
-                and run.may_skip_estimates
-                and not with_capacity
-                and self._may_ask_few(run, cycle)
-            ):
-                run.rests_on = np.zeros(len(fleet), bool)
+                return
+            if self.estimates.of_members and run.may_skip_estimates and not asks_all and self._may_ask_few(run, cycle):
+                run.rests_on = np.zeros(len(cycle.fleet), bool)
             try:
                 attempt.selected = self._select(run, cycle)
                 marks.append(time.perf_counter())
-                targets = self._assign(run, cycle, attempt.selected)
+                targets = (self._assign_growing if run.growing else self._assign)(run, cycle, attempt.selected)
                 refusals.require_staying(run, cycle, targets)
             except outcomes.SchedulingError:
                 self.estimates.confirm(run, cycle, None)
@@ -144,32 +195,19 @@ class Pipeline:
             attempt.targets = targets
         except outcomes.SchedulingError as error:
             attempt.failure = outcomes.failure_of(error)
-        if run.skipped_estimates and not (attempt.failure and attempt.failure.reason != outcomes.NoClusterFit.reason):
-            # A plugin has acted on the figures after all, so they have to be exact.
-            return self.attempt(
-                binding,
-                placement,
-                term,
-                fleet,
-                answers,
-                thorough=True,
-                restriction=restriction,
-                suited_earlier=suited_earlier,
-            )
         marks.append(time.perf_counter())
-        if self._timings and not supposed:
+        if self._timings and not is_supposed:
             _observe(self._timings, marks, attempt.failure)
-        if tracing:
+        if cycle.tracing:
             _estimate_for_the_record(run, cycle)
-        return attempt
 
     def _skipped(self, point: str, run: Run, cycle: Cycle) -> set[str]:
         """Run the hooks that precede a point; the names of the plugins that want to skip it."""
         hooks, call = self._hooks[point], self._caller.call
         return {hook.plugin_name for hook in hooks if call(hook, run, cycle, results.skip)} if hooks else set()
 
-    def _filter(self, run: Run, cycle: Cycle, restriction: Restriction | None) -> None:
-        skipped, call = self._skipped("preFilter", run, cycle), self._caller.call
+    def _filter(self, run: Run, cycle: Cycle, restriction: Restriction | None, skipped: set[str]) -> None:
+        call = self._caller.call
         if (unreadable := refusals.of_unreadable_clusters(cycle)) is not None:
             refusals.apply(run, cycle, "Moorage", unreadable)
         left = np.count_nonzero(run.feasible)
@@ -209,7 +247,7 @@ class Pipeline:
 
     def _may_ask_few(self, run: Run, cycle: Cycle) -> bool:
         """Only some selections and divisions say which clusters' room they rest on."""
-        is_plain = run.bounds is None and run.steers is None and run.free is None
+        is_plain = run.bounds is None and run.steers is None and run.free is None and run.growing is None
         is_plain &= self._placers.issubset(run.asking_few)
         # Until Webster's method, each share depended on the sum of all clusters' room.
         return is_plain and cycle.fleet.karmada >= versions.WEBSTER_DIVISION
@@ -222,6 +260,20 @@ class Pipeline:
                 run.trace.selector = hook
                 return selected
         raise outcomes.attributed(outcomes.SchedulingError("every select plugin skipped"), "select", "")
+
+    def _assign_growing(self, run: Run, cycle: Cycle, selected: Candidates) -> Mapping[str, int]:
+        """With the least growth that could do, and failing that with all that is allowed."""
+        if (least := growing.least_needed(run, cycle, selected)) is not None:
+            plenty, run.free, run.supposing = run.free, arrays.read_only(least), least.tobytes()
+            try:
+                return self._assign(run, cycle, selected)
+            except outcomes.PluginFault:
+                raise
+            except outcomes.SchedulingError:
+                run.trace.assignments.clear()
+            finally:
+                run.free, run.supposing = plenty, None
+        return self._assign(run, cycle, selected)
 
     def _assign(self, run: Run, cycle: Cycle, selected: Candidates) -> Mapping[str, int]:
         if not len(selected):

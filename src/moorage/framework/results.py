@@ -16,7 +16,7 @@ from moorage.framework.bounds import UNLIMITED, Bounds, CheckedBounds
 from moorage.framework.candidates import Candidate, Candidates, are_of
 from moorage.framework.cycle import Cycle
 from moorage.framework.outcomes import NO_OPINION, SKIP, Estimate, InvalidHookResult, Refusal, Skip
-from moorage.framework.sharing import Hold, Preempt, Queue, Victim
+from moorage.framework.sharing import Flavor, Hold, Preempt, Queue, Victim
 from moorage.state import arrays
 from moorage.state.arrays import Ints
 
@@ -47,6 +47,8 @@ def queue(result: object) -> Queue:
         raise _invalid(result, "a Queue with a name, and a weight above 0")
     if not all(type(each) is int and each >= 0 for each in (*result.guaranteed.values(), *result.limit.values())):
         raise _invalid(result, "a Queue whose amounts are whole numbers from 0")
+    if not all(isinstance(each, Flavor) for each in result.flavors):
+        raise _invalid(result, "a Queue whose flavors are each a Flavor")
     return result
 
 
@@ -124,7 +126,7 @@ def final_scores(cycle: Cycle, column: Numbers) -> Ints:
 def estimate(cycle: Cycle, result: object) -> Estimate | None:
     if result is None or result is SKIP:
         return None
-    given, limit = result if isinstance(result, Estimate) else (result, None)
+    given, limit, ceiling = result if isinstance(result, Estimate) else (result, None, None)
     column = _column(cycle, given, absent=NO_OPINION, kinds="iu", what="a whole number")
     if column.min() < NO_OPINION and (wrong := (cycle.feasible & (column < NO_OPINION)).nonzero()[0]).size:
         raise InvalidHookResult(
@@ -132,7 +134,9 @@ def estimate(cycle: Cycle, result: object) -> Estimate | None:
         )
     if column.dtype != np.int64:
         column = np.minimum(column.astype(np.float64), UNLIMITED).astype(np.int64)
-    return Estimate(column, limit)
+    if not (ceiling is None or isinstance(ceiling, int)):
+        ceiling = _column(cycle, ceiling, absent=NO_OPINION, kinds="iu", what="a whole number").astype(np.int64)
+    return Estimate(column, limit, ceiling)
 
 
 def selection(cycle: Cycle, result: Any) -> Candidates | None:

@@ -1,6 +1,7 @@
 """The state of one try at placing a binding. The framework changes it, and plugins read it through their `Cycle`."""
 
 import dataclasses
+import math
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from moorage.framework.hooks import Hook
 from moorage.framework.move_rules import MoveRules
 from moorage.framework.workloads import WorkloadStore
 from moorage.state.arrays import Ints, Mask
+from moorage.state.pool_room import Offer
 
 
 class Scores(NamedTuple):
@@ -38,6 +40,14 @@ class Restriction(NamedTuple):
     """The strategy of the descheduler that asks, if one does."""
     opted_in: bool = False
     """The binding's kind is among the `additionalKinds` of whoever asks."""
+
+
+class Growing(NamedTuple):
+    """Which obtainable room a try may use."""
+
+    most_price: float = math.inf
+    only_present: bool = False
+    """Only that of the binding's present targets."""
 
 
 class Supposition(NamedTuple):
@@ -99,6 +109,14 @@ class Run:
     asking_few: tuple[int, ...] = ()
     """The ids of the plugins that say which clusters' room their selection and division rest on."""
     allows_partial: bool = False
+    counts_pools: bool = False
+    grows_last: bool = False
+    is_put_off: bool = False
+    """It has failed without trying growth."""
+    growing: Growing | None = None
+    offer: Offer | None = None
+    existing: Ints | None = None
+    """`free` without any growth."""
     free: Ints | None = None
     rests_on: Mask | None = None
     """Set while `free` may be too high for `unasked`: the clusters, besides the targets, whose room decides."""

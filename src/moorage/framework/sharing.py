@@ -9,6 +9,15 @@ from moorage.state.usage import Amounts as Amounts
 from moorage.state.usage import Victim as Victim
 
 
+class Flavor(NamedTuple):
+    """A name for a resource on some nodes, such as the GPUs of one model. Its use counts beside the resource's."""
+
+    name: str
+    resource: str
+    node_labels: Mapping[str, str] = FrozenDict()
+    cluster_labels: Mapping[str, str] = FrozenDict()
+
+
 class Queue(NamedTuple):
     """What a `queue_of` hook returns."""
 
@@ -18,6 +27,8 @@ class Queue(NamedTuple):
     weight: float = 1
     is_strict: bool = False
     """None of its bindings is offered room while an earlier one waits."""
+    flavors: Sequence[Flavor] = ()
+    """Their names may be used in `guaranteed` and `limit`."""
 
 
 class Hold(NamedTuple):
@@ -69,6 +80,12 @@ class Trials(Protocol):
     def room(self, cluster: str, victims: Sequence[Victim] = ()) -> int:
         """How many more replicas are sure to fit once these victims in the cluster have gone too."""
 
+    def sees_nodes(self, cluster: str) -> bool:
+        """Whether its estimator says which nodes the pods are on."""
+
+    def fewest(self, cluster: str, victims: Sequence[Victim], replicas: int) -> Sequence[Victim] | None:
+        """Few of these victims, earlier ones first, whose nodes then hold so many replicas. None if it sees no way."""
+
     def place(
         self, victims: Sequence[Victim] = (), *, room: Mapping[str, int] | None = None
     ) -> Mapping[str, int] | None:
@@ -89,8 +106,14 @@ class Queues(Protocol):
     def need(self, binding: Binding) -> Amounts:
         """What the replicas that it lacks request."""
 
-    def is_guaranteed(self, binding: Binding) -> bool:
-        """Whether its need is within its queue's guarantee."""
+    def charge(self, binding: Binding, cluster: str = "") -> Amounts:
+        """Its need with the flavors that it would count for in this cluster, or else wherever it may go."""
+
+    def uncounted(self, binding: Binding) -> str:
+        """Why it may take devices that its need leaves out. Empty if it cannot."""
+
+    def is_guaranteed(self, binding: Binding, cluster: str = "") -> bool:
+        """Whether its charge is within its queue's guarantee."""
 
     def excess(self, binding: Binding, targets: Mapping[str, int] | None = None) -> Amounts:
         """How far these targets, or else its need, would take its queue over the limit. Nothing for a mere failover."""

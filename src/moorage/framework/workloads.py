@@ -3,17 +3,24 @@
 What is not known never reads as empty: unknown labels end a decision, and unknown facts count as the dangerous answer.
 """
 
+import collections
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from moorage.api import facts
 from moorage.api.binding import Binding
+from moorage.api.devices import Devices, PodClaim
 from moorage.api.facts import Budget, Facts, Observed
 from moorage.api.metadata import NAMESPACE, Kind, Metadata, Reference
+from moorage.api.resources import DEVICE_CLASS
+from moorage.framework import claimed_devices
+from moorage.framework.claimed_devices import Claimed
 from moorage.framework.outcomes import PluginFault
 
 NOT_YET = "it has not been read yet"
 _BUDGET, _PRIORITY_CLASS = Reference.of(facts.BUDGET)[:2], Reference.of(facts.PRIORITY_CLASS)[:2]
+_CLAIMS = Reference.of(facts.CLAIM_TEMPLATE)[:2], Reference.of(facts.DEVICE_CLAIM)[:2]
+_DEVICE_CLASS = Reference.of(facts.DEVICE_CLASS)[:2]
 
 
 class Known(NamedTuple):
@@ -36,8 +43,20 @@ class WorkloadStore:
         self.why_absent = "it has not been seen yet, or the scheduler may not read it"
         self._budgets: dict[str, dict[str, Budget]] = {}
         self._classes: dict[str, Facts] = {}
+        self._claiming: dict[Reference, None] = {}
+        self._claims_in = collections.Counter[str]()
+        self.served_as: dict[str, str] = {}
+        """The `extendedResourceName` of device classes, by their resource names."""
 
     def set(self, reference: Reference, new: Observed | None) -> None:
+        if reference[:2] in _CLAIMS:
+            self._claims_in[reference.namespace] += (new is not None) - (reference in self.objects)
+        elif reference[:2] == _DEVICE_CLASS:
+            self.served_as[DEVICE_CLASS + reference.name] = new.facts.served_as if new else ""
+        elif new and new.facts.claims:
+            self._claiming[reference] = None
+        else:
+            self._claiming.pop(reference, None)
         if new is None:
             self.objects.pop(reference, None)
         else:
@@ -62,6 +81,23 @@ class WorkloadStore:
         if self.is_followed and binding.workload_version and (found is None or _is_another(found, binding)):
             return Known(why_unknown=NOT_YET)
         return Known(found.facts) if found else Known(is_absent=True)
+
+    def with_devices(self, binding: Binding) -> Claimed:
+        """By the last that was seen of its workload."""
+        if not self._claiming or (workload := workload_of(binding)) not in self._claiming:
+            return Claimed(binding)
+
+        def find(claim: PodClaim) -> Devices | str:
+            kind = facts.DEVICE_CLAIM if claim.is_shared else facts.CLAIM_TEMPLATE
+            found = self.objects.get(Reference.of(kind, workload.namespace, claim.name))
+            why = self.unread.get(Reference.of(kind))
+            return (found and found.facts.devices) or (f"cannot be read: {why}" if why else "was not found")
+
+        return claimed_devices.add(binding, self.objects[workload].facts.claims, find)
+
+    def may_claim_unseen(self, binding: Binding) -> bool:
+        """Whether its workload is about to be read, and its namespace has resource claims."""
+        return bool(self._claims_in.get(binding.namespace)) and self.of(binding).why_unknown == NOT_YET
 
     def budgets(self, binding: Binding) -> dict[str, Budget] | None:
         """The PodDisruptionBudgets that select its pods, by name. None if they cannot be read."""

@@ -266,7 +266,9 @@ class Watch(Generic[_T]):
 
     async def _do_without(self, error: Exception) -> None:
         if not self.refused_with:
-            self._log.warning("Carrying on without these objects until the server lets us read them", error=str(error))
+            # A server that lacks a kind has no such objects, which is no fault.
+            say = self._log.warning if isinstance(error, ApiError) and error.status == 403 else self._log.debug
+            say("Carrying on without these objects until the server lets us read them", error=str(error))
         self.refused_with = error.status if isinstance(error, ApiError) else 0
         self._version, self._last = "", None
         await self._replace({}, set())

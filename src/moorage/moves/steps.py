@@ -142,7 +142,7 @@ class Stepper:
             else:
                 try:
                     owed = at.targets.get(name, 0) - self.binding.targets.get(name, 0)
-                    room[name] = max(0, int(cycle.free[cycle.fleet.rows[name]]) - max(0, owed))
+                    room[name] = max(0, int((cycle.free + cycle.obtainable)[cycle.fleet.rows[name]]) - max(0, owed))
                     if not room[name]:
                         obstacles.append(f"{name} has no room for the surge: short of {cycle.limit(cluster).resource}")
                 except SchedulingError as error:

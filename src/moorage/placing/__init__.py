@@ -6,11 +6,13 @@ from moorage.placing._division import divide
 from moorage.placing._selection import ignores_spread, select
 from moorage.placing._weights import static_weights
 from moorage.placing._words import amounts, by_cluster, some, too_few_clusters, too_little_room
+from moorage.state.census import at_its_largest
 
 __all__ = [
     "amounts",
     "as_column",
     "as_targets",
+    "at_its_largest",
     "by_cluster",
     "divide",
     "ignores_spread",

@@ -45,6 +45,7 @@ BUILT_IN = (
     BuiltIn("PreferHighScore", "prefer_high_score", on_by_default=False, remedy="lets scores steer the division"),
     BuiltIn("HoldUnavailable", "hold_unavailable", mends=True, remedy="sends no replicas where they cannot start"),
     BuiltIn("ExactCapacity", "exact_capacity", mends=True, remedy="counts what Karmada's estimate misses"),
+    BuiltIn("NodePools", "node_pools", mends=True, remedy="counts the room that node pools can add"),
     BuiltIn("StayPut", "stay_put", on_by_default=False, remedy="keeps scaling from leaving a cluster"),
     BuiltIn("PartialPlacement", "partial_placement", on_by_default=False, remedy="places the replicas that fit"),
     BuiltIn("FairTies", "fair_ties", mends=True, remedy="spreads ties evenly over equal clusters"),

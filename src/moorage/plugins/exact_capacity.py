@@ -91,14 +91,14 @@ def _is_outgrown(binding: Binding, cluster: Cluster) -> bool:
 
 
 def _when_empty(binding: Binding, cluster: Cluster) -> tuple[int, Limit]:
-    """How many replicas, or sets, the cluster could hold if nothing else ran there."""
+    """How many replicas, or sets, the cluster could hold if nothing else ran there, and its pools were full-grown."""
     needs: dict[str, int] = {}
     for pods in binding.pods(1):
         for name, amount in pods.amounts.items() if pods.replicas > 0 else ():
             needs[name] = needs.get(name, 0) + amount * pods.replicas
     if not needs:
         return _MOST, Limit("room", "it requests nothing")
-    totals = {name: cluster.summary.total(name) for name in needs}
+    totals = placing.at_its_largest(cluster, needs)
     name = min(needs, key=lambda each: totals[each] // needs[each])
     has, need = (placing.amounts({name: amounts[name]}) for amounts in (totals, needs))
     unit = "replica" if binding.is_counted else "set"

@@ -47,6 +47,7 @@ async def run(
         for watch in watches.values():
             await watch.synced.wait()
         await mirror.workloads.loaded_or_failing()
+        await mirror.inventories.refresh()
 
     async def poll() -> None:
         await started.wait()
@@ -74,7 +75,8 @@ async def run(
         await (first_to_end([working, detected.watch()]) if detected else working)
 
     runtime.health.add_readiness("caches", lambda: why_not_current(watches))
-    await first_to_end([lead(), poll(), mirror.workloads.run(client), *(watch.run() for watch in watches.values())])
+    following = [mirror.workloads.run(client), mirror.inventories.run(), *(watch.run() for watch in watches.values())]
+    await first_to_end([lead(), poll(), *following])
 
 
 async def _as_leader(client: Client, election: Election, runtime: Runtime, work: Work) -> None:

@@ -9,12 +9,15 @@ from moorage.api.cluster import Cluster
 from moorage.api.versions import Version
 from moorage.decision import decide
 from moorage.state.arrays import Mask
-from moorage.state.store import FleetStore
+from moorage.state.store import FleetStore, sorts_of_nodes
 
 
 def has_more_room(old: Cluster, new: Cluster) -> bool:
     before, after = old.summary, new.summary
-    return old.model_nodes != new.model_nodes or any(after.left(name) > before.left(name) for name in after.allocatable)
+    if (old.model_nodes, old.pools, old.inventory) != (new.model_nodes, new.pools, new.inventory):
+        return True
+    has_fewer_waiting = bool(new.pools) and before.allocating != after.allocating
+    return has_fewer_waiting or any(after.left(name) > before.left(name) for name in after.allocatable)
 
 
 class ClusterChanges:
@@ -88,6 +91,7 @@ def _filtered_fields(cluster: Cluster | None) -> object:
         cluster.region,
         cluster.zones,
         cluster.faults,
+        sorts_of_nodes(cluster),
     )
 
 

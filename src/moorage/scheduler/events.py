@@ -2,16 +2,23 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from moorage.api import history
+import structlog
+
+from moorage.api import cluster as cluster_api
+from moorage.api import declared_pools, history
 from moorage.api.binding import Binding
+from moorage.api.cluster import Cluster
 from moorage.decision import patches
 from moorage.decision.decide import Decision
 from moorage.framework.failures import Failure
 from moorage.framework.outcomes import NoClusterFit
 from moorage.framework.run import Notice
+from moorage.kube.event_series import Reference
 from moorage.writes.events import Recorder, tell
 
 _FAILED = "ScheduleBindingFailed"
+
+_log = structlog.get_logger()
 
 
 class BindingEvents:
@@ -41,6 +48,13 @@ class BindingEvents:
     def noticed(self, binding: Binding, notices: Iterable[Notice]) -> None:
         for notice in notices:
             tell(self._recorders[binding.scheduler_name], binding, *notice, warning=True, on_workload=False)
+
+    def cluster_changed(self, old: Cluster | None, new: Cluster | None) -> None:
+        if new and (fault := new.declared.fault) and not (old and old.declared.fault == fault):
+            about = Reference(cluster_api.API_VERSION, "Cluster", new.name, "", new.uid)
+            message = f"{fault}. The cluster is judged by its summary."
+            _log.warning("Cannot read a cluster's node pools", cluster=new.name, fault=fault)
+            next(iter(self._recorders.values())).warning(about, declared_pools.INVALID, message)
 
     def skipped(self, binding: Binding) -> None:
         kind = binding.key.kind

@@ -85,7 +85,7 @@ class Scheduler:
             count=lambda part, result: metrics.writes(part, result).inc(),
             keeps_history=limits.keeps_history,
         )
-        events = BindingEvents(self._recorders)
+        self._events = events = BindingEvents(self._recorders)
         self._moves = Moves(decider, events, metrics)
         self._placer = Placer(
             decider,
@@ -118,6 +118,10 @@ class Scheduler:
             triggers.binding_changed,
         )
         self._mirror.cluster_listeners.append(triggers.cluster_changed)
+        if self._decider.sees_nodes:
+            self._mirror.cluster_listeners.append(self._events.cluster_changed)
+            for cluster in self._decider.clusters.clusters.values():
+                self._events.cluster_changed(None, cluster)
         self._mirror.on_relisted = triggers.binding_relisted
         if not all(profile.is_usual for profile in self._decider.profiles.values()):
             partial.resume(self._decider.state)

@@ -31,6 +31,8 @@ class Outlook:
         changes = ClusterChanges([(each, each) for each in fleet.at(freed)], fleet.karmada, roomier=True)
         takes_one: dict[object, bool] = {}
 
+        may_grow = any(pool.can_grow for each in fleet.at(freed) for pool in each.pools)
+
         def fits_a_replica(binding: Binding) -> bool:
             size = binding.requirements and tuple(binding.requirements.amounts.items())
             if size not in takes_one:
@@ -43,7 +45,7 @@ class Outlook:
                 return False
             if not wait.reason or wait.was_refused:
                 return True
-            if is_usual and not fits_a_replica(binding):
+            if is_usual and not may_grow and not fits_a_replica(binding):
                 return False
             tried = self.tried(binding, "no")
             return (

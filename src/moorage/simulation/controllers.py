@@ -1,6 +1,7 @@
 """What Moorage depends on of Karmada's controllers: dispatching, status, summaries, evictions and their tasks."""
 
 import asyncio
+import collections
 import datetime
 import functools
 from collections.abc import Callable, Mapping
@@ -27,7 +28,7 @@ class Controllers:
 
     def member(self, name: str) -> Member:
         if name not in self.members:
-            self.members[name] = Member(name, self._timing, functools.partial(self._reported, name))
+            self.members[name] = Member(name, self._timing, self._clock, functools.partial(self._reported, name))
         return self.members[name]
 
     def evict(self, key: Key, cluster: str, reason: str) -> None:
@@ -58,6 +59,10 @@ class Controllers:
             if member.is_up and name in self._api.clusters:
                 old = self._api.bodies[name]["status"]["resourceSummary"]
                 used = {"allocated": member.used(pending=False), "allocating": member.used(pending=True)}
+                if member.grown_at:
+                    used["allocatable"] = sum(
+                        (collections.Counter(it.node) for it in member.shapes), collections.Counter()
+                    )
                 patch = {
                     part: dict.fromkeys(old.get(part, ())) | _quantities(each) or None for part, each in used.items()
                 }

@@ -4,11 +4,17 @@ import asyncio
 import collections
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from moorage.api import resources
 from moorage.api.binding import Binding, Key
+from moorage.api.node_claims import ANY_NODE
+from moorage.api.pools import Shape
 from moorage.api.resources import demand
+from moorage.clock import Clock
+from moorage.estimator.member.autoscalers import Outlook, Sign
 
 Amounts = Mapping[str, int]
 Report = dict[str, Any]
@@ -33,9 +39,15 @@ class Timing:
 
 @dataclasses.dataclass(eq=False)
 class Pod:
-    amounts: Amounts
+    sort: resources.Pod
+    uid: str
+    created: float
     node: int | None = None
     is_ready: bool = False
+
+    @functools.cached_property
+    def amounts(self) -> Amounts:
+        return dict(self.sort.needs)
 
 
 @dataclasses.dataclass(eq=False)
@@ -60,9 +72,16 @@ class Copy:
 
 
 class Member:
-    def __init__(self, name: str, timing: Timing, report: Callable[[Key, Report | None], None]) -> None:
+    def __init__(self, name: str, timing: Timing, clock: Clock, report: Callable[[Key, Report | None], None]) -> None:
         self.name, self._timing, self._report = name, timing, report
-        self.nodes: Sequence[Amounts] = ()
+        self._clock, self._uids = clock, itertools.count()
+        self.shapes: Sequence[Shape] = ()
+        """Of each node."""
+        self.fits_best = False
+        """Its scheduler picks the node with the least left over, and otherwise the first."""
+        self.signs: dict[str, Sign] = {}
+        """Its autoscaler's Events."""
+        self.grown_at, self.version = 0.0, 0
         self.copies: dict[Key, Copy] = {}
         self.stopping: list[Pod] = []
         self.is_up, self.is_broken = True, False
@@ -74,10 +93,10 @@ class Member:
 
     def adopt(self, binding: Binding, count: int, *, is_finished: bool) -> None:
         """A copy that was there before the simulation began."""
-        pods = [Pod(_each_pod(binding), is_ready=True) for _ in range(0 if is_finished else count)]
+        pods = [self._new_pod(binding) for _ in range(0 if is_finished else count)]
         self.copies[binding.key] = copy = Copy(binding, count, count, pods, is_finished)
         for pod in pods:
-            pod.node = self._node_for(pod.amounts) or 0
+            pod.node, pod.is_ready = self._node_for(pod) or 0, True
         self._changed(copy)
 
     def order(self, binding: Binding, count: int | None) -> None:
@@ -89,10 +108,16 @@ class Member:
             copy.ordered = count
             self._send(copy.orders, functools.partial(self._scale, copy, count))
 
-    def set_nodes(self, nodes: Sequence[Amounts]) -> None:
+    def set_nodes(self, nodes: Sequence[Amounts | Shape]) -> None:
         """Pods stay on the nodes of the same numbers, even if those are now too small."""
-        self.nodes = nodes
+        self.shapes = [each if isinstance(each, Shape) else Shape(dict(each)) for each in nodes]
         self._schedule()
+
+    def tell(self, pod: Pod, outlook: Outlook, why: str = "") -> None:
+        self.signs[pod.uid], self.version = Sign(self._clock.now(), outlook, why, pod.uid), self.version + 1
+
+    def waiting(self) -> list[Pod]:
+        return [each for each in self._pods() if each.node is None]
 
     def set_up(self, is_up: bool) -> None:
         self.is_up = is_up
@@ -115,7 +140,7 @@ class Member:
 
     def free(self) -> list[collections.Counter[str]]:
         """For each node."""
-        free = [collections.Counter(each) for each in self.nodes]
+        free = [collections.Counter(each.node) for each in self.shapes]
         for pod in self._pods():
             if pod.node is not None and pod.node < len(free):
                 free[pod.node].subtract(pod.amounts)
@@ -140,7 +165,7 @@ class Member:
         # As a ReplicaSet does, it ends the pods that do not serve first.
         copy.pods.sort(key=lambda pod: (not pod.is_ready, pod.node is None))
         copy.pods, surplus = copy.pods[:wanted], [pod for pod in copy.pods[wanted:] if pod.node is not None]
-        copy.pods += [Pod(_each_pod(copy.binding)) for _ in range(wanted - len(copy.pods))]
+        copy.pods += [self._new_pod(copy.binding) for _ in range(wanted - len(copy.pods))]
         if surplus:
             self.stopping += surplus
             self._later(self._timing.stop(copy.binding.key), self._stopped, surplus)
@@ -151,16 +176,32 @@ class Member:
         self.stopping = [each for each in self.stopping if each not in pods]
         self._schedule()
 
+    def _new_pod(self, binding: Binding) -> Pod:
+        """A set of components runs as one pod."""
+        pods = binding.pods(1)
+        sort = resources.Pod(tuple(sorted(demand(pods).items())), pods[0].pod.claim if pods else ANY_NODE)
+        return Pod(sort, f"pod-{next(self._uids)}", self._clock.now())
+
     def _schedule(self) -> None:
+        self.version += 1
         for copy in self.copies.values():
             for pod in copy.pods:
-                if pod.node is None and (node := self._node_for(pod.amounts)) is not None:
+                if pod.node is None and (node := self._node_for(pod)) is not None:
                     pod.node = node
                     self._later(self._timing.start(), self._start, copy, pod)
 
-    def _node_for(self, amounts: Amounts) -> int | None:
-        fits = (all(free[name] >= amount for name, amount in amounts.items()) for free in self.free())
-        return next((node for node, it_fits in enumerate(fits) if it_fits), None)
+    def _node_for(self, pod: Pod) -> int | None:
+        free = self.free()
+        fitting = (
+            at
+            for at, shape in enumerate(self.shapes)
+            if all(free[at][name] >= amount for name, amount in pod.sort.needs) and shape.allows(pod.sort.claim)
+        )
+
+        def left_over(at: int) -> tuple[int, ...]:
+            return sum(amount for name, amount in free[at].items() if resources.is_device(name)), free[at]["cpu"]
+
+        return min(fitting, key=left_over, default=None) if self.fits_best else next(fitting, None)
 
     def _start(self, copy: Copy, pod: Pod) -> None:
         if pod in copy.pods and not self.is_broken:
@@ -173,6 +214,7 @@ class Member:
         self._changed(copy)
 
     def _changed(self, copy: Copy) -> None:
+        self.version += 1
         if copy.ends and not copy.pods:
             copy.ends.cancel()
             copy.ends = None
@@ -204,7 +246,3 @@ def _report_of(copy: Copy, cluster: str) -> Report | None:
         "health": "Healthy" if is_healthy else "Unhealthy",
         "status": status,
     }
-
-
-def _each_pod(binding: Binding) -> Amounts:
-    return demand(binding.pods(1))

@@ -36,12 +36,15 @@ class Program:
     async def run(self) -> NoReturn:
         """Raises whatever ends a leader that was not killed."""
         while True:
+            await self.mirror.inventories.refresh()
             await self.mirror.decider.start()
+            polling = asyncio.create_task(self.mirror.inventories.run())
             self._leading = leading = asyncio.create_task(self._lead(self._connect()))
             try:
                 await asyncio.wait([leading])
             finally:
                 leading.cancel()
+                polling.cancel()
             if not leading.cancelled():
                 leading.result()
             await asyncio.sleep(self.takeover_seconds)

@@ -2,7 +2,7 @@
 
 import asyncio
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from prometheus_client import CollectorRegistry
@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry
 from moorage.admission.retries import Policy
 from moorage.api.binding import Key
 from moorage.api.merge import merge_patch
+from moorage.api.pools import Shape
 from moorage.config.setup import Setup
 from moorage.decision.mirror import Mirror
 from moorage.descheduler import loop as descheduler_loop
@@ -17,6 +18,7 @@ from moorage.descheduler.metrics import Metrics
 from moorage.scheduler.loop import Limits, Scheduler
 from moorage.scheduler.metrics import SchedulerMetrics
 from moorage.simulation.api import ApiServer, Object, is_binding
+from moorage.simulation.autoscaler import Autoscaler
 from moorage.simulation.controllers import Controllers
 from moorage.simulation.estimators import NodeEstimators
 from moorage.simulation.members import Timing
@@ -35,21 +37,23 @@ class World:
     ) -> None:
         self.clock, self.api, self.timing = VirtualClock(), ApiServer(), timing or Timing()
         self.karmada = Controllers(self.api, self.timing, self.clock)
-        self.members, self._estimators = self.karmada.members, NodeEstimators(self.karmada.members)
+        self.members, self.estimators = self.karmada.members, NodeEstimators(self.karmada.members, self.clock)
+        self.autoscalers: dict[str, Autoscaler] = {}
+        """Of the clusters that declare pools."""
         self.latency: Callable[[], float] = lambda: 0.01
         """Of each write."""
         self.webhook: Callable[[Key, Object], None] = lambda _key, _patch: None
         """Refuses a patch by raising `ApiError`."""
         asks = any(each.asks_estimators and not each.needs for each in setup.registry)
-        decider = functools.partial(setup.decider, estimators=self._estimators if asks else None, clock=self.clock)
+        decider = functools.partial(setup.decider, estimators=self.estimators if asks else None, clock=self.clock)
         self.scheduler = Program(self.api, decider, functools.partial(_scheduler, retries), self._admit)
         self.descheduler = descheduler and Program(
             self.api, decider, functools.partial(self._descheduler, descheduler), self._admit
         )
         self._tasks: list[asyncio.Task[Any]] = []
 
-    def add(self, obj: Mapping[str, Any], *, nodes: int = 1) -> None:
-        """A Cluster's allocatable is divided among its `nodes`. A binding's targets are taken to run already."""
+    def add(self, obj: Mapping[str, Any], *, nodes: int | Sequence[Shape] = 1) -> None:
+        """A Cluster has these `nodes`, or its allocatable divided among so many. A binding's targets run already."""
         if is_binding(obj):
             created = self.clock.date().strftime("%Y-%m-%dT%H:%M:%SZ")
             stamped = {"uid": obj["metadata"]["name"], "generation": 1, "creationTimestamp": created}
@@ -57,11 +61,12 @@ class World:
         self.api.apply(obj)
         if obj["kind"] == "Cluster":
             cluster = self.api.clusters[obj["metadata"]["name"]]
-            member, node = (
-                self.karmada.member(cluster.name),
-                {name: cluster.summary.total(name) // nodes for name in cluster.summary.allocatable},
-            )
-            member.set_nodes([node] * nodes)
+            member, summary = self.karmada.member(cluster.name), cluster.summary
+            if isinstance(nodes, int):
+                nodes = [Shape({name: summary.total(name) // nodes for name in summary.allocatable})] * nodes
+            member.set_nodes(nodes)
+            if cluster.pools and cluster.name not in self.autoscalers:
+                self.autoscalers[cluster.name] = Autoscaler(member, cluster.pools, self.clock)
             member.set_up(cluster.ready)
 
     def set_up(self, name: str, is_up: bool) -> None:
@@ -73,7 +78,7 @@ class World:
     async def wait(self, seconds: float) -> None:
         """The programs start at the first wait. Raises whatever has ended one of them."""
         if not self._tasks:
-            parts = (self.karmada, self.scheduler, self.descheduler)
+            parts = (self.karmada, self.scheduler, self.descheduler, *self.autoscalers.values())
             self._tasks = [asyncio.create_task(each.run()) for each in parts if each]
         ended, _ = await asyncio.wait(self._tasks, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         for task in ended:
@@ -85,7 +90,7 @@ class World:
 
     def _descheduler(self, settings: descheduler_loop.Settings, mirror: Mirror, registry: CollectorRegistry) -> Lead:
         metrics = Metrics(registry, [each.name for each in settings.file.strategies])
-        descheduler = descheduler_loop.Descheduler(mirror, settings, metrics, self._estimators)
+        descheduler = descheduler_loop.Descheduler(mirror, settings, metrics, self.estimators)
         return lambda connection: descheduler.run(connection, asyncio.Event())
 
 

@@ -44,12 +44,12 @@ class Account:
         return max(0, self.cluster.summary.left(resource) - self._taken.get(resource, 0))
 
     def take(self, holder: Holder, workload: AssumedWorkload) -> None:
-        for name, amount in demand(workload.components).items():
+        for name, amount in demand(workload.split()[0]).items():
             self._taken[name] = self._taken.get(name, 0) + amount
         self._pack(holder, workload)
 
     def give_back(self, holder: Holder, workload: AssumedWorkload) -> None:
-        for name, amount in demand(workload.components).items():
+        for name, amount in demand(workload.split()[0]).items():
             self._taken[name] -= amount
         if self._unpack(holder):
             # What found no node before gets the freed capacity first.
@@ -60,7 +60,7 @@ class Account:
     def _pack(self, holder: Holder, workload: AssumedWorkload) -> None:
         if self.nodes is not None:
             taken = self._on_nodes[holder] = []
-            for each in workload.components:
+            for each in workload.split()[0]:
                 if packing.place(self.nodes, packing.node_needs(each.amounts), each.replicas, taken=taken) is None:
                     self._unfit[holder] = workload
                     return

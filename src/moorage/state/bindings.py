@@ -17,6 +17,8 @@ class BindingStore:
         self._index = Table[Hashable, dict[Key, None]]()
         self.on_change: Callable[[Key], None] = lambda _key: None
         """Told of each binding for which `get` may now give something else."""
+        self.on_pods: Callable[[Key], None] = lambda _key: None
+        """The same, for the state that holds this store."""
 
     def snapshot(self) -> "BindingStore":
         other = BindingStore()
@@ -55,23 +57,28 @@ class BindingStore:
                 self._unindex(old)
             for entry in _index_entries(binding):
                 self._index.edit(entry, {})[binding.key] = None
-        self.on_change(binding.key)
+        self.changed(binding.key)
 
     def remove(self, key: Key) -> None:
         self._intended.put(key, None)
         if old := self.stored.get(key):
             self._stored.put(key, None)
             self._unindex(old)
-        self.on_change(key)
+        self.changed(key)
 
     def intend(self, key: Key, targets: Mapping[str, int]) -> None:
         self._intended.put(key, targets)
-        self.on_change(key)
+        self.changed(key)
 
     def forget_intent(self, key: Key) -> None:
         if self._intended.entries.get(key) is not None:
             self._intended.put(key, None)
-            self.on_change(key)
+            self.changed(key)
+
+    def changed(self, key: Key) -> None:
+        """Also for when what is known of its workload has."""
+        self.on_pods(key)
+        self.on_change(key)
 
     def _as_intended(self, binding: Binding) -> Binding:
         targets = self._intended.entries.get(binding.key)

@@ -59,6 +59,10 @@ class Capacity:
         """What each cluster has free, less assumptions: millicores for `cpu`, whole units for the rest."""
         return arrays.read_only(self._column(resource).view())
 
+    def used(self, resource: str) -> Ints:
+        """With assumptions, and no more than each cluster has."""
+        return self._total(resource) - self._column(resource)
+
     def replicas(self, requirements: ReplicaRequirements | None, *, models: bool) -> Ints:
         """How many more replicas each cluster can take. With `models`, resource models count where usable."""
         pods = self._column("pods")

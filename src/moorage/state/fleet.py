@@ -19,6 +19,7 @@ from moorage.api.versions import Version
 from moorage.state import arrays
 from moorage.state.arrays import Ints, Mask
 from moorage.state.capacity import Capacity
+from moorage.state.pool_room import PoolRoom
 
 T = TypeVar("T")
 
@@ -32,6 +33,8 @@ class Fleet:
     def __init__(self, clusters: list[Cluster], capacity: Capacity, *, like: "Fleet | None" = None) -> None:
         """`clusters` is in name order. `like` differs only in capacity, so its indexes are shared."""
         self._clusters, self._capacity = clusters, capacity
+        self.pools: PoolRoom | None = None
+        """None if only totals are known, of every cluster."""
         if like is None:
             self._cache: dict[Hashable, Any] = {}
             self._names = tuple(cluster.name for cluster in clusters)

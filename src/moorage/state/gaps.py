@@ -3,9 +3,10 @@
 import math
 from collections.abc import Collection, Sequence
 
-from moorage.api.cluster import ModelNodes
-from moorage.api.resources import Component, ReplicaRequirements
-from moorage.state import packing
+from moorage.api import resources
+from moorage.api.cluster import Cluster, ModelNodes
+from moorage.api.resources import Component, ReplicaRequirements, demand
+from moorage.state import census, packing
 
 
 def sure_to_fit(gone: Sequence[Component], wanted: Sequence[Component], scarce: Collection[str], nodes: int) -> int:
@@ -13,12 +14,11 @@ def sure_to_fit(gone: Sequence[Component], wanted: Sequence[Component], scarce: 
     wanted = [each for each in (_only(each, scarce) for each in wanted) if each.amounts and each.replicas] or [
         Component("", sum(each.replicas for each in wanted))
     ]
-    gone = [each for each in gone if may_follow(wanted, [each])]
     slots = 1 if "pods" in scarce else packing.MOST_PODS
     runs = [ModelNodes(each.replicas, {**each.amounts, "pods": slots}) for each in gone if each.replicas]
     if len(wanted) > 1:
         return packing.count_sets(runs, wanted, 1)
-    needs = packing.node_needs(wanted[0].amounts)
+    needs = {**wanted[0].amounts, "pods": 1}
     pods = sum(run.count * packing.pods_per_node(run, needs) for run in runs)
     if nodes and len(wanted[0].amounts) == 1 and "pods" not in scarce:
         # However the gaps are spread, each node wastes less than one pod's worth.
@@ -34,10 +34,68 @@ def may_follow(pods: Sequence[Component], earlier: Sequence[Component]) -> bool:
     return all(_may_follow(pod, each) for pod in pods for each in earlier)
 
 
-def _only(component: Component, resources: Collection[str]) -> Component:
+def may_follow_in(cluster: Cluster, pods: Sequence[Component], earlier: Sequence[Component]) -> bool:
+    """The same by the cluster's pools, if they describe all its nodes that the earlier pods could be on."""
+    if not cluster.pools:
+        return False
+    rest, shapes = census.take(cluster, {}, {}).rest, [each.shape for each in cluster.pools]
+    return all(
+        resources.main_resource(each.amounts) not in rest
+        and all(shape.allows(pod.pod.claim) for shape in shapes if shape.holds(each.pod) for pod in pods)
+        for each in earlier
+    )
+
+
+def nodes_for(cluster: Cluster, pods: Sequence[Component]) -> int:
+    """The most nodes that there can be of those that the pods may use. 0 if that is not known."""
+    main = resources.main_resource(demand(pods))
+    if not cluster.pools or main in (found := census.take(cluster, {}, {})).rest:
+        return cluster.summary.nodes
+    counts = zip(cluster.pools, found.most, strict=True)
+    return sum(
+        n for pool, n in counts if pool.shape.amount(main) and any(pool.shape.allows(it.pod.claim) for it in pods)
+    )
+
+
+def may_run_short(
+    cluster: Cluster, gone: Sequence[Component], wanted: Sequence[Component], scarce: Collection[str], times: int
+) -> list[str]:
+    """The resources that the cluster has enough of, but perhaps not on the nodes of the gaps.
+
+    Say a victim leaves 1 GPU and 2Gi, and a pod wants 1 GPU and 8Gi. Then every node has to have 6Gi free.
+    """
+    lacking: dict[str, float] = {}
+    for pod in wanted:
+        short = [name for name in pod.amounts if name in scarce]
+        main = (
+            resources.main_resource(short)
+            if "cpu" in short or any(map(resources.is_device, short))
+            else min(short, default="")
+        )
+        gaps = [each.amounts for each in gone if each.amounts.get(main)]
+        for name, need in pod.amounts.items() if gaps else ():
+            comes_along = pod.amounts[main] * min(each.get(name, 0) / each[main] for each in gaps)
+            lacking[name] = lacking.get(name, 0) + max(0, need - comes_along) * pod.replicas * times
+    return [name for name, amount in lacking.items() if name not in scarce and amount > _on_every_node(cluster, name)]
+
+
+def _on_every_node(cluster: Cluster, resource: str) -> float:
+    """What is sure to be free. A cluster of which only totals are known is one node."""
+    summary, bounds = cluster.summary, []
+    if cluster.model_nodes and resource in cluster.modelled_resources:
+        bounds.append(min(run.capacity.get(resource, 0) for run in cluster.model_nodes))
+    if cluster.pools:
+        bounds.append(min(each.shape.amount(resource) for each in cluster.pools) - summary.used(resource))
+    elif summary.nodes > 1:
+        bounds.append(summary.total(resource) // summary.nodes - summary.used(resource))
+    return max(0, *bounds) if bounds else math.inf
+
+
+def _only(component: Component, names: Collection[str]) -> Component:
     needs = component.requirements or ReplicaRequirements()
-    requests = {name: each for name, each in needs.requests.items() if name in resources}
-    return Component(component.name, component.replicas, ReplicaRequirements(requests, needs.node_claim))
+    requests = {name: each for name, each in needs.requests.items() if name in names}
+    devices = {name: count for name, count in needs.devices.items() if name in names}
+    return Component(component.name, component.replicas, ReplicaRequirements(requests, devices=devices))
 
 
 def _may_follow(pod: Component, earlier: Component) -> bool:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
+from moorage.api.frozen import FrozenDict
 from moorage.api.members import MemberStatus
 from moorage.api.resources import AssumedWorkload, Component, demand
 from moorage.state.account import Account, Holder
@@ -103,17 +104,23 @@ class Ledger:
         *,
         until_summarized: bool = False,
         is_partial: bool = False,
+        growing: Mapping[str, int] = FrozenDict(),
     ) -> Callable[[], None]:
         """Assume what going from the binding's targets to these adds. Returns the way to take that back.
 
         It lasts until the member reports the replicas ready, or else `until_summarized`.
+        `growing` has the replicas that need new nodes.
         """
         key = binding.key
         before = self._entries.get(key, _NOTHING)
         assumed = {
             cluster: workload
             for cluster, replicas in targets.items()
-            if (workload := _in_flight(binding, cluster, replicas, before.by_cluster.get(cluster)))
+            if (
+                workload := _in_flight(
+                    binding, cluster, replicas, before.by_cluster.get(cluster), growing.get(cluster, 0)
+                )
+            )
         }
         self._set(key, Entry(now, assumed, is_partial), self.on_revision)
         for cluster, workload in assumed.items() if until_summarized else ():
@@ -233,15 +240,17 @@ class Ledger:
 
 
 def _in_flight(
-    binding: Binding, cluster: str, replicas: int, earlier: AssumedWorkload | None
+    binding: Binding, cluster: str, replicas: int, earlier: AssumedWorkload | None, growing: int
 ) -> AssumedWorkload | None:
     namespace = binding.resource.namespace
     if not binding.is_counted:
         is_new = binding.components and cluster not in binding.targets
-        return AssumedWorkload(namespace, binding.components) if is_new else earlier
+        pods = growing * sum(each.replicas for each in binding.components)
+        return AssumedWorkload(namespace, binding.components, pods) if is_new else earlier
     count = replicas - binding.targets.get(cluster, 0) + (earlier.components[0].replicas if earlier else 0)
     component = Component(binding.resource.name, min(count, replicas), binding.requirements)
-    return AssumedWorkload(namespace, (component,)) if component.replicas > 0 else None
+    growing += earlier.growing if earlier else 0
+    return AssumedWorkload(namespace, (component,), growing) if component.replicas > 0 else None
 
 
 def _not_yet_reported(
@@ -257,4 +266,4 @@ def _not_yet_reported(
         return workload
     first = workload.components[0]
     rest = Component(first.name, first.replicas - became_ready, first.requirements)
-    return AssumedWorkload(workload.namespace, (rest,)) if rest.replicas > 0 else None
+    return AssumedWorkload(workload.namespace, (rest,), workload.growing) if rest.replicas > 0 else None

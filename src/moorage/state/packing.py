@@ -1,5 +1,6 @@
 """First-fit packing of pods onto the nodes of a resource model. Equal nodes stay together as one run."""
 
+import functools
 import heapq
 import itertools
 import math
@@ -22,10 +23,15 @@ class Taken(NamedTuple):
 
 
 def node_needs(amounts: Mapping[str, int]) -> dict[str, int]:
-    """What one pod takes from a node: a pod slot and the resources that nodes hand out."""
-    needs = {name: amount for name, amount in amounts.items() if resources.is_node_resource(name)}
+    """What one pod takes from a model's node: a pod slot and the resources that nodes hand out."""
+    needs = {name: amount for name, amount in amounts.items() if _is_modelled(name)}
     needs["pods"] = 1
     return needs
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_modelled(name: str) -> bool:
+    return resources.is_node_resource(name) and not resources.is_device_class(name)
 
 
 def pods_per_node(run: ModelNodes, needs: Mapping[str, int]) -> int:

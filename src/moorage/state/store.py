@@ -7,8 +7,10 @@ import msgspec
 from moorage.api import versions
 from moorage.api.cluster import Cluster
 from moorage.state.capacity import Capacity
+from moorage.state.choosy import ChoosyPods
 from moorage.state.fleet import Fleet
 from moorage.state.ledger import Ledger
+from moorage.state.pool_room import PoolRoom
 
 
 class FleetStore:
@@ -19,28 +21,33 @@ class FleetStore:
         self._clusters = {cluster.name: cluster for cluster in clusters}
         self._fleet: Fleet | None = None
         self._rows: list[Cluster] = []
-        self.ledger = Ledger(self._clusters)
+        self.ledger, self.choosy = Ledger(self._clusters), ChoosyPods()
 
     @property
     def clusters(self) -> Mapping[str, Cluster]:
         return self._clusters
 
     def current(self) -> Fleet:
-        changed = self.ledger.take_changed()
+        changed, with_other_pods = self.ledger.take_changed(), self.choosy.take_changed()
         if self._fleet is None:
             self._rows = sorted(self._clusters.values(), key=lambda cluster: cluster.name)
             self._fleet = Fleet(self._rows, Capacity(self._rows, self.ledger, self._karmada))
-        elif changed:
+            if any(each.pools or each.inventory for each in self._rows):
+                self._fleet.pools = PoolRoom(self._rows, self.ledger, self.choosy)
+        elif changed or with_other_pods:
             rows = self._fleet.rows
-            self._fleet.capacity.refresh([rows[name] for name in changed if name in rows])
+            self._fleet.capacity.refresh(outdated := [rows[name] for name in changed if name in rows])
+            if self._fleet.pools:
+                self._fleet.pools.refresh(outdated, (rows[name] for name in with_other_pods if name in rows))
         return self._fleet
 
     def snapshot(self) -> "FleetStore":
         """It copies the columns and shares the indexes."""
         fleet, other = self.current(), FleetStore((), self._karmada)
         other._clusters, other._rows = dict(self._clusters), list(self._rows)
-        other.ledger = self.ledger.snapshot(other._clusters)
+        other.ledger, other.choosy = self.ledger.snapshot(other._clusters), self.choosy.snapshot()
         other._fleet = Fleet(other._rows, fleet.capacity.copy(other._rows, other.ledger), like=fleet)
+        other._fleet.pools = fleet.pools and fleet.pools.copy(other._rows, other.ledger, other.choosy)
         return other
 
     def put(self, cluster: Cluster) -> None:
@@ -60,4 +67,16 @@ class FleetStore:
 
 def is_heartbeat(old: Cluster, new: Cluster) -> bool:
     """Whether nothing but capacity differs."""
-    return msgspec.structs.replace(old, summary=new.summary, model_nodes=new.model_nodes) == new
+    if (new.pools is not old.pools or new.inventory is not old.inventory) and sorts_of_nodes(old) != sorts_of_nodes(
+        new
+    ):
+        return False
+    room = {"summary": new.summary, "model_nodes": new.model_nodes, "pools": new.pools, "inventory": new.inventory}
+    return msgspec.structs.replace(old, **room) == new
+
+
+def sorts_of_nodes(cluster: Cluster) -> object:
+    """All that is known of its pools but their numbers."""
+    inventory = cluster.inventory
+    seen = inventory and (inventory.is_complete, inventory.devices is None, sorted(inventory.devices or ()))
+    return [(each.name, each.shape, each.price, each.max_nodes > 0) for each in cluster.pools], seen

@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from moorage.api.cluster import Cluster, ModelNodes
+from moorage.api.pools import UNBOUNDED
 from moorage.api.resources import Component, demand
 from moorage.schema import quantity
 from moorage.schema.quantity import Quantity
 from moorage.state import packing
+from moorage.state.growth import Growth
 
 
 def with_more(cluster: Cluster, amounts: Mapping[str, int]) -> Cluster:
@@ -27,6 +29,26 @@ def with_node(cluster: Cluster, amounts: Mapping[str, int]) -> Cluster:
         return larger
     node = ModelNodes(1, {**amounts, "pods": larger.summary.total("pods")})
     return replace(larger, model_nodes=(*cluster.model_nodes, node))
+
+
+def with_new_nodes(cluster: Cluster, nodes: Sequence[int], pods: Sequence[Component]) -> Cluster:
+    """Once its pools, which have these `nodes`, have grown for the pods."""
+    growth, pools = Growth(cluster, nodes), list(cluster.pools)
+    for each in pods:
+        growth.add(each.pod, each.replicas)
+    for at, pool in enumerate(pools):
+        if count := growth.opened(at):
+            pools[at], node = replace(pool, min_nodes=nodes[at] + count), pool.shape.whole()
+            # Of a resource whose amount nobody has declared, the new nodes have what their pods need.
+            needs = demand(pods)
+            added = {name: needs.get(name, 0) if n == UNBOUNDED else n * count for name, n in node.items()}
+            cluster = with_more(
+                cluster, {name: n for name, n in added.items() if not cluster.summary.is_uncounted(name)}
+            )
+            summary = replace(cluster.summary, nodes=cluster.summary.nodes and cluster.summary.nodes + count)
+            models = None if cluster.model_nodes is None else (*cluster.model_nodes, ModelNodes(count, node))
+            cluster = replace(cluster, summary=summary, model_nodes=models)
+    return replace(cluster, pools=tuple(pools))
 
 
 def with_pods_moved(

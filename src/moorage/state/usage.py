@@ -1,7 +1,7 @@
 """What the bindings' targets request, summed by cluster and by queue."""
 
 import collections
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -29,7 +29,7 @@ class Victim(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     amounts: Amounts
     """What its going frees in the cluster."""
     total: Amounts
-    """What its going frees in all: a Job leaves every cluster at once."""
+    """What its going frees in its queue, flavors included: a Job leaves every cluster at once."""
     keeps: int
     """The replicas that the binding would still have."""
     placed_at: float
@@ -48,7 +48,8 @@ class Victim(msgspec.Struct, frozen=True, kw_only=True, gc=False):
             raise ValueError(f"{self.binding.key} cannot give up {replicas} of its {self.replicas} replica(s)")
         amounts = demand(self.binding.pods(replicas))
         keeps = self.keeps + self.replicas - replicas
-        return msgspec.structs.replace(self, replicas=replicas, amounts=amounts, total=amounts, keeps=keeps)
+        total = plus({name: amount * replicas // self.replicas for name, amount in self.total.items()}, {})
+        return msgspec.structs.replace(self, replicas=replicas, amounts=amounts, total=total, keeps=keeps)
 
 
 class Holding(NamedTuple):
@@ -57,15 +58,21 @@ class Holding(NamedTuple):
     priority: int
 
 
-def holding(binding: Binding, *, spare: Mapping[str, int], is_divisible: bool, now: float) -> Holding | None:
-    """`spare` has the most that may be evicted in each cluster."""
+def holding(
+    binding: Binding, *, spare: Mapping[str, int], is_divisible: bool, now: float, extra: Callable[[str, int], Amounts]
+) -> Holding | None:
+    """`spare` has the most that may be evicted in each cluster. `extra` gives the flavors of a cluster's replicas."""
     finished, is_job = jobs.finished_in(binding), binding.is_job
     counts = {name: n for name, n in sharing.counts(binding, binding.targets).items() if n and name not in finished}
     if not counts or not binding.is_workload:
         return None
     amounts = {name: FrozenDict(demand(binding.pods(replicas))) for name, replicas in counts.items()}
+    charged = {
+        name: FrozenDict(plus(each, more)) if (more := extra(name, counts[name])) else each
+        for name, each in amounts.items()
+    }
     total = _NOTHING
-    for each in amounts.values():
+    for each in charged.values():
         total = FrozenDict(plus(total, each))
     placed_at, replicas = _placed_at(binding, now), sum(counts.values())
     is_divisible &= not is_job
@@ -80,7 +87,7 @@ def holding(binding: Binding, *, spare: Mapping[str, int], is_divisible: bool, n
             cluster=name,
             replicas=count,
             amounts=amounts[name],
-            total=total if is_job else amounts[name],
+            total=total if is_job else charged[name],
             keeps=0 if is_job else replicas - count,
             placed_at=placed_at,
             is_job=is_job,

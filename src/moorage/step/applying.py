@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from moorage.api import move as records
 from moorage.api.binding import Binding
+from moorage.api.frozen import FrozenDict
 from moorage.api.merge import merge_patch
 from moorage.api.resources import Component
 from moorage.decision import commit, patches
@@ -23,13 +24,14 @@ class Writes(NamedTuple):
     components: Sequence[Component] | None = None
     move: MoveWrite | None = None
     annotations: Mapping[str, str | None] | None = None
+    growing: Mapping[str, int] = FrozenDict()
 
     @classmethod
     def of(cls, decider: Decider, decision: Decision, report: patches.Report | None) -> "Writes":
         targets = decision.targets
         is_written = decider.admission and targets is not None and patches.changes_spec(decision)
         annotations = commit.annotations_for_queues(decider, decision, targets or {}) if is_written else None
-        return cls(report, targets, decision.components, decision.move, annotations)
+        return cls(report, targets, decision.components, decision.move, annotations, decision.growing or FrozenDict())
 
     @classmethod
     def in_the_end(cls, decider: Decider, step: Step) -> "Writes":

@@ -14,7 +14,7 @@ from moorage.admission.trials import Eviction
 from moorage.api import applied, history, jobs, move
 from moorage.api import sharing as records
 from moorage.api.binding import Binding, Key
-from moorage.api.resources import demand
+from moorage.api.resources import plus
 from moorage.decision import patches
 from moorage.decision.commit import Superseded
 from moorage.decision.decide import Decision
@@ -43,10 +43,11 @@ async def write_claim(decider: Decider, decision: Decision, writer: BindingWrite
     # So that no other decision counts on the same room or the same victims.
     admission.intend(binding.key, claim.record)
     for each in claim.evictions:
-        admission.being_evicted[each.binding.key] = demand(
-            pod for n in each.lost.values() for pod in each.binding.pods(n)
-        )
-        decider.bindings.intend(each.binding.key, each.targets)
+        key = each.binding.key
+        before, admission.being_evicted[key] = admission.usage.get(key), {}
+        decider.bindings.intend(key, each.targets)
+        after = admission.usage.get(key)
+        admission.being_evicted[key] = plus(before.total if before else {}, after.total if after else {}, -1)
     evicted, pending = list[Eviction](), {each.binding.key for each in claim.evictions}
 
     def settle(victim: Key) -> None:

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Protocol
 
-from moorage.api import applied, placement
+from moorage.api import applied, placement, pools
 from moorage.api.binding import Binding, Key, Resource
+from moorage.api.cluster import Cluster
 from moorage.api.kinds import Kinds
 from moorage.api.members import MemberStatus
 from moorage.api.reports import by_cluster
@@ -13,9 +14,12 @@ from moorage.descheduler.handover import planning
 from moorage.descheduler.prediction import Predictor
 from moorage.descheduler.proposals import Proposal
 from moorage.moves.held import Held, Reason
+from moorage.state import census
 
 # Static weights would put the same replicas straight back.
 _DIVIDED_BY_CAPACITY = (placement.Strategy.DYNAMIC_WEIGHT, placement.Strategy.AGGREGATED)
+# By then the scheduler has given up on the pool too.
+_REST_BEGINS = 30.0
 
 
 class StuckCounts(Protocol):
@@ -55,7 +59,9 @@ class UnschedulableReplicas:
                 raise Held(Reason.REDUCTION_PENDING, f"{cluster} does not run with {replicas} replica(s) yet")
 
         short = _short(binding)
-        answers = await self._estimators.unschedulable(short, binding.resource, self._threshold)
+        answers, clusters = dict[str, int](), predictor.decider.clusters.clusters
+        for threshold, names in _by_threshold(short, clusters, self._threshold, predictor.decider.sees_nodes).items():
+            answers |= await self._estimators.unschedulable(names, binding.resource, threshold)
         targets, held = dict(binding.targets), None
         for cluster, member in short.items():
             try:
@@ -89,6 +95,18 @@ class UnschedulableReplicas:
             }
             if not self._reductions[key]:
                 del self._reductions[key]
+
+
+def _by_threshold(
+    names: Iterable[str], clusters: Mapping[str, Cluster], usual: float, sees_nodes: bool
+) -> dict[float, list[str]]:
+    """Karmada's estimator cannot tell whether a node is on its way, so a pool gets the time to add one."""
+    found: dict[float, list[str]] = {}
+    for name in names:
+        cluster = clusters.get(name)
+        may_grow = sees_nodes and cluster and not cluster.inventory and census.obtainable(cluster, resting=True)
+        found.setdefault(max(usual, pools.NODE_SECONDS + _REST_BEGINS) if may_grow else usual, []).append(name)
+    return found
 
 
 def _short(binding: Binding) -> dict[str, MemberStatus]:

@@ -9,14 +9,17 @@ import asyncio
 import heapq
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
+import msgspec
 import prometheus_client
 import structlog
 from google.protobuf.message import DecodeError
 
 from moorage.api.binding import Resource
-from moorage.api.resources import AssumedWorkload, Component, ReplicaRequirements
+from moorage.api.inventory import Inventory, Layout, NodesQuestion
+from moorage.api.pools import Pool
+from moorage.api.resources import AssumedWorkload, Component, Counts, ReplicaRequirements
 from moorage.estimator import wire
 from moorage.estimator.client import fleet_estimator, requests
 from moorage.estimator.client.fleet_estimator import FleetEstimator
@@ -29,7 +32,8 @@ from moorage.kube.client import Client
 
 AssumedByCluster = Mapping[str, Iterable[AssumedWorkload]]
 
-_NO_OPINION = -1
+_T = TypeVar("_T")
+_DESCRIBED_AT_ONCE = 20
 _FEW_CALLS, _CALLS_IN_A_TURN = 16, 64
 _SECONDS_A_CALL = 0.0003  # About what one costs us. A turn ends sooner if all have answered.
 _REFUSALS_LOGGED = 3
@@ -94,7 +98,7 @@ class Estimators:
         resource: Resource,
         requirements: ReplicaRequirements | None,
         assumed: AssumedByCluster | None = None,
-    ) -> dict[str, int]:
+    ) -> Counts:
         """How many more replicas each cluster has room for."""
         return await self._ask(wire.REPLICAS, clusters, resource, lambda: requests.replicas(requirements), assumed)
 
@@ -104,7 +108,7 @@ class Estimators:
         resource: Resource,
         components: Sequence[Component],
         assumed: AssumedByCluster | None = None,
-    ) -> dict[str, int]:
+    ) -> Counts:
         """How many more whole sets of the components each cluster has room for."""
         return await self._ask(
             wire.SETS, clusters, resource, lambda: requests.component_sets(resource.namespace, components), assumed
@@ -116,6 +120,43 @@ class Estimators:
             wire.UNSCHEDULABLE, clusters, resource, lambda: requests.unschedulable(resource, threshold), None
         )
 
+    async def inventories(self, declared: Mapping[str, Sequence[Pool]]) -> dict[str, Inventory | None]:
+        """Of the clusters whose declared pools are given. None for one whose estimator is not Moorage's."""
+        found = await self._describe(
+            wire.INVENTORIES, declared, msgspec.json.Decoder(Inventory).decode, _DESCRIBED_AT_ONCE
+        )
+        links = ((name, self._routes.link_of(name)) for name in declared)
+        return {name: None for name, link in links if link and not link.describes} | found
+
+    async def layouts(self, questions: Mapping[str, NodesQuestion]) -> dict[str, Layout]:
+        return await self._describe(wire.LAYOUTS, questions, msgspec.json.Decoder(Layout).decode, 1)
+
+    async def _describe(
+        self, method: str, questions: Mapping[str, object], decode: Callable[[bytes], _T], at_once: int
+    ) -> dict[str, _T]:
+        await self._routes.known()
+        by_link: dict[Link, list[str]] = {}
+        for name in questions:
+            if (link := self._routes.link_of(name)) and link.describes and not link.is_down:
+                by_link.setdefault(link, []).append(name)
+        parts = [
+            (link, names[at : at + at_once]) for link, names in by_link.items() for at in range(0, len(names), at_once)
+        ]
+        calls = [
+            _Addressed(link, names, Call(method, msgspec.json.encode({name: questions[name] for name in names})))
+            for link, names in parts
+        ]
+        if sent := await self._send(calls):
+            await asyncio.wait({reply for _, reply in sent})
+        answers: dict[str, _T] = {}
+        for (link, names, _), (result, reply) in ((each, task.result()) for each, task in sent):
+            try:
+                given = msgspec.json.decode(reply, type=dict[str, msgspec.Raw]) if result == "success" else {}
+                answers |= {name: decode(bytes(given[name])) for name in names if name in given}
+            except msgspec.DecodeError as error:
+                link.warn("Estimator's answer cannot be read", f"{method}: {error}")
+        return answers
+
     async def _ask(
         self,
         method: str,
@@ -123,28 +164,31 @@ class Estimators:
         resource: Resource,
         write_request: Callable[[], bytes],
         assumed: AssumedByCluster | None,
-    ) -> dict[str, int]:
+    ) -> Counts:
         metadata = requests.metadata(resource)
         # A Deployment removes its pending pods first.
         if method == wire.UNSCHEDULABLE and resource.kind != "Deployment":
             metadata += (wire.REMOVABLE_ONLY,)
+        elif method != wire.UNSCHEDULABLE:
+            metadata += (wire.WITH_CEILING,)
         try:
             common = write_request()
         except requests.MalformedClaim as error:
             log.warning("Estimators cannot be asked about this workload", workload=metadata[0][1], reason=str(error))
-            return {}
+            return Counts()
         began = time.perf_counter()
         await self._routes.known()
         question = Call(method, common, metadata, resource.namespace)
         sent = await self._send(self._calls(question, clusters, assumed or {}))
         if sent:
             await asyncio.wait({reply for _, reply in sent})
-        answers: dict[str, int] = {}
+        answers, ceilings = Counts(), dict[str, int]()
         for each, reply in sent:
-            for cluster, result, count in _read(each, *reply.result()):
+            for cluster, result, count in _read(each, *reply.result(), ceilings):
                 self._count(cluster, method, result)
-                if result == "success" and count != _NO_OPINION:
+                if result == "success" and count != wire.NO_OPINION:
                     answers[cluster] = max(0, count)
+        answers.ceilings = ceilings
         self._metrics.duration.labels(method).observe(time.perf_counter() - began)
         return answers
 
@@ -183,15 +227,18 @@ class Estimators:
             self._metrics.count(cluster, method, result)
 
 
-def _read(sent: _Addressed, result: Result, reply: bytes) -> list[tuple[str, Result, int]]:
-    """Each cluster with its result and its count."""
+def _read(sent: _Addressed, result: Result, reply: bytes, ceilings: dict[str, int]) -> list[tuple[str, Result, int]]:
+    """Each cluster with its result and its count. It adds to the `ceilings`."""
     link, clusters, call = sent
     if result != "success":
         return [(cluster, result, 0) for cluster in clusters]
     try:
         if call.method != wire.MANY:
-            return [(clusters[0], result, pb.Answer.FromString(reply).count)]
+            own = pb.Answer.FromString(reply)
+            ceilings |= {clusters[0]: max(0, own.ceiling)} if own.HasField("ceiling") else {}
+            return [(clusters[0], result, own.count)]
         answer = pb.FleetAnswer.FromString(reply)
+        ceilings |= {name: max(0, count) for name, count in answer.ceilings.items() if name in clusters}
         counts, refusals = list(zip(clusters, answer.counts, strict=True)), dict(answer.refusals)
     except (DecodeError, ValueError):
         link.warn("Estimator's answer cannot be read", call.method)

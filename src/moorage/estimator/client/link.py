@@ -64,6 +64,8 @@ class Link:
         self._turns = asyncio.Semaphore(_LARGE_CALLS_AT_ONCE)
         self._stubs: dict[str, grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]] = {}
         self._warned_at: dict[str, float] = {}
+        self.describes = True
+        """False once this connection has shown that the estimator lacks our methods for that."""
 
     @property
     def is_up(self) -> bool:
@@ -82,7 +84,7 @@ class Link:
 
     async def _ask(self, call: Call, key: Hashable) -> Reply:
         try:
-            if call.method != wire.MANY:
+            if call.method not in (wire.MANY, wire.INVENTORIES, wire.LAYOUTS):
                 return await self._call(call)
             async with self._turns:
                 return await self._call(call)
@@ -175,6 +177,7 @@ class Link:
         began = loop.time()
         self._broken.clear()
         self._warned_at.clear()
+        self.describes = True
         self._timed_out_at = None
         self._channel = channel
         self._attempted.set()
@@ -204,6 +207,9 @@ class Link:
             self.warn("Lost the estimator during a call; going on without its answer", error.details() or "")
             self._break(channel)
             return "unavailable"
+        if error.code() == grpc.StatusCode.UNIMPLEMENTED and call.method in (wire.INVENTORIES, wire.LAYOUTS):
+            self.describes = False
+            return "skipped"
         if error.code() != grpc.StatusCode.DEADLINE_EXCEEDED:
             self.warn("Estimator refused a question", f"{call.method}: {error.code().name}: {error.details()}")
             return "error"

@@ -66,7 +66,8 @@ class Assumptions:
         if len(self._known) >= _REMEMBERED:
             self._known.clear()
         try:
-            sent = [pb.AssumedWorkload(namespace=workload.namespace, components=map(_component, workload.components))]
+            components = map(_component, workload.split()[0])
+            sent = [pb.AssumedWorkload(namespace=workload.namespace, components=components, is_claim=workload.is_claim)]
         except MalformedClaim:
             sent = []  # Reported when that workload was asked about; it must not spoil others' questions.
         known = self._known[id(workload)] = self._request(assumed_workloads=sent).SerializeToString(), workload
@@ -86,6 +87,7 @@ def _fill(message: pb.ReplicaRequirements | pb.ComponentRequirements, requiremen
     for resource, quantity in requirements.requests.items():
         message.resource_request[resource].text = str(quantity)
         message.resource_request_bytes[resource] = message.resource_request[resource].SerializeToString()
+    message.devices.update(requirements.devices)
     if requirements.node_claim is not None:
         try:
             message.node_claim.CopyFrom(_claim(requirements.node_claim))

@@ -57,9 +57,12 @@ class Routes:
         self.by_cluster.pop(cluster, None)
         self._disconnect(cluster)
 
-    def is_up(self, cluster: str) -> bool:
+    def link_of(self, cluster: str) -> Link | None:
         route = self.by_cluster.get(cluster)
-        return route is not None and (route if isinstance(route, Link) else route.link).is_up
+        return route.link if isinstance(route, FleetEstimator) else route
+
+    def is_up(self, cluster: str) -> bool:
+        return (link := self.link_of(cluster)) is not None and link.is_up
 
     def _route_all(self) -> None:
         for cluster in self.by_cluster:

@@ -8,9 +8,9 @@ import functools
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
+from moorage.api.node_claims import NodeClaim, Term
 from moorage.api.selectors import Requirement
 from moorage.api.taints import Taint
-from moorage.estimator.member.question import Claim, Term
 
 _Key = TypeVar("_Key")
 
@@ -43,7 +43,7 @@ class NodeIndex:
         for taint in taints:
             _clear(self._tainted, taint, bit)
 
-    def allowed(self, claim: Claim) -> int:
+    def allowed(self, claim: NodeClaim) -> int:
         nodes = self._all
         for key, value in claim.selector:
             nodes &= self._labelled.get(key, {}).get(value, 0)

@@ -3,8 +3,10 @@
 from datetime import datetime
 from typing import Any
 
+import msgspec
+
 from moorage.api.taints import Taint
-from moorage.api.wire import Wire
+from moorage.api.wire import ABSENT, Wire
 
 Resources = dict[str, str]
 
@@ -33,6 +35,7 @@ class AnyObject(Wire, frozen=True):
 
 
 class NodeMetadata(Wire, frozen=True):
+    creation_timestamp: datetime | None = None
     labels: dict[str, str] = {}
 
 
@@ -43,6 +46,7 @@ class NodeSpec(Wire, frozen=True):
 
 class NodeStatus(Wire, frozen=True):
     allocatable: Resources = {}
+    capacity: Resources = {}
 
 
 class Node(Wire, frozen=True):
@@ -80,6 +84,10 @@ class PodSpec(Wire, frozen=True):
     init_containers: tuple[Container, ...] = ()
     overhead: Resources = {}
     resources: Requirements = Requirements()
+    # These three are decoded only for a pod without a node.
+    node_selector: msgspec.Raw = ABSENT
+    affinity: msgspec.Raw = ABSENT
+    tolerations: msgspec.Raw = ABSENT
 
 
 class PodStatus(Wire, frozen=True):

@@ -92,10 +92,10 @@ class AfterAssumed:
 
     def __init__(self, nodes: NodeTable) -> None:
         self._nodes, self._version = nodes, -1
-        self._placed: list[Sequence[PodGroup]] = []
+        self._placed: list[tuple[PodGroup, ...]] = []
         self._free = FreeCapacity({})
 
-    def __call__(self, assumed: list[Sequence[PodGroup]]) -> FreeCapacity:
+    def __call__(self, assumed: list[tuple[PodGroup, ...]]) -> FreeCapacity:
         nodes = self._nodes
         if not assumed:
             return FreeCapacity(nodes.free)

@@ -2,33 +2,24 @@
 
 from typing import NamedTuple
 
-from moorage.api.selectors import Requirement
-from moorage.api.taints import Toleration
+from moorage.api.node_claims import ANY_NODE, NodeClaim
+from moorage.api.resources import Pod
 from moorage.estimator.member.demand import SLOTS, Demand
-
-
-class Term(NamedTuple):
-    labels: tuple[Requirement, ...] = ()
-    fields: tuple[Requirement, ...] = ()
-
-
-class Claim(NamedTuple):
-    """Which nodes a pod may run on. No affinity (None) allows all; an affinity without terms allows none."""
-
-    selector: tuple[tuple[str, str], ...] = ()
-    affinity: tuple[Term, ...] | None = None
-    tolerations: tuple[Toleration, ...] = ()
 
 
 class PodGroup(NamedTuple):
     """Some pods that are all alike."""
 
     demand: Demand = ((SLOTS, 1),)
-    claim: Claim = Claim()
+    claim: NodeClaim = ANY_NODE
     priority_class: str = ""
     replicas: int = 1
     requested: frozenset[str] = frozenset()
     """The resources that the request names, even with an amount of zero."""
+
+    @classmethod
+    def of(cls, pod: Pod, replicas: int) -> "PodGroup":
+        return cls(tuple(sorted(pod.needs)), pod.claim, "", replicas, frozenset(dict(pod.needs)))
 
 
 class Workload(NamedTuple):
@@ -36,3 +27,5 @@ class Workload(NamedTuple):
 
     namespace: str
     groups: tuple[PodGroup, ...]
+    is_claim: bool = False
+    """Of an assumed one: it waits, and the nodes that it needs are kept for it."""

@@ -1,61 +1,17 @@
 """A member cluster in memory. Each kind of object has a store, which holds it reduced to what answers need."""
 
-import sys
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Sequence, Sized
 
-from moorage.estimator.member import packing
-from moorage.estimator.member.demand import Demand, pod_demand
+from moorage.estimator.member import gathering, packing
+from moorage.estimator.member.devices import Devices
+from moorage.estimator.member.growth import Growth, Prospect
 from moorage.estimator.member.limit_ranges import LimitRanges
 from moorage.estimator.member.nodes import NodeTable
-from moorage.estimator.member.objects import Pod
+from moorage.estimator.member.objects import OwnerReference
+from moorage.estimator.member.pods import Pods
 from moorage.estimator.member.question import Workload
 from moorage.estimator.member.quotas import Quotas
-from moorage.estimator.member.stuck import Stuck, StuckPods, stuck_of
-
-
-class Placed(NamedTuple):
-    node: str
-    demand: Demand
-
-
-def reduce_pod(pod: Pod) -> Placed | Stuck | None:
-    """All that is kept of a pod: what it holds of its node, or since when it has found no node."""
-    if pod.status.phase in ("Succeeded", "Failed"):
-        return None
-    return Placed(sys.intern(pod.spec.node_name), pod_demand(pod)) if pod.spec.node_name else stuck_of(pod)
-
-
-class Pods:
-    def __init__(self, nodes: NodeTable, stuck: StuckPods) -> None:
-        self._nodes = nodes
-        self._stuck = stuck
-        self._placed: dict[str, Placed] = {}
-
-    def keys(self) -> list[str]:
-        return [*self._placed, *self._stuck.pods.keys()]
-
-    def __len__(self) -> int:
-        return len(self._placed) + len(self._stuck.pods)
-
-    def is_bound(self, key: str) -> bool:
-        return key in self._placed
-
-    def put(self, key: str, pod: Placed | Stuck | None) -> None:
-        if pod is not None and pod == self._placed.get(key):
-            return
-        self.remove(key)
-        if isinstance(pod, Placed):
-            self._placed[key] = pod
-            self._nodes.charge(*pod, pods=1)
-        elif pod:
-            self._stuck.pods.put(key, pod)
-
-    def remove(self, key: str) -> None:
-        if placed := self._placed.pop(key, None):
-            self._nodes.charge(*placed, pods=-1)
-        else:
-            self._stuck.pods.remove(key)
+from moorage.estimator.member.workloads import Workloads
 
 
 class Member:
@@ -63,16 +19,38 @@ class Member:
         self.nodes = NodeTable()
         self.quotas = Quotas()
         self.limit_ranges = LimitRanges()
-        self.stuck = StuckPods()
-        self.pods = Pods(self.nodes, self.stuck)
+        self.workloads = Workloads()
+        self.pods, self.devices = Pods(self.nodes), Devices(self.nodes)
+        self.growth = Growth(self.nodes, self.pods, self.devices)
         self._after_assumed = packing.AfterAssumed(self.nodes)
 
     def count_objects(self) -> int:
-        workloads = len(self.stuck.deployments) + len(self.stuck.replica_sets)
-        return len(self.nodes) + len(self.pods) + workloads + len(self.quotas) + len(self.limit_ranges)
+        stores: tuple[Sized, ...] = (self.nodes, self.pods, self.quotas, self.limit_ranges, self.devices, self.growth)
+        return sum(map(len, stores)) + len(self.workloads.deployments) + len(self.workloads.replica_sets)
+
+    def admit(self, workload: Workload, namespace: str) -> Workload:
+        """As its pods would be here."""
+        self.devices.catch_up()
+        return self.devices.counted(self.limit_ranges.admit(workload, namespace))
 
     def sets_on_nodes(self, workload: Workload, assumed: Sequence[Workload], limit: int) -> int:
         if not self.nodes:
             return 0
-        free = self._after_assumed([other.groups for other in assumed])
-        return packing.count_sets(self.nodes, workload.groups, free, limit)
+        # Claims last, since the pods of the others are on their way already.
+        placed, claims = ([it.groups for it in assumed if it.is_claim is is_claim] for is_claim in (False, True))
+        if claims:
+            limit = min(limit, gathering.most_beside(self.nodes, self._after_assumed(placed), claims, workload.groups))
+        return packing.count_sets(self.nodes, workload.groups, self._after_assumed(placed + claims), limit)
+
+    def stuck_pods(self, namespace: str, before: float, now: float) -> list[tuple[str, OwnerReference]]:
+        """Those unschedulable since `before` with no node on its way, and those whose growth has failed."""
+        prefix = f"{namespace}/"
+        own = {key: each for key, each in self.pods.unplaced.items() if key.startswith(prefix)}
+        self.devices.catch_up()
+        prospects = self.growth.report(now).prospects if own else {}
+        return [
+            (key.removeprefix(prefix), each.controller)
+            for key, each in own.items()
+            if each.controller and each.since is not None
+            if prospects[key] is Prospect.FAILED or (prospects[key] is Prospect.NONE and each.since < before)
+        ]

@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry
 
 from moorage.api import cluster as cluster_api
 from moorage.estimator.server.member_cache import MemberCache
-from moorage.estimator.server.members import Refusal, not_known
+from moorage.estimator.server.members import NotProxied, Refusal, not_known
 from moorage.estimator.server.metrics import MemberStates
 from moorage.estimator.server.proxied_member import ProxiedMember, Rules
 from moorage.kube.client import Client
@@ -29,6 +29,7 @@ class InvalidSelector(ValueError):
 class _Seen:
     uid: str
     why_down: str
+    is_pull: bool
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -41,7 +42,7 @@ class _Followed:
 def _see(data: bytes) -> _Seen:
     cluster = cluster_api.decode(data)
     why = "is being removed" if cluster.terminating else "" if cluster.ready else "is not ready"
-    return _Seen(cluster.uid, why and f"its Cluster {why}")
+    return _Seen(cluster.uid, why and f"its Cluster {why}", cluster.sync_mode == "Pull")
 
 
 class AllMembers:
@@ -87,6 +88,10 @@ class AllMembers:
         if (followed := self._followed.get(cluster)) is None:
             among = f" that matches {self._selector}" if self._selector else ""
             raise Refusal(f"there is no Cluster {cluster}{among}", grpc.StatusCode.NOT_FOUND)
+        if followed.member.state == "not_proxied":
+            raise NotProxied(
+                f"the proxy does not reach it: {followed.member.reason}", grpc.StatusCode.FAILED_PRECONDITION
+            )
         if followed.member.cache is None:
             raise not_known(followed.member.reason)
         return followed.member.cache
@@ -101,7 +106,14 @@ class AllMembers:
         if name in self._followed and self._followed[name].seen == seen:
             return
         self.deleted(name)
-        member = ProxiedMember(name, self._karmada, self._rules, self._turns, functools.partial(self._states.set, name))
+        member = ProxiedMember(
+            name,
+            self._karmada,
+            self._rules,
+            self._turns,
+            functools.partial(self._states.set, name),
+            is_pull=seen.is_pull,
+        )
         if seen.why_down:
             member.enter("down", seen.why_down)
         else:

@@ -16,6 +16,10 @@ class Refusal(Exception):
         self.code = code
 
 
+class NotProxied(Refusal):
+    """A Pull member that the proxy has never reached. That is how most are set up, so it is no fault."""
+
+
 def not_known(fault: str) -> Refusal:
     """Old news would offer nodes that have filled up, and call pods stuck that have been bound."""
     return Refusal(f"the member's state is not known: {fault}", grpc.StatusCode.FAILED_PRECONDITION)

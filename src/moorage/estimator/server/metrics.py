@@ -40,7 +40,7 @@ class MemberStates:
     """One series for each member."""
 
     def __init__(self, registry: CollectorRegistry) -> None:
-        meaning = "1 for a member's state: current, loading, down, unreachable, unauthorized or too_large."
+        meaning = "1 for a member's state: current, loading, down, unreachable, unauthorized, too_large or not_proxied."
         self._gauge = Meters(registry).gauge("moorage_estimator_member_state", meaning, "cluster", "state")
         self._states: dict[str, str] = {}
 

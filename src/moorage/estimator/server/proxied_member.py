@@ -18,7 +18,7 @@ from moorage.kube.client import Client, path
 from moorage.kube.errors import ApiError, KubeError
 from moorage.kube.pacing import Backoff
 
-State = Literal["current", "loading", "down", "unreachable", "unauthorized", "too_large"]
+State = Literal["current", "loading", "down", "unreachable", "unauthorized", "too_large", "not_proxied"]
 
 LOOK_EVERY = 2.0
 FAILING_FOR = 15.0
@@ -53,11 +53,19 @@ class _Trouble(Exception):
 
 class ProxiedMember:
     def __init__(
-        self, name: str, karmada: Client, rules: Rules, turns: asyncio.Semaphore, on_state: Callable[[State], None]
+        self,
+        name: str,
+        karmada: Client,
+        rules: Rules,
+        turns: asyncio.Semaphore,
+        on_state: Callable[[State], None],
+        *,
+        is_pull: bool,
     ) -> None:
+        self._may_be_unproxied = is_pull
         self._name, self._rules, self._turns, self._on_state = name, rules, turns, on_state
         self._api = karmada.through(f"{cluster_api.PATH}/{name}/proxy").with_budget(rules.qps, rules.burst)
-        self._state: State | None = None
+        self.state: State | None = None
         self.cache: MemberCache | None = None
         """Set while it is current."""
         self.reason = ""
@@ -65,12 +73,18 @@ class ProxiedMember:
 
     def enter(self, state: State, reason: str, cache: MemberCache | None = None) -> None:
         self.cache, self.reason = cache, reason
-        if state == self._state:
+        if state == self.state:
             return
-        self._state = state
+        self.state = state
         self._on_state(state)
         if state == "current":
             log.info("Answering for a member", cluster=self._name)
+        elif state == "not_proxied":
+            log.info(
+                "The proxy does not reach this Pull member, so it is judged by its summary",
+                cluster=self._name,
+                reason=reason,
+            )
         elif state != "loading":
             log.warning("Cannot answer for a member", cluster=self._name, state=state, reason=reason)
 
@@ -85,14 +99,15 @@ class ProxiedMember:
             except Exception as error:
                 log.exception("Following a member failed unexpectedly")
                 self.enter("unreachable", str(error))
-            await backoff.wait(at_least=TOO_LARGE_FOR * (self._state == "too_large"))
+            await backoff.wait(at_least=TOO_LARGE_FOR * (self.state == "too_large"))
 
     async def _watch(self, backoff: Backoff) -> NoReturn:
         """A member keeps the state of its last trouble while it loads again, so that an alert for it goes on."""
         try:
             await self._api.get(f"{path('v1', 'nodes')}?limit=1", timeout=_PROBE_TIMEOUT)
         except KubeError as error:
-            raise _Trouble.of(error) from None
+            raise (_Trouble("not_proxied", str(error)) if self._may_be_unproxied else _Trouble.of(error)) from None
+        self._may_be_unproxied = False
         cache = MemberCache(self._api, quotas=self._rules.quotas, among_many=True)
         async with contextlib.AsyncExitStack() as stack:
             # Only a few load at once, which bounds memory. One that is slow goes on beside the next.

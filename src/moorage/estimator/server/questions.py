@@ -8,10 +8,12 @@ import contextlib
 import functools
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import grpc
 
 from moorage.estimator import wire
+from moorage.estimator.member.demand import UNLIMITED
 from moorage.estimator.member.objects import OwnerReference
 from moorage.estimator.member.question import Workload
 from moorage.estimator.member.state import Member
@@ -25,6 +27,11 @@ Metadata = Mapping[str, str | bytes]
 CapacityRequest = pb.ReplicasRequest | pb.SetsRequest
 
 
+class Count(NamedTuple):
+    value: int
+    ceiling: int | None = None
+
+
 class Capacity:
     """How many replicas, or sets of components, fit."""
 
@@ -36,6 +43,7 @@ class Capacity:
             else:
                 self._workload, self._point = requests.component_set(request), "estimate_components"
         self._namespace = self._workload.namespace or requests.namespace_in(metadata)
+        self._with_ceiling = wire.WITH_CEILING in metadata.items()
 
     def assumed(self, request: CapacityRequest | bytes) -> Sequence[Workload]:
         with self._decoding():
@@ -43,17 +51,19 @@ class Capacity:
                 return requests.assumed_in(request, of_sets=self._kind is pb.SetsRequest)
             return requests.assumed(request)
 
-    def answer(self, member: Member, assumed: Sequence[Workload], metrics: Metrics | None = None) -> int:
+    def answer(self, member: Member, assumed: Sequence[Workload], metrics: Metrics | None = None) -> Count:
         """Timing the steps costs more than a small member's answer, so a call about many gives no `metrics`."""
-        admit, point = member.limit_ranges.admit, self._point
+        admit, point = member.admit, self._point
         workload, assumed = admit(self._workload, self._namespace), [admit(each, each.namespace) for each in assumed]
         if metrics is None:
-            return member.sets_on_nodes(workload, assumed, member.quotas.limit(workload, assumed))
-        with metrics.points.labels(point).time():
-            with metrics.limits.labels("ResourceQuotaEstimator", point).time():
-                limit = member.quotas.limit(workload, assumed)
-            with metrics.limits.labels("NodeResourceEstimator", point).time():
-                return member.sets_on_nodes(workload, assumed, limit)
+            count = member.sets_on_nodes(workload, assumed, limit := member.quotas.limit(workload, assumed))
+        else:
+            with metrics.points.labels(point).time():
+                with metrics.limits.labels("ResourceQuotaEstimator", point).time():
+                    limit = member.quotas.limit(workload, assumed)
+                with metrics.limits.labels("NodeResourceEstimator", point).time():
+                    count = member.sets_on_nodes(workload, assumed, limit)
+        return Count(count, limit if self._with_ceiling and limit < UNLIMITED else None)
 
     @contextlib.contextmanager
     def _decoding(self) -> Iterator[None]:
@@ -74,7 +84,7 @@ class Unschedulable:
         if not (named.api_version and named.kind and named.name):
             raise Refusal("resource needs an apiVersion, a kind and a name", grpc.StatusCode.INVALID_ARGUMENT)
         self._namespace, self._workload = named.namespace, OwnerReference(named.api_version, named.kind, named.name)
-        self._before = time.time() - max(0, request.unschedulable_threshold) / 10**9
+        self._threshold = max(0, request.unschedulable_threshold) / 10**9
         self._removable_only = wire.REMOVABLE_ONLY in metadata.items()
 
     async def answer(self, cache: MemberCache, metrics: Metrics | None = None) -> int:
@@ -82,8 +92,9 @@ class Unschedulable:
         member, namespace, workload = cache.member, self._namespace, self._workload
         step = functools.partial(metrics.step, wire.UNSCHEDULABLE) if metrics else contextlib.nullcontext
         with step("GetObjectFromCache"):
-            if member.stuck.is_missing(namespace, workload):
+            if member.workloads.is_missing(namespace, workload):
                 raise Refusal(f'deployments.apps "{namespace}/{workload.name}" not found')
         with step("GetWorkloadUnschedulablePods"):
-            is_bound = member.pods.is_bound if self._removable_only else None
-            return await member.stuck.count(namespace, workload, self._before, cache.owners.controller_of, is_bound)
+            is_bound, now = member.pods.placed.__contains__ if self._removable_only else None, time.time()
+            stuck = member.stuck_pods(namespace, now - self._threshold, now)
+            return await member.workloads.count_stuck(namespace, workload, stuck, cache.owners.controller_of, is_bound)

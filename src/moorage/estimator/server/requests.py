@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from google.protobuf.message import DecodeError
 
+from moorage.api.node_claims import NodeClaim, Term
 from moorage.api.selectors import Requirement
 from moorage.api.taints import Toleration
 from moorage.estimator.member.demand import demand_of
-from moorage.estimator.member.question import Claim, PodGroup, Term, Workload
+from moorage.estimator.member.question import PodGroup, Workload
 from moorage.estimator.wire import estimator_pb2 as pb
 from moorage.schema.quantity import Quantity
 
@@ -44,7 +45,7 @@ def component_set(message: pb.SetsRequest | pb.AssumedWorkload) -> Workload:
         if component.replicas < 0:
             raise OutOfRange(f"component {component.name!r} has {component.replicas} replicas")
     groups = (_group(component.replica_requirements, component.replicas) for component in message.components)
-    return Workload(message.namespace, tuple(groups))
+    return Workload(message.namespace, tuple(groups), isinstance(message, pb.AssumedWorkload) and message.is_claim)
 
 
 def assumed(request: pb.ReplicasRequest | pb.SetsRequest) -> list[Workload]:
@@ -75,17 +76,19 @@ def _group(requirements: pb.ReplicaRequirements | pb.ComponentRequirements, repl
             requests[name] = Quantity(quantity.text).nanos if quantity.HasField("text") else 0
         except ValueError as error:
             raise Undecodable(f"the request for {name!r}: {error}") from None
+    for name, count in requirements.devices.items():
+        requests[name] = requests.get(name, 0) + count * 10**9
     return PodGroup(demand_of(requests), claim, requirements.priority_class_name, replicas, frozenset(requests))
 
 
-def _claim(claim: pb.NodeClaim) -> Claim:
+def _claim(claim: pb.NodeClaim) -> NodeClaim:
     affinity = None
     if claim.node_affinity_bytes or claim.HasField("node_affinity"):
         data = claim.node_affinity_bytes
         terms = (pb.NodeSelector.FromString(data) if data else claim.node_affinity).node_selector_terms
         affinity = tuple(Term(_requirements(t.match_expressions), _requirements(t.match_fields)) for t in terms)
     tolerations = [pb.Toleration.FromString(data) for data in claim.tolerations_bytes] or claim.tolerations
-    return Claim(
+    return NodeClaim(
         tuple(sorted(claim.node_selector.items())),
         affinity,
         tuple(Toleration(t.key, t.operator, t.value, t.effect) for t in tolerations),

@@ -7,14 +7,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import grpc
+import msgspec
 import structlog
 from google.protobuf.message import DecodeError, Message
 
 from moorage.estimator import wire
-from moorage.estimator.server import requests
-from moorage.estimator.server.members import Members, Refusal
+from moorage.estimator.server import descriptions, requests
+from moorage.estimator.server.members import Members, NotProxied, Refusal
 from moorage.estimator.server.metrics import Metrics
-from moorage.estimator.server.questions import Capacity, Metadata, Unschedulable
+from moorage.estimator.server.questions import Capacity, Count, Metadata, Unschedulable
 from moorage.estimator.wire import estimator_pb2 as pb
 
 _CAPACITY_REQUESTS: dict[str, type[pb.ReplicasRequest | pb.SetsRequest]] = {
@@ -40,6 +41,8 @@ class Service:
         ours = {
             wire.MANY: self._method(wire.MANY, self._many),
             wire.MEMBERS: grpc.unary_unary_rpc_method_handler(self._list_members),
+            wire.INVENTORIES: _json_method(functools.partial(descriptions.inventories, self._members)),
+            wire.LAYOUTS: _json_method(functools.partial(descriptions.layouts, self._members)),
         }
         return [
             grpc.method_handlers_generic_handler(wire.SERVICE, karmadas),
@@ -49,7 +52,8 @@ class Service:
     async def _capacity(self, method: str, data: bytes, metadata: Metadata, _seconds: float | None) -> pb.Answer:
         request = _CAPACITY_REQUESTS[method].FromString(data)
         member, question = self._members.cache_of(request.cluster).member, Capacity(request, metadata)
-        return pb.Answer(count=question.answer(member, question.assumed(request), self._metrics))
+        count, ceiling = question.answer(member, question.assumed(request), self._metrics)
+        return pb.Answer(count=count, ceiling=ceiling)
 
     async def _unschedulable(self, data: bytes, metadata: Metadata, _seconds: float | None) -> pb.Answer:
         request = pb.UnschedulableRequest.FromString(data)
@@ -60,7 +64,7 @@ class Service:
         return pb.Members(clusters=sorted(self._members.names())).SerializeToString()
 
     async def _many(self, data: bytes, metadata: Metadata, seconds: float | None) -> pb.FleetAnswer:
-        request, answers = pb.FleetRequest.FromString(data), list[int | BaseException]()
+        request, answers = pb.FleetRequest.FromString(data), list[Count | BaseException]()
         if request.method == wire.UNSCHEDULABLE:
             stuck = Unschedulable(pb.UnschedulableRequest.FromString(request.request), metadata)
             patience = _LONGEST_WAIT if seconds is None else min(_LONGEST_WAIT, seconds * _MEMBERS_SHARE)
@@ -73,8 +77,8 @@ class Service:
             raise Refusal(f"there is no method {request.method!r}", grpc.StatusCode.UNIMPLEMENTED)
         return _fleet_answer(request.clusters, answers)
 
-    async def _capacities(self, question: Capacity, request: pb.FleetRequest) -> list[int | BaseException]:
-        answers: list[int | BaseException] = []
+    async def _capacities(self, question: Capacity, request: pb.FleetRequest) -> list[Count | BaseException]:
+        answers: list[Count | BaseException] = []
         assumed, held_since = dict(request.assumed), time.perf_counter()
         for cluster in request.clusters:
             try:
@@ -89,10 +93,10 @@ class Service:
                 held_since = time.perf_counter()
         return answers
 
-    async def _count_in_time(self, question: Unschedulable, cluster: str, seconds: float) -> int:
+    async def _count_in_time(self, question: Unschedulable, cluster: str, seconds: float) -> Count:
         try:
             async with asyncio.timeout(seconds):
-                return await question.answer(self._members.cache_of(cluster))
+                return Count(await question.answer(self._members.cache_of(cluster)))
         except TimeoutError:
             raise Refusal("the member's API server did not answer in time") from None
 
@@ -118,14 +122,31 @@ class Service:
         return grpc.unary_unary_rpc_method_handler(handle)
 
 
-def _fleet_answer(clusters: Sequence[str], answers: Sequence[int | BaseException]) -> pb.FleetAnswer:
+def _fleet_answer(clusters: Sequence[str], answers: Sequence[Count | BaseException]) -> pb.FleetAnswer:
     """A member's trouble is logged when it begins, and not with each question."""
-    refusals = {
-        cluster: _refusal(answer, cluster=cluster)[1]
-        for cluster, answer in zip(clusters, answers, strict=True)
-        if not isinstance(answer, int)
-    }
-    return pb.FleetAnswer(counts=[each if isinstance(each, int) else 0 for each in answers], refusals=refusals)
+    reply = pb.FleetAnswer()
+    for cluster, answer in zip(clusters, answers, strict=True):
+        if isinstance(answer, Count):
+            reply.counts.append(answer.value)
+            reply.ceilings.update({} if answer.ceiling is None else {cluster: answer.ceiling})
+        elif isinstance(answer, NotProxied):
+            reply.counts.append(wire.NO_OPINION)
+        else:
+            reply.counts.append(0)
+            reply.refusals[cluster] = _refusal(answer, cluster=cluster)[1]
+    return reply
+
+
+def _json_method(answer: Callable[[bytes], Awaitable[bytes]]) -> "grpc.RpcMethodHandler[Any, Any]":
+    async def handle(data: bytes, context: "grpc.aio.ServicerContext[bytes, bytes]") -> bytes:
+        try:
+            return await answer(data)
+        except msgspec.DecodeError as error:
+            context.set_code(grpc.StatusCode.INVALID_ARGUMENT)
+            context.set_details(str(error)[:_LONGEST_REASON])
+            return b""
+
+    return grpc.unary_unary_rpc_method_handler(handle)
 
 
 def _refusal(error: BaseException, **about: object) -> tuple[grpc.StatusCode, str]:

@@ -39,10 +39,12 @@ class UnschedulableRequest(_message.Message):
     def __init__(self, cluster: _Optional[str] = ..., resource: _Optional[_Union[Workload, _Mapping]] = ..., unschedulable_threshold: _Optional[int] = ...) -> None: ...
 
 class Answer(_message.Message):
-    __slots__ = ("count",)
+    __slots__ = ("count", "ceiling")
     COUNT_FIELD_NUMBER: _ClassVar[int]
+    CEILING_FIELD_NUMBER: _ClassVar[int]
     count: int
-    def __init__(self, count: _Optional[int] = ...) -> None: ...
+    ceiling: int
+    def __init__(self, count: _Optional[int] = ..., ceiling: _Optional[int] = ...) -> None: ...
 
 class FleetRequest(_message.Message):
     __slots__ = ("method", "request", "clusters", "assumed")
@@ -64,7 +66,7 @@ class FleetRequest(_message.Message):
     def __init__(self, method: _Optional[str] = ..., request: _Optional[bytes] = ..., clusters: _Optional[_Iterable[str]] = ..., assumed: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
 
 class FleetAnswer(_message.Message):
-    __slots__ = ("counts", "refusals")
+    __slots__ = ("counts", "refusals", "ceilings")
     class RefusalsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -72,11 +74,20 @@ class FleetAnswer(_message.Message):
         key: str
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class CeilingsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     COUNTS_FIELD_NUMBER: _ClassVar[int]
     REFUSALS_FIELD_NUMBER: _ClassVar[int]
+    CEILINGS_FIELD_NUMBER: _ClassVar[int]
     counts: _containers.RepeatedScalarFieldContainer[int]
     refusals: _containers.ScalarMap[str, str]
-    def __init__(self, counts: _Optional[_Iterable[int]] = ..., refusals: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    ceilings: _containers.ScalarMap[str, int]
+    def __init__(self, counts: _Optional[_Iterable[int]] = ..., refusals: _Optional[_Mapping[str, str]] = ..., ceilings: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class Members(_message.Message):
     __slots__ = ("clusters",)
@@ -97,7 +108,7 @@ class Workload(_message.Message):
     def __init__(self, api_version: _Optional[str] = ..., kind: _Optional[str] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ...) -> None: ...
 
 class ReplicaRequirements(_message.Message):
-    __slots__ = ("node_claim", "resource_request", "namespace", "priority_class_name", "resource_request_bytes")
+    __slots__ = ("node_claim", "resource_request", "namespace", "priority_class_name", "resource_request_bytes", "devices")
     class ResourceRequestEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -112,20 +123,29 @@ class ReplicaRequirements(_message.Message):
         key: str
         value: bytes
         def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    class DevicesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     NODE_CLAIM_FIELD_NUMBER: _ClassVar[int]
     RESOURCE_REQUEST_FIELD_NUMBER: _ClassVar[int]
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     PRIORITY_CLASS_NAME_FIELD_NUMBER: _ClassVar[int]
     RESOURCE_REQUEST_BYTES_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
     node_claim: NodeClaim
     resource_request: _containers.MessageMap[str, Quantity]
     namespace: str
     priority_class_name: str
     resource_request_bytes: _containers.ScalarMap[str, bytes]
-    def __init__(self, node_claim: _Optional[_Union[NodeClaim, _Mapping]] = ..., resource_request: _Optional[_Mapping[str, Quantity]] = ..., namespace: _Optional[str] = ..., priority_class_name: _Optional[str] = ..., resource_request_bytes: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
+    devices: _containers.ScalarMap[str, int]
+    def __init__(self, node_claim: _Optional[_Union[NodeClaim, _Mapping]] = ..., resource_request: _Optional[_Mapping[str, Quantity]] = ..., namespace: _Optional[str] = ..., priority_class_name: _Optional[str] = ..., resource_request_bytes: _Optional[_Mapping[str, bytes]] = ..., devices: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class ComponentRequirements(_message.Message):
-    __slots__ = ("node_claim", "resource_request", "priority_class_name", "resource_request_bytes")
+    __slots__ = ("node_claim", "resource_request", "priority_class_name", "resource_request_bytes", "devices")
     class ResourceRequestEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -140,15 +160,24 @@ class ComponentRequirements(_message.Message):
         key: str
         value: bytes
         def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    class DevicesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     NODE_CLAIM_FIELD_NUMBER: _ClassVar[int]
     RESOURCE_REQUEST_FIELD_NUMBER: _ClassVar[int]
     PRIORITY_CLASS_NAME_FIELD_NUMBER: _ClassVar[int]
     RESOURCE_REQUEST_BYTES_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
     node_claim: NodeClaim
     resource_request: _containers.MessageMap[str, Quantity]
     priority_class_name: str
     resource_request_bytes: _containers.ScalarMap[str, bytes]
-    def __init__(self, node_claim: _Optional[_Union[NodeClaim, _Mapping]] = ..., resource_request: _Optional[_Mapping[str, Quantity]] = ..., priority_class_name: _Optional[str] = ..., resource_request_bytes: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
+    devices: _containers.ScalarMap[str, int]
+    def __init__(self, node_claim: _Optional[_Union[NodeClaim, _Mapping]] = ..., resource_request: _Optional[_Mapping[str, Quantity]] = ..., priority_class_name: _Optional[str] = ..., resource_request_bytes: _Optional[_Mapping[str, bytes]] = ..., devices: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class Component(_message.Message):
     __slots__ = ("name", "replica_requirements", "replicas")
@@ -161,12 +190,14 @@ class Component(_message.Message):
     def __init__(self, name: _Optional[str] = ..., replica_requirements: _Optional[_Union[ComponentRequirements, _Mapping]] = ..., replicas: _Optional[int] = ...) -> None: ...
 
 class AssumedWorkload(_message.Message):
-    __slots__ = ("namespace", "components")
+    __slots__ = ("namespace", "components", "is_claim")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     COMPONENTS_FIELD_NUMBER: _ClassVar[int]
+    IS_CLAIM_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     components: _containers.RepeatedCompositeFieldContainer[Component]
-    def __init__(self, namespace: _Optional[str] = ..., components: _Optional[_Iterable[_Union[Component, _Mapping]]] = ...) -> None: ...
+    is_claim: bool
+    def __init__(self, namespace: _Optional[str] = ..., components: _Optional[_Iterable[_Union[Component, _Mapping]]] = ..., is_claim: _Optional[bool] = ...) -> None: ...
 
 class NodeClaim(_message.Message):
     __slots__ = ("node_affinity", "node_selector", "tolerations", "node_affinity_bytes", "tolerations_bytes")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from moorage import Cycle, Estimate, Handle, Plugin
+from moorage import NO_OPINION, Cycle, Estimate, Handle, Plugin
 
 # One less than the largest count, which stands for "no limit".
 _MOST = 2**31 - 2
@@ -20,8 +20,10 @@ class ClusterCapacity(Plugin):
             return Estimate(
                 np.minimum(capacity.sets(binding.components, cycle.feasible, models=models), _MOST),
                 lambda cluster: capacity.set_limit(cluster, binding.components, models=models),
+                NO_OPINION,
             )
         return Estimate(
             np.minimum(capacity.replicas(binding.requirements, models=models), _MOST),
             lambda cluster: capacity.replica_limit(cluster, binding.requirements, models=models),
+            NO_OPINION,
         )

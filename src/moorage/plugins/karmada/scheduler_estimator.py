@@ -1,8 +1,10 @@
 """The estimate from each cluster's own estimator, which sees its nodes."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from moorage import NO_OPINION, Cycle, Estimate, Handle, Limit, Plugin
+from moorage import NO_OPINION, Cycle, Estimate, Handle, Ints, Limit, Plugin
 
 _LIMIT = Limit("room", "according to the cluster's estimator, which counts nodes, taints and quotas")
 
@@ -28,6 +30,11 @@ class SchedulerEstimator(Plugin):
             answers = await self._estimators.replicas(names, binding.resource, binding.requirements, assumed)
         if cycle.tracing and (silent := [name for name in names if name not in answers]):
             cycle.note(f"no answer from the estimators of {', '.join(silent)}")
-        replicas = np.full(len(fleet), NO_OPINION)
-        replicas[[fleet.rows[name] for name in answers]] = list(answers.values())
-        return Estimate(replicas, lambda _: _LIMIT)
+        ceiling = _column(cycle, answers.ceilings) if answers.ceilings else NO_OPINION
+        return Estimate(_column(cycle, answers), lambda _: _LIMIT, ceiling)
+
+
+def _column(cycle: Cycle, counts: Mapping[str, int]) -> Ints:
+    column = np.full(len(cycle.fleet), NO_OPINION)
+    column[[cycle.fleet.rows[name] for name in counts]] = list(counts.values())
+    return column

@@ -12,8 +12,8 @@ class Standing(NamedTuple):
     use: Mapping[str, int]
     share: float
     is_own: bool
-    owes: Collection[str]
-    """The resources that it has borrowed and the preemptor is guaranteed."""
+    borrows: Collection[str]
+    """Of the resources and flavors that the preemptor's queue is guaranteed."""
 
 
 class Guarantees(dict[str, Standing]):
@@ -21,15 +21,30 @@ class Guarantees(dict[str, Standing]):
 
     def __init__(self, queues: Queues, preemptor: Binding) -> None:
         self._queues, self._own = queues, queues.of(preemptor.namespace)
-        is_guaranteed = queues.is_guaranteed(preemptor)
-        self.reclaims = [name for name in queues.need(preemptor) if is_guaranteed and name in self._own.guaranteed]
+        self._preemptor, self._reclaims = preemptor, dict[str, set[str]]()
+        by_flavor = any(each.name in self._own.guaranteed for each in self._own.flavors)
+        self._by_cluster, self.may_reclaim = by_flavor, by_flavor or bool(self._reclaims_in(""))
 
     def __missing__(self, namespace: str) -> Standing:
         queue = self._queues.of(namespace)
         use, is_own = self._queues.use(queue), queue.name == self._own.name
-        owes = [name for name in self.reclaims if not is_own and use.get(name, 0) > queue.guaranteed.get(name, 0)]
-        standing = self[namespace] = Standing(queue, use, self._queues.share(queue), is_own, owes)
+        borrows = {
+            name for name in self._own.guaranteed if not is_own and use.get(name, 0) > queue.guaranteed.get(name, 0)
+        }
+        standing = self[namespace] = Standing(queue, use, self._queues.share(queue), is_own, borrows)
         return standing
+
+    def is_owed(self, victim: Victim) -> bool:
+        """Whether it runs on something that its queue has borrowed, and that the preemptor is guaranteed there."""
+        reclaims = self._reclaims_in(victim.cluster if self._by_cluster else "")
+        return any(name in victim.total and name in reclaims for name in self[victim.namespace].borrows)
+
+    def _reclaims_in(self, cluster: str) -> set[str]:
+        if cluster not in self._reclaims:
+            is_within = self._queues.is_guaranteed(self._preemptor, cluster)
+            charge = self._queues.charge(self._preemptor, cluster) if is_within else {}
+            self._reclaims[cluster] = charge.keys() & self._own.guaranteed.keys()
+        return self._reclaims[cluster]
 
     def most_of(self, victim: Victim, taken: Mapping[str, int], scarce: Collection[str]) -> Victim | None:
         """The largest part that leaves its queue its guarantee, when `taken` has gone from that queue already."""

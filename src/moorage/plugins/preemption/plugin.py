@@ -57,6 +57,8 @@ class PreemptionArgs(Args, frozen=True):
     """How long a workload runs before it can be a victim."""
     drain_timeout: Duration = msgspec.field(default_factory=lambda: Duration(600))
     """How long victims may take to go."""
+    before_growth: bool = False
+    """Whether to evict even where a node pool could grow instead."""
     never_preempt: Exempt = Exempt()
     never_victims: Exempt = Exempt()
 
@@ -76,12 +78,16 @@ class Preemption(Plugin):
         self._args, self._handle = args, handle
         self._is_spared = functools.lru_cache(maxsize=65536)(args.never_victims.has)
 
+    def pre_filter(self, cycle: Cycle) -> None:
+        if self._args.before_growth:
+            cycle.grow_last()
+
     def post_filter(self, cycle: Cycle, trials: Trials) -> Preempt | Hold | Skip:
         binding, queues, args = cycle.binding, self._handle.queues(), self._args
         if not trials.may_evict or args.never_preempt.has(binding.namespace, binding.priority):
             return SKIP
         guarantees = Guarantees(queues, binding)
-        if not trials.priorities or (binding.priority <= trials.priorities[0] and not guarantees.reclaims):
+        if not trials.priorities or (binding.priority <= trials.priorities[0] and not guarantees.may_reclaim):
             # The last that it waited for may have ended by itself. Keep the room until the summary shows that.
             targets = trials.place() if trials.claim else None
             return SKIP if targets is None else Hold(targets, _LEAVING)
@@ -108,11 +114,11 @@ class Preemption(Plugin):
                 each.part(each.spare or each.replicas)
                 for each in trials.running(cluster)
                 if each.priority <= most and each.is_evictable and each.placed_at <= placed_by
-                if each.priority <= outranked or not each.total.keys().isdisjoint(guarantees[each.namespace].owes)
+                if each.priority <= outranked or (guarantees.may_reclaim and guarantees.is_owed(each))
                 if not self._is_spared(each.namespace, each.priority)
             ]
 
-        possible = [each for each in trials.priorities if each <= outranked or guarantees.reclaims]
+        possible = [each for each in trials.priorities if each <= outranked or guarantees.may_reclaim]
         for most in dict.fromkeys((possible[0], possible[-1])):
             if found := Search(
                 cycle, trials, self._handle.queues(), guarantees, functools.partial(eligible, most)

@@ -15,9 +15,13 @@ from moorage import Cycle, Queues, Strategy, Trials, Victim
 from moorage.plugins.preemption.guarantees import Guarantees
 
 _MOST_SEARCHED, _MOST_TRIED, _MOST_STARTS = 24, 6, 16
-_START_SECONDS, _FAR_MORE = 5, 2
+_START_SECONDS, _FAR_MORE, _FEW = 5, 2, 64
 _IsEnough = Callable[[Sequence[Victim], Mapping[str, int]], bool]
 """Given the victims, and the room of the clusters that they are in."""
+
+
+def _never(_cluster: str, _room: int) -> bool:
+    return False
 
 
 class Found(NamedTuple):
@@ -93,7 +97,9 @@ class Search:
         self._scarce[cluster] = scarce = [name for name, amount in self._need.items() if free[name] < amount]
         if taken:
             victims = [each for each in victims if (each.binding.key, each.cluster) not in taken]
-        return [each for each in victims if not each.amounts.keys().isdisjoint(scarce)] if scarce else victims
+        if not scarce or self._trials.sees_nodes(cluster):
+            return victims  # On one node, any resource may be the scarce one.
+        return [each for each in victims if not each.amounts.keys().isdisjoint(scarce)]
 
     def _proposals(self, candidates: Mapping[str, list[Victim]]) -> list[list[Victim]]:
         """The cheapest few."""
@@ -146,6 +152,10 @@ class Search:
         def is_enough(_victims: Sequence[Victim], rooms: Mapping[str, int]) -> bool:
             return rooms.get(cluster, 0) >= replicas
 
+        by_node = list(self._by_node(cluster, victims, replicas, is_enough)) if self._trials.sees_nodes(cluster) else []
+        yield from by_node
+        if by_node and len(victims) > _FEW:
+            return  # Taken in order, most of them would go before a whole node is free.
         cheapest = self._fill(self._in_order(victims), is_enough)
         yield cheapest
         if not cheapest or not (chosen := cheapest[len(self._for_the_limit) :]):
@@ -158,6 +168,25 @@ class Search:
         ):
             if chosen != [one]:
                 yield self._fill([one], is_enough)
+
+    def _by_node(
+        self, cluster: str, victims: list[Victim], replicas: int, is_enough: _IsEnough
+    ) -> Iterator[list[Victim]]:
+        """The fewest among the lowest priorities that will do. If a guarantee shields some, other nodes are tried."""
+        ranked, tries = sorted(victims, key=self._rank), 0
+        for top in sorted({each.priority for each in victims}):
+            allowed = [each for each in ranked if each.priority <= top]
+            while tries < _MOST_TRIED and (fewest := self._trials.fewest(cluster, allowed, replicas)):
+                chosen, shielded = self._take(
+                    itertools.chain(fewest, _without(fewest, allowed[:_FEW])), is_enough, _never
+                )
+                if chosen:
+                    yield chosen
+                    return
+                allowed, tries = list(_without(shielded or fewest, allowed)), tries + 1
+
+    def _rank(self, victim: Victim) -> tuple[float, ...]:
+        return victim.priority, -self._guarantees[victim.namespace].share, -victim.placed_at
 
     def _following_the_decision(self, candidates: Mapping[str, list[Victim]]) -> list[Victim] | None:
         """For placements that arithmetic cannot foresee: the decision says where, if every candidate were gone."""
@@ -176,9 +205,7 @@ class Search:
 
     def _in_order(self, victims: Iterable[Victim]) -> Iterator[Victim]:
         """Within a priority, services give up all but one replica before anything ends."""
-        standing = self._guarantees
-        ranked = sorted(victims, key=lambda each: (each.priority, -standing[each.namespace].share, -each.placed_at))
-        for _, alike in itertools.groupby(ranked, key=lambda each: each.priority):
+        for _, alike in itertools.groupby(sorted(victims, key=self._rank), key=lambda each: each.priority):
             ending = []
             for each in alike:
                 if each.is_divisible and each.keeps:
@@ -193,7 +220,7 @@ class Search:
         self,
         candidates: Iterable[Victim],
         is_enough: _IsEnough,
-        is_done_with: Callable[[str, int], bool] = lambda _cluster, _room: False,
+        is_done_with: Callable[[str, int], bool] = _never,
     ) -> list[Victim] | None:
         """Small victims can use up what a queue has borrowed, and so shield a needed one, which then goes first."""
         starts, seen = collections.deque[tuple[Victim, ...]]([()]), set[object]()

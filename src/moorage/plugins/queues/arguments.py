@@ -7,13 +7,44 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from moorage import Args, Duration, Namespaces, Quantity, Queue
+from moorage import Args, Duration, Flavor, LabelSelector, Namespaces, Quantity, Queue
 
 DEFAULT = "default"
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
+_FLAVOR = re.compile(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
 _RESOURCE = re.compile(
     r"cpu|memory|pods|ephemeral-storage|hugepages-\w+|(?!requests\.|limits\.)[-a-z0-9.]+/[-\w.]+", re.ASCII
 )
+
+
+class FlavorArgs(Args, frozen=True):
+    name: str
+    resource: str = ""
+    device_class: str = ""
+    """In place of a resource."""
+    node_labels: dict[str, str] = {}
+    cluster_labels: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        if not _FLAVOR.fullmatch(self.name) or _RESOURCE.fullmatch(self.name):
+            raise ValueError(f"name: {self.name!r} cannot name a flavor; take one such as h100, that no resource has")
+        if bool(self.resource) == bool(self.device_class):
+            raise ValueError("resource: give this or deviceClass, and not both")
+        if not _RESOURCE.fullmatch(self.counted) or self.resource == "pods":
+            field = "resource" if self.resource else "deviceClass"
+            raise ValueError(f"{field}: no pod requests {self.resource or self.device_class!r}")
+        for field, labels in (("nodeLabels", self.node_labels), ("clusterLabels", self.cluster_labels)):
+            if fault := LabelSelector(labels).fault():
+                raise ValueError(f"{field}: {fault}")
+
+    @property
+    def counted(self) -> str:
+        return self.resource or f"deviceclass.resource.kubernetes.io/{self.device_class}"
+
+    def as_flavor(self) -> Flavor:
+        """Wherever its amounts are shown, its name has to tell their unit."""
+        unit = "" if "/" in self.counted else " (millicores)" if self.counted == "cpu" else " (bytes)"
+        return Flavor(self.name + unit, self.counted, self.node_labels, self.cluster_labels)
 
 
 class QueueArgs(Args, frozen=True):
@@ -29,8 +60,9 @@ class QueueArgs(Args, frozen=True):
         if faults := list(self._faults()):
             raise ValueError("\n".join(faults))
 
-    def as_queue(self) -> Queue:
-        return Queue(self.name, _amounts(self.guaranteed), _amounts(self.limit), self.weight, self.order == "Strict")
+    def as_queue(self, flavors: Mapping[str, Flavor]) -> Queue:
+        guaranteed, limit = _amounts(self.guaranteed, flavors), _amounts(self.limit, flavors)
+        return Queue(self.name, guaranteed, limit, self.weight, self.order == "Strict", tuple(flavors.values()))
 
     def _faults(self) -> Iterator[str]:
         if not _NAME.fullmatch(self.name):
@@ -39,9 +71,7 @@ class QueueArgs(Args, frozen=True):
             yield f"namespaces: is needed, but for the queue named {DEFAULT}"
         for key, quantities in (("guaranteed", self.guaranteed), ("limit", self.limit)):
             for name, each in quantities.items():
-                if not _RESOURCE.fullmatch(name):
-                    yield f"{key}: no pod requests {name!r}; write it as in cpu, memory or nvidia.com/gpu"
-                elif each.nanos < 0:
+                if each.nanos < 0:
                     yield f"{key}: {name} cannot be negative"
         for name, each in self.guaranteed.items():
             if name in self.limit and each.nanos > self.limit[name].nanos:
@@ -50,6 +80,7 @@ class QueueArgs(Args, frozen=True):
 
 class TenantQueuesArgs(Args, frozen=True):
     queues: Annotated[tuple[QueueArgs, ...], msgspec.Meta(min_length=1)]
+    flavors: tuple[FlavorArgs, ...] = ()
     gather_in: Annotated[int, msgspec.Meta(ge=0, le=100)] = 75
     """The percentage of a binding's clusters in which room may be gathered at once, rounded up."""
     hold_limit_after: Duration = msgspec.field(default_factory=lambda: Duration(30))
@@ -63,9 +94,20 @@ class TenantQueuesArgs(Args, frozen=True):
                 owners[namespace].append(each.name)
         faults = [f"queues: {count} are named {name}" for name, count in names.items() if count > 1]
         faults += [f"queues: {name} is in both {of[0]} and {of[1]}" for name, of in owners.items() if len(of) > 1]
+        flavors = collections.Counter(each.name for each in self.flavors)
+        faults += [f"flavors: {count} are named {name}" for name, count in flavors.items() if count > 1]
+        faults += [
+            f"queues: {each.name}: {key}: no pod requests {name!r}; write it as in cpu, memory or nvidia.com/gpu, "
+            "or name it in flavors"
+            for each in self.queues
+            for key, quantities in (("guaranteed", each.guaranteed), ("limit", each.limit))
+            for name in quantities
+            if not (_RESOURCE.fullmatch(name) or name in flavors)
+        ]
         if faults := faults + (["holdLimitAfter: cannot be negative"] if self.hold_limit_after < 0 else []):
             raise ValueError("\n".join(faults))
 
 
-def _amounts(quantities: Mapping[str, Quantity]) -> dict[str, int]:
-    return {name: each.milli if name == "cpu" else each.units for name, each in quantities.items()}
+def _amounts(quantities: Mapping[str, Quantity], flavors: Mapping[str, Flavor]) -> dict[str, int]:
+    named = ((flavors.get(name, Flavor(name, name)), each) for name, each in quantities.items())
+    return {flavor.name: each.milli if flavor.resource == "cpu" else each.units for flavor, each in named}

@@ -43,7 +43,8 @@ class Gathering:
     def _can_come(self, targets: Mapping[str, int], clusters: Sequence[str]) -> bool:
         """Where the summaries have the room already, only what runs there can be in the nodes' way."""
         held = self._cycle.binding.targets
-        if any(self._room(name, jobs=None) < (targets[name] - held.get(name, 0) or 1) for name in clusters):
+        is_short = any(self._room(name, jobs=None) < (targets[name] - held.get(name, 0) or 1) for name in clusters)
+        if is_short and not all(map(self._trials.sees_nodes, clusters)):
             return True
         return sum(self._trials.room(name, self._others(name)) for name in clusters) >= self._replicas
 
@@ -62,7 +63,8 @@ class Gathering:
         if missing := self._missing(cluster):
             return all(amount < self._need[name] for name, amount in missing.items())
         # The summary has room, so it is nodes that are short.
-        return 0 < int(self._cycle.free[self._cycle.fleet.rows[cluster]]) < self._replicas
+        free = int(self._cycle.free[self._cycle.fleet.rows[cluster]])
+        return free < self._replicas and (free > 0 or self._trials.sees_nodes(cluster))
 
     def _ways(self, closest: Sequence[str]) -> Iterator[dict[str, int]]:
         """Room to suppose, the nearest at hand first. Jobs end by themselves, so it is best where they would do."""
@@ -96,7 +98,8 @@ class Gathering:
     def _can_spare_it(self, clusters: Sequence[str]) -> bool:
         """Whether, in whatever order workloads end, the binding would fit no sooner for having what is free now."""
         missing = self._missing(clusters[0])
-        if len(clusters) > 1 or len(missing) != 1:
+        has_many_nodes = (cluster := self._cycle.fleet.get(clusters[0])) is not None and cluster.summary.nodes > 1
+        if len(clusters) > 1 or len(missing) != 1 or (has_many_nodes and self._trials.sees_nodes(clusters[0])):
             return False
         [(name, amount)] = missing.items()
         sums, least_enough = {0}, math.inf

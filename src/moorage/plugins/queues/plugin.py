@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from moorage import (
     SKIP,
     Binding,
+    Bounds,
     Candidates,
     Cycle,
     Handle,
@@ -12,11 +13,14 @@ from moorage import (
     Namespaces,
     Plugin,
     Queue,
+    Refusal,
+    SchedulingError,
     Skip,
     Trials,
     Unschedulable,
     placing,
 )
+from moorage.plugins.queues import flavor_limits
 from moorage.plugins.queues.arguments import DEFAULT, TenantQueuesArgs
 from moorage.plugins.queues.gathering import Gathering
 
@@ -28,11 +32,13 @@ class TenantQueues(Plugin):
 
     def __init__(self, args: TenantQueuesArgs, handle: Handle) -> None:
         self._args, self._handle = args, handle
-        queues = [(each, each.as_queue()) for each in args.queues]
+        flavors = {each.name: each.as_flavor() for each in args.flavors}
+        queues = [(each, each.as_queue(flavors)) for each in args.queues]
         self._queues = [queue for _, queue in queues]
         self._named = {namespace: queue for each, queue in queues for namespace in each.namespaces}
         self._matched = [(Namespaces([name]), queue) for name, queue in self._named.items() if {"*", "?"} & set(name)]
-        self._default = next((queue for _, queue in queues if queue.name == DEFAULT), Queue(DEFAULT))
+        unlisted = Queue(DEFAULT, flavors=tuple(flavors.values()))
+        self._default = next((queue for _, queue in queues if queue.name == DEFAULT), unlisted)
 
     def queue_of(self, namespace: str) -> Queue:
         matching = (queue for namespaces, queue in self._matched if namespace in namespaces)
@@ -50,6 +56,11 @@ class TenantQueues(Plugin):
             cycle.allow_partial()  # Growth that is over the limit must not keep lost replicas from being replaced.
         if queue.is_strict and queues.ahead_of(binding):
             raise Unschedulable("The queue's order is Strict, and an earlier binding waits.")
+        if _limits_devices(queue) and queues.need(binding) and (why := queues.uncounted(binding)):
+            raise SchedulingError(f"Its queue limits devices, and it may take some that are not counted: {why}.")
+
+    def filter_fleet(self, cycle: Cycle) -> Bounds | Refusal | None:
+        return flavor_limits.of(cycle, self._handle.queues()) if self._args.flavors else None
 
     def pre_score(self, cycle: Cycle) -> None:
         """After the filters, so that a preemption knows where the binding could go."""
@@ -88,7 +99,12 @@ class TenantQueues(Plugin):
     def _holds_the_limit(self, first: Binding, other: Binding) -> bool:
         queues = self._handle.queues()
         is_due = first.priority > other.priority or queues.waited(first) >= self._args.hold_limit_after
-        return is_due and not queues.excess(first).keys().isdisjoint(queues.need(other))
+        return is_due and not queues.excess(first).keys().isdisjoint(queues.charge(other))
+
+
+def _limits_devices(queue: Queue) -> bool:
+    resources = {each.name: each.resource for each in queue.flavors}
+    return any("/" in resources.get(name, name) for name in queue.limit)
 
 
 def _described(queue: Queue, use: Mapping[str, int]) -> str:

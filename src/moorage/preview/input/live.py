@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from urllib.parse import urlencode
 
 import msgspec
@@ -86,8 +86,15 @@ async def read_workloads(
     wanted = {Reference.of(each): each for each in filter(facts.are_read, propagated)}
     if wanted:
         wanted |= {Reference.of(each): each for each in (facts.BUDGET, facts.PRIORITY_CLASS)}
-    objects, unread = {}, {}
-    for of, kind in (wanted | labelled).items():
+    objects: dict[Reference, facts.Observed] = {}
+    unread = {}
+
+    def kinds_to_read() -> Iterator[tuple[Reference, Kind]]:
+        yield from (wanted | labelled).items()
+        if any(each.facts.claims for each in objects.values()):
+            yield from ((Reference.of(each), each) for each in facts.FOR_DEVICES)
+
+    for of, kind in kinds_to_read():
         try:
             if not (plural := await discovery.plural(client, kind)):
                 continue

@@ -10,7 +10,7 @@ from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.resources import Component
 from moorage.preview.derive.copies import Copies, Pods
-from moorage.schema import quantity
+from moorage.state import census
 
 
 class Usage(NamedTuple):
@@ -19,10 +19,12 @@ class Usage(NamedTuple):
     capacity: int
     before: int
     after: int
+    obtainable: int = 0
+    """What new nodes could add to the capacity."""
 
     @property
     def is_overloaded(self) -> bool:
-        return self.after > max(self.capacity, self.before)
+        return self.after > max(self.capacity + self.obtainable, self.before)
 
     @property
     def share(self) -> float:
@@ -66,8 +68,10 @@ class Load:
         """A further change, from where this one ends, on the cluster with more capacity."""
         usage = {}
         for resource in {**self.usage, **shift} if self.usage else ():
-            capacity, _, used = self.usage.get(resource, (0, 0, 0))
-            usage[resource] = Usage(capacity + added.get(resource, 0), used, max(0, used + shift.get(resource, 0)))
+            if not self.cluster.summary.is_uncounted(resource):
+                capacity, _, used, obtainable = self.usage.get(resource, Usage(0, 0, 0))
+                after = max(0, used + shift.get(resource, 0))
+                usage[resource] = Usage(capacity + added.get(resource, 0), used, after, obtainable)
         return Load(self.cluster, self.out, self.replicas_after, self.replicas_after, usage)
 
 
@@ -105,12 +109,15 @@ def pod_changes(old: Running, new: Running, clusters: Mapping[str, Cluster]) -> 
         yield name, leaving, coming
 
 
-def usage(cluster: Cluster, shift: collections.Counter[str], *, is_out: bool) -> dict[str, Usage]:
+def usage(cluster: Cluster, shift: collections.Counter[str], *, is_out: bool, grows: bool = True) -> dict[str, Usage]:
     """`shift` is how much more of each resource the plan uses there."""
     summary, found = cluster.summary, {}
-    for resource in {**summary.allocatable, **shift} if summary.allocatable else ():
-        total = summary.allocatable.get(resource)
-        capacity = quantity.amount(resource, total.nanos) if total else 0
-        before = capacity - summary.left(resource)
-        found[resource] = Usage(capacity, before, 0 if is_out else max(0, before + shift[resource]))
+    obtainable = census.obtainable(cluster) if grows else {}
+    listed = [name for each in cluster.pools for name in each.shape.node if name in obtainable]
+    for resource in dict.fromkeys((*summary.allocatable, *shift, *listed)) if summary.allocatable or listed else ():
+        if not summary.is_uncounted(resource):
+            capacity = summary.total(resource)
+            before = capacity - summary.left(resource)
+            after = 0 if is_out else max(0, before + shift[resource])
+            found[resource] = Usage(capacity, before, after, obtainable.get(resource, 0))
     return found

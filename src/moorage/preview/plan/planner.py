@@ -4,10 +4,10 @@ import collections
 import datetime
 from collections.abc import Mapping, Sequence
 
-from moorage.api.cluster import Cluster
+from moorage.api.cluster import Cluster, with_inventory
 from moorage.decision.decider import Decider
 from moorage.preview.input.manifests import Finding, Findings
-from moorage.preview.plan import conditions, dependencies, loads, queues, workloads
+from moorage.preview.plan import conditions, dependencies, loads, nodes, queues, workloads
 from moorage.preview.plan.loads import Load
 from moorage.preview.plan.quotas import Quotas
 from moorage.preview.plan.results import Plan, Planned
@@ -19,8 +19,10 @@ from moorage.preview.plan.state import State
 async def start(decider: Decider, state: State, now: datetime.datetime) -> queues.Uses:
     """Put a state into a new decider. Returns what the queues use before the input is applied."""
     decider.preview_at(now)
-    for cluster in state.clusters.values():
-        decider.clusters.put(cluster)
+    declared = {name: each.pools for name, each in state.clusters.items()}
+    seen = await decider.estimators.inventories(declared) if decider.estimators and decider.sees_nodes else {}
+    for name, cluster in state.clusters.items():
+        decider.clusters.put(with_inventory(cluster, found) if (found := seen.get(name)) else cluster)
     decider.workloads.unread, decider.workloads.why_absent = dict(state.workloads.unread), workloads.WHY_ABSENT
     for reference, each in state.workloads.objects.items():
         decider.workloads.set(reference, each)
@@ -62,7 +64,8 @@ class Planner:
         outcomes = await round_.decide(entries, self._explainer, self._progress)
         in_order = [outcomes[key] for key in state.entries if key in outcomes]
         notices = [*findings.notices, *round_.notices.values(), *conditions.notices(in_order, state, scenario, decider)]
-        notices += map(Finding, queues.warnings(decider.admission, state.clusters.values()))
+        notices += map(Finding, queues.warnings(decider.admission, clusters.values()))
+        notices += nodes.faults(state.clusters.values() if decider.sees_nodes else ())
         return Plan(
             in_order,
             self._loads(clusters, in_order),
@@ -95,7 +98,7 @@ class Planner:
                 out.get(name, ""),
                 before[name],
                 after[name],
-                loads.usage(cluster, shifts[name], is_out=name in out),
+                loads.usage(cluster, shifts[name], is_out=name in out, grows=self._decider.sees_nodes),
             )
             for name, cluster in clusters.items()
         ]

@@ -28,7 +28,7 @@ from moorage.moves.draining import TAINT
 from moorage.moves.steps import Step
 from moorage.preview.derive.copies import Pods
 from moorage.preview.input.manifests import Finding, some
-from moorage.preview.plan import dependencies, draining, loads, ties, wording
+from moorage.preview.plan import dependencies, draining, loads, nodes, ties, wording
 from moorage.preview.plan.loads import Running
 from moorage.preview.plan.quotas import Quotas
 from moorage.preview.plan.results import Planned
@@ -77,8 +77,8 @@ class Round:
     ) -> None:
         self.decider, self.entries, self.quotas = decider, entries, quotas
         self._now, self._relabelled, self._is_what_if = decider.clock.date().replace(microsecond=0), relabelled, False
-        self._unreported: list[tuple[str, Pods, Pods]] = []
-        """The pods that have left and come, by cluster, and that no summary shows yet."""
+        self._unreported: list[tuple[str, Pods, Pods, int]] = []
+        """By cluster, what no summary shows yet: the pods that have left and come, and how many need new nodes."""
         self._contend: Contend = contend
         self.shifts: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
         """How much more of each resource is used on each cluster."""
@@ -125,13 +125,13 @@ class Round:
     def settle(self, outcomes: Iterable[Planned]) -> None:
         """Take these outcomes as what runs, with summaries that show them, and count shifts from there."""
         state, has_estimators = self.decider.state, self.decider.has_estimators
-        for name, leaving, coming in () if has_estimators else self._unreported:
-            state.move_pods(name, leaving, coming)
+        for name, leaving, coming, growing in () if has_estimators else self._unreported:
+            state.move_pods(name, leaving, coming, growing=growing)
         self._unreported.clear()
         for outcome in outcomes:
             state.ledger.forget(outcome.binding.key)
             if has_estimators and outcome.decided is not None:
-                state.assume(outcome.binding, outcome.decided)
+                state.assume(outcome.binding, outcome.decided, growing=outcome.writes.growing)
             self._store(outcome.entry.applied(outcome.written(self._now)))
         self.shifts = collections.defaultdict(collections.Counter)
         self._counted.clear()
@@ -277,6 +277,7 @@ class Round:
         elif drain := self._of_drain.get(binding.key):
             outcome = dataclasses.replace(outcome, loses=drain.words)
         self._say_what_is_known(outcome)
+        self.notices |= nodes.notices(self.decider, step.decided or step.decision, outcome.after)
         return outcome
 
     def _say_what_is_known(self, outcome: Planned) -> None:
@@ -337,11 +338,14 @@ class Round:
         if writes.targets is not None and moves_pods:
             decider.bindings.intend(binding.key, writes.targets)
         elif writes.targets is not None and self._is_what_if:
-            decider.state.suppose(binding, writes.targets)
+            decider.state.suppose(binding, writes.targets, writes.growing)
         elif writes.targets is not None:
             is_partial = writes.report is not None and writes.report.is_partial
-            decider.assume(binding, writes.targets, is_move=writes.move is not None, is_partial=is_partial)
+            decider.assume(
+                binding, writes.targets, is_move=writes.move is not None, is_partial=is_partial, growing=writes.growing
+            )
         clusters = decider.clusters.clusters
+        old, new = (each._replace(binding=decider.with_devices(each.binding)) for each in (old, new))
         for name, leaving, coming in loads.pod_changes(old, new, clusters):
             self.shifts[name].update(supposed.net_demand(leaving, coming))
             if not (cluster := clusters.get(name)) or cluster.terminating:
@@ -351,12 +355,13 @@ class Round:
                     self.notices[doubt.subject, doubt.field, doubt.message] = doubt
             if not (leaving or coming):
                 continue
+            growing = writes.growing.get(name, 0) * (1 if binding.is_counted else sum(each.replicas for each in coming))
             if moves_pods or is_victim:
                 self._room_releases += bool(leaving)
                 # A victim's gap is for its preemptor. As a node of the model, the victim itself would fit it again.
-                decider.state.move_pods(name, leaving, coming, leaves_gaps=not is_victim)
+                decider.state.move_pods(name, leaving, coming, leaves_gaps=not is_victim, growing=growing)
             else:
-                self._unreported.append((name, leaving, coming))
+                self._unreported.append((name, leaving, coming, growing))
 
 
 def _follows(explainer: Observer | None, binding: Binding) -> bool:

@@ -22,7 +22,7 @@ def collect(
     """All that is known, and the objects that the input may relabel. Versions are left out: a plan has no race."""
     known = {reference: Observed(each.facts, each.metadata) for reference, each in stored.objects.items()}
     changed, labelled = set(), {each[:2] for each in metadata_of}
-    wanted = labelled | {Reference.of(each)[:2] for each in facts.FOR_PREEMPTION}
+    wanted = labelled | {Reference.of(each)[:2] for each in (*facts.FOR_PREEMPTION, *facts.FOR_DEVICES)}
     for manifest in manifests:
         reference, kind = Reference(*manifest.identity), Kind(manifest.body["apiVersion"], manifest.body["kind"])
         if reference[:2] not in wanted and not facts.are_read(kind):

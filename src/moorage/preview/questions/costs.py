@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from moorage.api.pools import PRICE_LABEL
 from moorage.preview.input.manifests import BadInput, Finding
-from moorage.preview.plan.loads import Load
+from moorage.preview.plan.loads import Load, Usage
 from moorage.schema import quantity
-
-DEFAULT_LABEL = "moorage/price"
 
 
 class Costs(NamedTuple):
@@ -23,7 +22,7 @@ class Costs(NamedTuple):
 def find(loads: Sequence[Load], named: Sequence[str], notices: list[Finding]) -> Costs | None:
     """Each of `named` is `LABEL` for the price of a core, or `RESOURCE=LABEL`. None if no cluster has a price."""
     by_cluster: dict[str, tuple[float, float]] = {}
-    for text in named or [DEFAULT_LABEL]:
+    for text in named or [PRICE_LABEL]:
         resource, _, label = text.rpartition("=")
         resource = resource or "cpu"
         labelled = [load for load in loads if label in load.cluster.labels]
@@ -36,7 +35,7 @@ def find(loads: Sequence[Load], named: Sequence[str], notices: list[Finding]) ->
             except ValueError:
                 notices.append(Finding(f"its label {label} is not a number", subject=f"Cluster {load.cluster.name}"))
                 continue
-            _, used_before, used_after = load.usage.get(resource, (0, 0, 0))
+            _, used_before, used_after, _ = load.usage.get(resource, Usage(0, 0, 0))
             before, after = by_cluster.get(load.cluster.name, (0.0, 0.0))
             by_cluster[load.cluster.name] = before + price * used_before, after + price * used_after
     unpriced = [load.cluster.name for load in loads if load.cluster.name not in by_cluster]

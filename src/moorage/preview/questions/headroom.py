@@ -55,7 +55,7 @@ def _can_grow(entry: Entry) -> bool:
 
 
 async def _alone(entry: Entry, settled: Round, by_name: Mapping[str, Load]) -> WorkloadRoom:
-    binding, decider = entry.binding, settled.decider
+    binding, decider = settled.decider.with_devices(entry.binding), settled.decider
     now, fleet = Running(binding, binding.targets, entry.copies), decider.clusters.current()
     room = fleet.capacity.replicas(binding.requirements, models="CustomizedClusterResourceModeling" in decider.gates)
     held = [(count, int(room[fleet.rows[name]])) for name, count in binding.targets.items() if name in fleet.rows]
@@ -75,7 +75,11 @@ async def _alone(entry: Entry, settled: Round, by_name: Mapping[str, Load]) -> W
             by_name[name].shifted(supposed.net_demand(*pods), {}) for name, *pods in changes if name in by_name
         )
 
-    slots = sum(max(0, each.usage["pods"].capacity) for each in by_name.values() if "pods" in each.usage)
+    slots = sum(
+        max(0, each.usage["pods"].capacity + each.usage["pods"].obtainable)
+        for each in by_name.values()
+        if "pods" in each.usage
+    )
     most, limit = await _largest(obstacle, binding.replicas, min(binding.replicas + slots, _MOST_REPLICAS), guesses)
     return WorkloadRoom(binding.key, binding.replicas, most, limit)
 

@@ -1,17 +1,17 @@
-"""Pods that no node will take, and the workloads they belong to.
+"""The workloads that pods belong to, and how many of a workload's pods no node will take.
 
-Only such pods are kept here, so a healthy cluster costs nothing. Deployments and ReplicaSets are kept as a digest of
-their pod template, which is enough to tell the current ReplicaSet from those of earlier revisions.
+Deployments and ReplicaSets are kept as a digest of their pod template, which is enough to tell the current ReplicaSet
+from those of earlier revisions.
 """
 
 import hashlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import NamedTuple
 
 import msgspec
 
 from moorage.estimator.member.namespaced import Namespaced
-from moorage.estimator.member.objects import OwnerReference, Pod, Templated
+from moorage.estimator.member.objects import OwnerReference, Templated
 
 # Given a namespace and an object in it, finds that object's controller.
 ControllerLookup = Callable[[str, OwnerReference], Awaitable[OwnerReference | None]]
@@ -26,15 +26,11 @@ _BUILT_IN = {
     ("apps", "DaemonSet"),
     ("batch", "Job"),
     ("", "ReplicationController"),
+    ("", "Pod"),
 }
-_LONGEST_CHAIN = 6
+LONGEST_CHAIN = 6
 # Between the ordinals of a StatefulSet's pods, as when some are being made again.
 _WIDEST_GAP = 1000
-
-
-class Stuck(NamedTuple):
-    controller: OwnerReference
-    since: float
 
 
 class Revision(NamedTuple):
@@ -46,47 +42,48 @@ class Revision(NamedTuple):
     controller: OwnerReference | None
 
 
-def stuck_of(pod: Pod) -> Stuck | None:
-    # A pod that is being deleted is no longer a replica; counting it would take the same replica back twice.
-    if pod.metadata.deletion_timestamp or not (controller := pod.metadata.controller):
-        return None
-    for condition in pod.status.conditions:
-        if (condition.type, condition.status, condition.reason) == ("PodScheduled", "False", "Unschedulable"):
-            return Stuck(controller, since.timestamp() if (since := condition.last_transition_time) else 0.0)
-    return None
-
-
 def revision_of(owner: Templated) -> Revision:
     meta = owner.metadata
     return Revision(meta.uid, meta.creation_timestamp or "", _digest(owner), meta.controller)
 
 
-class StuckPods:
+class Workloads:
     def __init__(self) -> None:
-        self.pods = Namespaced[Stuck]()
         self.deployments = Namespaced[Revision]()
         self.replica_sets = Namespaced[Revision]()
 
     def is_missing(self, namespace: str, workload: OwnerReference) -> bool:
         """Whether a workload is known not to exist, which only Deployments can be."""
-        return _kind(workload) == _DEPLOYMENT and workload.name not in self.deployments.within(namespace)
+        return kind_of(workload) == _DEPLOYMENT and workload.name not in self.deployments.within(namespace)
 
-    async def count(
+    def known_controller(self, namespace: str, owned: OwnerReference) -> OwnerReference | None:
+        """Of a ReplicaSet or a Deployment."""
+        watched = {_REPLICA_SET: self.replica_sets, _DEPLOYMENT: self.deployments}.get(kind_of(owned))
+        revision = watched.within(namespace).get(owned.name) if watched else None
+        return revision.controller if revision and revision.uid == owned.uid else None
+
+    async def controller(
+        self, namespace: str, owned: OwnerReference, lookup: ControllerLookup | None
+    ) -> OwnerReference | None:
+        if kind_of(owned) in (_REPLICA_SET, _DEPLOYMENT):
+            return self.known_controller(namespace, owned)
+        return await lookup(namespace, owned) if lookup else None
+
+    async def count_stuck(
         self,
         namespace: str,
         workload: OwnerReference,
-        before: float,
+        pods: Iterable[tuple[str, OwnerReference]],
         lookup: ControllerLookup,
         is_bound: Callable[[str], bool] | None = None,
     ) -> int:
-        """The pods of a workload that have been unschedulable since before a moment.
+        """Those of the namespace's stuck `pods`, each a name and a controller, that are the workload's.
 
         Given a way to tell which pods have a node, it counts only those that go first in a scale-down.
         """
         stuck: dict[OwnerReference, list[str]] = {}
-        for name, (owner, since) in self.pods.within(namespace).items():
-            if since < before:
-                stuck.setdefault(owner, []).append(name)
+        for name, owner in pods:
+            stuck.setdefault(owner, []).append(name)
         return sum(
             [
                 _highest_ordinals(namespace, owner, names, is_bound)
@@ -101,18 +98,13 @@ class StuckPods:
         self, namespace: str, owner: OwnerReference, workload: OwnerReference, lookup: ControllerLookup
     ) -> bool:
         replica_set = None
-        for _ in range(_LONGEST_CHAIN):
-            if _kind(owner) == _kind(workload) and owner.name == workload.name:
+        for _ in range(LONGEST_CHAIN):
+            if kind_of(owner) == kind_of(workload) and owner.name == workload.name:
                 return replica_set is None or self._is_current(namespace, *replica_set)
-            if _kind(owner) in (_REPLICA_SET, _DEPLOYMENT):
-                watched = self.replica_sets if _kind(owner) == _REPLICA_SET else self.deployments
-                revision = watched.within(namespace).get(owner.name)
-                above = revision.controller if revision and revision.uid == owner.uid else None
-            else:
-                above = None if _kind(workload) in _BUILT_IN else await lookup(namespace, owner)
+            above = await self.controller(namespace, owner, None if is_built_in(workload) else lookup)
             if above is None:
                 break
-            if (_kind(owner), _kind(above)) == (_REPLICA_SET, _DEPLOYMENT):
+            if (kind_of(owner), kind_of(above)) == (_REPLICA_SET, _DEPLOYMENT):
                 replica_set = (owner.name, above)
             owner = above
         return False
@@ -143,7 +135,11 @@ def _highest_ordinals(namespace: str, owner: OwnerReference, stuck: list[str], i
     return len(stuck)
 
 
-def _kind(reference: OwnerReference) -> tuple[str, str]:
+def is_built_in(workload: OwnerReference) -> bool:
+    return kind_of(workload) in _BUILT_IN
+
+
+def kind_of(reference: OwnerReference) -> tuple[str, str]:
     """Group and kind: one object can be named under any of its versions."""
     return reference.api_version.rpartition("/")[0], reference.kind
 
