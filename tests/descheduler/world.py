@@ -13,6 +13,7 @@ from moorage import testing
 from moorage.api import binding as bindings
 from moorage.api import cluster as clusters
 from moorage.api.merge import merge_patch
+from moorage.api.resources import Counts
 from moorage.clock import Clock, Stopped
 from moorage.decision.mirror import Mirror
 from moorage.descheduler.handover_watcher import HandoverWatcher
@@ -282,7 +283,13 @@ class World:
 
     async def replicas(self, names, resource, requirements, assumed):
         taken = {at: sum(part.replicas for each in assumed.get(at, ()) for part in each.components) for at in names}
-        return {where: max(0, self._free(where) - taken[where]) for where in names}
+        return Counts({where: max(0, self._free(where) - taken[where]) for where in names})
+
+    def put_cluster(self, name, sync_mode):
+        pass
+
+    def remove_cluster(self, name):
+        pass
 
     def _admit(self, name, patch):
         after = {**self.bindings, name: merge_patch(self.bindings[name], patch)}

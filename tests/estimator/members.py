@@ -7,7 +7,7 @@ from moorage.api.resources import Component
 from moorage.estimator.client import requests as writing
 from moorage.estimator.member.state import Member
 from moorage.estimator.server import requests as reading
-from moorage.estimator.server.member_cache import feeds_of
+from moorage.estimator.server.member_cache import feeds_of, optional_feeds_of
 from moorage.estimator.wire import estimator_pb2 as pb
 
 
@@ -15,6 +15,8 @@ class Fed(Member):
     def __init__(self, *objects):
         super().__init__()
         self.feeds = {path.rpartition("/")[2]: feed for path, feed in feeds_of(self).items()}
+        for (path, selector), feed in optional_feeds_of(self).items():
+            self.feeds[selector.removeprefix("source=") if "source" in selector else path.rpartition("/")[2]] = feed
         self.put(*objects)
 
     def put(self, *objects):
@@ -29,12 +31,13 @@ class Fed(Member):
     def fit(self, *components, namespace="", assumed=()):
         """The answer for one set of components. `assumed` holds pairs of a namespace and components."""
         workload, others = _sent(namespace, components), [_sent(*each) for each in assumed]
-        workload, *others = (self.limit_ranges.admit(each, each.namespace) for each in (workload, *others))
+        workload, *others = (self.admit(each, each.namespace) for each in (workload, *others))
         return self.sets_on_nodes(workload, others, self.quotas.limit(workload, others))
 
     def _route(self, obj):
         key = "/".join(filter(None, (obj["metadata"].get("namespace"), obj["metadata"]["name"])))
-        return self.feeds[obj["kind"].lower() + "s"], key
+        plural = obj["kind"].lower() + ("es" if obj["kind"].endswith("s") else "s")
+        return self.feeds[obj["source"]["component"] if obj["kind"] == "Event" else plural], key
 
 
 def pods(replicas=1, *, claim=None, priority="", requests=None, **sizes):

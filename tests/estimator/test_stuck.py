@@ -30,9 +30,10 @@ async def never(namespace, owned):
     raise AssertionError(f"{owned} was looked up")
 
 
-def count(member, obj, lookup=never, namespace="default"):
+def count(member, obj, lookup=never, namespace="default", is_bound=None):
     named = OwnerReference(obj["apiVersion"], obj["kind"], obj["metadata"]["name"])
-    return member.stuck.count(namespace, named, time.time() - 300, lookup)
+    stuck_pods = member.stuck_pods(namespace, time.time() - 300, time.time())
+    return member.workloads.count_stuck(namespace, named, stuck_pods, lookup, is_bound)
 
 
 async def test_only_pods_stuck_for_longer_than_the_threshold_count():

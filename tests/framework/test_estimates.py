@@ -5,6 +5,7 @@ import random
 import pytest
 
 from moorage import SKIP, Plugin
+from moorage.api.resources import Counts
 from tests.support.objects import FRESH, a_binding, a_cluster, a_decider, spread, terms
 
 SEEDS, CASES = 12, 250
@@ -18,7 +19,7 @@ class Estimators:
         self.rounds.append(list(clusters))
         if self.meanwhile:
             self.meanwhile()
-        return {name: self.answers[name] for name in clusters if name in self.answers}
+        return Counts({name: self.answers[name] for name in clusters if name in self.answers})
 
     component_sets = replicas
 

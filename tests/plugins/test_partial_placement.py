@@ -2,6 +2,7 @@ import pytest
 
 from moorage import Plugin, Unschedulable, testing
 from moorage.api import applied
+from moorage.api.resources import Counts
 from tests.plugins.placements import SETS, binding, cluster, component_set, fleet, fresh, limit, on, scaled
 from tests.scheduler.parts import Plane, until
 from tests.support.objects import SETTLED, a_cluster, a_decider, decoded
@@ -65,7 +66,7 @@ def test_a_queue_is_filled_up_to_its_limit():
 async def test_an_estimator_does_not_offer_the_room_of_the_last_part_again(gates):
     class Three:
         async def replicas(self, clusters, *_):
-            return dict.fromkeys(clusters, 3)
+            return Counts.fromkeys(clusters, 3)
 
     decider = a_decider(a_cluster("a"), config=PARTIAL, estimators=Three(), on=gates)
     workload = decoded(binding(20))

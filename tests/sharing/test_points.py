@@ -6,6 +6,7 @@ import pytest
 
 import moorage
 from moorage import SKIP, Hold, Plugin, Preempt, Queue, Unschedulable, testing
+from moorage.api.resources import Counts
 from tests.scheduler.parts import Plane, until
 from tests.sharing.objects import GPU, cluster, config, service, workload
 from tests.support.objects import a_decider, decoded
@@ -156,7 +157,7 @@ class Estimators:
 
     async def replicas(self, clusters, *_):
         self.asked += 1
-        return dict.fromkeys(clusters, self.answer)
+        return Counts.fromkeys(clusters, self.answer)
 
 
 def selecting(**labels):

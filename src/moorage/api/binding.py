@@ -10,6 +10,7 @@ import msgspec
 
 from moorage.api import frozen, members, natures, resources, wire
 from moorage.api import metadata as metadata_api
+from moorage.api.kinds import Resource as Resource
 from moorage.api.members import MemberStatus
 from moorage.api.placement import Placement
 
@@ -52,16 +53,6 @@ class Key(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
-
-
-class Resource(wire.Wire, frozen=True):
-    """The object that a binding propagates."""
-
-    api_version: str = ""
-    kind: str = ""
-    namespace: str = ""
-    name: str = ""
-    uid: str = ""
 
 
 class Condition(wire.Wire, frozen=True):

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from moorage.api.binding import Resource
+from moorage.api.kinds import Resource
 from moorage.api.pools import Pool
 from moorage.api.resources import Pod
 

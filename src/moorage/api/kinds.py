@@ -3,6 +3,8 @@
 import re
 from typing import Protocol
 
+from moorage.api import wire
+
 DEPLOYMENT = "Deployment.apps"
 _SPELLING = re.compile(r"[A-Z][A-Za-z0-9]{0,62}(\.[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?)?")
 
@@ -11,6 +13,16 @@ def fault(kind: str) -> str | None:
     if not _SPELLING.fullmatch(kind) or re.match(r"\w+\.v\d+((alpha|beta)\d+)?(\.|$)", kind):
         return f'"{kind}" is not a kind; write Kind or Kind.group, as in StatefulSet or Rollout.argoproj.io'
     return None
+
+
+class Resource(wire.Wire, frozen=True):
+    """The object that a binding propagates."""
+
+    api_version: str = ""
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
 
 
 class Typed(Protocol):

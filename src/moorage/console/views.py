@@ -84,9 +84,11 @@ def cluster(source: Source, name: str, query: Mapping[str, str]) -> View:
         for resource, used in _load(source, found).usage.items()
         if used.capacity
     ]
-    drain = [tables.drains([Survey(source.index).drain(found)])] if is_draining(found) else []
+    surveyed, faults = Survey(source.index), {name: found.declared.fault} if found.declared.fault else {}
+    shown = [tables.drains([surveyed.drain(found)])] if is_draining(found) else []
+    shown += [tables.node_pools(surveyed.pools([found]), faults)] if found.pools or faults else []
     return View(
-        "cluster", name, {"facts": facts, "usage": usage, "tables": drain, "listing": _listing(here, query, name)}
+        "cluster", name, {"facts": facts, "usage": usage, "tables": shown, "listing": _listing(here, query, name)}
     )
 
 

@@ -33,7 +33,11 @@ class Inventories:
 
     def completed(self, name: str, decoded: Cluster | None) -> Cluster | None:
         """Call it with each change of a Cluster."""
-        old = self._decoded.pop(name, None)
+        old, estimators = self._decoded.pop(name, None), self._decider.estimators
+        if estimators and decoded:
+            estimators.put_cluster(name, decoded.sync_mode)
+        elif estimators:
+            estimators.remove_cluster(name)
         if decoded is None:
             for table in (self.known, self._heard_at, self._resting):
                 table.pop(name, None)

@@ -60,6 +60,10 @@ class Estimators(Protocol):
         assumed: Mapping[str, Iterable[AssumedWorkload]] | None = None,
     ) -> Counts: ...
 
+    def put_cluster(self, cluster: str, sync_mode: str) -> None: ...
+
+    def remove_cluster(self, cluster: str) -> None: ...
+
     async def inventories(self, declared: Mapping[str, Sequence[Pool]]) -> Mapping[str, Inventory | None]:
         """Of the clusters whose declared pools are given. None for one whose estimator is not Moorage's."""
 

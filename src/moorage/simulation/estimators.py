@@ -24,6 +24,12 @@ class NodeEstimators:
         """Then they only count."""
         self._views: dict[str, _View] = {}
 
+    def put_cluster(self, cluster: str, sync_mode: str) -> None:
+        """Every member has an estimator."""
+
+    def remove_cluster(self, cluster: str) -> None:
+        self._views.pop(cluster, None)
+
     async def replicas(
         self,
         clusters: Iterable[str],

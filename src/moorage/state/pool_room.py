@@ -58,7 +58,7 @@ class _Columns(dict[str, Floats]):
 
 class PoolRoom:
     def __init__(self, clusters: Sequence[Cluster], ledger: Ledger, choosy: ChoosyPods) -> None:
-        self._clusters, self._ledger, self._choosy = clusters, ledger, choosy
+        self._clusters, self._ledger, self.choosy = clusters, ledger, choosy
         self.shapes, size = Shapes(clusters), len(clusters)
         self._least, self._likely, self._most, self._ceiling = np.zeros((4, len(self.shapes.rows)))
         self._census: dict[int, tuple[Cluster, Census]] = {}
@@ -80,11 +80,11 @@ class PoolRoom:
         if self._new_nodes:
             self._grown()
         other = copy.copy(self)
-        shared = ("_clusters", "_ledger", "_choosy", "shapes")
+        shared = ("_clusters", "_ledger", "choosy", "shapes")
         vars(other).update(
             {name: each.copy() for name, each in vars(self).items() if name not in shared and each is not None}
         )
-        other._clusters, other._ledger, other._choosy = clusters, ledger, choosy
+        other._clusters, other._ledger, other.choosy = clusters, ledger, choosy
         return other
 
     def refresh(self, rows: Iterable[int], with_other_pods: Iterable[int]) -> None:
@@ -166,7 +166,7 @@ class PoolRoom:
 
     def _count(self, row: int) -> None:
         cluster, entries = self._clusters[row], slice(self.shapes.first[row], self.shapes.first[row + 1])
-        found = census.take(cluster, self._choosy.on(cluster.name), self.shapes.masks.setdefault(row, {}))
+        found = census.take(cluster, self.choosy.on(cluster.name), self.shapes.masks.setdefault(row, {}))
         earlier, self._census[row] = self._census.get(row), (cluster, found)
         self._stale.add(row)
         if earlier and earlier[1] == found and earlier[0].pools == cluster.pools:

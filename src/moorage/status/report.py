@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from moorage.api import history
+from moorage.preview.plan.pools import PoolLine
 
 Amounts = dict[str, int]
 
@@ -121,3 +122,6 @@ class FleetStatus(_Part, kw_only=True):
     changes: list[Change]
     violations: list[Violation] = []
     """Targets that stay, although the rules of spread and capacity would not choose them."""
+    pools: list[PoolLine] = []
+    pool_faults: dict[str, str] = {}
+    """By cluster: why its annotation cannot be read."""

@@ -16,7 +16,7 @@ from moorage.api.resources import demand
 from moorage.decision import violations
 from moorage.drain import standing
 from moorage.moves import progress
-from moorage.preview.plan import queues, wording
+from moorage.preview.plan import pools, queues, wording
 from moorage.status import report
 from moorage.status.index import Facts, Index, Phase
 from moorage.status.leaders import Leaders
@@ -54,7 +54,17 @@ class Survey:
             drains=self.drains(),
             changes=self.changes(),
             violations=self.violations(),
+            pools=self.pools(),
+            pool_faults={
+                name: each.declared.fault for name, each in sorted(self._clusters.items()) if each.declared.fault
+            },
         )
+
+    def pools(self, among: Iterable[Cluster] | None = None) -> list[pools.PoolLine]:
+        """Those that rest come first."""
+        choosy, clusters = self._index.decider.clusters.choosy, self._clusters.values() if among is None else among
+        found = (line for each in clusters if each.pools for line in pools.of(each, choosy.on(each.name)))
+        return sorted(found, key=lambda each: (not each.resting, each.cluster))[: self._most]
 
     def violations(self) -> list[report.Violation]:
         placed = (each.binding for each in self._facts if each.phase in (Phase.PLACED, Phase.UNHEALTHY))
@@ -163,7 +173,7 @@ class Survey:
         )
 
     def _scarce(self, resource: str, *, always: bool) -> report.Scarce | None:
-        summaries = [each.summary for each in self._clusters.values()]
+        summaries = [each.summary for each in self._clusters.values() if not each.summary.is_uncounted(resource)]
         capacity, used = sum(each.total(resource) for each in summaries), sum(each.used(resource) for each in summaries)
         if not always and not (capacity and used >= _NEARLY_FULL * capacity):
             return None

@@ -7,7 +7,7 @@ from moorage import placing
 from moorage.api import history
 from moorage.api.binding import Key
 from moorage.preview.input.manifests import some
-from moorage.preview.plan import wording
+from moorage.preview.plan import pools, wording
 from moorage.preview.render import explain_text
 from moorage.preview.render.table import Name, Table
 from moorage.schema import quantity
@@ -25,6 +25,7 @@ def of(status: report.FleetStatus) -> Iterator[Table]:
         waiting(status.waiting, len(status.waiting), now),
         queues(status.queues),
         *map(holders, status.scarce),
+        node_pools(status.pools, status.pool_faults),
         moves(status.moves, now),
         drains(status.drains),
         violations(status.violations),
@@ -128,6 +129,23 @@ def holders(scarce: report.Scarce) -> Table:
         [f"By namespace: {by_namespace}." if rows else "No binding holds any."],
         left_out=scarce.holder_count - len(rows),
     )
+
+
+def node_pools(lines: Sequence[pools.PoolLine], faults: Mapping[str, str]) -> Table:
+    rows = [
+        (
+            Name(each.cluster),
+            each.name,
+            pools.nodes(each),
+            pools.amount(each, each.free),
+            f"none: {each.resting}" if each.resting else pools.amount(each, each.obtainable),
+            pools.node(each),
+        )
+        for each in lines
+    ]
+    header = ("Cluster", "Pool", "Nodes", "Free, at most", "Obtainable", "Each node")
+    sentences = [f"{name} is judged by its summary: {fault}." for name, fault in faults.items()]
+    return Table("Node pools", header, rows, "pool", sentences, sum(bool(each.resting) for each in lines))
 
 
 def moves(under_way: Sequence[report.Move], now: datetime.datetime) -> Table:

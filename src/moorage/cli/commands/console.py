@@ -62,11 +62,12 @@ async def _serve(settings: Settings, invocation: Invocation, say: Callable[[str]
 
     findings, plane = manifests.Findings(), settings.control_plane
     async with contextlib.AsyncExitStack() as cleanup:
-        client, setup = await previewing.set_up(settings, invocation, cleanup)
+        client, setup = await previewing.set_up(settings, invocation, cleanup, estimators=settings.estimators.in_use())
         # So that a what-if warns if Karmada has been upgraded since the start.
         settings = dataclasses.replace(settings, karmada_version=setup.karmada)
         written = list(files.read(settings.files, findings))
-        cleanup.push_async_callback((decider := setup.decider()).close)
+        estimators = await previewing.estimators_of(client, settings.estimators, cleanup)
+        cleanup.push_async_callback((decider := setup.decider(estimators=estimators)).close)
         source: sources.ControlPlane | sources.Files
         if client:
             source = sources.ControlPlane(plane.context or plane.kubeconfig, client, decider, settings.lease_namespace)
@@ -99,7 +100,7 @@ def _answering(settings: Settings, setup: "Setup", written: Sequence["Found"]) -
         async with contextlib.AsyncExitStack() as cleanup:
             cleanup.enter_context(previewing.rare_garbage_collection())
             client = await previewing.connect(settings, cleanup)
-            stored = await previewing.fetch(client, settings, None, setup, findings, cleanup)
+            stored = await previewing.fetch(client, settings, settings.estimators, setup, findings, cleanup)
             state = previewing.load(settings, setup, stored, written, findings)
             scenario = what_if.scenario(state, "")
             return await previewing.answer(

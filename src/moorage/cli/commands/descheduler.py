@@ -130,7 +130,6 @@ def run(settings: Settings, invocation: Invocation) -> int:
 async def _serve(versioned: Versioned[Settings, Configured], runtime: "Runtime") -> None:
     import structlog
 
-    from moorage.cli.commands import scheduler
     from moorage.decision.mirror import Mirror
     from moorage.descheduler import loop
     from moorage.descheduler.metrics import Metrics
@@ -152,8 +151,6 @@ async def _serve(versioned: Versioned[Settings, Configured], runtime: "Runtime")
         stack.push_async_callback(decider.close)
         mirror = Mirror(decider)
         descheduler = loop.Descheduler(mirror, configured.for_the_loop(), metrics, estimators)
-        if estimators:
-            scheduler.connect_to_estimators(mirror, estimators)
         if settings.dry_run:
             await leading.run(client, mirror, None, runtime, detected, lambda _: descheduler.run_dry(runtime.stop))
         else:

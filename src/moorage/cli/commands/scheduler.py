@@ -13,11 +13,8 @@ from moorage.cli.groups.estimator_client import OptionalEstimatorClient
 
 if TYPE_CHECKING:
     from moorage.admission.retries import Policy
-    from moorage.api.cluster import Cluster
     from moorage.config.setup import Setup
     from moorage.decision.decider import Decider
-    from moorage.decision.mirror import Mirror
-    from moorage.estimator.client.estimators import Estimators
     from moorage.kube.client import Client
     from moorage.runtime.process import Runtime
 
@@ -105,8 +102,6 @@ async def _serve(versioned: Versioned[Settings, tuple[Settings, "Setup"]], runti
         decider = setup.decider(estimators=estimators, timings=FrameworkMetrics(runtime.registry))
         stack.push_async_callback(decider.close)
         mirror = Mirror(decider)
-        if estimators:
-            connect_to_estimators(mirror, estimators)
 
         if settings.dry_run:
             if settings.settle_window:
@@ -141,16 +136,6 @@ def _check_queues(decider: "Decider") -> None:
     if decider.admission:
         for warning in queue_checks.warnings(decider.admission.known_queues(), decider.clusters.clusters.values()):
             structlog.get_logger().warning(warning)
-
-
-def connect_to_estimators(mirror: "Mirror", estimators: "Estimators") -> None:
-    def follow(old: "Cluster | None", new: "Cluster | None") -> None:
-        if new:
-            estimators.put_cluster(new.name, new.sync_mode)
-        elif old:
-            estimators.remove_cluster(old.name)
-
-    mirror.cluster_listeners.append(follow)
 
 
 COMMAND = Command(settings=Settings, run=run, epilogue=decision_flags.plugin_names)

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from moorage.status.report import FleetStatus
 
 _DESCRIPTION = """\
-Shows who leads, what waits and why, each queue's use, who holds scarce resources, moves and drains under way, and the
-latest changes. It only reads. Give it the scheduler's settings to see the queues.
+Shows who leads, what waits and why, each queue's use, who holds scarce resources, the node pools, moves and drains
+under way, and the latest changes. It only reads. Give it the scheduler's settings to see the queues.
 
   moorage status --context karmada --values moorage.yaml
   moorage status --context karmada -n research --watch"""
@@ -64,13 +64,14 @@ async def _once(settings: Settings, invocation: Invocation) -> None:
         # Whatever a plugin prints must not end up in the report.
         cleanup.enter_context(contextlib.redirect_stdout(sys.stderr))
         cleanup.enter_context(previewing.rare_garbage_collection())
-        client, setup = await previewing.set_up(settings, invocation, cleanup)
+        client, setup = await previewing.set_up(settings, invocation, cleanup, estimators=settings.estimators.in_use())
         stored = previewing.Stored()
         if client:
             stored = previewing.Stored(await live.read(client, findings, only_essential=True))
         state = previewing.load(settings, setup, stored, files.read(settings.files, findings), findings)
         leading = await leaders.read(client, settings.lease_namespace) if client else leaders.in_files(state.leases)
-        cleanup.push_async_callback((decider := setup.decider()).close)
+        estimators = await previewing.estimators_of(client, settings.estimators, cleanup)
+        cleanup.push_async_callback((decider := setup.decider(estimators=estimators)).close)
         await planner.start(decider, state, datetime.datetime.now(datetime.UTC))
         status = Survey(Index(decider), settings.namespace).whole(leading, settings.resource, "")
     output.print_notices(manifests.describe([each for each in findings.notices if each.is_unknown]))
@@ -84,9 +85,12 @@ async def _watch(settings: Settings, invocation: Invocation) -> None:
     shown = None
     async with contextlib.AsyncExitStack() as cleanup:
         with contextlib.redirect_stdout(sys.stderr):
-            client, setup = await previewing.set_up(settings, invocation, cleanup)
+            client, setup = await previewing.set_up(
+                settings, invocation, cleanup, estimators=settings.estimators.in_use()
+            )
             assert client  # --watch takes no files
-            cleanup.push_async_callback((decider := setup.decider()).close)
+            estimators = await previewing.estimators_of(client, settings.estimators, cleanup)
+            cleanup.push_async_callback((decider := setup.decider(estimators=estimators)).close)
             await cleanup.enter_async_context((plane := Live(client, decider, settings.lease_namespace)).running())
             await plane.wait_until_loaded()
         while True:

@@ -99,7 +99,17 @@ class Reading(Features):
             yield "-f needs a path"
 
 
-class Looking(Reading):
+class Asking(Reading):
+    """The settings of a command that may ask the members' estimators too."""
+
+    estimators: OptionalEstimatorClient = group()
+
+    def problems(self) -> Iterator[str]:
+        if self.estimators.in_use() and not self.is_live:
+            yield "--enable-scheduler-estimator needs --kubeconfig or --context, to find the estimators' Services"
+
+
+class Looking(Asking):
     """The settings of `status` and `console`, which show one source as it is."""
 
     lease_namespace: str = flag("karmada-system", "Where the schedulers' Leases are.", placeholder="NAME")
@@ -109,16 +119,11 @@ class Looking(Reading):
             yield "give files or a control plane, not both; moorage plan shows what files would change"
 
 
-class Previewing(Reading):
+class Previewing(Asking):
     """The settings that `plan` and `explain` start from."""
 
     everything: bool = flag(False, "List every binding and cluster, however many there are.", name="all")
     what_if: WhatIf = group()
-    estimators: OptionalEstimatorClient = group()
-
-    def problems(self) -> Iterator[str]:
-        if self.estimators.in_use() and not self.is_live:
-            yield "--enable-scheduler-estimator needs --kubeconfig or --context, to find the estimators' Services"
 
 
 Choice = Callable[["State"], "Key | None"]
@@ -187,8 +192,6 @@ async def answer(
     from moorage.preview.explain.explainer import Explainer
     from moorage.preview.questions import asking
 
-    if stored.estimators:
-        stored.estimators.set_clusters({name: cluster.sync_mode for name, cluster in state.clusters.items()})
     explainer = Explainer(state, scenario, explain(state)) if explain else None
     answers = await asking.ask(
         questions,
@@ -235,8 +238,6 @@ async def fetch(
     """Nothing without a client."""
     if not client:
         return Stored()
-    import prometheus_client
-
     from moorage.kube import karmada_version
     from moorage.preview.input import live, manifests
 
@@ -244,10 +245,17 @@ async def fetch(
     labels = await live.read_workloads(client, stored, setup.metadata_of, findings)
     if mismatch := await karmada_version.mismatch(client, settings.karmada_version):
         findings.notices.append(manifests.Finding(mismatch, live.ORIGIN))
-    if not (asking and asking.in_use()):
-        return Stored(stored, labels)
-    estimators = asking.client(client, prometheus_client.CollectorRegistry())
-    return Stored(stored, labels, await cleanup.enter_async_context(estimators))
+    return Stored(stored, labels, await estimators_of(client, asking, cleanup))
+
+
+async def estimators_of(
+    client: "Client | None", asking: OptionalEstimatorClient | None, cleanup: contextlib.AsyncExitStack
+) -> "Estimators | None":
+    if not (client and asking and asking.in_use()):
+        return None
+    import prometheus_client
+
+    return await cleanup.enter_async_context(asking.client(client, prometheus_client.CollectorRegistry()))
 
 
 @contextlib.contextmanager

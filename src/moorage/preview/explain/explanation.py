@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from moorage.api.history import Change
+from moorage.preview.plan.pools import PoolLine
 
 Verdict = Literal["placed", "selected", "feasible", "refused"]
 _MOST_DETAILS = 5
@@ -30,6 +31,8 @@ class Room(_Part, kw_only=True):
     resource: str
     detail: str
     answers: dict[str, int]
+    obtainable: int = 0
+    """How many more than `replicas` it could take by adding nodes."""
 
 
 class ClusterRow(_Part, kw_only=True):
@@ -46,6 +49,7 @@ class ClusterRow(_Part, kw_only=True):
     score: int | None = None
     scores: list[Score] = []
     room: Room | None = None
+    pools: list[PoolLine] = []
 
 
 class Group(_Part, kw_only=True):

@@ -1,5 +1,6 @@
 """Reads one attempt's trace into rows and sentences. It reports what the plugins answered, and decides nothing."""
 
+import functools
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from moorage import placing
 from moorage.api.cluster import Cluster
 from moorage.api.placement import Placement, Strategy
+from moorage.decision.rules import NODE_POOLS
 from moorage.decision.violations import CAPACITY
 from moorage.framework import refusals
 from moorage.framework.bounds import UNLIMITED
@@ -15,8 +17,8 @@ from moorage.framework.cycle import Cycle
 from moorage.framework.outcomes import NO_OPINION
 from moorage.framework.pipeline import Attempt
 from moorage.preview.explain.explanation import Assignment, ClusterRow, Room, Score, Term, Verdict
-from moorage.preview.plan import wording
-from moorage.state.arrays import Mask
+from moorage.preview.plan import pools, wording
+from moorage.state.arrays import Ints, Mask
 
 _VERDICTS = ("placed", "selected", "feasible", "refused")
 
@@ -25,6 +27,9 @@ def read(attempt: Attempt, out: Mapping[str, str]) -> Term:
     """`out` names the clusters that a what-if has taken away."""
     cycle, trace = attempt.cycle, attempt.trace
     rows = [*_Survivors(attempt).rows(), *_refused(attempt, out)]
+    for row in rows if attempt.run.counts_pools else ():
+        if cycle.fleet.pools and (cluster := cycle.fleet.get(row.name)):
+            row.pools = list(pools.of(cluster, cycle.fleet.pools.choosy.on(row.name)))
     return Term(
         name=cycle.term.name if cycle.term else None,
         outcome="failed" if attempt.failure else "placed",
@@ -106,16 +111,24 @@ class _Survivors:
                 room=self._room(cluster, row),
             )
 
+    @functools.cached_property
+    def _obtainable(self) -> Ints:
+        return self._cycle.obtainable
+
     def _room(self, cluster: Cluster, row: int) -> Room | None:
         answers = {plugin: int(estimate.replicas[row]) for plugin, estimate in self._trace.estimates}
         answers = {plugin: answer for plugin, answer in answers.items() if answer != NO_OPINION}
-        if answers.get(CAPACITY, 0) >= min((n for name, n in answers.items() if name != CAPACITY), default=UNLIMITED):
-            answers.pop(CAPACITY, None)  # It only sets a ceiling, which is no news until it is reached.
+        for bound in (CAPACITY, NODE_POOLS):
+            if answers.get(bound, 0) >= min((n for name, n in answers.items() if name != bound), default=UNLIMITED):
+                answers.pop(bound, None)  # It only sets an upper bound, which is no news until it is reached.
         if not answers:
             return None
         limit = self._cycle.limit(cluster)
+        existing = self._attempt.run.existing
+        free = int((self._cycle.free if existing is None else existing)[row])
         return Room(
-            replicas=int(self._cycle.free[row]),
+            replicas=free,
+            obtainable=int(self._cycle.free[row] + self._obtainable[row]) - free,
             estimator=min(answers, key=answers.__getitem__),
             resource=limit.resource,
             detail=limit.detail,

@@ -23,8 +23,16 @@ class Usage(NamedTuple):
     """What new nodes could add to the capacity."""
 
     @property
+    def excess(self) -> int:
+        return self.after - self.capacity - self.obtainable
+
+    @property
     def is_overloaded(self) -> bool:
-        return self.after > max(self.capacity + self.obtainable, self.before)
+        return self.excess > 0 and self.after > self.before
+
+    @property
+    def needs_nodes(self) -> bool:
+        return self.excess <= 0 and self.after > max(self.capacity, self.before)
 
     @property
     def share(self) -> float:

@@ -19,6 +19,9 @@ from moorage.preview.plan.state import State
 async def start(decider: Decider, state: State, now: datetime.datetime) -> queues.Uses:
     """Put a state into a new decider. Returns what the queues use before the input is applied."""
     decider.preview_at(now)
+    for name, cluster in state.clusters.items():
+        if decider.estimators:
+            decider.estimators.put_cluster(name, cluster.sync_mode)
     declared = {name: each.pools for name, each in state.clusters.items()}
     seen = await decider.estimators.inventories(declared) if decider.estimators and decider.sees_nodes else {}
     for name, cluster in state.clusters.items():

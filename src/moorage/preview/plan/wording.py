@@ -210,12 +210,13 @@ def usage(used: Usage | None) -> str:
     if used is None:
         return "-"
     if not used.capacity:
-        return "has none" if used.is_overloaded else "-"
+        return "has none" if used.is_overloaded else "on new nodes" if used.needs_nodes else "-"
     return change(f"{used.percent(used.before)}%", f"{used.percent(used.after)}%")
 
 
 def load_state(load: Load) -> str:
-    return load.out or ("overloaded" if load.overloaded else cluster_state(load.cluster))
+    grows = "grows" if any(each.needs_nodes for each in load.usage.values()) else ""
+    return load.out or ("overloaded" if load.overloaded else cluster_state(load.cluster) or grows)
 
 
 def cluster_state(cluster: Cluster) -> str:

@@ -53,10 +53,7 @@ class Shortfall:
 async def shortfall(decider: Decider, unplaced: Sequence[Planned], overloaded: Sequence[Load]) -> Shortfall:
     """`decider` is the snapshot in which the loss was tried. Its free room is used up."""
     found = Shortfall(
-        {
-            load.cluster.name: {name: load.usage[name].after - load.usage[name].capacity for name in load.overloaded}
-            for load in overloaded
-        }
+        {load.cluster.name: {name: load.usage[name].excess for name in load.overloaded} for load in overloaded}
     )
     for outcome in unplaced:
         if outcome.report and outcome.failure and outcome.failure.reason != "NoClusterFit":

@@ -40,12 +40,12 @@ def _is_worse(outcome: Planned, stored: Planned | None) -> bool:
 
 
 def _exceeded(load: Load) -> list[str]:
-    return [resource for resource, usage in load.usage.items() if usage.after > usage.capacity]
+    return [resource for resource, usage in load.usage.items() if usage.excess > 0]
 
 
 def _is_fuller(load: Load, stored: Load | None) -> bool:
     for resource in _exceeded(load):
         now, before = load.usage[resource], stored.usage.get(resource) if stored else None
-        if not before or now.after - now.capacity > before.after - before.capacity:
+        if not before or now.excess > before.excess:
             return True
     return False

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Mapping
 
 from moorage.api import history, wire
+from moorage.decision.rules import NODE_POOLS
 from moorage.preview.explain import explanation as model
 from moorage.preview.explain.explanation import ClusterRow, Explanation, Group, Term
 from moorage.preview.input.manifests import some
-from moorage.preview.plan import wording
+from moorage.preview.plan import pools, wording
 from moorage.preview.render import terminal
 from moorage.preview.render.terminal import BLANK, Line, Span, Style, line
 
+_MOST_POOLS = 8
 MOST_ROWS = 20
 NO_REMEDY = "No change to its replicas, its requests, its policy or one cluster was found that makes it fit."
 _STYLES: Mapping[str, Style] = {"placed": "green", "selected": "", "feasible": "dim", "refused": "red"}
@@ -149,7 +151,15 @@ def legend(term: Term) -> str:
     sentences = ["Scores are from 0 to 100, times a weight."] if score_plugins(term) else []
     if estimators:
         sentences.append(f"Room is how many more fit, according to {' or '.join(estimators)}.")
+    if any(row.room and row.room.obtainable for row in term.clusters):
+        sentences.append("After a + comes what new nodes could add.")
     return " ".join(sentences)
+
+
+def room(row: ClusterRow) -> str:
+    if row.room is None:
+        return ""
+    return f"{row.room.replicas:,}" + (f" + {row.room.obtainable:,}" if row.room.obtainable else "")
 
 
 def limit(row: ClusterRow) -> str:
@@ -168,9 +178,11 @@ def group_text(group: Group) -> str:
 
 
 def steps(term: Term) -> list[str]:
-    """The selection, the plugins' notes and the division, as sentences."""
+    """The pools of the first clusters, the selection, the plugins' notes and the division, as sentences."""
+    shown = [row for row in term.clusters if row.verdict != "refused" or row.filter == NODE_POOLS]
+    of_pools = [f"{pools.sentence(each)}." for each in [it for row in shown for it in row.pools][:_MOST_POOLS]]
     notes = (note[:1].upper() + note[1:] + ("" if note.endswith(".") else ".") for note in term.notes)
-    return [sentence for sentence in (term.selection, *notes, term.division) if sentence]
+    return [sentence for sentence in (*of_pools, term.selection, *notes, term.division) if sentence]
 
 
 def _term(term: Term, heading: str, width: int | None, everything: bool) -> Iterator[Line]:
@@ -212,6 +224,6 @@ def _passed(row: ClusterRow, term: Term) -> list[Span]:
         Span(verdict(row) + (f": {row.reason}" if row.reason else ""), _STYLES[row.verdict]),
         Span(replicas(row, term)),
         *(Span(str(score.score)) for score in row.scores),
-        Span(f"{row.room.replicas:,}" if row.room else ""),
+        Span(room(row)),
         Span(limit(row)),
     ]

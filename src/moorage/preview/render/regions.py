@@ -62,4 +62,4 @@ def _is_troubled(load: Load) -> bool:
 
 
 def _total(usages: Sequence[Usage]) -> Usage:
-    return Usage(*(sum(each[at] for each in usages) for at in range(3)))
+    return Usage(*(sum(each[at] for each in usages) for at in range(len(Usage._fields))))

@@ -35,6 +35,8 @@ class Usage(_Part, kw_only=True):
     capacity: int
     before: int
     after: int
+    obtainable: int = 0
+    """What new nodes could add to the capacity."""
 
 
 class Cost(_Part, kw_only=True):
