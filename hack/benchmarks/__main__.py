@@ -4,11 +4,23 @@ import argparse
 import json
 import sys
 
-from hack.benchmarks import backlog, churn, commands, console, decisions, failover, questions, settled, sharing
+from hack.benchmarks import (
+    backlog,
+    churn,
+    commands,
+    console,
+    decisions,
+    failover,
+    models,
+    questions,
+    settled,
+    sharing,
+    victims,
+)
 
 parser = argparse.ArgumentParser(prog="hack/bench", description=__doc__)
 benchmarks = parser.add_subparsers(required=True)
-for module in (decisions, backlog, failover, settled, commands, questions, console, churn, sharing):
+for module in (decisions, backlog, failover, settled, commands, questions, console, churn, sharing, victims, models):
     command = benchmarks.add_parser(
         module.__name__.rpartition(".")[2], help=module.__doc__.partition("\n")[0], description=module.__doc__
     )

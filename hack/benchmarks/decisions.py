@@ -40,6 +40,15 @@ def measure(options):
         "per_cpu_second": round(1 / cpu_with_assumptions(fleet)),
     }
 
+    pooled = list(map(generate.with_pools, generate.clusters(1000)))
+    times = [cpu_for_each(pooled, mixed) / cpu_for_each(fleet, mixed) for _ in range(ROUNDS)]
+    yield {"what": "five pools each against none", "clusters": 1000, "times": round(statistics.median(times), 2)}
+    times = [cpu_with_assumptions(pooled) / cpu_with_assumptions(fleet) for _ in range(ROUNDS)]
+    yield {"what": "the same with assumptions", "clusters": 1000, "times": round(statistics.median(times), 2)}
+    full = [generate.with_pools(each, is_full=True) for each in generate.clusters(1000)]
+    seconds = cpu_for_each(full, mixed[:600])
+    yield {"what": "five pools each, and no room but by growing", "clusters": 1000, "ms": round(1000 * seconds, 2)}
+
     everywhere = [testing.binding(f"app-{number}", strategy="Aggregated") for number in range(300)]
     extra = cpu_for_each(fleet, everywhere, plugins=[PlainFilter]) - cpu_for_each(fleet, everywhere)
     yield {"what": "a one-cluster filter", "clusters": 1000, "ms": round(1000 * extra, 3)}

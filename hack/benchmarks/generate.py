@@ -50,6 +50,22 @@ def cluster(number, rng, *, with_models=True, regions=REGIONS, scale=1):
     return made
 
 
+def with_pools(made, *, is_full=False):
+    """Its nodes are those of the first of five pools. Two have GPUs and a taint. Each has a label of its own."""
+    name, summary = made["metadata"]["name"], made["status"]["resourceSummary"]
+    gpus = {"taints": [{"key": "nvidia.com/gpu", "effect": "NoSchedule"}]}
+    nodes = [({"cpu": cpu, "memory": f"{8 * cpu}Gi"}, {}) for cpu in (8, 16, 2)]
+    nodes += [({"cpu": 64, "memory": "512Gi", "nvidia.com/gpu": count}, gpus) for count in (4, 8)]
+    pools = [
+        {"name": f"pool-{at}", "node": node, "maxNodes": 60, "labels": {"pool": f"{name}-{at}"}, **more}
+        for at, (node, more) in enumerate(nodes)
+    ]
+    made["metadata"]["annotations"] = {"moorage/node-pools": json.dumps(pools)}
+    if is_full:
+        summary["allocated"] = summary["allocatable"]
+    return made
+
+
 def clusters(count, **options):
     rng = random.Random(count)
     return [cluster(number, rng, **options) for number in range(count)]

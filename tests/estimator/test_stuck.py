@@ -46,8 +46,7 @@ async def test_only_pods_stuck_for_longer_than_the_threshold_count():
 async def test_a_stateful_set_can_give_up_only_the_stuck_pods_above_every_bound_one(pods, removable):
     db, states = stored(workload("StatefulSet", "db")), {"B": {"node": "a"}, "S": {"stuck_for": 600}}
     member = Fed(*(pod(f"db-{at}", owner=db, **states[state]) for at, state in enumerate(pods) if state in states))
-    named = OwnerReference("apps/v1", "StatefulSet", "db")
-    assert await member.stuck.count("default", named, time.time(), never, member.pods.is_bound) == removable
+    assert await count(member, db, is_bound=member.pods.placed.__contains__) == removable
     assert await count(member, db) == pods.count("S")
 
 

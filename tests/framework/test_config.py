@@ -164,7 +164,7 @@ def test_the_flag_decides_whether_estimators_are_used(written):
     file = written("estimator: {enabled: true}\n")
     assert "SchedulerEstimator" in names(configured(file)[1].profiles[0], "estimate")
     without = configured(file, "--enable-scheduler-estimator=false")[1].profiles[0]
-    assert names(without, "estimate") == ["ClusterCapacity", "ExactCapacity"]
+    assert names(without, "estimate") == ["ClusterCapacity", "ExactCapacity", "NodePools"]
 
 
 @pytest.mark.parametrize(
@@ -175,7 +175,7 @@ def test_a_preview_takes_a_file_with_estimators_and_says_that_it_does_not_ask_th
     settings = main.load("plan").parse(["-f=fleet", written(content)])
     with structlog.testing.capture_logs() as logged:
         setup = settings.deciding.setup(Invocation(), settings)
-    assert names(setup.profiles[0], "estimate") == ["ClusterCapacity", "ExactCapacity"]
+    assert names(setup.profiles[0], "estimate") == ["ClusterCapacity", "ExactCapacity", "NodePools"]
     assert "does not ask them" in logged[0]["event"]
 
 

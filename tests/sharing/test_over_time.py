@@ -7,6 +7,7 @@ from unittest import mock
 import pytest
 
 from moorage.api.binding import Condition
+from moorage.api.resources import Counts
 from moorage.cli.commands.scheduler import RateLimiter
 from moorage.decision import decide
 from moorage.framework.failures import Failure
@@ -265,7 +266,7 @@ async def test_turning_both_plugins_on_over_a_full_fleet_writes_nothing():
 async def slow_and_choosy(_estimators, clusters, resource, *_):
     """There is no node for anything but `plain`."""
     await sleep(0.2)
-    return dict.fromkeys(clusters, 8 if resource.name.startswith("plain") else 0)
+    return Counts.fromkeys(clusters, 8 if resource.name.startswith("plain") else 0)
 
 
 @simulated

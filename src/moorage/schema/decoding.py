@@ -66,7 +66,8 @@ class Decoded(Generic[T]):
 def decode(value: object, kind: type[T]) -> Decoded[T]:
     """Unknown keys are faults in every struct, and null stands for a field that is left out.
 
-    A struct's `__post_init__` may raise ValueError with one fault a line; `key: text` puts a fault at that key.
+    A struct's `__post_init__` may raise ValueError with one fault a line; `key: text` puts a fault at that key,
+    and `key.0.other: text` further down.
     """
     walk = _Walk()
     valid = walk.valid_part(value, kind, ())
@@ -235,4 +236,8 @@ def _explained(message: str, value: Any, bare: Any, path: FieldPath) -> list[Fau
         return [Fault(path, f"must be {bound}, not {shown}")]
     keys = bare.__struct_encode_fields__ if _is_struct(bare) else ()
     parts = [(line, *line.partition(": ")) for line in message.splitlines() or ["is not valid"]]
-    return [Fault((*path, key), text) if key in keys else Fault(path, line) for line, key, _, text in parts]
+    steps = [[int(each) if each.isdecimal() else each for each in key.split(".")] for _, key, _, _ in parts]
+    return [
+        Fault((*path, *at), text) if at[0] in keys else Fault(path, line)
+        for at, (line, _, _, text) in zip(steps, parts, strict=True)
+    ]

@@ -97,9 +97,9 @@ class TenantQueuesArgs(Args, frozen=True):
         flavors = collections.Counter(each.name for each in self.flavors)
         faults += [f"flavors: {count} are named {name}" for name, count in flavors.items() if count > 1]
         faults += [
-            f"queues: {each.name}: {key}: no pod requests {name!r}; write it as in cpu, memory or nvidia.com/gpu, "
+            f"queues.{at}.{key}: no pod requests {name!r}; write it as in cpu, memory or nvidia.com/gpu, "
             "or name it in flavors"
-            for each in self.queues
+            for at, each in enumerate(self.queues)
             for key, quantities in (("guaranteed", each.guaranteed), ("limit", each.limit))
             for name in quantities
             if not (_RESOURCE.fullmatch(name) or name in flavors)
