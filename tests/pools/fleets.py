@@ -36,7 +36,7 @@ async def play(seed, *, estimators=True):
     is_small = all(len(each.copies) <= MOST_FOR_BRUTE_FORCE for each in world.members.values())
     fewest = min((each for each in counts if each is not None), default=None) if is_small else None
     await world.wait(150)
-    victims = sum(bool(world.told("Preempted", name)) for name in world.keys)
+    victims = sum({} in targets[1:] for targets in world.history.values())
     return Outcome(victims, sum(world.ready("urgent").values()) == world.binding("urgent").replicas, fewest)
 
 

@@ -15,7 +15,9 @@ import pytest
 from tests.support.scheduling import targets
 
 RECORDED = Path(__file__).parents[1] / "recorded"
-FILES = sorted(each for folder in ("safety", "defaults", "victims") for each in RECORDED.glob(f"{folder}/*.yaml"))
+FILES = sorted(
+    each for folder in ("safety", "defaults", "victims", "pools") for each in RECORDED.glob(f"{folder}/*.yaml")
+)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from moorage.admission.pending import Waiter
 from moorage.api.binding import Binding, Key
-from moorage.api.resources import AssumedWorkload
+from moorage.api.resources import AssumedWorkload, Keeps
 from moorage.api.sharing import Claim
 from moorage.state.ledger import Ledger
 
@@ -35,9 +35,13 @@ class Claims:
     def get(self, key: Key) -> Claimed | None:
         return self._claims.get(key)
 
+    def keeps(self, key: Key) -> Keeps:
+        """A binding's nodes stay its own once it is placed, until its pods are there."""
+        return _keeps(self._claims[key].record) if key in self._claims else Keeps.NOTHING
+
     def put(self, binding: Binding, waiter: Waiter, record: Claim) -> None:
         held = {
-            name: AssumedWorkload(binding.namespace, binding.pods(n), is_claim=True)
+            name: AssumedWorkload(binding.namespace, binding.pods(n), keeps=_keeps(record))
             for name, n in record.replicas.items()
             if n
         }
@@ -75,3 +79,7 @@ class Claims:
             return False  # Its decision could use other clusters than it has claimed, and take the other's room.
         ours, theirs = ((not each.record.victims, each.record.since, each.waiter.order) for each in (own, other))
         return ours < theirs
+
+
+def _keeps(record: Claim) -> Keeps:
+    return Keeps.FREED if record.victims else Keeps.GATHERED

@@ -102,13 +102,13 @@ class Cluster(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 
 
 def with_inventory(cluster: Cluster, found: Inventory) -> Cluster:
-    """The cluster as decoded, with what its estimator sees."""
+    """The cluster as decoded, with what its estimator sees. Its resource models go, since they round each node down."""
     summary = cluster.summary
     if found.devices is not None:
         total, used = ({name: quantity.Quantity(each[at]) for name, each in found.devices.items()} for at in (0, 1))
         allocatable, allocated = {**summary.allocatable, **total}, {**summary.allocated, **used}
         summary = msgspec.structs.replace(summary, allocatable=allocatable, allocated=allocated, counts_devices=True)
-    return msgspec.structs.replace(cluster, summary=summary, pools=found.pools, inventory=found)
+    return msgspec.structs.replace(cluster, summary=summary, model_nodes=None, pools=found.pools, inventory=found)
 
 
 def decode(data: bytes | msgspec.Raw) -> Cluster:

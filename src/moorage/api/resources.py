@@ -1,6 +1,7 @@
 """What replicas ask for."""
 
 import collections
+import enum
 import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -103,6 +104,16 @@ class Component(msgspec.Struct, frozen=True, rename="camel"):
         return self.requirements.pod if self.requirements else ANY_POD
 
 
+class Keeps(enum.IntEnum):
+    """How far a member's estimator keeps other pods from the nodes that an assumed workload needs."""
+
+    NOTHING = 0
+    GATHERED = 1
+    """Room is gathered for it, so it keeps what is short."""
+    FREED = 2
+    """It has evicted for them, so it keeps them whole."""
+
+
 class AssumedWorkload(msgspec.Struct, frozen=True):
     """Pods that were placed on a cluster too recently for it to report them."""
 
@@ -110,8 +121,7 @@ class AssumedWorkload(msgspec.Struct, frozen=True):
     components: tuple[Component, ...]
     growing: int = 0
     """How many of its pods wait for new nodes."""
-    is_claim: bool = False
-    """They have not been placed yet: their room is held for them."""
+    keeps: Keeps = Keeps.NOTHING
 
     def split(self) -> tuple[tuple[Component, ...], tuple[Component, ...]]:
         """The pods for existing nodes, and those for new ones. A set may use both, so it counts in both."""

@@ -18,7 +18,7 @@ from moorage.api import jobs, sets, sharing, spread, versions
 from moorage.api.binding import Binding, Key
 from moorage.api.frozen import FrozenDict
 from moorage.api.metadata import Kind
-from moorage.api.resources import Component
+from moorage.api.resources import Component, Keeps
 from moorage.clock import SYSTEM, Clock, Stopped, Work
 from moorage.decision import bending, decide, device_notices, holding, need, partial, patches
 from moorage.decision.decide import Decision
@@ -300,6 +300,7 @@ class Decider:
 
         Once the binding is stored with them, call `bindings.forget_intent`.
         """
+        keeps = self.admission.claims.keeps(binding.key) if self.admission else Keeps.NOTHING
         self.bindings.intend(binding.key, targets)
         # As in Karmada, ClusterResourceBindings take no capacity.
         is_protected = is_move or is_partial or bool(growing) or self.protects_from_overcommit
@@ -309,7 +310,7 @@ class Decider:
         give_back = None
         if counts:
             give_back = self.state.assume(
-                binding, targets, until_summarized=until_summarized, is_partial=is_partial, growing=growing
+                binding, targets, until_summarized=until_summarized, is_partial=is_partial, growing=growing, keeps=keeps
             )
 
         def roll_back() -> None:

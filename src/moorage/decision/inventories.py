@@ -52,7 +52,7 @@ class Inventories:
         cluster = cluster_api.with_inventory(decoded, found) if found else decoded
         if resting := self._resting.get(name):
             rested = (replace(each, resting=resting[0]) if each.can_grow else each for each in cluster.pools)
-            return replace(cluster, pools=tuple(rested))
+            return replace(cluster, pools=tuple(rested), model_nodes=decoded.model_nodes)
         return cluster
 
     async def run(self) -> NoReturn:

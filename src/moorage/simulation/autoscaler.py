@@ -17,8 +17,8 @@ class Autoscaler:
     def __init__(self, member: Member, pools: Sequence[Pool], clock: Clock) -> None:
         self._member, self._pools, self._clock = member, pools, clock
         self.boot_seconds, self.is_in_stock = 60.0, True
-        self.nodes = collections.Counter[str]()
-        """Those that it has added or is adding, by pool."""
+        self.nodes = collections.Counter({each.name: each.min_nodes for each in pools})
+        """By pool, with those that it is adding."""
         self._booting: list[tuple[Shape, collections.Counter[str]]] = []
         self._served: set[Pod] = set()
 

@@ -45,7 +45,7 @@ class NodeEstimators:
         answers, asked = Counts(), _workload(components)
         for name, seen in self._reachable(clusters).items():
             others = [
-                _workload(it.split()[0], is_claim=it.is_claim and not self.are_karmadas)
+                _workload(it.split()[0], keeps=0 if self.are_karmadas else it.keeps)
                 for it in (assumed or {}).get(name, ())
             ]
             answers[name] = seen.sets_on_nodes(asked, others, UNLIMITED)
@@ -124,5 +124,5 @@ async def _no_owner(_namespace: str, _owned: objects.OwnerReference) -> None:
     return None
 
 
-def _workload(components: Iterable[Component], *, is_claim: bool = False) -> Workload:
-    return Workload("", tuple(PodGroup.of(each.pod, each.replicas) for each in components), is_claim)
+def _workload(components: Iterable[Component], *, keeps: int = 0) -> Workload:
+    return Workload("", tuple(PodGroup.of(each.pod, each.replicas) for each in components), keeps)

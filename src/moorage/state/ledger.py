@@ -6,11 +6,13 @@ Added replicas are assumed only for as long as need be, since afterwards they wo
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.api.frozen import FrozenDict
 from moorage.api.members import MemberStatus
-from moorage.api.resources import AssumedWorkload, Component, demand
+from moorage.api.resources import AssumedWorkload, Component, Keeps, demand
 from moorage.state.account import Account, Holder
 from moorage.state.arrivals import Arrivals
 
@@ -105,6 +107,7 @@ class Ledger:
         until_summarized: bool = False,
         is_partial: bool = False,
         growing: Mapping[str, int] = FrozenDict(),
+        keeps: Keeps = Keeps.NOTHING,
     ) -> Callable[[], None]:
         """Assume what going from the binding's targets to these adds. Returns the way to take that back.
 
@@ -114,7 +117,7 @@ class Ledger:
         key = binding.key
         before = self._entries.get(key, _NOTHING)
         assumed = {
-            cluster: workload
+            cluster: replace(workload, keeps=keeps) if keeps else workload
             for cluster, replicas in targets.items()
             if (
                 workload := _in_flight(
@@ -266,4 +269,4 @@ def _not_yet_reported(
         return workload
     first = workload.components[0]
     rest = Component(first.name, first.replicas - became_ready, first.requirements)
-    return AssumedWorkload(workload.namespace, (rest,), workload.growing) if rest.replicas > 0 else None
+    return replace(workload, components=(rest,)) if rest.replicas > 0 else None

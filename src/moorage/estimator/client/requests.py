@@ -67,7 +67,7 @@ class Assumptions:
             self._known.clear()
         try:
             components = map(_component, workload.split()[0])
-            sent = [pb.AssumedWorkload(namespace=workload.namespace, components=components, is_claim=workload.is_claim)]
+            sent = [pb.AssumedWorkload(namespace=workload.namespace, components=components, keeps=workload.keeps)]
         except MalformedClaim:
             sent = []  # Reported when that workload was asked about; it must not spoil others' questions.
         known = self._known[id(workload)] = self._request(assumed_workloads=sent).SerializeToString(), workload

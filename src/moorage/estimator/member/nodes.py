@@ -46,6 +46,7 @@ class NodeTable:
         """Moves when a node comes or goes, or its labels, taints or size change."""
         self.newest = 0.0
         """When the last node was created."""
+        self._large_enough: dict[tuple[int, Demand], NDArray[np.bool_]] = {}
         self._devices: dict[str, Mapping[str, int]] = {}
         self._nodes: dict[str, Listed] = {}
         # Totals are exact integers, and kept by name: pods can be seen before their node, and outlive it.
@@ -120,6 +121,18 @@ class NodeTable:
                 del self._allowed[next(iter(self._allowed))]
             rows = self._allowed[claim] = self._order[self.mask(claim)[self._order]]
         return rows
+
+    def large_enough(self, demand: Demand, rows: Rows) -> Rows:
+        """Those of these nodes that could take such a pod if they were empty. Claimed devices are not looked at."""
+        if (found := self._large_enough.get((self.listing, demand))) is None:
+            if len(self._large_enough) >= _REMEMBERED_CLAIMS:
+                self._large_enough.clear()
+            found = self._large_enough[self.listing, demand] = np.zeros(self._height, bool)
+            for each in self._nodes.values():
+                found[each.row] = all(
+                    each.reported.get(name, 0) >= size or name in each.served for name, size in demand
+                )
+        return rows[found[rows]]
 
     def mask(self, claim: NodeClaim) -> NDArray[np.bool_]:
         packed = self._index.allowed(claim).to_bytes(self._height // 8, "little")

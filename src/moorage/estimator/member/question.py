@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from moorage.api.node_claims import ANY_NODE, NodeClaim
-from moorage.api.resources import Pod
+from moorage.api.resources import Keeps, Pod
 from moorage.estimator.member.demand import SLOTS, Demand
 
 
@@ -27,5 +27,5 @@ class Workload(NamedTuple):
 
     namespace: str
     groups: tuple[PodGroup, ...]
-    is_claim: bool = False
-    """Of an assumed one: it waits, and the nodes that it needs are kept for it."""
+    keeps: int = Keeps.NOTHING
+    """Of an assumed one."""

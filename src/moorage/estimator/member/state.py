@@ -36,11 +36,10 @@ class Member:
     def sets_on_nodes(self, workload: Workload, assumed: Sequence[Workload], limit: int) -> int:
         if not self.nodes:
             return 0
-        # Claims last, since the pods of the others are on their way already.
-        placed, claims = ([it.groups for it in assumed if it.is_claim is is_claim] for is_claim in (False, True))
-        if claims:
-            limit = min(limit, gathering.most_beside(self.nodes, self._after_assumed(placed), claims, workload.groups))
-        return packing.count_sets(self.nodes, workload.groups, self._after_assumed(placed + claims), limit)
+        if any(each.keeps for each in assumed):
+            limit = min(limit, gathering.most_beside(self.nodes, assumed, workload.groups))
+        free = self._after_assumed([each.groups for each in sorted(assumed, key=lambda each: -each.keeps)])
+        return packing.count_sets(self.nodes, workload.groups, free, limit)
 
     def stuck_pods(self, namespace: str, before: float, now: float) -> list[tuple[str, OwnerReference]]:
         """Those unschedulable since `before` with no node on its way, and those whose growth has failed."""

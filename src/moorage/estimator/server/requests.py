@@ -45,7 +45,7 @@ def component_set(message: pb.SetsRequest | pb.AssumedWorkload) -> Workload:
         if component.replicas < 0:
             raise OutOfRange(f"component {component.name!r} has {component.replicas} replicas")
     groups = (_group(component.replica_requirements, component.replicas) for component in message.components)
-    return Workload(message.namespace, tuple(groups), isinstance(message, pb.AssumedWorkload) and message.is_claim)
+    return Workload(message.namespace, tuple(groups), message.keeps if isinstance(message, pb.AssumedWorkload) else 0)
 
 
 def assumed(request: pb.ReplicasRequest | pb.SetsRequest) -> list[Workload]:

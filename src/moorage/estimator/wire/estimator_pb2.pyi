@@ -190,14 +190,14 @@ class Component(_message.Message):
     def __init__(self, name: _Optional[str] = ..., replica_requirements: _Optional[_Union[ComponentRequirements, _Mapping]] = ..., replicas: _Optional[int] = ...) -> None: ...
 
 class AssumedWorkload(_message.Message):
-    __slots__ = ("namespace", "components", "is_claim")
+    __slots__ = ("namespace", "components", "keeps")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     COMPONENTS_FIELD_NUMBER: _ClassVar[int]
-    IS_CLAIM_FIELD_NUMBER: _ClassVar[int]
+    KEEPS_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     components: _containers.RepeatedCompositeFieldContainer[Component]
-    is_claim: bool
-    def __init__(self, namespace: _Optional[str] = ..., components: _Optional[_Iterable[_Union[Component, _Mapping]]] = ..., is_claim: _Optional[bool] = ...) -> None: ...
+    keeps: int
+    def __init__(self, namespace: _Optional[str] = ..., components: _Optional[_Iterable[_Union[Component, _Mapping]]] = ..., keeps: _Optional[int] = ...) -> None: ...
 
 class NodeClaim(_message.Message):
     __slots__ = ("node_affinity", "node_selector", "tolerations", "node_affinity_bytes", "tolerations_bytes")
