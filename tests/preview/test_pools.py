@@ -18,7 +18,7 @@ def on_own(*counts, **options):
 @pytest.mark.parametrize(("counts", "cpu", "unplaced"), [((10, 10, 12), 1, 0), ((10, 10, 13), 1, 1), ((1,) * 5, 5, 1)])
 def test_a_what_if_grows_a_pool_up_to_its_ceiling(summary, what_if, counts, cpu, unplaced):
     plan = summary(OWN, CLOUD, *on_own(*counts, cpu=cpu), what_if)
-    assert sum(each["fate"] == "unplaced" for each in plan.bindings.values()) == unplaced
+    assert sum(each["verdict"] == "unplaced" for each in plan.bindings.values()) == unplaced
     assert (plan.clusters["cloud"]["overloaded"], plan.clusters["cloud"]["usage"]["cpu"]["obtainable"]) == ([], 32000)
 
 

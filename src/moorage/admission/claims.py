@@ -3,12 +3,13 @@
 The ledger counts every claim as taken. A binding that may pass some is decided on a snapshot without them.
 """
 
+import collections
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from moorage.admission.pending import Waiter
 from moorage.api.binding import Binding, Key
-from moorage.api.resources import AssumedWorkload, Keeps
+from moorage.api.resources import AssumedWorkload, Component, Keeps, demand
 from moorage.api.sharing import Claim
 from moorage.state.ledger import Ledger
 
@@ -35,15 +36,9 @@ class Claims:
     def get(self, key: Key) -> Claimed | None:
         return self._claims.get(key)
 
-    def keeps(self, key: Key) -> Keeps:
-        """A binding's nodes stay its own once it is placed, until its pods are there."""
-        return _keeps(self._claims[key].record) if key in self._claims else Keeps.NOTHING
-
     def put(self, binding: Binding, waiter: Waiter, record: Claim) -> None:
         held = {
-            name: AssumedWorkload(binding.namespace, binding.pods(n), keeps=_keeps(record))
-            for name, n in record.replicas.items()
-            if n
+            name: _held(binding.pods(n), binding.namespace, record, name) for name, n in record.replicas.items() if n
         }
         self._claims[binding.key] = Claimed(record, waiter, held)
         self._ledger.claim(binding.key, held)
@@ -81,5 +76,9 @@ class Claims:
         return ours < theirs
 
 
-def _keeps(record: Claim) -> Keeps:
-    return Keeps.FREED if record.victims else Keeps.GATHERED
+def _held(pods: tuple[Component, ...], namespace: str, record: Claim, cluster: str) -> AssumedWorkload:
+    surplus = collections.Counter[str]()
+    for each in record.victims:
+        surplus.update(each.amounts if each.cluster == cluster else {})
+    surplus -= collections.Counter(demand(pods))
+    return AssumedWorkload(namespace, pods, keeps=Keeps.FREED if record.victims else Keeps.GATHERED, surplus=surplus)

@@ -207,8 +207,13 @@ class TermTrials:
             # Something else is in the way, such as a quota in the member, and no victim changes that.
             room = int(by_estimators[row])
         fitting = int(min(by_models[row], by_estimators[row]))
-        if victims and gaps.nodes_for(self._cluster(cluster), self._pods) > 1:
-            fitting = min(fitting, self._fit(free))
+        if victims and gaps.has_several_nodes(found := self._cluster(cluster)):
+            # Nothing is evicted on the strength of room that may lie in pieces.
+            is_modelled = found.model_nodes is not None and self._each.keys() - {"pods"} <= found.modelled_resources
+            is_sure = by_estimators[row] < UNLIMITED or (is_modelled and not found.pools and by_models[row] < UNLIMITED)
+            fitting = min(
+                fitting, self._fit(free), fitting if is_sure else gaps.sure_to_fit_now(found, self._pods, free)
+            )
         return min(room, self._on_nodes(cluster, fitting, free, victims)) if fitting < room else room
 
     def _seen(self, cluster: str) -> Seen | None:

@@ -122,6 +122,8 @@ class AssumedWorkload(msgspec.Struct, frozen=True):
     growing: int = 0
     """How many of its pods wait for new nodes."""
     keeps: Keeps = Keeps.NOTHING
+    surplus: Mapping[str, int] = frozen.FrozenDict()
+    """What its victims free beyond its need. Where no estimator keeps its nodes, that is held for it too."""
 
     def split(self) -> tuple[tuple[Component, ...], tuple[Component, ...]]:
         """The pods for existing nodes, and those for new ones. A set may use both, so it counts in both."""

@@ -18,7 +18,7 @@ from moorage.api import jobs, sets, sharing, spread, versions
 from moorage.api.binding import Binding, Key
 from moorage.api.frozen import FrozenDict
 from moorage.api.metadata import Kind
-from moorage.api.resources import Component, Keeps
+from moorage.api.resources import Component
 from moorage.clock import SYSTEM, Clock, Stopped, Work
 from moorage.decision import bending, decide, device_notices, holding, need, partial, patches
 from moorage.decision.decide import Decision
@@ -300,7 +300,8 @@ class Decider:
 
         Once the binding is stored with them, call `bindings.forget_intent`.
         """
-        keeps = self.admission.claims.keeps(binding.key) if self.admission else Keeps.NOTHING
+        # What a claim has kept stays kept until the pods are there. A preview shows what comes after that.
+        claim = self.admission.claims.get(binding.key) if self.admission and not self.admission.skips_delays else None
         self.bindings.intend(binding.key, targets)
         # As in Karmada, ClusterResourceBindings take no capacity.
         is_protected = is_move or is_partial or bool(growing) or self.protects_from_overcommit
@@ -310,7 +311,12 @@ class Decider:
         give_back = None
         if counts:
             give_back = self.state.assume(
-                binding, targets, until_summarized=until_summarized, is_partial=is_partial, growing=growing, keeps=keeps
+                binding,
+                targets,
+                until_summarized=until_summarized,
+                is_partial=is_partial,
+                growing=growing,
+                claimed=claim.by_cluster if claim else {},
             )
 
         def roll_back() -> None:

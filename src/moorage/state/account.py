@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from moorage.api.binding import Key
 from moorage.api.cluster import Cluster
-from moorage.api.resources import AssumedWorkload, demand
-from moorage.state import packing
+from moorage.api.resources import AssumedWorkload, demand, plus
+from moorage.state import gaps, packing
 
 
 class Holder(NamedTuple):
@@ -23,12 +23,13 @@ class Account:
     Packing them all again at each release would cost far more than deciding does.
     """
 
-    __slots__ = ("_on_nodes", "_taken", "_unfit", "cluster", "nodes")
+    __slots__ = ("_on_nodes", "_surplus", "_taken", "_unfit", "cluster", "nodes")
 
     def __init__(self, cluster: Cluster, assumed: Mapping[Holder, AssumedWorkload]) -> None:
         self.cluster = cluster
         self.nodes = None if cluster.model_nodes is None else list(cluster.model_nodes)
         self._taken: dict[str, int] = {}
+        self._surplus: Mapping[str, int] = {}
         self._on_nodes: dict[Holder, list[packing.Taken]] = {}
         self._unfit: dict[Holder, AssumedWorkload] = {}
         for holder, workload in assumed.items():
@@ -41,16 +42,24 @@ class Account:
         return other
 
     def left(self, resource: str) -> int:
-        return max(0, self.cluster.summary.left(resource) - self._taken.get(resource, 0))
+        left = self.cluster.summary.left(resource) - self._taken.get(resource, 0)
+        # A pod that is let into the surplus may land on the very node that was freed.
+        if self._surplus and not self.cluster.inventory and gaps.has_several_nodes(self.cluster):
+            left -= self._surplus.get(resource, 0)
+        return max(0, left)
 
     def take(self, holder: Holder, workload: AssumedWorkload) -> None:
         for name, amount in demand(workload.split()[0]).items():
             self._taken[name] = self._taken.get(name, 0) + amount
+        if workload.surplus:
+            self._surplus = plus(self._surplus, workload.surplus)
         self._pack(holder, workload)
 
     def give_back(self, holder: Holder, workload: AssumedWorkload) -> None:
         for name, amount in demand(workload.split()[0]).items():
             self._taken[name] -= amount
+        if workload.surplus:
+            self._surplus = plus(self._surplus, workload.surplus, -1)
         if self._unpack(holder):
             # What found no node before gets the freed capacity first.
             for waiting, unfit in list(self._unfit.items()):

@@ -1,10 +1,11 @@
 """What is sure to fit on a cluster's nodes once some pods have gone, when nothing tells which nodes they were on."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from moorage.api import resources
 from moorage.api.cluster import Cluster, ModelNodes
+from moorage.api.pools import UNBOUNDED
 from moorage.api.resources import Component, ReplicaRequirements, demand
 from moorage.state import census, packing
 
@@ -46,6 +47,23 @@ def may_follow_in(cluster: Cluster, pods: Sequence[Component], earlier: Sequence
     )
 
 
+def has_several_nodes(cluster: Cluster) -> bool:
+    return cluster.summary.nodes > 1 or (bool(cluster.pools) and sum(census.take(cluster, {}, {}).most) > 1)
+
+
+def sure_to_fit_now(cluster: Cluster, pods: Sequence[Component], free: Mapping[str, int]) -> int:
+    """How many replicas fit however the cluster's free room is spread over its nodes."""
+    if len(pods) != 1 or not (needs := pods[0].amounts):
+        return 0
+    main = resources.main_resource(needs)
+    is_everywhere = all(each.shape.allows(pods[0].pod.claim) for each in cluster.pools if each.shape.amount(main))
+    if main not in needs or not is_everywhere or not (nodes := nodes_for(cluster, pods)):
+        return 0
+    count = -((nodes * (needs[main] - 1) - free[main]) // needs[main])
+    others = (_on_every_node(cluster, name) // need for name, need in needs.items() if name != main)
+    return max(0, int(min([count, *others]))) // pods[0].replicas
+
+
 def nodes_for(cluster: Cluster, pods: Sequence[Component]) -> int:
     """The most nodes that there can be of those that the pods may use. 0 if that is not known."""
     main = resources.main_resource(demand(pods))
@@ -79,7 +97,7 @@ def may_run_short(
     return [name for name, amount in lacking.items() if name not in scarce and amount > _on_every_node(cluster, name)]
 
 
-def _on_every_node(cluster: Cluster, resource: str) -> float:
+def _on_every_node(cluster: Cluster, resource: str) -> int:
     """What is sure to be free. A cluster of which only totals are known is one node."""
     summary, bounds = cluster.summary, []
     if cluster.model_nodes and resource in cluster.modelled_resources:
@@ -88,7 +106,7 @@ def _on_every_node(cluster: Cluster, resource: str) -> float:
         bounds.append(min(each.shape.amount(resource) for each in cluster.pools) - summary.used(resource))
     elif summary.nodes > 1:
         bounds.append(summary.total(resource) // summary.nodes - summary.used(resource))
-    return max(0, *bounds) if bounds else math.inf
+    return max(0, *bounds) if bounds else UNBOUNDED
 
 
 def _only(component: Component, names: Collection[str]) -> Component:

@@ -12,7 +12,7 @@ from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.api.frozen import FrozenDict
 from moorage.api.members import MemberStatus
-from moorage.api.resources import AssumedWorkload, Component, Keeps, demand
+from moorage.api.resources import AssumedWorkload, Component, demand
 from moorage.state.account import Account, Holder
 from moorage.state.arrivals import Arrivals
 
@@ -107,17 +107,19 @@ class Ledger:
         until_summarized: bool = False,
         is_partial: bool = False,
         growing: Mapping[str, int] = FrozenDict(),
-        keeps: Keeps = Keeps.NOTHING,
+        claimed: Mapping[str, AssumedWorkload] = FrozenDict(),
     ) -> Callable[[], None]:
         """Assume what going from the binding's targets to these adds. Returns the way to take that back.
 
         It lasts until the member reports the replicas ready, or else `until_summarized`.
-        `growing` has the replicas that need new nodes.
+        `growing` has the replicas that need new nodes, and `claimed` what was held for them.
         """
         key = binding.key
         before = self._entries.get(key, _NOTHING)
         assumed = {
-            cluster: replace(workload, keeps=keeps) if keeps else workload
+            cluster: replace(workload, keeps=held.keeps, surplus=held.surplus)
+            if (held := claimed.get(cluster))
+            else workload
             for cluster, replicas in targets.items()
             if (
                 workload := _in_flight(

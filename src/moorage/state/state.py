@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.api.frozen import FrozenDict
-from moorage.api.resources import AssumedWorkload, Component, Keeps
+from moorage.api.resources import AssumedWorkload, Component
 from moorage.api.versions import Version
 from moorage.clock import Clock
 from moorage.state import census, supposed
@@ -69,7 +69,7 @@ class State:
         until_summarized: bool = False,
         is_partial: bool = False,
         growing: Mapping[str, int] = FrozenDict(),
-        keeps: Keeps = Keeps.NOTHING,
+        claimed: Mapping[str, AssumedWorkload] = FrozenDict(),
     ) -> Callable[[], None]:
         """Count the replicas that these targets add as taking room. Returns the way to take that back.
 
@@ -87,7 +87,7 @@ class State:
             until_summarized=until_summarized,
             is_partial=is_partial,
             growing=growing,
-            keeps=keeps,
+            claimed=claimed,
         )
 
     def assume_again(self, binding: Binding, *, is_partial: bool = False) -> None:

@@ -335,14 +335,16 @@ class Round:
         new = self._counted[binding.key] = outcome.runs
         # Estimators see real nodes, and learn of a what-if's moves only by assumptions.
         moves_pods = self._is_what_if and not decider.has_estimators
-        if writes.targets is not None and moves_pods:
-            decider.bindings.intend(binding.key, writes.targets)
-        elif writes.targets is not None and self._is_what_if:
-            decider.state.suppose(binding, writes.targets, writes.growing)
-        elif writes.targets is not None:
+        # While targets count as being written, their binding cannot be a victim.
+        targets = None if writes.targets == binding.targets else writes.targets
+        if targets is not None and moves_pods:
+            decider.bindings.intend(binding.key, targets)
+        elif targets is not None and self._is_what_if:
+            decider.state.suppose(binding, targets, writes.growing)
+        elif targets is not None:
             is_partial = writes.report is not None and writes.report.is_partial
             decider.assume(
-                binding, writes.targets, is_move=writes.move is not None, is_partial=is_partial, growing=writes.growing
+                binding, targets, is_move=writes.move is not None, is_partial=is_partial, growing=writes.growing
             )
         clusters = decider.clusters.clusters
         old, new = (each._replace(binding=decider.with_devices(each.binding)) for each in (old, new))
