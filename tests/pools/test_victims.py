@@ -10,7 +10,7 @@ from tests.support.world import Story, simulated
 
 @pytest.mark.parametrize("estimators", [True, False])
 def test_no_eviction_is_in_vain_and_ours_takes_the_fewest_victims(estimators):
-    outcomes = [simulated(fleets.play)(seed, estimators=estimators) for seed in range(60, 100)]
+    outcomes = [simulated(fleets.play)(seed, estimators=estimators) for seed in range(60, 100 if estimators else 160)]
     assert [each for each in outcomes if each.victims and not each.runs] == []
     assert sum(bool(each.victims) for each in outcomes) >= (20 if estimators else 2)
     if estimators:

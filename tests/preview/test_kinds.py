@@ -204,7 +204,7 @@ def test_a_script_that_gives_no_replicas_says_that_a_kind_has_no_pods(load):
 def test_components_without_their_gate_are_unknown_and_still_load_the_cluster(summary):
     job = thing("kubeflow.org/v1", "PyTorchJob", pytorchReplicaSpecs={"Worker": role(4000, **{"a.io/gpu": 1})})
     result = summary(cluster("a", serves=[job]), job, selecting(job), "--fail-on=regressions")
-    assert result.clusters["a"]["usage"]["a.io/gpu"] == {"capacity": 0, "before": 0, "after": 4000}
+    assert result.clusters["a"]["usage"]["a.io/gpu"] == {"capacity": 0, "before": 0, "after": 4000, "obtainable": 0}
     assert result.failedOn == ["regressions"]
     assert f"is counted only with the gate {GATE}" in result.unknowns[0]
 

@@ -197,8 +197,12 @@ class TermTrials:
         free = self.free(cluster)
         if not self._fit(_after(free, victims)):
             return 0
-        if (victims or self._admission.state.leaving.departures(cluster)) and (seen := self._seen(cluster)):
-            return min(self._fit(_after(free, victims)), seen.room(victims, self._context.pipeline.work))
+        is_being_left = bool(self._admission.state.leaving.departures(cluster))
+        if (victims or is_being_left) and (seen := self._seen(cluster)):
+            work, counted = self._context.pipeline.work, int(self._estimates.by_estimators[self._fleet.rows[cluster]])
+            if not is_being_left and counted < records.lacking(self._binding) <= seen.room((), work):
+                return min(self._fit(free), counted)  # Its nodes have the room, so no victim is in the way.
+            return min(self._fit(_after(free, victims)), seen.room(victims, work))
         victims = [each for each in victims if self._may_follow(each.binding, cluster)]
         if not (room := self._fit(_after(free, victims))):
             return 0

@@ -36,6 +36,11 @@ def with_new_nodes(cluster: Cluster, nodes: Sequence[int], pods: Sequence[Compon
     growth, pools = Growth(cluster, nodes), list(cluster.pools)
     for each in pods:
         growth.add(each.pod, each.replicas)
+    if cluster.model_nodes is None:
+        # Its room so far stands as one node, so that what the new nodes have left over does not add up with it.
+        names = frozenset({"pods", *cluster.summary.allocatable, *(name for it in pools for name in it.shape.node)})
+        so_far = ModelNodes(1, {name: max(0, cluster.summary.left(name)) for name in names})
+        cluster = replace(cluster, model_nodes=(so_far,), modelled_resources=names)
     for at, pool in enumerate(pools):
         if count := growth.opened(at):
             pools[at], node = replace(pool, min_nodes=nodes[at] + count), pool.shape.whole()
@@ -46,8 +51,9 @@ def with_new_nodes(cluster: Cluster, nodes: Sequence[int], pods: Sequence[Compon
                 cluster, {name: n for name, n in added.items() if not cluster.summary.is_uncounted(name)}
             )
             summary = replace(cluster.summary, nodes=cluster.summary.nodes and cluster.summary.nodes + count)
-            models = None if cluster.model_nodes is None else (*cluster.model_nodes, ModelNodes(count, node))
-            cluster = replace(cluster, summary=summary, model_nodes=models)
+            cluster = replace(
+                cluster, summary=summary, model_nodes=(*(cluster.model_nodes or ()), ModelNodes(count, node))
+            )
     return replace(cluster, pools=tuple(pools))
 
 
