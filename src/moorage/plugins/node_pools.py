@@ -23,7 +23,8 @@ class NodePools(Plugin):
     def filter_fleet(self, cycle: Cycle) -> Refusal | None:
         """A present target stays: its pods may be running, whatever has been declared."""
         pools, fleet = cycle.fleet.pools, cycle.fleet
-        assert pools
+        if pools is None:
+            return None
         refused = np.zeros(len(fleet), bool)
         for each in cycle.binding.pods(cycle.binding.replicas):
             if each.replicas > 0:
