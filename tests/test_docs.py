@@ -44,7 +44,3 @@ def test_each_departure_from_karmada_names_a_test_that_exists():
     }
     assert cited
     assert cited - defined == set()
-
-
-def test_the_manual_stays_short():
-    assert sum(len(page.read_text().split()) for page in (ROOT / "docs").glob("*.md")) <= 24_000

@@ -180,3 +180,10 @@ def test_a_slow_what_if_leaves_the_other_views_working_and_then_appears(browser,
         assert [fetch(url + path)[0] for path in ("/", "/workloads/shop/web-deployment")] == [200, 200]
         (plugins / "go").touch()
         browser.shows("moves 2 replicas from a to b")
+
+
+def test_a_clusters_page_shows_its_pools(browser, tmp_path):
+    with console(tmp_path, browser, "-f", EXAMPLES / "burst/state") as url:
+        browser.open(f"{url}/clusters/cloud")
+        browser.shows("Node pools")
+        browser.shows("of 12")

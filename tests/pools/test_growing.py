@@ -145,3 +145,26 @@ async def test_a_faulty_annotation_gets_one_event():
     [event] = [each for each in world.api.events if each["involvedObject"]["kind"] == "Cluster"]
     assert (event["reason"], event["type"], event["count"]) == ("InvalidNodePools", "Warning", 1)
     assert "[0].maxNodes" in event["message"]
+
+
+@simulated
+@pytest.mark.parametrize("estimators", [False, True])
+async def test_a_burst_comes_back_when_it_shrinks_and_when_there_is_room_at_home(estimators):
+    world = Story(strategies={"strategies": [{"name": "Rebalance"}]}, estimators=estimators)
+    world.add(of_nodes("own", [node(cpu=20)]), nodes=[node(cpu=20)])
+    world.add(of_nodes("cloud", SMALL[:1], pool()), nodes=SMALL[:1])
+    world.add(workload("other", cpu=12, targets={"own": 1}))
+    await world.wait(30)
+    term = {"affinityName": "own", "clusterNames": ["own"]}
+    term["overflowAffinities"] = [{"affinityName": "cloud", "clusterNames": ["cloud"]}]
+    world.add(workload(replicas=20, cpu=2, placement={"clusterAffinities": [term]}))
+    await world.wait(200)
+    assert world.ready() == {"own": 4, "cloud": 16}
+    world.change("web", {"spec": {"replicas": 9}})
+    await world.wait(30)
+    assert world.ready() == {"own": 4, "cloud": 5}
+    world.delete("other")
+    for _ in range(200):
+        await world.wait(5)
+        assert sum(world.ready().values()) >= 9
+    assert world.ready() == {"own": 9}

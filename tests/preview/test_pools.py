@@ -69,3 +69,8 @@ def test_status_shows_each_pool(moorage):
         ("old", 2, 0),
         ("new", 1, 16),
     ]
+
+
+def test_explain_advises_a_higher_ceiling(moorage):
+    result = moorage("explain", CLOUD, workload(replicas=41), "web-deployment")
+    assert ("Let the pool general on cloud have 2 more nodes." in result.out, "models" in result.out) == (True, False)

@@ -265,12 +265,14 @@ class Pipeline:
         """With the least growth that could do, and failing that with all that is allowed."""
         if (least := growing.least_needed(run, cycle, selected)) is not None:
             plenty, run.free, run.supposing = run.free, arrays.read_only(least), least.tobytes()
+            noted = len(run.trace.notes)
             try:
                 return self._assign(run, cycle, selected)
             except outcomes.PluginFault:
                 raise
             except outcomes.SchedulingError:
                 run.trace.assignments.clear()
+                del run.trace.notes[noted:]
             finally:
                 run.free, run.supposing = plenty, None
         return self._assign(run, cycle, selected)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
+from moorage.api.pools import Pool
 from moorage.api.resources import ReplicaRequirements, demand
 from moorage.framework.cycle import Cycle
 from moorage.preview.explain.remedies.edits import LARGE, MEDIUM, MODELS_GATE, Change, Edit, roomiest
@@ -39,7 +40,9 @@ def larger_cluster(cycle: Cycle, among: Mask, *, models: bool) -> Iterator[Chang
     binding = cycle.binding
     needs, steps = demand(binding.pods(1)), max(1, binding.replicas)
     for cluster in roomiest(cycle, among, 1, models=models) if needs else ():
-        if not models or cluster.model_nodes is None:
+        if suited := [at for at, pool in enumerate(cluster.pools) if pool.can_grow and _could_hold(pool, binding)]:
+            yield Change("capacity", functools.partial(_higher_ceiling, binding, cluster, suited[0]), _pods(binding))
+        elif not models or cluster.model_nodes is None:
             row, capacity = cycle.fleet.rows[cluster.name], cycle.fleet.capacity
             # The fleet's figure counts assumptions, but stops at 0 on a cluster that is overcommitted.
             left = {name: min(cluster.summary.left(name), int(capacity.left(name)[row])) for name in needs}
@@ -101,6 +104,21 @@ def _larger_summary(binding: Binding, cluster: Cluster, left: Mapping[str, int],
     larger = supposed.with_more(cluster, lacking)
     what = " and ".join(f"{quantity.canonical(name, amount)} {name}" for name, amount in lacking.items())
     return Edit(f"Add or free {what} on {cluster.name}", MEDIUM * steps / max(1, binding.replicas), binding, [larger])
+
+
+def _could_hold(pool: Pool, binding: Binding) -> bool:
+    return not pool.resting and all(pool.shape.holds(each.pod) for each in binding.pods(1))
+
+
+def _pods(binding: Binding) -> int:
+    return max(1, sum(each.replicas for each in binding.pods(binding.replicas)))
+
+
+def _higher_ceiling(binding: Binding, cluster: Cluster, at: int, steps: int) -> Edit:
+    pools = list(cluster.pools)
+    pools[at] = replace(pools[at], max_nodes=pools[at].max_nodes + steps)
+    phrase = f"Let the pool {pools[at].name} on {cluster.name} have {wording.count(steps, 'more node')}"
+    return Edit(phrase, MEDIUM * steps / _pods(binding), binding, [replace(cluster, pools=tuple(pools))])
 
 
 def _more_nodes(binding: Binding, cluster: Cluster, steps: int) -> Edit:
