@@ -24,8 +24,10 @@ from moorage.framework.outcomes import Skip as Skip
 from moorage.framework.outcomes import Unschedulable as Unschedulable
 from moorage.framework.plugin import Args as Args
 from moorage.framework.plugin import Plugin as Plugin
+from moorage.framework.sharing import Excess as Excess
 from moorage.framework.sharing import Flavor as Flavor
 from moorage.framework.sharing import Hold as Hold
+from moorage.framework.sharing import Owed as Owed
 from moorage.framework.sharing import Preempt as Preempt
 from moorage.framework.sharing import Queue as Queue
 from moorage.framework.sharing import Queues as Queues

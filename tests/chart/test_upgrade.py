@@ -12,7 +12,7 @@ def pod_of(deployment):
     """Without Karmada's version: the released chart passes none for 1.18, and this one none for `auto`."""
     pod = deployment["spec"]["template"]["spec"]
     for container in pod["containers"]:
-        container["args"] = [each for each in container["args"] if each != "--karmada-version=1.18"]
+        container["args"] = [each for each in container.get("args", ()) if each != "--karmada-version=1.18"]
     return pod
 
 

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from tests.descheduler.karmada import placed, report, targets, tasks
+from moorage.simulation.controllers import tasks
+from tests.descheduler.karmada import placed, report, targets
 from tests.descheduler.running import await_rounds
 from tests.descheduler.world import HEADER, cluster, only
 from tests.support import scheduling

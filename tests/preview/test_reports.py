@@ -45,7 +45,7 @@ def test_the_page_maps_workloads_to_clusters_and_explains_each_on_a_click(open_p
     page = open_page(*DRAIN, "--scale=big=9")
     cells = "[...document.querySelectorAll('.map tbody tr')].map(row => [...row.cells].map(cell => cell.innerText))"
     assert page.evaluate(cells) == [
-        ["!shop/big-deployment", "8 → 0", "", "no longer fits, and would run nowhere"],
+        ["!shop/big-deployment", "8", "", "no longer fits, and would run 8 of 9 replicas"],
         ["~shop/web-deployment", "2 → 0", "2 → 4", "moves 2 replicas from a to b"],
     ]
     share = "(bar => bar.offsetWidth / bar.parentNode.offsetWidth)(document.querySelector('.bar .added'))"

@@ -87,7 +87,8 @@ class History(World):
             for name, at in self.finished.items()
             if at > self.clock.monotonic() - 2 and self.binding(name).namespace == team
         )
-        if team != preemptor.namespace:
+        # A preemptor within its guarantee may take a workload that straddles another's.
+        if team != preemptor.namespace and sharing.lacking(preemptor) > self.guaranteed[preemptor.namespace]:
             assert self.use(team) + lately >= self.guaranteed[team], "pushed below its guarantee"
         if new.priority >= preemptor.priority:
             assert team != preemptor.namespace

@@ -80,9 +80,11 @@ def test_the_default_queue_can_be_given_a_limit():
 @pytest.mark.parametrize(
     ("first", "order", "passes"),
     [
-        (workload("first", 9, team="red"), "Strict", False),
-        (workload("first", 9, team="red"), "BestEffort", True),
-        (workload("first", 9, -1, team="red"), "Strict", True),
+        (workload("first", 8, team="red"), "Strict", False),
+        (workload("first", 8, team="red"), "BestEffort", True),
+        (workload("first", 8, -1, team="red"), "Strict", True),
+        (workload("first", 9, team="red"), "Strict", True),
+        (service("first", 9, team="red"), "Strict", True),
         (workload("first", 99, team="red"), "Strict", True),
     ],
 )

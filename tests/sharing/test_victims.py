@@ -236,7 +236,7 @@ def test_a_queue_below_its_guarantee_takes_it_back_whatever_the_borrowers_priori
 def test_no_queue_is_pushed_below_its_guarantee_by_any_priority():
     objects = full(workload("big", 5, team="blue", on="a"), service("web", 3, 1, team="blue", on="a"))
     assert victims(workload("new", 3, 99, team="red"), objects, *TEAMS) == {"web": {"a": 3}}
-    assert victims(workload("new", 4, 99, team="red"), objects, *TEAMS) == {}
+    assert victims(workload("new", 4, 99, team="other"), objects, *TEAMS) == {}
     objects = full(service("web", 8, team="blue", on="a"))
     assert victims(workload("new", 4, 99, team="other"), objects, *TEAMS) == {"web": {"a": 4}}
     assert victims(workload("new", 5, 99, team="other"), objects, *TEAMS) == {}
@@ -264,7 +264,7 @@ def test_a_small_borrower_does_not_use_up_what_lets_the_large_one_go(ages):
 
 
 @pytest.mark.parametrize("seed", range(150))
-def test_a_guarantee_is_reclaimed_whenever_some_borrowers_would_do(seed):
+def test_a_guarantee_is_always_reclaimed_and_from_whole_borrowers_if_those_will_do(seed):
     draw = random.Random(seed)
     sizes = [draw.choice([1, 2, 3, 4, 6, 8]) for _ in range(draw.randint(2, 6))]
     borrowed = draw.randint(1, sum(sizes) - 1)
@@ -273,7 +273,9 @@ def test_a_guarantee_is_reclaimed_whenever_some_borrowers_would_do(seed):
     queues = queue("red", wanted), queue("blue", sum(sizes) - borrowed)
     lost = victims(workload("new", wanted, team="red"), full(*running, gpus=sum(sizes)), *queues)
     sums = {sum(some) for count in range(len(sizes)) for some in itertools.combinations(sizes, count)}
-    assert sum(each["a"] for each in lost.values()) in ({n for n in sums if wanted <= n <= borrowed} or {0})
+    taken = sum(each["a"] for each in lost.values())
+    assert taken >= wanted
+    assert taken <= borrowed or not any(wanted <= n <= borrowed for n in sums), "a straddler went without need"
 
 
 def test_at_its_queues_limit_a_binding_preempts_its_own_queue_and_no_other():

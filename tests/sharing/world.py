@@ -9,7 +9,9 @@ from tests.support.world import Story
 class World(Story):
     """`sizes` are the clusters' GPUs."""
 
-    def __init__(self, sizes, config, *, grace=3.0, heartbeat=1.0, latency=lambda: 0.01, node_size=None, **options):
+    def __init__(
+        self, sizes, config, *, grace=3.0, heartbeat=1.0, latency=lambda: 0.01, node_size=None, cores=0, **options
+    ):
         self.sizes, self.grace, self.seconds, self.graces = sizes, grace, {}, {}
         self.finished, self.evictions = {}, []
         timing = Timing(lambda: 0.02, lambda: 0, lambda key: self.graces[key], self.seconds.get, heartbeat)
@@ -18,7 +20,9 @@ class World(Story):
         for name, gpus in sizes.items():
             nodes = gpus // (node_size or gpus)
             patch = {"status": {"nodeSummary": {"totalNum": nodes, "readyNum": nodes}}} if node_size else None
-            self.add(cluster(name, gpus, patch=patch), nodes=nodes)
+            made = cluster(name, gpus, patch=patch)
+            made["status"]["resourceSummary"]["allocatable"] |= {"cpu": str(cores * gpus)} if cores else {}
+            self.add(made, nodes=nodes)
             self.members[name].on_change = self._note_an_end
 
     def submit(self, binding, seconds=None, grace=None):

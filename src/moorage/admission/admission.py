@@ -5,10 +5,14 @@ import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from moorage.admission import belief, queues
+from moorage.admission import belief, entitlements, queues
 from moorage.admission.charges import Charges
 from moorage.admission.claims import Claims
+from moorage.admission.lending import Lending
+from moorage.admission.line import Line
 from moorage.admission.pending import PendingQueue, QueueKey, Waiter
+from moorage.admission.shares import Shares
+from moorage.admission.sizes import Sizes
 from moorage.api import applied, inventory, jobs, move, sets
 from moorage.api import sharing as records
 from moorage.api.binding import Binding, Key
@@ -50,6 +54,8 @@ class Owner(Protocol):
     @property
     def check(self) -> Check: ...
 
+    def serves(self, binding: Binding) -> bool: ...
+
     def can_decide(self, binding: Binding) -> bool: ...
 
     def as_seen(self, binding: Binding) -> Binding: ...
@@ -66,10 +72,13 @@ class Admission:
         """What each victim frees. Until its eviction is stored, that still counts against its queue's limit."""
         self._refusals: dict[Key, _Refusal] = dict(base._refusals) if base else {}
         self.pending: PendingQueue = base.pending.snapshot() if base else PendingQueue()
-        self.claims: Claims = Claims(self.state.ledger, self.is_owed, base.claims if base else None)
-        self.shares = queues.Shares(self.usage, self.state.clusters)
+        self.claims: Claims = Claims(self.state.ledger, self.tier, base.claims if base else None)
+        self.shares = Shares(self.usage, self.state.clusters)
+        self.line = Line(self.pending, self.claims, self.state.clusters, lambda key: owner.as_seen(self.stored(key)))
+        self._lending: dict[str, Lending] = base._lending if base else {}
         self._flavors: dict[str, Sequence[Flavor]] = base._flavors if base else {}
         self.charges = Charges(self.state.clusters, self._flavors_of, owner.check.workloads.served_as)
+        self.sizes: Sizes = Sizes(self.charges, base.sizes if base else None)
         self._has_other_nodes = False
         self.skips_delays: bool = base.skips_delays if base else False
         """A preview shows what happens once bindings have waited."""
@@ -92,6 +101,11 @@ class Admission:
             self._queues[scheduler_name, namespace] = queue
         return queue
 
+    def lending(self, scheduler_name: str) -> Lending:
+        if scheduler_name not in self._lending:
+            self._lending[scheduler_name] = Lending(self._owner.profiles[scheduler_name].listed_queues())
+        return self._lending[scheduler_name]
+
     def _flavors_of(self, namespace: str) -> Sequence[Flavor]:
         if namespace not in self._flavors:
             listed = (each for name in self._owner.profiles for each in self.queue_of(name, namespace).flavors)
@@ -108,33 +122,28 @@ class Admission:
             for name, profile in self._owner.profiles.items()
             for each in profile.listed_queues()
         }
-        return listed | {(profile, each.name): each for (profile, _), each in self._queues.items() if each.name}
+        return listed | {
+            (profile, it.name): it for (profile, _), each in self._queues.items() for it in each.path if it.name
+        }
 
     def stored(self, key: Key) -> Binding:
         return self.state.bindings.stored[key]
 
-    def is_owed(self, waiter: Waiter) -> bool:
-        use = self.usage.of_queue(waiter.queue_key)
-        return waiter.is_failing_over or queues.is_within(waiter.queue.guaranteed, use, waiter.charge)
+    def use_of(self, waiter: Waiter) -> entitlements.UseOf:
+        return lambda queue: self.usage.of_queue((waiter.queue_key[0], queue.name))
+
+    def tier(self, waiter: Waiter) -> int:
+        if waiter.is_failing_over:
+            return entitlements.OWN
+        return entitlements.tier(waiter.queue, self.use_of(waiter), waiter.charge)
 
     def rank(self, waiter: Waiter) -> tuple[Any, ...]:
         """Among the first bindings of all queues. Lower goes first."""
-        share = self.shares.of(waiter.queue_key, waiter.queue)
+        turn: list[float] = []
         # A binding with a claim goes first: placing it anywhere frees the room that is held.
-        turn = -1 if waiter.key in self.claims.keys else share
-        return not waiter.is_failing_over, not self.is_owed(waiter), -waiter.priority, turn, waiter.order[-2:]
-
-    def first_ahead(self, waiter: Waiter) -> Waiter | None:
-        """The binding of its queue that it must wait behind. A failover, or one that has evicted, waits for none."""
-        own = self.claims.get(waiter.key)
-        for other in (
-            () if waiter.is_failing_over or (own and own.record.victims) else self.pending.by_queue[waiter.queue_key]
-        ):
-            if other.order >= waiter.order:
-                break
-            if other.holds_up_others:
-                return other
-        return None
+        for each in () if waiter.key in self.claims.keys else reversed(waiter.queue.path):
+            turn.append(self.shares.of((waiter.queue_key[0], each.name), each))
+        return not waiter.is_failing_over, self.tier(waiter), -waiter.priority, turn, waiter.order[-2:]
 
     def is_overtaken(self, waiter: Waiter, record: records.Claim) -> bool:
         """Whether a higher priority has come to the clusters of a claim since it was made."""
@@ -155,11 +164,11 @@ class Admission:
         """What to add to a queue's use: its victims that are being evicted, and its preemptors ahead of this one."""
         total: Amounts = {}
         for victim, amounts in self.being_evicted.items():
-            if (key[0], self.queue_of(key[0], victim.namespace).name) == key:
+            if _is_under(self.queue_of(key[0], victim.namespace), key[1]):
                 total = plus(total, amounts)
         for record, waiter, _ in self.claims:
             is_ahead = waiter.key != claimant.key and waiter.priority >= claimant.priority
-            if record.victims and waiter.queue_key == key and is_ahead:
+            if record.victims and waiter.queue_key[0] == key[0] and is_ahead and _is_under(waiter.queue, key[1]):
                 total = plus(total, waiter.charge)
         return total
 
@@ -197,6 +206,7 @@ class Admission:
         self.version += 1
         if old and old.summary.allocatable != new.summary.allocatable:
             self.shares.forget()
+            self.line.forget()
         self.state.overstated(new.name)
         if old and old.labels == new.labels and sorts_of_nodes(old) == sorts_of_nodes(new):
             before, after = (it.inventory.holders if it.inventory else {} for it in (old, new))
@@ -247,7 +257,7 @@ class Admission:
         return has_sets and binding.placement is not None and sets.is_one_cluster(binding.placement)
 
     def _queue_keys(self, namespace: str) -> Iterator[QueueKey]:
-        return ((name, self.queue_of(name, namespace).name) for name in self._owner.profiles)
+        return ((name, each.name) for name in self._owner.profiles for each in self.queue_of(name, namespace).path)
 
     def _follow(self, key: Key) -> None:
         owner, self.version = self._owner, self.version + 1
@@ -269,6 +279,10 @@ class Admission:
             waits = is_ours and records.lacking(binding) and not move.needs_attention(binding)
             waiter = self._waiter(binding) if waits else None
         had_waited, earlier = self.pending.get(key), self.usage.get(key)
+        if not (binding and held):
+            self.sizes.forget(key)
+        elif earlier and owner.serves(binding) and self.queue_of(binding.scheduler_name, key.namespace).is_limited:
+            self.sizes.edited(next(iter(earlier.parts.values())).binding, binding)
         has_shrunk = self._note_departures(key, held)
         has_shrunk |= bool(earlier and held and any(n > held.total.get(name, 0) for name, n in earlier.total.items()))
         self.usage.put(key, held, self._queue_keys(key.namespace))
@@ -306,7 +320,8 @@ class Admission:
         for cluster, departure in departures.items():
             self.state.overstated(cluster)  # Account for earlier changes before adding this one.
             self.state.leaving.add(cluster, departure)
-            if key not in self.being_evicted:
+            # What has yet to be written cannot have made the summary fall.
+            if self.state.bindings.get(key) is self.state.bindings.stored.get(key):
                 self.state.leaving.explain_fall(cluster, departure)
         return bool(departures)
 
@@ -335,8 +350,12 @@ class Admission:
             is_for_one_cluster=bool(
                 placement and by_cluster and by_cluster.max_groups == 1 and placement.strategy in BY_CAPACITY
             ),
-            holds_up_others=is_for_room and not queues.over(queue.limit, {}, charge),
+            holds_up_others=is_for_room and not entitlements.is_over_a_limit(queue, lambda _: {}, charge),
         )
+
+
+def _is_under(queue: Queue, name: str) -> bool:
+    return any(each.name == name for each in queue.path)
 
 
 def _shape(binding: Binding) -> object:

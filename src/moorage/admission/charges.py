@@ -36,6 +36,15 @@ class Charges:
         )
         return self._extra(binding, cluster, pods, seen)
 
+    def size(self, binding: Binding) -> Amounts:
+        """What one replica, or a set, requests, and may get of each flavor. Only an edit of the workload changes it."""
+        pods = binding.pods(1)
+        size = demand(pods)
+        for flavor in self._flavors(binding.namespace):
+            allowed = (each for each in pods if _allows(each.pod, flavor))
+            size[flavor.name] = demand(allowed).get(flavor.resource, 0)
+        return size
+
     def of_more(self, binding: Binding, replicas: int, names: Iterable[str] = ()) -> Amounts:
         """What further replicas count for in each of these clusters, or else in each that its placement allows."""
         pods = binding.pods(replicas)
@@ -106,11 +115,15 @@ def _on_its_nodes(
     return max(0, min(component.replicas, with_devices - elsewhere)) if with_devices else component.replicas
 
 
-def _could_get(flavor: Flavor, cluster: Cluster, pod: Pod) -> bool:
+def _allows(pod: Pod, flavor: Flavor) -> bool:
     claim = pod.claim
     keys = {*dict(claim.selector), *(each.key for term in claim.affinity or () for each in term.labels)}
     of_any_sort = Shape({}, dict(flavor.node_labels), choices=tuple(Requirement(key, "NotIn") for key in keys))
-    if not of_any_sort.is_selected_by(claim):
+    return of_any_sort.is_selected_by(claim)
+
+
+def _could_get(flavor: Flavor, cluster: Cluster, pod: Pod) -> bool:
+    if not _allows(pod, flavor):
         return False
     if not cluster.pools or census.take(cluster, {}, {}).rest.get(flavor.resource):
         return True

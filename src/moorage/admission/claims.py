@@ -7,6 +7,7 @@ import collections
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
+from moorage.admission.entitlements import BORROWS
 from moorage.admission.pending import Waiter
 from moorage.api.binding import Binding, Key
 from moorage.api.resources import AssumedWorkload, Component, Keeps, demand
@@ -21,9 +22,9 @@ class Claimed(NamedTuple):
 
 
 class Claims:
-    def __init__(self, ledger: Ledger, is_owed: Callable[[Waiter], bool], base: "Claims | None" = None) -> None:
-        """`is_owed` says whether a binding is within its guarantee, or is failing over."""
-        self._ledger, self._is_owed = ledger, is_owed
+    def __init__(self, ledger: Ledger, tier: Callable[[Waiter], int], base: "Claims | None" = None) -> None:
+        """`tier` says which guarantee a binding is within, as in `entitlements`."""
+        self._ledger, self._tier = ledger, tier
         self._claims: dict[Key, Claimed] = dict(base._claims) if base is not None else {}
 
     def __iter__(self) -> Iterator[Claimed]:
@@ -63,8 +64,8 @@ class Claims:
         if is_higher and other.queue_key == claimant.queue_key:
             return True
         if has_victims:
-            return is_higher and not self._is_owed(claimant)
-        return (self._is_owed(other), other.priority) > (self._is_owed(claimant), claimant.priority)
+            return is_higher and not claimant.queue.is_fair and self._tier(claimant) == BORROWS
+        return (self._tier(other), -other.priority) < (self._tier(claimant), -claimant.priority)
 
     def _goes_before(self, own: Claimed, other: Claimed) -> bool:
         """Where two claims meet, one must be served first, or each would wait for the other."""

@@ -6,7 +6,7 @@ Deciding them all would take seconds. So bindings that are alike are tried once,
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
-from moorage.admission import queues
+from moorage.admission import entitlements
 from moorage.admission.admission import Admission
 from moorage.admission.pending import QueueKey, Waiter
 from moorage.admission.trials import Contend
@@ -104,10 +104,13 @@ class Offers:
         alike = waiter.key.namespace, waiter.shape
         if alike in self._passed_over or (not is_claimant and alike in self._refused):
             return False
-        use = admission.usage.of_queue(waiter.queue_key)
-        if queue.limit and not waiter.is_failing_over and queues.over(queue.limit, use, waiter.charge):
+        is_limited = queue.is_limited and not waiter.is_failing_over
+        if is_limited and entitlements.is_over_a_limit(queue, admission.use_of(waiter), waiter.charge):
             return False
-        return not (queue.is_strict and admission.first_ahead(waiter)) and self._waits_for_room(waiter.key)
+        if queue.is_strict and admission.line.awaited(waiter) is None:
+            self._refused.add(alike)
+            return False
+        return self._waits_for_room(waiter.key)
 
     def _could_fit(self, waiter: Waiter) -> bool:
         """By the summaries, and as if it could pass every claim."""

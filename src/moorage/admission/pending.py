@@ -81,7 +81,11 @@ class PendingQueue:
         for queue in self.by_queue if queues is None else queues:
             offer(self.by_queue.get(queue, ()), 0)
         while heads:
-            _, head = heapq.heappop(heads)
+            ranked, head = heapq.heappop(heads)
+            # A placement in one queue of a department puts its other queues back too.
+            if head.queue.parent and (now := rank(head)) > ranked:
+                heapq.heappush(heads, (now, head))
+                continue
             if (waiter := self.get(head.key)) and is_wanted(waiter):
                 yield waiter
             waiters = self.by_queue[head.queue_key]

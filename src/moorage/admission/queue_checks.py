@@ -20,7 +20,7 @@ def warnings(queues: Mapping[tuple[str, str], Queue], clusters: Iterable[Cluster
     by_profile = collections.defaultdict[str, collections.Counter[str]](collections.Counter)
     flavors = {each.name: each for queue in queues.values() for each in queue.flavors}
     for (profile, name), queue in queues.items():
-        by_profile[profile].update(queue.guaranteed)
+        by_profile[profile].update({} if queue.parent else queue.guaranteed)
         for resource in (*queue.guaranteed, *queue.limit):
             naming[resource].add(name)
     for name, named_by in sorted(naming.items()):

@@ -1,90 +1,49 @@
 """The figures of one profile's queues, as plugins read them through `Handle.queues`."""
 
-import collections
+import functools
 import math
-from collections.abc import Mapping
-from typing import Protocol
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Protocol
 
+import numpy as np
+
+from moorage.admission import entitlements
 from moorage.admission.charges import Charges
+from moorage.admission.lending import Lending
+from moorage.admission.line import Line
 from moorage.admission.pending import PendingQueue, QueueKey, Waiter
+from moorage.admission.shares import Shares
+from moorage.admission.sizes import Sizes
 from moorage.api import sharing as records
 from moorage.api.binding import Binding, Key
-from moorage.api.pools import UNBOUNDED
 from moorage.api.resources import demand, plus
-from moorage.framework.sharing import Amounts, Queue
-from moorage.state import census
-from moorage.state.store import FleetStore
-from moorage.state.usage import Usage
-
-
-class Shares:
-    """Each queue's weighted dominant share. It is worked out again only when its use or the fleet's size changes."""
-
-    def __init__(self, usage: Usage, clusters: FleetStore) -> None:
-        self._usage, self._clusters = usage, clusters
-        self._totals: tuple[object, Amounts] | None = None
-        self._known: dict[QueueKey, tuple[Amounts, float]] = {}
-
-    def forget(self) -> None:
-        self._totals = None
-
-    def of(self, key: QueueKey, queue: Queue) -> float:
-        totals, use = self._fleet_totals(), self._usage.of_queue(key)
-        known = self._known.get(key)
-        if known is None or known[0] is not use:
-            borrowed = plus(use, queue.guaranteed, -1)
-            share = max((amount / totals[name] for name, amount in borrowed.items() if totals.get(name)), default=0)
-            known = self._known[key] = use, max(0.0, share) / queue.weight
-        return known[1]
-
-    def _fleet_totals(self) -> Amounts:
-        fleet = self._clusters.current()
-        if self._totals is None or self._totals[0] is not fleet:
-            totals = collections.Counter[str]()
-            for cluster in fleet:
-                names = {*cluster.summary.allocatable, *(name for each in cluster.pools for name in each.shape.node)}
-                # A pool without a ceiling would make every share 0.
-                for name, amount in census.at_its_largest(cluster, names).items() if cluster.ready else ():
-                    totals[name] += amount if amount < UNBOUNDED else cluster.summary.total(name)
-            self._totals, self._known = (fleet, totals), {}
-        return self._totals[1]
-
-
-def is_within(guaranteed: Amounts, use: Amounts, need: Amounts) -> bool:
-    """A resource that the guarantee does not name counts for nothing either way."""
-    is_named = False
-    for name, amount in guaranteed.items():
-        if name in need:
-            if use.get(name, 0) + need[name] > amount:
-                return False
-            is_named = True
-    return is_named
-
-
-def over(limit: Amounts, use: Amounts, more: Amounts) -> dict[str, int]:
-    """What does not grow is never over a limit, so a lowered one stops nothing that runs."""
-    amounts = ((name, use.get(name, 0) + more[name] - most) for name, most in limit.items() if more.get(name, 0) > 0)
-    return {name: amount for name, amount in amounts if amount > 0}
+from moorage.framework.sharing import Amounts, Excess, Owed, Queue
+from moorage.state.arrays import Mask
+from moorage.state.state import State
 
 
 class Source(Protocol):
     """The `Admission`."""
 
-    usage: Usage
+    state: State
     pending: PendingQueue
+    line: Line
     shares: Shares
     charges: Charges
+    sizes: Sizes
     skips_delays: bool
 
     def now(self) -> float: ...
 
     def queue_of(self, scheduler_name: str, namespace: str) -> Queue: ...
 
+    def lending(self, scheduler_name: str) -> Lending: ...
+
     def uncounted(self, binding: Binding) -> str: ...
 
     def stored(self, key: Key) -> Binding: ...
 
-    def first_ahead(self, waiter: Waiter) -> Waiter | None: ...
+    def rank(self, waiter: Waiter) -> tuple[Any, ...]: ...
 
     def promised(self, key: QueueKey, claimant: Binding) -> Amounts: ...
 
@@ -97,9 +56,11 @@ class ProfileQueues:
         return self._admission.queue_of(self._name, namespace)
 
     def use(self, queue: Queue) -> Amounts:
-        return self._admission.usage.of_queue((self._name, queue.name))
+        return self._admission.state.usage.of_queue((self._name, queue.name))
 
-    def share(self, queue: Queue) -> float:
+    def share(self, queue: Queue, more: Amounts | None = None, of: Collection[str] = ()) -> float:
+        if more or of:
+            return self._admission.shares.borrowed(queue, plus(self.use(queue), more or {}), of)
         return self._admission.shares.of((self._name, queue.name), queue)
 
     def need(self, binding: Binding) -> Amounts:
@@ -116,27 +77,46 @@ class ProfileQueues:
         return self._admission.uncounted(binding)
 
     def is_guaranteed(self, binding: Binding, cluster: str = "") -> bool:
-        queue = self.of(binding.namespace)
-        return is_within(queue.guaranteed, self._use_before(binding, queue), self.charge(binding, cluster))
+        return self.owed(binding, cluster) is not None
+
+    def owed(self, binding: Binding, cluster: str = "", short: Collection[str] = ()) -> Owed | None:
+        use_of = functools.partial(self._use_before, binding)
+        return entitlements.owed(self.of(binding.namespace), use_of, self.charge(binding, cluster), short)
 
     def excess(self, binding: Binding, targets: Mapping[str, int] | None = None) -> Amounts:
-        queue = self.of(binding.namespace)
-        if not queue.limit or records.only_fails_over(binding, targets):
-            return {}
-        if targets is None:
-            return over(queue.limit, self._use_before(binding, queue), self.charge(binding))
-        held = self._admission.usage.get(binding.key)
-        more = plus({}, held.total if held else {}, -1)
-        for name, replicas in targets.items():
-            more = plus(
-                plus(more, demand(binding.pods(replicas))), self._admission.charges.of_target(binding, name, replicas)
-            )
-        return over(queue.limit, self._use_before(binding, queue), more)
+        greatest: dict[str, int] = {}
+        for each in self.excesses(binding, targets):
+            greatest |= {name: max(amount, greatest.get(name, 0)) for name, amount in each.amounts.items()}
+        return greatest
 
-    def ahead_of(self, binding: Binding) -> Binding | None:
-        waiter = self._admission.pending.get(binding.key)
-        head = waiter and self._admission.first_ahead(waiter)
-        return self._admission.stored(head.key) if head else None
+    def excesses(self, binding: Binding, targets: Mapping[str, int] | None = None) -> Sequence[Excess]:
+        admission, queue = self._admission, self.of(binding.namespace)
+        lending = admission.lending(self._name)
+        if not (lending or queue.is_limited):
+            return ()
+        if records.only_fails_over(binding, targets) and not admission.sizes.growth(binding, queue):
+            return ()
+        more = self.charge(binding) if targets is None else self._added(binding, targets)
+        use_of = functools.partial(self._use_before, binding)
+        found = list(entitlements.over_limits(queue, use_of, more))
+        if lending and (shortfall := lending.shortfall(queue, use_of, more, admission.state)):
+            found.append(Excess(None, shortfall))
+        return found
+
+    def ahead_of(self, binding: Binding, under: Queue | None = None) -> Binding | None:
+        admission = self._admission
+        if (waiter := admission.pending.get(binding.key)) is None:
+            return None
+        if under is None or under.name == waiter.queue.name:
+            first = next(admission.line.earlier(waiter), None)
+        else:
+            first = admission.line.first_under(waiter, under, admission.rank)
+        return admission.stored(first.key) if first else None
+
+    def awaited(self, binding: Binding) -> Mask | None:
+        if (waiter := self._admission.pending.get(binding.key)) is None:
+            return np.zeros(len(self._admission.state.clusters.current()), bool)
+        return self._admission.line.awaited(waiter)
 
     def waited(self, binding: Binding) -> float:
         # A timestamp is cut to whole seconds.
@@ -144,6 +124,14 @@ class ProfileQueues:
 
     def now(self) -> float:
         return self._admission.now()
+
+    def _added(self, binding: Binding, targets: Mapping[str, int]) -> Amounts:
+        held = self._admission.state.usage.get(binding.key)
+        more = plus({}, held.total if held else {}, -1)
+        for name, replicas in targets.items():
+            more = plus(more, demand(binding.pods(replicas)))
+            more = plus(more, self._admission.charges.of_target(binding, name, replicas))
+        return more
 
     def _use_before(self, binding: Binding, queue: Queue) -> Amounts:
         return plus(self.use(queue), self._admission.promised((self._name, queue.name), binding))

@@ -48,6 +48,8 @@ class Admission(move.Stored, frozen=True, kw_only=True):
     preempted_by: str = ""
     made_way_for: str = ""
     """Its last preemptor, once it has been placed again. That one's claim is believed only on this word."""
+    size: dict[str, int] = {}
+    """Under a limit: what one replica, or a set, was admitted with."""
 
 
 def claim(binding: Binding) -> Claim | None:
@@ -66,13 +68,17 @@ def made_way_for(binding: Binding) -> str:
     return record.preempted_by or record.made_way_for if (record := admission(binding)) else ""
 
 
-def annotations(binding: Binding, targets: Mapping[str, int], preemptor: str = "") -> dict[str, str | None]:
-    """For the write of these targets."""
+def annotations(
+    binding: Binding, targets: Mapping[str, int], preemptor: str = "", size: Mapping[str, int] | None = None
+) -> dict[str, str | None]:
+    """For the write of these targets. Without a `size`, the stored one stays."""
+    earlier = admission(binding)
     record = Admission(
         api_version="moorage/v1alpha1",
         replicas=count(binding, targets),
         preempted_by=preemptor,
         made_way_for="" if preemptor else made_way_for(binding),
+        size=dict(size if size is not None else earlier.size if earlier else {}),
     )
     return {ADMISSION: record.encode()} if preemptor else {ADMISSION: record.encode(), CLAIM: None}
 

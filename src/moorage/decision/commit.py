@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from moorage.api import sharing
 from moorage.api.binding import Binding
 from moorage.api.history import Why
-from moorage.decision import patches
+from moorage.decision import outgrowing, patches
 from moorage.decision.decide import Decision, MoveWrite
 from moorage.decision.decider import Decider
 from moorage.framework import outcomes, results
@@ -89,7 +89,7 @@ def annotations_for_queues(decider: Decider, decision: Decision, targets: Mappin
     if decision.failure and not decision.partial and sharing.is_failing_over(binding):
         return {}
     admitted = min(targets, goal or targets, key=functools.partial(sharing.count, binding))
-    return sharing.annotations(binding, admitted)
+    return sharing.annotations(binding, admitted, size=outgrowing.size(decider.admission, binding, targets))
 
 
 class _Steps:

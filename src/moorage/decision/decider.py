@@ -20,7 +20,7 @@ from moorage.api.frozen import FrozenDict
 from moorage.api.metadata import Kind
 from moorage.api.resources import Component
 from moorage.clock import SYSTEM, Clock, Stopped, Work
-from moorage.decision import bending, decide, device_notices, holding, need, partial, patches
+from moorage.decision import bending, decide, device_notices, holding, need, outgrowing, partial, patches
 from moorage.decision.decide import Decision
 from moorage.decision.rules import BEND, HOLD, NODE_POOLS, OVERCOMMIT
 from moorage.framework import outcomes
@@ -163,9 +163,21 @@ class Decider:
         may_run_again = found.decides and found not in (need.Need.FAULTY, need.Need.MOVING) and binding.is_job
         return need.Need.FINISHED if may_run_again and self.workloads.of(binding).facts.is_complete else found
 
-    def finished_note(self, binding: Binding) -> str | None:
-        """What its annotation `moorage/finished` should be."""
-        return jobs.note(binding, is_complete=self.workloads.of(binding).facts.is_complete) if binding.is_job else None
+    def notes(self, binding: Binding) -> dict[str, str | None]:
+        """The annotations that are out of date, and that no decision would write."""
+        notes: dict[str, str | None] = {jobs.ANNOTATION: None}
+        if binding.is_job:
+            notes[jobs.ANNOTATION] = jobs.note(binding, is_complete=self.workloads.of(binding).facts.is_complete)
+        if self.admission and binding.targets and self.can_decide(binding):
+            notes[sharing.ADMISSION] = outgrowing.note(self.admission, self.as_seen(binding))
+        return {key: text for key, text in notes.items() if binding.annotations.get(key) != text}
+
+    def outgrown(self, binding: Binding) -> Decision | None:
+        """None unless an edit of its pods has taken its queue over a limit."""
+        if not (self.admission and outgrowing.excess(self.admission, seen := self.as_seen(binding))):
+            return None
+        decision = outgrowing.decide(self.admission, self.check, seen)
+        return dataclasses.replace(decision, components=self.target_components(binding))
 
     def wants_recheck(self, binding: Binding) -> bool:
         token = self._deciding.set(self)

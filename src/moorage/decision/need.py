@@ -22,6 +22,7 @@ class Need(enum.Enum):
     UNPLACED = "it has not been placed"
     UNSUITED = "one of its clusters no longer suits it"
     SPREAD_UNMET = "it runs in fewer groups than its policy asks"
+    OUTGROWN = "its pods ask for more than its queue's limit allows"
 
     SETTLED = "it is placed as its policy asks"
     FINISHED = "it has finished, and would run again in another cluster"

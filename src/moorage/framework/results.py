@@ -16,7 +16,7 @@ from moorage.framework.bounds import UNLIMITED, Bounds, CheckedBounds
 from moorage.framework.candidates import Candidate, Candidates, are_of
 from moorage.framework.cycle import Cycle
 from moorage.framework.outcomes import NO_OPINION, SKIP, Estimate, InvalidHookResult, Refusal, Skip
-from moorage.framework.sharing import Flavor, Hold, Preempt, Queue, Victim
+from moorage.framework.sharing import DEEPEST, Flavor, Hold, Preempt, Queue, Victim
 from moorage.state import arrays
 from moorage.state.arrays import Ints
 
@@ -43,13 +43,19 @@ def yes_or_no(result: object) -> bool:
 
 
 def queue(result: object) -> Queue:
-    if not isinstance(result, Queue) or not isinstance(result.name, str) or not result.weight > 0:
-        raise _invalid(result, "a Queue with a name, and a weight above 0")
-    if not all(type(each) is int and each >= 0 for each in (*result.guaranteed.values(), *result.limit.values())):
-        raise _invalid(result, "a Queue whose amounts are whole numbers from 0")
-    if not all(isinstance(each, Flavor) for each in result.flavors):
-        raise _invalid(result, "a Queue whose flavors are each a Flavor")
-    return result
+    each = result
+    for _ in range(DEEPEST):
+        if not isinstance(each, Queue) or not isinstance(each.name, str) or not each.weight > 0:
+            raise _invalid(result, "a Queue with a name, and a weight above 0")
+        amounts = (*each.guaranteed.values(), *each.limit.values(), *each.lending_limit.values())
+        if not all(type(amount) is int and amount >= 0 for amount in amounts) or not each.half_life >= 0:
+            raise _invalid(result, "a Queue whose amounts are whole numbers from 0")
+        if not all(isinstance(flavor, Flavor) for flavor in each.flavors):
+            raise _invalid(result, "a Queue whose flavors are each a Flavor")
+        if (each := each.parent) is None:
+            assert isinstance(result, Queue)
+            return result
+    raise _invalid(result, f"a Queue in a tree of at most {DEEPEST} levels")
 
 
 def contention(cycle: Cycle, result: object) -> Hold | Preempt | None:

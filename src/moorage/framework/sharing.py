@@ -5,8 +5,12 @@ from typing import NamedTuple, Protocol
 
 from moorage.api.binding import Binding
 from moorage.api.frozen import FrozenDict
+from moorage.state.arrays import Mask
 from moorage.state.usage import Amounts as Amounts
 from moorage.state.usage import Victim as Victim
+
+DEEPEST = 10
+"""The levels that a tree of queues may have."""
 
 
 class Flavor(NamedTuple):
@@ -29,6 +33,42 @@ class Queue(NamedTuple):
     """None of its bindings is offered room while an earlier one waits."""
     flavors: Sequence[Flavor] = ()
     """Their names may be used in `guaranteed` and `limit`."""
+    parent: "Queue | None" = None
+    """Its amounts are totals, for all the queues under it."""
+    lending_limit: Amounts = FrozenDict()
+    """Of its guarantee, no more than this is lent."""
+    is_fair: bool = False
+    """It may preempt up to its weighted share, and no priority takes it below that."""
+    half_life: float = 0
+    """In seconds. Unless it is 0, those who have lately used least borrow first."""
+
+    @property
+    def path(self) -> "tuple[Queue, ...]":
+        """Itself, then each queue above it."""
+        return (self, *self.parent.path) if self.parent else (self,)
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether it or a queue above it has a limit."""
+        return bool(self.limit) or (self.parent is not None and self.parent.is_limited)
+
+    def resource_of(self, name: str) -> str:
+        """The resource that a flavor stands for. Any other name is a resource already."""
+        return next((each.resource for each in self.flavors if each.name == name), name)
+
+
+class Owed(NamedTuple):
+    """The lowest queue whose guarantee covers a binding, and the resources and flavors that it covers."""
+
+    queue: Queue
+    names: Collection[str]
+
+
+class Excess(NamedTuple):
+    """How far over a queue's limit. With no queue, how much of what others do not lend."""
+
+    queue: Queue | None
+    amounts: Amounts
 
 
 class Hold(NamedTuple):
@@ -98,10 +138,10 @@ class Queues(Protocol):
     def of(self, namespace: str) -> Queue: ...
 
     def use(self, queue: Queue) -> Amounts:
-        """What the targets of its namespaces' bindings request, whoever placed them. Finished Jobs use nothing."""
+        """What the targets of the bindings under it request, whoever placed them. Finished Jobs use nothing."""
 
-    def share(self, queue: Queue) -> float:
-        """The greatest part of any of the fleet's resources that it borrows, divided by its weight."""
+    def share(self, queue: Queue, more: Amounts | None = None, of: Collection[str] = ()) -> float:
+        """With so much `more`, the greatest part that it borrows of the fleet's resources, or `of` these, by weight."""
 
     def need(self, binding: Binding) -> Amounts:
         """What the replicas that it lacks request."""
@@ -113,13 +153,22 @@ class Queues(Protocol):
         """Why it may take devices that its need leaves out. Empty if it cannot."""
 
     def is_guaranteed(self, binding: Binding, cluster: str = "") -> bool:
-        """Whether its charge is within its queue's guarantee."""
+        """Whether it is `owed` its charge."""
+
+    def owed(self, binding: Binding, cluster: str = "", short: Collection[str] = ()) -> Owed | None:
+        """Only the resources that are `short` have to be within the guarantee: by default its devices, or else all."""
 
     def excess(self, binding: Binding, targets: Mapping[str, int] | None = None) -> Amounts:
-        """How far these targets, or else its need, would take its queue over the limit. Nothing for a mere failover."""
+        """The greatest of its `excesses`, for each resource."""
 
-    def ahead_of(self, binding: Binding) -> Binding | None:
-        """The first binding of its queue that waits for room, if that goes before this one."""
+    def excesses(self, binding: Binding, targets: Mapping[str, int] | None = None) -> Sequence[Excess]:
+        """What these targets, or else its need, would go beyond. Nothing for a mere failover."""
+
+    def ahead_of(self, binding: Binding, under: Queue | None = None) -> Binding | None:
+        """The first binding of its queue, or of all `under` this one, that waits for room and goes before it."""
+
+    def awaited(self, binding: Binding) -> Mask | None:
+        """The clusters that earlier bindings of its queue wait for. None if that leaves it none."""
 
     def waited(self, binding: Binding) -> float:
         """Seconds since it first failed to be placed."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import structlog
 
 from moorage.admission.waiting import Wait, Waiting
-from moorage.api import history, jobs
+from moorage.api import history
 from moorage.api.binding import Binding, Key
 from moorage.decision import patches
 from moorage.decision.commit import Superseded
@@ -140,11 +140,11 @@ class Placer:
                 return PassResult(binding.generation, _STATUS_OWED)
             # Whatever has changed in the meantime gets a pass of its own.
             raise Superseded
-        if binding.annotations.get(jobs.ANNOTATION) != self._decider.finished_note(binding):
+        if self._decider.notes(binding):
             try:
-                binding = await self._writer.finished(binding)
+                binding = await self._writer.notes(binding)
             except WriteFailed as error:
-                _log.warning("Cannot note that it has finished; will retry", binding=str(binding.key), error=str(error))
+                _log.warning("Cannot update its annotations; will retry", binding=str(binding.key), error=str(error))
                 return PassResult(binding.generation, error.reason)
         if self._decider.assess(binding).decides or memory.doubt:
             await self._await_workload(binding)

@@ -8,7 +8,7 @@ import itertools
 from typing import NoReturn
 
 from moorage.admission.waiting import Waiting
-from moorage.api import jobs, move, spread
+from moorage.api import move, spread
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.decision import need, patches
@@ -42,7 +42,7 @@ class Triggers:
                 assessed = decider.assess(binding)
                 is_current = binding.is_scheduled and binding.observed_generation == binding.generation
                 is_current &= not patches.lists_other_components(binding, decider.target_components(binding))
-                is_current &= not self._is_newly_finished(binding)
+                is_current &= not self._decider.notes(binding)
                 if decider.workloads.metadata_of:
                     self._doubt(key, Doubt.LABELS)
                 is_in_doubt = assessed is need.Need.SETTLED and (key in self.doubts or key in self._unspread)
@@ -89,7 +89,7 @@ class Triggers:
         """What was held may now be free to go."""
         if key in self.served:
             binding = self._decider.bindings.stored[key]
-            if key in self._waiting.keys or move.needs_attention(binding) or self._is_newly_finished(binding):
+            if key in self._waiting.keys or move.needs_attention(binding) or self._decider.notes(binding):
                 self._wake(key, "BindingUpdate")
 
     def plugins_ask(self, key: Key) -> None:
@@ -115,12 +115,9 @@ class Triggers:
         """A change that leaves the generation as it is."""
         wait = self._waiting.get(new.key)
         # What is held for its running work or its ready replicas may have none by now.
-        if self._is_newly_finished(new) or (wait and wait.reason == WOULD_LOSE and old.members != new.members):
+        if self._decider.notes(new) or (wait and wait.reason == WOULD_LOSE and old.members != new.members):
             return True
         return _concerns_a_move(old, new, is_ours=self._queue.is_handling(new.key))
-
-    def _is_newly_finished(self, binding: Binding) -> bool:
-        return binding.annotations.get(jobs.ANNOTATION) != self._decider.finished_note(binding)
 
     def _track(self, key: Key, binding: Binding | None) -> bool:
         if binding is None or not self._decider.serves(binding):

@@ -35,6 +35,10 @@ class Options(NamedTuple):
 async def next_step(decider: Decider, binding: Binding, options: Options) -> tuple[Need, Step]:
     """It does not wait after the decision that counts. So send or apply the step at once, to claim its room."""
     need = options.need or decider.assess(binding)
+    cut = decider.outgrown(binding) if decider.admission and decider.can_decide(binding) else None
+    # What cannot be cut must still be able to fail over, or to shrink.
+    if cut and (cut.targets is not None or need in (Need.SETTLED, Need.FOLLOWS_FLEET)):
+        return Need.OUTGROWN, Step(cut, patches.Report.of(cut))
     if need in (Need.SETTLED, Need.FOLLOWS_FLEET):
         need = await settled.recheck(decider, binding, need, options.doubt, options.ask)
     if not need.decides:

@@ -87,7 +87,7 @@ async def write_claim(decider: Decider, decision: Decision, writer: BindingWrite
 def justification(preemptor: Binding, victim: Binding, queue: str = "") -> str:
     if victim.priority < preemptor.priority:
         return f"has priority {preemptor.priority}"
-    return f"takes back the guarantee of {f'queue {queue}' if queue else 'its queue'}"
+    return f"takes back the guarantee or share of {f'queue {queue}' if queue else 'its queue'}"
 
 
 def eviction_patch(victim: Binding, eviction: Eviction, preemptor: Binding) -> patches.Patch:

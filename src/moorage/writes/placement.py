@@ -29,13 +29,10 @@ class PlacementWriter:
     async def read(self, binding: Binding) -> Binding:
         return await self._writer.read(binding)
 
-    async def finished(self, binding: Binding) -> Binding:
-        """Note where a Job has ended."""
-
+    async def notes(self, binding: Binding) -> Binding:
         def make_patch(latest: Binding) -> patches.Patch | None:
-            note = self._decider.finished_note(latest)
-            is_stored = latest.annotations.get(jobs.ANNOTATION) == note
-            return None if is_stored else {"metadata": {"annotations": {jobs.ANNOTATION: note}}}
+            notes = self._decider.notes(latest)
+            return {"metadata": {"annotations": notes}} if notes else None
 
         return await self._writer.write("spec", binding, make_patch)
 

@@ -86,24 +86,34 @@ class Preemption(Plugin):
         binding, queues, args = cycle.binding, self._handle.queues(), self._args
         if not trials.may_evict or args.never_preempt.has(binding.namespace, binding.priority):
             return SKIP
-        guarantees = Guarantees(queues, binding)
+        guarantees = Guarantees(cycle, trials, queues)
         if not trials.priorities or (binding.priority <= trials.priorities[0] and not guarantees.may_reclaim):
             # The last that it waited for may have ended by itself. Keep the room until the summary shows that.
             targets = trials.place() if trials.claim else None
             return SKIP if targets is None else Hold(targets, _LEAVING)
         # A timestamp is cut to whole seconds.
         placed_by = queues.now() - args.min_runtime - 1 if args.min_runtime else math.inf
+        if outcome := self._outcome(cycle, trials, guarantees, placed_by):
+            return outcome
+        # Only as a last resort does a queue lose a workload that is partly within its guarantee.
+        guarantees.straddles = guarantees.could_straddle
+        if guarantees.straddles and (outcome := self._outcome(cycle, trials, guarantees, placed_by)):
+            return outcome
+        cycle.note("no preemption makes it fit")
+        return SKIP
+
+    def _outcome(self, cycle: Cycle, trials: Trials, guarantees: Guarantees, placed_by: float) -> Preempt | Hold | None:
+        args = self._args
         if found := self._search(cycle, trials, guarantees, placed_by):
             if not found.victims:
                 return Hold(found.targets, _LEAVING)
-            if (delay := args.delay - queues.waited(binding)) > 0:
+            if (delay := args.delay - self._handle.queues().waited(cycle.binding)) > 0:
                 return Hold(found.targets, "room, and preempts once its delay is over", delay)
             return Preempt(found.victims, args.drain_timeout)
         if args.min_runtime and (found := self._search(cycle, trials, guarantees, math.inf)) and found.victims:
             latest = max(each.placed_at for each in found.victims)
             return Hold(found.targets, "room, and preempts once its victims have run long enough", latest - placed_by)
-        cycle.note("no preemption makes it fit")
-        return SKIP
+        return None
 
     def _search(self, cycle: Cycle, trials: Trials, guarantees: Guarantees, placed_by: float) -> Found | None:
         """The lowest priority by itself first, which is usually enough, and is cheaper than any with a higher one."""
@@ -114,7 +124,7 @@ class Preemption(Plugin):
                 each.part(each.spare or each.replicas)
                 for each in trials.running(cluster)
                 if each.priority <= most and each.is_evictable and each.placed_at <= placed_by
-                if each.priority <= outranked or (guarantees.may_reclaim and guarantees.is_owed(each))
+                if guarantees.has_grounds(each)
                 if not self._is_spared(each.namespace, each.priority)
             ]
 

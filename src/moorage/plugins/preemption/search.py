@@ -9,9 +9,9 @@ import collections
 import heapq
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from moorage import Cycle, Queues, Strategy, Trials, Victim
+from moorage import Cycle, Excess, Queues, Strategy, Trials, Victim
 from moorage.plugins.preemption.guarantees import Guarantees
 
 _MOST_SEARCHED, _MOST_TRIED, _MOST_STARTS = 24, 6, 16
@@ -40,24 +40,19 @@ class Search:
     ) -> None:
         """`eligible` gives a cluster's possible victims."""
         self._cycle, self._trials, self._guarantees, self._eligible = cycle, trials, guarantees, eligible
-        self._binding, self._need, self._excess = (
-            cycle.binding,
-            queues.need(cycle.binding),
-            queues.excess(cycle.binding),
-        )
+        self._binding, self._need = cycle.binding, queues.need(cycle.binding)
         self._is_divided = cycle.binding.is_counted and not cycle.counts_sets
         self._wanted = cycle.binding.replicas if self._is_divided else 1
         self._is_divided &= cycle.placement.strategy is not Strategy.DUPLICATED
         by_cluster = cycle.placement.spread_by("cluster")
         self._most_clusters = (by_cluster and by_cluster.max_groups) or len(cycle.fleet)
         self._now = queues.now()
-        self._scarce: dict[str, list[str]] = {}
         self._for_the_limit: Sequence[Victim] = ()
 
     def run(self) -> Found | None:
         trials = self._trials
         candidates = {name: victims for name in trials.clusters if (victims := self._eligible(name))}
-        if self._excess:
+        if self._guarantees.excesses:
             if (own := self._get_under_the_limit()) is None:
                 return None
             self._for_the_limit = own
@@ -83,18 +78,30 @@ class Search:
         return found
 
     def _get_under_the_limit(self) -> list[Victim] | None:
+        """Under a department's limit, any of its queues can make way. For what others do not lend, any borrower can."""
+        excesses = self._guarantees.excesses
+
+        def counts(victim: Victim, excess: Excess) -> bool:
+            path = self._guarantees[victim.namespace].queue.path
+            is_under = excess.queue is None or any(each.name == excess.queue.name for each in path)
+            return is_under and not excess.amounts.keys().isdisjoint(victim.total)
+
         def is_enough(victims: Sequence[Victim], _rooms: Mapping[str, int]) -> bool:
-            return all(sum(each.total.get(name, 0) for each in victims) >= n for name, n in self._excess.items())
+            return all(
+                sum(each.total.get(name, 0) for each in victims if counts(each, excess)) >= amount
+                for excess in excesses
+                for name, amount in excess.amounts.items()
+            )
 
         everywhere = itertools.chain.from_iterable(map(self._eligible, self._cycle.fleet.names))
-        own = (each for each in everywhere if self._guarantees[each.namespace].is_own)
+        useful = (each for each in everywhere if any(counts(each, excess) for excess in excesses))
         # A Job counts once, however many clusters it has.
-        once = {(each.binding.key, "" if each.is_job else each.cluster): each for each in own}
+        once = {(each.binding.key, "" if each.is_job else each.cluster): each for each in useful}
         return self._fill(self._in_order(once.values()), is_enough)
 
     def _useful(self, cluster: str, victims: list[Victim]) -> list[Victim]:
         free, taken = self._trials.free(cluster), {(each.binding.key, each.cluster) for each in self._for_the_limit}
-        self._scarce[cluster] = scarce = [name for name, amount in self._need.items() if free[name] < amount]
+        scarce = [name for name, amount in self._need.items() if free[name] < amount]
         if taken:
             victims = [each for each in victims if (each.binding.key, each.cluster) not in taken]
         if not scarce or self._trials.sees_nodes(cluster):
@@ -185,8 +192,9 @@ class Search:
                     return
                 allowed, tries = list(_without(shielded or fewest, allowed)), tries + 1
 
-    def _rank(self, victim: Victim) -> tuple[float, ...]:
-        return victim.priority, -self._guarantees[victim.namespace].share, -victim.placed_at
+    def _rank(self, victim: Victim) -> tuple[Any, ...]:
+        shares = self._guarantees[victim.namespace].shares
+        return self._guarantees.is_within_guarantee(victim), victim.priority, shares, -victim.placed_at
 
     def _following_the_decision(self, candidates: Mapping[str, list[Victim]]) -> list[Victim] | None:
         """For placements that arithmetic cannot foresee: the decision says where, if every candidate were gone."""
@@ -243,32 +251,34 @@ class Search:
     ) -> tuple[list[Victim] | None, list[Victim]]:
         """The victims, if these are enough, and the candidates that a guarantee has shielded, wholly or in part."""
         chosen, rooms, shielded = list(self._for_the_limit), dict[str, int](), []
-        taken: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+        taken = self._taken(chosen)
         for candidate in candidates:
-            cluster, queue = candidate.cluster, self._guarantees[candidate.namespace].queue
+            cluster = candidate.cluster
             if cluster in rooms and is_done_with(cluster, rooms[cluster]):
                 continue
-            victim = self._guarantees.most_of(candidate, taken[queue.name], self._scarce.get(cluster, ()))
-            if victim is not candidate and taken[queue.name]:
+            victim = self._guarantees.most_of(candidate, taken)
+            if victim is not candidate and any(it.name in taken for it in self._guarantees[candidate.namespace].branch):
                 shielded.append(candidate)
             if victim:
                 chosen.append(victim)
-                taken[queue.name].update(victim.total)
+                self._guarantees.add(taken, victim)
                 rooms[cluster] = self._room(cluster, chosen)
                 if is_enough(chosen, rooms):
                     return self._give_back(chosen, rooms, is_enough), shielded
         return None, shielded
 
+    def _taken(self, victims: Iterable[Victim]) -> dict[str, collections.Counter[str]]:
+        taken: dict[str, collections.Counter[str]] = {}
+        for each in victims:
+            self._guarantees.add(taken, each)
+        return taken
+
     def _may_follow(self, first: Sequence[Victim], victim: Victim) -> bool:
-        taken, queue = collections.Counter[str](), self._guarantees[victim.namespace].queue
-        for each in first:
-            if self._guarantees[each.namespace].queue.name == queue.name:
-                taken.update(each.total)
-        return self._guarantees.most_of(victim, taken, self._scarce.get(victim.cluster, ())) is not None
+        return self._guarantees.most_of(victim, self._taken((*self._for_the_limit, *first))) is not None
 
     def _size(self, victim: Victim) -> object:
         """Equal for victims that can stand for each other."""
-        scarce = self._scarce.get(victim.cluster) or self._need
+        scarce = self._guarantees.short(victim.cluster) or self._need
         amounts = tuple((victim.amounts.get(name), victim.total.get(name)) for name in scarce)
         return self._guarantees[victim.namespace].queue.name, victim.cluster, victim.is_divisible, amounts
 
@@ -314,7 +324,7 @@ class Search:
             bool(ended) and self._lost_work(victims) > _FAR_MORE * least_lost,
             len(ended),
             len(lost),
-            -min(self._guarantees[each.namespace].share for each in victims),
+            max(self._guarantees[each.namespace].shares[0] for each in victims),
             self._lost_work(victims),
         )
 

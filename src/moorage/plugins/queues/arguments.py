@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from moorage import Args, Duration, Flavor, LabelSelector, Namespaces, Quantity, Queue
+from moorage import Args, Duration, Flavor, LabelSelector, Namespaces, Quantity
+from moorage.plugins.queues import tree
 
-DEFAULT = "default"
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
 _FLAVOR = re.compile(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
 _RESOURCE = re.compile(
@@ -49,9 +49,11 @@ class FlavorArgs(Args, frozen=True):
 
 class QueueArgs(Args, frozen=True):
     name: str
+    parent: str = ""
     namespaces: tuple[str, ...] = ()
     guaranteed: dict[str, Quantity] = {}
     limit: dict[str, Quantity] = {}
+    lending_limit: dict[str, Quantity] = {}
     weight: Annotated[float, msgspec.Meta(gt=0, le=10**6)] = 1
     order: Literal["BestEffort", "Strict"] = "BestEffort"
 
@@ -60,16 +62,14 @@ class QueueArgs(Args, frozen=True):
         if faults := list(self._faults()):
             raise ValueError("\n".join(faults))
 
-    def as_queue(self, flavors: Mapping[str, Flavor]) -> Queue:
-        guaranteed, limit = _amounts(self.guaranteed, flavors), _amounts(self.limit, flavors)
-        return Queue(self.name, guaranteed, limit, self.weight, self.order == "Strict", tuple(flavors.values()))
+    @property
+    def quantities(self) -> dict[str, Mapping[str, Quantity]]:
+        return {"guaranteed": self.guaranteed, "limit": self.limit, "lendingLimit": self.lending_limit}
 
     def _faults(self) -> Iterator[str]:
         if not _NAME.fullmatch(self.name):
             yield f"name: {self.name!r} is not a name; it takes small letters, digits, - and . as in team-a"
-        if not self.namespaces and self.name != DEFAULT:
-            yield f"namespaces: is needed, but for the queue named {DEFAULT}"
-        for key, quantities in (("guaranteed", self.guaranteed), ("limit", self.limit)):
+        for key, quantities in self.quantities.items():
             for name, each in quantities.items():
                 if each.nanos < 0:
                     yield f"{key}: {name} cannot be negative"
@@ -81,6 +81,10 @@ class QueueArgs(Args, frozen=True):
 class TenantQueuesArgs(Args, frozen=True):
     queues: Annotated[tuple[QueueArgs, ...], msgspec.Meta(min_length=1)]
     flavors: tuple[FlavorArgs, ...] = ()
+    reclaim: Literal["Guarantees", "FairShare"] = "Guarantees"
+    """How much a queue may take back by preemption."""
+    usage_half_life: Duration | None = None
+    """With this, those who have lately used least borrow first."""
     gather_in: Annotated[int, msgspec.Meta(ge=0, le=100)] = 75
     """The percentage of a binding's clusters in which room may be gathered at once, rounded up."""
     hold_limit_after: Duration = msgspec.field(default_factory=lambda: Duration(30))
@@ -100,14 +104,12 @@ class TenantQueuesArgs(Args, frozen=True):
             f"queues.{at}.{key}: no pod requests {name!r}; write it as in cpu, memory or nvidia.com/gpu, "
             "or name it in flavors"
             for at, each in enumerate(self.queues)
-            for key, quantities in (("guaranteed", each.guaranteed), ("limit", each.limit))
+            for key, quantities in each.quantities.items()
             for name in quantities
             if not (_RESOURCE.fullmatch(name) or name in flavors)
         ]
-        if faults := faults + (["holdLimitAfter: cannot be negative"] if self.hold_limit_after < 0 else []):
+        faults += ["holdLimitAfter: cannot be negative"] if self.hold_limit_after < 0 else []
+        if self.usage_half_life is not None and self.usage_half_life <= 0:
+            faults.append("usageHalfLife: must be more than 0; leave it out to ignore past use")
+        if faults := faults or list(tree.faults(self.queues)):
             raise ValueError("\n".join(faults))
-
-
-def _amounts(quantities: Mapping[str, Quantity], flavors: Mapping[str, Flavor]) -> dict[str, int]:
-    named = ((flavors.get(name, Flavor(name, name)), each) for name, each in quantities.items())
-    return {flavor.name: each.milli if flavor.resource == "cpu" else each.units for flavor, each in named}

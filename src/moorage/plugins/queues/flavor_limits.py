@@ -10,11 +10,13 @@ _REASON = "cluster(s) would take the queue over its limit for a flavor"
 def of(cycle: Cycle, queues: Queues) -> Bounds | Refusal | None:
     """A flavor that it counts for everywhere is left to the check of the limit, which a preemption can cure."""
     binding, queue = cycle.binding, queues.of(cycle.binding.namespace)
-    limited = [each.name for each in queue.flavors if each.name in queue.limit]
+    limited = [(it, each.name) for it in queue.path for each in queue.flavors if each.name in it.limit]
     if not limited or binding.evicted_replicas or not (need := queues.need(binding)):
         return None
-    use, everywhere = queues.use(queue), queues.charge(binding)
-    left = {name: max(0, queue.limit[name] - use.get(name, 0)) for name in limited if name not in everywhere}
+    everywhere, left = queues.charge(binding), dict[str, int]()
+    for above, name in limited:
+        if name not in everywhere:
+            left[name] = max(0, min(above.limit[name] - queues.use(above).get(name, 0), left.get(name, 2**62)))
     charges = {each.name: queues.charge(binding, each.name) for each in cycle.fleet.at(cycle.feasible)} if left else {}
     charged = [cycle.fleet.rows[name] for name, charge in charges.items() if not left.keys().isdisjoint(charge)]
     if not charged:

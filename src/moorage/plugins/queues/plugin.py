@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from moorage import (
     SKIP,
     Binding,
@@ -20,9 +22,11 @@ from moorage import (
     Unschedulable,
     placing,
 )
-from moorage.plugins.queues import flavor_limits
-from moorage.plugins.queues.arguments import DEFAULT, TenantQueuesArgs
+from moorage.plugins.queues import flavor_limits, tree
+from moorage.plugins.queues.arguments import TenantQueuesArgs
 from moorage.plugins.queues.gathering import Gathering
+
+_AWAITED = "cluster(s) were awaited by an earlier binding of its Strict queue"
 
 
 class TenantQueues(Plugin):
@@ -33,49 +37,61 @@ class TenantQueues(Plugin):
     def __init__(self, args: TenantQueuesArgs, handle: Handle) -> None:
         self._args, self._handle = args, handle
         flavors = {each.name: each.as_flavor() for each in args.flavors}
-        queues = [(each, each.as_queue(flavors)) for each in args.queues]
-        self._queues = [queue for _, queue in queues]
-        self._named = {namespace: queue for each, queue in queues for namespace in each.namespaces}
+        unlisted = Queue(
+            tree.DEFAULT,
+            flavors=tuple(flavors.values()),
+            is_fair=args.reclaim == "FairShare",
+            half_life=args.usage_half_life or 0,
+        )
+        self._queues = queues = tree.build(args.queues, unlisted, flavors)
+        leaves = queues | {name: queues[tree.own(name)] for name in queues if tree.own(name) in queues}
+        self._named = {namespace: leaves[each.name] for each in args.queues for namespace in each.namespaces}
         self._matched = [(Namespaces([name]), queue) for name, queue in self._named.items() if {"*", "?"} & set(name)]
-        unlisted = Queue(DEFAULT, flavors=tuple(flavors.values()))
-        self._default = next((queue for _, queue in queues if queue.name == DEFAULT), unlisted)
+        self._default = leaves.get(tree.DEFAULT, unlisted)
+        self._lends_all = not any(each.lending_limit for each in queues.values())
 
     def queue_of(self, namespace: str) -> Queue:
         matching = (queue for namespaces, queue in self._matched if namespace in namespaces)
         return self._named.get(namespace) or next(matching, self._default)
 
     def list_queues(self) -> list[Queue]:
-        return self._queues
+        return list(self._queues.values())
 
     def pre_filter(self, cycle: Cycle) -> None:
         queues, binding = self._handle.queues(), cycle.binding
         queue = queues.of(binding.namespace)
-        if cycle.tracing and queue.name:
-            cycle.note(_described(queue, queues.use(queue)))
-        if queue.limit and binding.evicted_replicas and not binding.is_job and queues.excess(binding):
+        for each in queue.path if cycle.tracing and queue.name else ():
+            cycle.note(_described(each, queues.use(each)))
+        if binding.evicted_replicas and not binding.is_job and queues.excess(binding):
             cycle.allow_partial()  # Growth that is over the limit must not keep lost replicas from being replaced.
-        if queue.is_strict and queues.ahead_of(binding):
+        if queue.is_strict and (queues.awaited(binding) is None or self._shares_a_limit(queue, binding)):
             raise Unschedulable("The queue's order is Strict, and an earlier binding waits.")
         if _limits_devices(queue) and queues.need(binding) and (why := queues.uncounted(binding)):
             raise SchedulingError(f"Its queue limits devices, and it may take some that are not counted: {why}.")
 
-    def filter_fleet(self, cycle: Cycle) -> Bounds | Refusal | None:
-        return flavor_limits.of(cycle, self._handle.queues()) if self._args.flavors else None
+    def filter_fleet(self, cycle: Cycle) -> list[Bounds | Refusal]:
+        queues = self._handle.queues()
+        found = [flavor_limits.of(cycle, queues) if self._args.flavors else None]
+        awaited = queues.awaited(cycle.binding) if queues.of(cycle.binding.namespace).is_strict else None
+        if awaited is not None and awaited.any():
+            found.append(Refusal(awaited & ~cycle.current, _AWAITED, for_lack_of_room=True))
+            if placing.is_divided(cycle):
+                found.append(Bounds(_AWAITED, most=np.where(awaited, cycle.held, cycle.most)))
+        return [each for each in found if each is not None]
 
     def pre_score(self, cycle: Cycle) -> None:
         """After the filters, so that a preemption knows where the binding could go."""
         queues, binding = self._handle.queues(), cycle.binding
         self._require_quota(binding, None)
-        if (
-            queues.of(binding.namespace).limit
-            and (first := queues.ahead_of(binding))
-            and self._holds_the_limit(first, binding)
-        ):
-            raise Unschedulable("What is left of the queue's limit is kept for an earlier, larger binding.")
+        for each in queues.of(binding.namespace).path:
+            if each.limit and (first := queues.ahead_of(binding, each)) and self._holds_the_limit(each, first, binding):
+                raise Unschedulable(
+                    f"What is left of {self._limit(each, binding)} is kept for an earlier, larger binding."
+                )
 
     def assign(self, cycle: Cycle, selected: Candidates, targets: Mapping[str, int] | None) -> Skip:
         """Only now is the number of a Duplicated workload's copies known."""
-        if self._handle.queues().of(cycle.binding.namespace).limit:
+        if self._handle.queues().of(cycle.binding.namespace).is_limited or not self._lends_all:
             self._require_quota(cycle.binding, placing.divide(cycle, selected) if targets is None else targets)
         return SKIP
 
@@ -90,25 +106,44 @@ class TenantQueues(Plugin):
 
     def _require_quota(self, binding: Binding, targets: Mapping[str, int] | None) -> None:
         queues = self._handle.queues()
-        if excess := queues.excess(binding, targets):
-            limit = {name: queues.of(binding.namespace).limit[name] for name in excess}
-            raise Unschedulable(
-                f"It would take the queue {placing.amounts(excess)} over its limit of {placing.amounts(limit)}."
-            )
+        for queue, excess in queues.excesses(binding, targets):
+            if queue is None:
+                raise Unschedulable(f"It lacks {placing.amounts(excess)} beside what other queues do not lend.")
+            name = "" if queue.name == queues.of(binding.namespace).name else f" {queue.name}"
+            limit = placing.amounts({name: queue.limit[name] for name in excess})
+            raise Unschedulable(f"It would take the queue{name} {placing.amounts(excess)} over its limit of {limit}.")
 
-    def _holds_the_limit(self, first: Binding, other: Binding) -> bool:
+    def _limit(self, queue: Queue, binding: Binding) -> str:
+        is_own = queue.name == self._handle.queues().of(binding.namespace).name
+        return "the queue's limit" if is_own else f"the limit of {queue.name}"
+
+    def _holds_the_limit(self, queue: Queue, first: Binding, other: Binding) -> bool:
         queues = self._handle.queues()
-        is_due = first.priority > other.priority or queues.waited(first) >= self._args.hold_limit_after
-        return is_due and not queues.excess(first).keys().isdisjoint(queues.charge(other))
+        if first.priority <= other.priority and queues.waited(first) < self._args.hold_limit_after:
+            return False
+        over = (each.amounts for each in queues.excesses(first) if each.queue and each.queue.name == queue.name)
+        return any(not each.keys().isdisjoint(queues.charge(other)) for each in over)
+
+    def _shares_a_limit(self, queue: Queue, binding: Binding) -> bool:
+        """Whether it would take what an earlier binding, which waits for other clusters, needs of a limit."""
+        queues = self._handle.queues()
+        if not (queue.is_limited and (first := queues.ahead_of(binding))):
+            return False
+        own, theirs = queues.charge(binding), queues.charge(first)
+        return any(
+            queues.use(each).get(name, 0) + own[name] + theirs[name] > each.limit[name]
+            for each in queue.path
+            for name in each.limit.keys() & own.keys() & theirs.keys()
+        )
 
 
 def _limits_devices(queue: Queue) -> bool:
-    resources = {each.name: each.resource for each in queue.flavors}
-    return any("/" in resources.get(name, name) for name in queue.limit)
+    return any("/" in queue.resource_of(name) for each in queue.path for name in each.limit)
 
 
 def _described(queue: Queue, use: Mapping[str, int]) -> str:
     named = {name: use.get(name, 0) for name in (*queue.guaranteed, *queue.limit)}
     figures = {"uses": named or use, "is guaranteed": queue.guaranteed, "is limited to": queue.limit}
+    figures["lends at most"] = queue.lending_limit
     parts = [f"{verb} {placing.amounts(amounts)}" for verb, amounts in figures.items() if amounts]
     return f"the queue {queue.name} {'; it '.join(parts) or 'uses nothing'}"

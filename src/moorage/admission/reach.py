@@ -1,0 +1,37 @@
+"""The clusters that a binding could run in if they were empty. A Strict queue stops behind it only there."""
+
+import numpy as np
+
+from moorage.api.binding import Binding
+from moorage.api.resources import demand, is_device_class
+from moorage.state import census
+from moorage.state.arrays import Mask
+from moorage.state.fleet import Fleet
+
+
+def of(binding: Binding, fleet: Fleet, *, minds_capacity: bool, is_for_one_cluster: bool) -> Mask:
+    """No plugin is asked, so it may be too many."""
+    placement, resource = binding.placement, binding.resource
+    assert placement
+    found = fleet.serving(resource.api_version, resource.kind) & fleet.where(
+        lambda each: not (each.terminating or any(it.repels(placement.cluster_tolerations) for it in each.taints))
+    )
+    found |= fleet.named(binding.targets)
+    terms = [it for each in placement.cluster_affinities or () for it in (each, *each.overflow)]
+    if affinities := terms or list(filter(None, [placement.cluster_affinity])):
+        found &= np.logical_or.reduce([fleet.matching(each) for each in affinities])
+    for each in binding.pods(1) if fleet.pools else ():
+        if fleet.pools and each.replicas > 0:
+            found &= fleet.pools.could_hold(each.pod) & ~fleet.pools.lacks_labels(each.pod)
+    if not minds_capacity:
+        return found
+    # Without an estimator nothing is known of a device class.
+    needs = {name: amount for name, amount in demand(binding.pods(1)).items() if not is_device_class(name)}
+    holds, wanted = np.zeros(len(fleet)), binding.replicas if binding.is_counted else 1
+    for cluster in fleet.at(found):
+        totals = census.at_its_largest(cluster, needs)
+        holds[fleet.rows[cluster.name]] = min(totals[name] // amount for name, amount in needs.items())
+    if is_for_one_cluster:
+        return holds >= wanted
+    fitting: Mask = (holds > 0) & (holds.sum() >= wanted)
+    return fitting
