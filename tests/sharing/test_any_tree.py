@@ -85,6 +85,9 @@ class Organisation(World):
 
     def check_guarantees(self):
         for each in self.unfinished().values() if len(self.sizes) == 1 else ():
+            # Its own queue may be keeping its limit for an earlier one.
+            if "limit" in self.queues[each.namespace]:
+                continue
             if lacking := sharing.lacking(each) * each.requirements.amounts.get(GPU, 0):
                 guaranteed = self.queues[each.namespace]["guaranteed"][GPU]
                 assert self.use(each.namespace) + lacking > guaranteed, f"{each.key} is owed its GPUs"

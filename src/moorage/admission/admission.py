@@ -162,14 +162,10 @@ class Admission:
 
     def promised(self, key: QueueKey, claimant: Binding) -> Amounts:
         """What to add to a queue's use: its victims that are being evicted, and its preemptors ahead of this one."""
-        total: Amounts = {}
+        total = self.claims.of_preemptors(key, lambda it: it.key != claimant.key and it.priority >= claimant.priority)
         for victim, amounts in self.being_evicted.items():
-            if _is_under(self.queue_of(key[0], victim.namespace), key[1]):
+            if self.queue_of(key[0], victim.namespace).is_under(key[1]):
                 total = plus(total, amounts)
-        for record, waiter, _ in self.claims:
-            is_ahead = waiter.key != claimant.key and waiter.priority >= claimant.priority
-            if record.victims and waiter.queue_key[0] == key[0] and is_ahead and _is_under(waiter.queue, key[1]):
-                total = plus(total, waiter.charge)
         return total
 
     def intend(self, key: Key, record: records.Claim | None) -> None:
@@ -336,6 +332,7 @@ class Admission:
         is_for_room = binding.scheduled is None or binding.is_scheduled or binding.scheduled.reason in _ROOM_REASONS
         is_alike = profile.treats_alike and not (binding.affinity_group or binding.anti_affinity_group)
         by_cluster, workloads = placement and placement.spread_by("cluster"), self._owner.check.workloads
+        is_victim = queue.is_fair and bool(records.preempted_by(binding))
         return Waiter(
             order=(not is_failing_over, profile.queue_order(binding), binding.created, arrival),
             key=key,
@@ -344,7 +341,7 @@ class Admission:
             priority=binding.priority,
             need=wanted,
             charge=charge,
-            shape=hash((_shape(binding), workloads.why_it_may_not_preempt(binding)) if is_alike else key),
+            shape=hash((_shape(binding), workloads.why_it_may_not_preempt(binding), is_victim) if is_alike else key),
             is_failing_over=is_failing_over,
             minds_capacity=self.minds_capacity(binding),
             is_for_one_cluster=bool(
@@ -352,10 +349,6 @@ class Admission:
             ),
             holds_up_others=is_for_room and not entitlements.is_over_a_limit(queue, lambda _: {}, charge),
         )
-
-
-def _is_under(queue: Queue, name: str) -> bool:
-    return any(each.name == name for each in queue.path)
 
 
 def _shape(binding: Binding) -> object:

@@ -8,10 +8,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from moorage.admission.entitlements import BORROWS
-from moorage.admission.pending import Waiter
+from moorage.admission.pending import QueueKey, Waiter
 from moorage.api.binding import Binding, Key
-from moorage.api.resources import AssumedWorkload, Component, Keeps, demand
+from moorage.api.resources import AssumedWorkload, Component, Keeps, demand, plus
 from moorage.api.sharing import Claim
+from moorage.framework.sharing import Amounts
 from moorage.state.ledger import Ledger
 
 
@@ -47,6 +48,14 @@ class Claims:
     def remove(self, key: Key) -> None:
         if self._claims.pop(key, None):
             self._ledger.claim(key, {})
+
+    def of_preemptors(self, key: QueueKey, counts: Callable[[Waiter], bool]) -> Amounts:
+        """The charges of those under a queue that have evicted."""
+        total: Amounts = {}
+        for record, waiter, _ in self:
+            if record.victims and waiter.queue_key[0] == key[0] and waiter.queue.is_under(key[1]) and counts(waiter):
+                total = plus(total, waiter.charge)
+        return total
 
     def passed_by(self, waiter: Waiter) -> dict[Key, Mapping[str, AssumedWorkload]]:
         """The claims that do not hold against a binding, its own among them, each with the part that does."""

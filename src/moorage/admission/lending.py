@@ -54,9 +54,9 @@ class Lending:
         clusters = [each for each in state.clusters.current() if each.ready and labelled <= each.labels.items()]
         for each in clusters:
             coming = plus(state.overstated(each.name), state.ledger.taken(each.name), -1)
-            free += max(
-                0, each.summary.left(resource) + coming.get(resource, 0) + census.obtainable(each).get(resource, 0)
-            )
+            unasked = each.summary.total(resource) - state.usage.of_cluster(each.name).get(resource, 0)
+            left = min(each.summary.left(resource) + coming.get(resource, 0), unasked)
+            free += max(0, left + census.obtainable(each).get(resource, 0))
         if not flavor.node_labels:
             return free
         roots = self._roots | {queue.path[-1].name: queue.path[-1]}

@@ -43,7 +43,7 @@ class Line:
         lines = (
             line
             for key, line in self._pending.by_queue.items()
-            if line and key[0] == waiter.queue_key[0] and any(each.name == top.name for each in line[0].queue.path)
+            if line and key[0] == waiter.queue_key[0] and line[0].queue.is_under(top.name)
         )
         heads = filter(None, (next(filter(self._holds_up_others, line), None) for line in lines))
         first = min(heads, key=rank, default=None)

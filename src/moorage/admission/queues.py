@@ -9,6 +9,7 @@ import numpy as np
 
 from moorage.admission import entitlements
 from moorage.admission.charges import Charges
+from moorage.admission.claims import Claims
 from moorage.admission.lending import Lending
 from moorage.admission.line import Line
 from moorage.admission.pending import PendingQueue, QueueKey, Waiter
@@ -27,6 +28,7 @@ class Source(Protocol):
 
     state: State
     pending: PendingQueue
+    claims: Claims
     line: Line
     shares: Shares
     charges: Charges
@@ -62,6 +64,12 @@ class ProfileQueues:
         if more or of:
             return self._admission.shares.borrowed(queue, plus(self.use(queue), more or {}), of)
         return self._admission.shares.of((self._name, queue.name), queue)
+
+    def claimed(self, queue: Queue, but: Binding) -> Amounts:
+        return self._admission.claims.of_preemptors((self._name, queue.name), lambda each: each.key != but.key)
+
+    def is_preempted(self, binding: Binding) -> bool:
+        return bool(records.preempted_by(binding))
 
     def need(self, binding: Binding) -> Amounts:
         return (

@@ -52,6 +52,10 @@ class Queue(NamedTuple):
         """Whether it or a queue above it has a limit."""
         return bool(self.limit) or (self.parent is not None and self.parent.is_limited)
 
+    def is_under(self, name: str) -> bool:
+        """Whether it, or a queue above it, has this name."""
+        return self.name == name or (self.parent is not None and self.parent.is_under(name))
+
     def resource_of(self, name: str) -> str:
         """The resource that a flavor stands for. Any other name is a resource already."""
         return next((each.resource for each in self.flavors if each.name == name), name)
@@ -142,6 +146,12 @@ class Queues(Protocol):
 
     def share(self, queue: Queue, more: Amounts | None = None, of: Collection[str] = ()) -> float:
         """With so much `more`, the greatest part that it borrows of the fleet's resources, or `of` these, by weight."""
+
+    def claimed(self, queue: Queue, but: Binding) -> Amounts:
+        """What the preemptors under it, `but` for this one, will use once their victims have gone."""
+
+    def is_preempted(self, binding: Binding) -> bool:
+        """Whether it has lost replicas to a preemption, and has not been placed since."""
 
     def need(self, binding: Binding) -> Amounts:
         """What the replicas that it lacks request."""

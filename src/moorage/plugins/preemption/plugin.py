@@ -129,7 +129,8 @@ class Preemption(Plugin):
             ]
 
         possible = [each for each in trials.priorities if each <= outranked or guarantees.may_reclaim]
-        for most in dict.fromkeys((possible[0], possible[-1])):
+        is_fair = self._handle.queues().of(cycle.binding.namespace).is_fair
+        for most in dict.fromkeys((possible[-1 if is_fair else 0], possible[-1])):
             if found := Search(
                 cycle, trials, self._handle.queues(), guarantees, functools.partial(eligible, most)
             ).run():

@@ -82,8 +82,7 @@ class Search:
         excesses = self._guarantees.excesses
 
         def counts(victim: Victim, excess: Excess) -> bool:
-            path = self._guarantees[victim.namespace].queue.path
-            is_under = excess.queue is None or any(each.name == excess.queue.name for each in path)
+            is_under = excess.queue is None or self._guarantees[victim.namespace].queue.is_under(excess.queue.name)
             return is_under and not excess.amounts.keys().isdisjoint(victim.total)
 
         def is_enough(victims: Sequence[Victim], _rooms: Mapping[str, int]) -> bool:
@@ -193,8 +192,10 @@ class Search:
                 allowed, tries = list(_without(shielded or fewest, allowed)), tries + 1
 
     def _rank(self, victim: Victim) -> tuple[Any, ...]:
-        shares = self._guarantees[victim.namespace].shares
-        return self._guarantees.is_within_guarantee(victim), victim.priority, shares, -victim.placed_at
+        """Under fair shares, priorities count only within a queue."""
+        queue, _, _, shares = self._guarantees[victim.namespace]
+        order = (shares, victim.priority) if queue.is_fair else (victim.priority, shares)
+        return self._guarantees.is_within_guarantee(victim), *order, -victim.placed_at
 
     def _following_the_decision(self, candidates: Mapping[str, list[Victim]]) -> list[Victim] | None:
         """For placements that arithmetic cannot foresee: the decision says where, if every candidate were gone."""
