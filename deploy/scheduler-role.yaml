@@ -91,6 +91,10 @@ rules:
     resources: [leases]
     resourceNames: [karmada-scheduler]
     verbs: [get, update]
+  # For the records of who used what, under queues or preemption. Each day has a ConfigMap, so no names can be listed.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -55,3 +55,14 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaimtemplates, resourceclaims, deviceclasses]
     verbs: [list]
+---
+# For moorage usage, and for the queues' past. Bind it too if the scheduler has queues.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: moorage-reader
+  namespace: karmada-system
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list]

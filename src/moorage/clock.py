@@ -13,6 +13,12 @@ STRETCH_SECONDS = 0.01
 
 
 class Clock:
+    grain = 0.0
+    """Only a long simulation has one. What merely looks round for work is then done no more often than this."""
+
+    def pause(self, seconds: float, grains: int = 1) -> float:
+        return max(seconds, grains * self.grain)
+
     def now(self) -> float:
         """Seconds since the epoch. For what is stored, or compared with what is."""
         return time.time()

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from moorage.admission import belief, entitlements, queues
@@ -10,6 +10,7 @@ from moorage.admission.charges import Charges
 from moorage.admission.claims import Claims
 from moorage.admission.lending import Lending
 from moorage.admission.line import Line
+from moorage.admission.past import Past
 from moorage.admission.pending import PendingQueue, QueueKey, Waiter
 from moorage.admission.shares import Shares
 from moorage.admission.sizes import Sizes
@@ -72,13 +73,14 @@ class Admission:
         """What each victim frees. Until its eviction is stored, that still counts against its queue's limit."""
         self._refusals: dict[Key, _Refusal] = dict(base._refusals) if base else {}
         self.pending: PendingQueue = base.pending.snapshot() if base else PendingQueue()
-        self.claims: Claims = Claims(self.state.ledger, self.tier, base.claims if base else None)
+        self.claims: Claims = Claims(self.state, self.tier, base.claims if base else None)
         self.shares = Shares(self.usage, self.state.clusters)
         self.line = Line(self.pending, self.claims, self.state.clusters, lambda key: owner.as_seen(self.stored(key)))
         self._lending: dict[str, Lending] = base._lending if base else {}
         self._flavors: dict[str, Sequence[Flavor]] = base._flavors if base else {}
         self.charges = Charges(self.state.clusters, self._flavors_of, owner.check.workloads.served_as)
         self.sizes: Sizes = Sizes(self.charges, base.sizes if base else None)
+        self.past: Past = Past(self.usage, base.past if base else None)
         self._has_other_nodes = False
         self.skips_delays: bool = base.skips_delays if base else False
         """A preview shows what happens once bindings have waited."""
@@ -86,6 +88,7 @@ class Admission:
         """Counts the changes."""
         self.on_release: Callable[[], None] = lambda: None
         """Told when a queue's use falls, or a binding leaves a strict queue."""
+        self.on_usage: Callable[[usage.Holding | None, usage.Holding | None], None] = lambda _old, _new: None
         self.state.bindings.on_change = self._follow
 
     def now(self) -> float:
@@ -137,12 +140,26 @@ class Admission:
             return entitlements.OWN
         return entitlements.tier(waiter.queue, self.use_of(waiter), waiter.charge)
 
+    def may_be_owed(self, waiter: Waiter) -> bool:
+        """Whether some guarantee on its path is not used up."""
+        use_of = self.use_of(waiter)
+        return any(
+            use_of(each).get(name, 0) + waiter.charge.get(name, 0) <= amount
+            for each in waiter.queue.path
+            for name, amount in each.guaranteed.items()
+        )
+
     def rank(self, waiter: Waiter) -> tuple[Any, ...]:
         """Among the first bindings of all queues. Lower goes first."""
         turn: list[float] = []
         # A binding with a claim goes first: placing it anywhere frees the room that is held.
         for each in () if waiter.key in self.claims.keys else reversed(waiter.queue.path):
-            turn.append(self.shares.of((waiter.queue_key[0], each.name), each))
+            key = waiter.queue_key[0], each.name
+            if each.half_life:
+                # Looking a little ahead, so that two with almost the same past take turns.
+                average = self.past.average(key, each, int(self.now()) + 1 + each.half_life / 100)
+                turn.append(self.shares.dominant(average) / each.weight)
+            turn.append(self.shares.of(key, each))
         return not waiter.is_failing_over, self.tier(waiter), -waiter.priority, turn, waiter.order[-2:]
 
     def is_overtaken(self, waiter: Waiter, record: records.Claim) -> bool:
@@ -252,8 +269,17 @@ class Admission:
         has_sets = sets.has_sets(binding, self._owner.gates, self._owner.karmada)
         return has_sets and binding.placement is not None and sets.is_one_cluster(binding.placement)
 
-    def _queue_keys(self, namespace: str) -> Iterator[QueueKey]:
-        return ((name, each.name) for name in self._owner.profiles for each in self.queue_of(name, namespace).path)
+    def _count(self, key: Key, binding: Binding | None, held: usage.Holding | None) -> None:
+        earlier, profiles = self.usage.get(key), self._owner.profiles
+        paths = {(name, each.name): each for name in profiles for each in self.queue_of(name, key.namespace).path}
+        for queue_key, queue in paths.items() if (earlier and earlier.total) != (held and held.total) else ():
+            if queue.half_life:
+                self.past.use_will_change(queue_key, queue, self.now())
+        self.usage.put(key, held, paths)
+        self.on_usage(earlier, held)
+        if binding and binding.is_job and not held and binding.scheduler_name in profiles:
+            own = binding.scheduler_name, self.queue_of(binding.scheduler_name, key.namespace).name
+            self.past.finished(own, binding)
 
     def _follow(self, key: Key) -> None:
         owner, self.version = self._owner, self.version + 1
@@ -271,6 +297,7 @@ class Admission:
                 is_divisible=binding.is_counted and not is_whole,
                 now=self.now(),
                 extra=functools.partial(self.charges.of_target, binding),
+                time_limit=self._owner.check.workloads.time_limit(binding).seconds,
             )
             waits = is_ours and records.lacking(binding) and not move.needs_attention(binding)
             waiter = self._waiter(binding) if waits else None
@@ -281,7 +308,7 @@ class Admission:
             self.sizes.edited(next(iter(earlier.parts.values())).binding, binding)
         has_shrunk = self._note_departures(key, held)
         has_shrunk |= bool(earlier and held and any(n > held.total.get(name, 0) for name, n in earlier.total.items()))
-        self.usage.put(key, held, self._queue_keys(key.namespace))
+        self._count(key, binding, held)
         self.pending.put(key, waiter)
         record = self._intended.get(key, binding and self.believed_claim(binding))
         is_refused = binding and binding.scheduled and binding.scheduled.reason == QUOTA_EXCEEDED
@@ -333,7 +360,11 @@ class Admission:
         is_alike = profile.treats_alike and not (binding.affinity_group or binding.anti_affinity_group)
         by_cluster, workloads = placement and placement.spread_by("cluster"), self._owner.check.workloads
         is_victim = queue.is_fair and bool(records.preempted_by(binding))
+        time_limit = workloads.time_limit(binding).seconds
+        # Those whose limits are within a factor of two can mostly use the same gathered room.
+        alike = _shape(binding), workloads.why_it_may_not_preempt(binding), is_victim, int(time_limit or 0).bit_length()
         return Waiter(
+            time_limit=time_limit,
             order=(not is_failing_over, profile.queue_order(binding), binding.created, arrival),
             key=key,
             queue_key=(name, queue.name),
@@ -341,7 +372,7 @@ class Admission:
             priority=binding.priority,
             need=wanted,
             charge=charge,
-            shape=hash((_shape(binding), workloads.why_it_may_not_preempt(binding), is_victim) if is_alike else key),
+            shape=hash(alike if is_alike else key),
             is_failing_over=is_failing_over,
             minds_capacity=self.minds_capacity(binding),
             is_for_one_cluster=bool(

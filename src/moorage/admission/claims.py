@@ -7,13 +7,14 @@ import collections
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
 
+from moorage.admission import backfill
 from moorage.admission.entitlements import BORROWS
 from moorage.admission.pending import QueueKey, Waiter
 from moorage.api.binding import Binding, Key
 from moorage.api.resources import AssumedWorkload, Component, Keeps, demand, plus
 from moorage.api.sharing import Claim
 from moorage.framework.sharing import Amounts
-from moorage.state.ledger import Ledger
+from moorage.state.state import State
 
 
 class Claimed(NamedTuple):
@@ -23,9 +24,9 @@ class Claimed(NamedTuple):
 
 
 class Claims:
-    def __init__(self, ledger: Ledger, tier: Callable[[Waiter], int], base: "Claims | None" = None) -> None:
+    def __init__(self, state: State, tier: Callable[[Waiter], int], base: "Claims | None" = None) -> None:
         """`tier` says which guarantee a binding is within, as in `entitlements`."""
-        self._ledger, self._tier = ledger, tier
+        self._state, self._ledger, self._tier = state, state.ledger, tier
         self._claims: dict[Key, Claimed] = dict(base._claims) if base is not None else {}
 
     def __iter__(self) -> Iterator[Claimed]:
@@ -61,7 +62,8 @@ class Claims:
         """The claims that do not hold against a binding, its own among them, each with the part that does."""
         own, passed = self._claims.get(waiter.key), dict[Key, Mapping[str, AssumedWorkload]]()
         for key, other in self._claims.items():
-            if other is own or self.is_outranked(other.waiter, waiter, has_victims=bool(other.record.victims)):
+            is_passed = other is own or self.is_outranked(other.waiter, waiter, has_victims=bool(other.record.victims))
+            if is_passed or self._is_gone_in_time(waiter, other):
                 passed[key] = {}
             elif own and self._goes_before(own, other):
                 passed[key] = {name: each for name, each in other.by_cluster.items() if name not in own.by_cluster}
@@ -75,6 +77,12 @@ class Claims:
         if has_victims:
             return is_higher and not claimant.queue.is_fair and self._tier(claimant) == BORROWS
         return (self._tier(other), -other.priority) < (self._tier(claimant), -claimant.priority)
+
+    def _is_gone_in_time(self, waiter: Waiter, claimed: Claimed) -> bool:
+        if not (waiter.time_limit and claimed.record.is_gathering):
+            return False
+        complete_at = backfill.complete_at(claimed.by_cluster, self._state)
+        return complete_at is not None and self._state.clock.now() + waiter.time_limit <= complete_at
 
     def _goes_before(self, own: Claimed, other: Claimed) -> bool:
         """Where two claims meet, one must be served first, or each would wait for the other."""

@@ -33,7 +33,7 @@ class Line:
         for other in () if self._is_urgent(waiter) else self._pending.by_queue[waiter.queue_key]:
             if other.order >= waiter.order:
                 return
-            if self._holds_up_others(other):
+            if self.could_be_helped(other):
                 yield other
 
     def first_under(self, waiter: Waiter, top: Queue, rank: Callable[[Waiter], tuple[Any, ...]]) -> Waiter | None:
@@ -45,7 +45,7 @@ class Line:
             for key, line in self._pending.by_queue.items()
             if line and key[0] == waiter.queue_key[0] and line[0].queue.is_under(top.name)
         )
-        heads = filter(None, (next(filter(self._holds_up_others, line), None) for line in lines))
+        heads = filter(None, (next(filter(self.could_be_helped, line), None) for line in lines))
         first = min(heads, key=rank, default=None)
         return first if first and rank(first) < rank(waiter) else None
 
@@ -65,7 +65,7 @@ class Line:
         own = self._claims.get(waiter.key)
         return waiter.is_failing_over or bool(own and own.record.victims)
 
-    def _holds_up_others(self, waiter: Waiter) -> bool:
+    def could_be_helped(self, waiter: Waiter) -> bool:
         return waiter.holds_up_others and bool(self._reach_of(waiter).any())
 
     def _reach_of(self, waiter: Waiter) -> Mask:

@@ -3,6 +3,7 @@
 Deciding them all would take seconds. So bindings that are alike are tried once, and only after cheaper checks.
 """
 
+import math
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
@@ -74,7 +75,19 @@ class Offers:
             else:
                 yield None
 
-    def of_time(self, may_ask: Callable[[Key], bool]) -> Iterator[Waiter | None]:
+    def of_preemptions(self, may_ask: Callable[[Key], bool]) -> Iterator[Waiter | None]:
+        """As `of_time`, but only for those with a claim, and those whom priorities, guarantees or shares may help."""
+        admission, lowest = self._admission, min(self._admission.usage.priorities, default=math.inf)
+
+        def may_preempt(waiter: Waiter) -> bool:
+            is_entitled = waiter.priority > lowest or waiter.queue.is_fair or waiter.key in admission.claims.keys
+            return is_entitled or admission.may_be_owed(waiter)
+
+        return self.of_time(may_ask, may_preempt)
+
+    def of_time(
+        self, may_ask: Callable[[Key], bool], counts: Callable[[Waiter], bool] = lambda _waiter: True
+    ) -> Iterator[Waiter | None]:
         """Those for whom anything would now be different, preemptions included.
 
         A binding that needs an estimator's answer is named only if it `may_ask`.
@@ -84,7 +97,7 @@ class Offers:
         def is_wanted(waiter: Waiter) -> bool:
             self._work.done += 1
             is_tried = (waiter.key.namespace, waiter.shape) in self._refused and waiter.key not in claims
-            return not is_tried and self._waits_for_room(waiter.key)
+            return not is_tried and self._waits_for_room(waiter.key) and counts(waiter)
 
         for waiter in self._admission.pending.in_order(self._admission.rank, is_wanted):
             yield waiter if self._would_change(waiter, "evict", asks=may_ask(waiter.key)) else None

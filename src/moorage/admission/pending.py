@@ -33,6 +33,7 @@ class Waiter(NamedTuple):
     is_for_one_cluster: bool
     holds_up_others: bool
     """False if room would not help it, so that a Strict queue does not stop behind it."""
+    time_limit: float | None = None
 
 
 class PendingQueue:

@@ -60,7 +60,7 @@ def contend(context: Context, profile: Profile, attempts: Sequence[Attempt]) -> 
         is_same = sum(earlier.replicas.values()) == records.lacking(binding) or records.is_duplicated(binding)
         earlier, kept = _in_vain(earlier, now) if is_same else replace(earlier, victims=()), None
         trials = [TermTrials(context, each, closed=earlier.tried) for each in attempts]
-    plain = replace(earlier, victims=(), until=earlier.until if earlier.tried else None)
+    plain = replace(earlier, victims=(), is_gathering=False, until=earlier.until if earlier.tried else None)
     for hook in profile.hooks["postFilter"]:
         for attempt, trial in zip(attempts, trials, strict=True):
             term = attempt.cycle.term.name if attempt.cycle.term else None
@@ -68,7 +68,7 @@ def contend(context: Context, profile: Profile, attempts: Sequence[Attempt]) -> 
             if isinstance(result, Hold) and kept:
                 return kept._replace(again_in=result.again_in or kept.again_in)
             if isinstance(result, Hold) and (replicas := records.added(binding, result.targets)):
-                record = replace(plain, replicas=replicas, waits_for=result.waits_for)
+                record = replace(plain, replicas=replicas, waits_for=result.waits_for, is_gathering=not result.again_in)
                 is_new = replicas != earlier.replicas
                 return ClaimWrite(record, result.targets if is_new else None, term, again_in=result.again_in)
             if isinstance(result, Preempt) and (write := _preempt(context, binding, trial, result, earlier, now)):
@@ -140,6 +140,7 @@ def _preempt(
         replicas=records.added(binding, targets),
         waits_for=f"its victims to leave: {', '.join(names[:_NAMED])}{more}",
         victims=(*earlier.victims, *parts),
+        is_gathering=False,
         until=(now + datetime.timedelta(seconds=timeout + 1)).replace(microsecond=0),
     )
     return ClaimWrite(record, targets, evictions=evicted, again_in=timeout + 1)

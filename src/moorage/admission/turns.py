@@ -55,14 +55,15 @@ class Turns:
         """For a new leader. Returns the tasks to run.
 
         The sweeps find what freed room does not tell of: a preemption that has become possible, or a claim to move.
-        A long queue takes minutes, so its front has a sweep of its own.
+        A long queue takes minutes, so those at its front who may preempt have a sweep of their own.
         """
         self._admission.resume()
         self._admission.on_release = self.room_freed
         # All of them before the first is handed on, so that the order holds from the start.
         for waiter in itertools.chain(*self._pending.by_queue.values()):
             self._ready.add(waiter.key)
-        return [self._run(), self._sweep(_FRONT, _FRONT_PAUSE), self._sweep(None, _WHOLE_PAUSE)]
+        pause = self._clock.pause
+        return [self._run(), self._sweep(_FRONT, pause(_FRONT_PAUSE)), self._sweep(None, pause(_WHOLE_PAUSE, 20))]
 
     def holds(self, key: Key) -> bool:
         waiter = self._pending.get(key)
@@ -116,11 +117,12 @@ class Turns:
         version, swept_at = -1, 0.0
         while True:
             now, began = self._clock.monotonic(), self._work.done
-            if version != self._admission.version or now - swept_at > _IDLE_SWEEP_SECONDS:
+            if version != self._admission.version or now - swept_at > self._clock.pause(_IDLE_SWEEP_SECONDS, 120):
                 version, swept_at = self._admission.version, now
                 self._asked_at = {key: at for key, at in self._asked_at.items() if now - at < _ASK_AGAIN_SECONDS}
                 offers = Offers(self._admission, self._trial, self._work, self._waits_for_room)
-                for waiter in itertools.islice(offers.of_time(lambda key: key not in self._asked_at), most):
+                sweep = offers.of_preemptions if most else offers.of_time
+                for waiter in itertools.islice(sweep(lambda key: key not in self._asked_at), most):
                     if waiter:
                         self._asked_at[waiter.key] = self._clock.monotonic()
                         self._ready.add(waiter.key)

@@ -140,7 +140,7 @@ class Waiting:
         timers, wait = self._timers.pop(key, None) or _Timers(), self._waits.get(key)
         if wait and wait.takes_turns and retry == wait.reason:
             # It is offered room as that comes. The timer is for what was overlooked.
-            longest = retries.LONGEST_WAIT_FOR_ROOM
+            longest = self._state.clock.pause(retries.LONGEST_WAIT_FOR_ROOM, 1200)
             retry, look_in = "", longest if look_in is None else min(look_in, longest)
         _cancel(timers.look)
         if not retry or timers.cause != (generation, retry):

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from moorage.api import devices, losses, metadata, natures, wire
+from moorage.api import devices, losses, metadata, natures, time_limits, wire
 from moorage.api.devices import Devices, PodClaim
 from moorage.api.kinds import Typed
 from moorage.api.metadata import Kind, Metadata, Reference
@@ -60,6 +60,9 @@ class Facts(wire.Wire, frozen=True, omit_defaults=True, kw_only=True):
     """Of a ResourceClaim or its template."""
     served_as: str = ""
     """A DeviceClass's `extendedResourceName`."""
+    deadline_seconds: int = 0
+    time_limit: str = ""
+    """The annotation."""
 
     def pods(self) -> Iterator[dict[str, str]]:
         """The labels of each pod template."""
@@ -148,12 +151,15 @@ def _facts(kind: Typed, stored: _Object) -> Facts:
     if not need_the_spec(kind):
         return _shared(may_lose=may_lose)
     is_retained = of[:2] == ("apps", "Deployment") and stored.metadata.labels.get(RETAIN_REPLICAS) == "true"
+    time_limit = stored.metadata.annotations.get(time_limits.ANNOTATION, "")
     if of.group == "apps" and b"olumeClaim" not in spec and b"resourceClaims" not in spec:
         # Most workloads end here, ten times faster than by a walk through the spec.
         template = _decode_spec(spec).template
         labels, name = _labels([template.metadata.labels or {}]), template.spec.priority_class_name
-        return _shared(may_lose=may_lose, has_fixed_count=is_retained, pod_labels=labels, priority_class=name)
-    return msgspec.structs.replace(_by_walking(kind, stored, spec), may_lose=may_lose, has_fixed_count=is_retained)
+        found = _shared(may_lose=may_lose, has_fixed_count=is_retained, pod_labels=labels, priority_class=name)
+        return msgspec.structs.replace(found, time_limit=time_limit) if time_limit else found
+    found = _by_walking(kind, stored, spec)
+    return msgspec.structs.replace(found, may_lose=may_lose, has_fixed_count=is_retained, time_limit=time_limit)
 
 
 def _by_walking(kind: Typed, stored: _Object, spec: bytes) -> Facts:
@@ -164,9 +170,11 @@ def _by_walking(kind: Typed, stored: _Object, spec: bytes) -> Facts:
     pods = [each for each in parts if "containers" in _at(each, "spec")]
     added = dict.fromkeys(("job-name", "batch.kubernetes.io/job-name") if is_job else (), stored.metadata.name)
     conditions = _decode_status(stored.status).conditions if is_job and stored.status != wire.ABSENT else ()
+    tops = [_at(whole, *path) for path in (["spec"], ["spec", "runPolicy"])]
     return Facts(
+        deadline_seconds=next((n for each in tops if type(n := each.get("activeDeadlineSeconds")) is int and n > 0), 0),
         has_volumes=any(part[key] for part in parts for key in keys & part.keys()),
-        is_suspended=any(_at(whole, *path).get("suspend") is True for path in (["spec"], ["spec", "runPolicy"])),
+        is_suspended=any(each.get("suspend") is True for each in tops),
         is_complete=any((each.get("type"), each.get("status")) == ("Complete", "True") for each in conditions),
         pod_labels=_labels(added | _at(each, "metadata", "labels") for each in pods),
         priority_class=next((str(name) for each in pods if (name := each["spec"].get("priorityClassName"))), ""),

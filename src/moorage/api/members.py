@@ -25,6 +25,9 @@ class MemberStatus(msgspec.Struct, frozen=True, gc=False):
     """A Job's pods that are pending or running, or the Jobs that a CronJob has running."""
     has_status: bool = False
     """False also after a failed apply, which clears the status of a copy that runs on."""
+    started: float | None = None
+    completed: float | None = None
+    """Both are of a Job, in seconds since the epoch."""
 
 
 class _Counts(wire.Wire, frozen=True):
@@ -38,6 +41,8 @@ class _Counts(wire.Wire, frozen=True):
     state: Any = None
     application_state: Any = None
     job_deployment_status: Any = None
+    start_time: Any = None
+    completion_time: Any = None
 
     def tells_of_an_end(self) -> bool:
         """By a condition (Job, Kubeflow) or by a phase (Pod, Volcano, Spark, Ray, Argo, Kruise)."""
@@ -66,4 +71,7 @@ def status(member: Reported) -> MemberStatus:
     replicas, ready, updated, active = (count if type(count) is int else None for count in numbers)
     cluster, health = sys.intern(member.cluster_name), sys.intern(member.health)
     ended, has_status = counts.tells_of_an_end(), member.status is not None
-    return MemberStatus(cluster, member.applied, health, replicas, ready, updated, ended, active, has_status)
+    times = (
+        wire.epoch(each) if isinstance(each, str) else None for each in (counts.start_time, counts.completion_time)
+    )
+    return MemberStatus(cluster, member.applied, health, replicas, ready, updated, ended, active, has_status, *times)

@@ -40,6 +40,8 @@ class Claim(move.Stored, frozen=True, kw_only=True):
     """When the victims should have gone."""
     tried: tuple[str, ...] = ()
     """The clusters in which victims went and it still did not fit."""
+    is_gathering: bool = False
+    """It waits only for what runs to end, so shorter work may use the room meanwhile."""
 
 
 class Admission(move.Stored, frozen=True, kw_only=True):

@@ -44,6 +44,8 @@ COMMANDS = {
         "moorage.cli.commands.status", "Show what waits, who holds what, what moves and what has changed."
     ),
     "console": Listing("moorage.cli.commands.console", "Show the fleet, its workloads and what-ifs in a browser."),
+    "usage": Listing("moorage.cli.commands.usage", "Show who used what, in resource-hours, and what it cost."),
+    "simulate": Listing("moorage.cli.commands.simulate", "Replay a trace of jobs, to try queues before you use them."),
     "drain": Listing("moorage.cli.commands.drain", "Empty a cluster without losing a ready replica, or open it again."),
     "snapshot": Listing(
         "moorage.cli.commands.snapshot", "Save a control plane's clusters, policies and bindings to a file."

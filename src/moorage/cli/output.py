@@ -45,7 +45,7 @@ def print_notices(notices: Iterable[str]) -> None:
 
 
 @contextlib.contextmanager
-def progress() -> Iterator[Callable[[int, int], None]]:
+def progress(doing: str = "Deciding") -> Iterator[Callable[[int, int], None]]:
     """A bar on standard error, if that is a terminal and the work lasts. Report decisions as `(done, total)`."""
     if not _is_terminal(sys.stderr):
         yield lambda _done, _total: None
@@ -58,7 +58,7 @@ def progress() -> Iterator[Callable[[int, int], None]]:
     delayed_start = threading.Timer(_PROGRESS_AFTER_SECONDS, bar.start)
     delayed_start.start()
     try:
-        yield lambda done, total: bar.update(task, description="Deciding", completed=done, total=total)
+        yield lambda done, total: bar.update(task, description=doing, completed=done, total=total)
     finally:
         delayed_start.cancel()
         delayed_start.join()

@@ -25,6 +25,10 @@ class Setup:
     rules: frozenset[str] = frozenset()
     may_lose: Sequence[MayLose] = ()
 
+    @property
+    def shares_capacity(self) -> bool:
+        return any(each.shares_capacity for each in self.profiles)
+
     def without_estimators(self) -> "Setup":
         needing = {each.name for each in self.registry if each.asks_estimators}
         return dataclasses.replace(self, profiles=[each.without(needing) for each in self.profiles])

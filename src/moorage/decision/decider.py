@@ -30,7 +30,7 @@ from moorage.framework.handle import Bindings, Estimators, Services
 from moorage.framework.hooks import Pending, Question
 from moorage.framework.metrics import FrameworkMetrics
 from moorage.framework.profile import Profile, ResolvedProfile
-from moorage.framework.run import Restriction
+from moorage.framework.run import Notice, Restriction
 from moorage.framework.workloads import WorkloadStore
 from moorage.safety import threats
 from moorage.safety.acceptance import Acceptance, MayLose
@@ -284,6 +284,10 @@ class Decider:
             if seen is not binding and self.sees_nodes and decision.attempts:
                 doubt = self.workloads.with_devices(binding).doubt
                 decision.attempts[-1].trace.notices += device_notices.of(decision, doubt, clusters)
+            if self.admission and decision.attempts and (fault := self.workloads.time_limit(binding).fault):
+                decision.attempts[-1].trace.notices.append(
+                    Notice("InvalidTimeLimit", f"Its time limit is left out, as {fault}.")
+                )
             if (components := self.target_components(binding)) is not None:
                 decision = dataclasses.replace(decision, components=components)
             if (

@@ -62,7 +62,7 @@ class Inventories:
                 async with asyncio.timeout(max(0.0, due - clock.monotonic())):
                     await self._has_new.wait()
             if is_due := clock.monotonic() >= due:
-                due = clock.monotonic() + POLL_SECONDS
+                due = clock.monotonic() + clock.pause(POLL_SECONDS)
                 self._rest_and_resume()
             await self.refresh(None if is_due else set(self._new))
 
@@ -92,7 +92,7 @@ class Inventories:
         self._resting = {name: each for name, each in before.items() if each[1] > now}
         # The old inventory stays, since its ceilings explain targets that are larger than the cluster is now.
         for name in self.known:
-            if now - self._heard_at[name] > _STALE_SECONDS:
+            if now - self._heard_at[name] > self._decider.clock.pause(_STALE_SECONDS, 12):
                 self._resting[name] = _SILENT, float("inf")
         # Our estimator sees growth fail. Without it, only time tells.
         for name in [name for name, since in growing.items() if now - since >= pools.NODE_SECONDS]:

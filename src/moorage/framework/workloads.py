@@ -7,7 +7,7 @@ import collections
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from moorage.api import facts
+from moorage.api import facts, time_limits
 from moorage.api.binding import Binding
 from moorage.api.devices import Devices, PodClaim
 from moorage.api.facts import Budget, Facts, Observed
@@ -81,6 +81,12 @@ class WorkloadStore:
         if self.is_followed and binding.workload_version and (found is None or _is_another(found, binding)):
             return Known(why_unknown=NOT_YET)
         return Known(found.facts) if found else Known(is_absent=True)
+
+    def time_limit(self, binding: Binding) -> time_limits.TimeLimit:
+        found = self.of(binding).facts
+        return time_limits.of(
+            found.deadline_seconds, found.time_limit or binding.annotations.get(time_limits.ANNOTATION, "")
+        )
 
     def with_devices(self, binding: Binding) -> Claimed:
         """By the last that was seen of its workload."""

@@ -222,7 +222,7 @@ class Scheduler:
 
     async def _tidy(self) -> NoReturn:
         while True:
-            await asyncio.sleep(_TIDY_SECONDS)
+            await asyncio.sleep(self._clock.pause(_TIDY_SECONDS))
             self._decider.state.expire()
             if self._decider.admission:
                 self._decider.admission.expire()

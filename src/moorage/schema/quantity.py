@@ -77,6 +77,11 @@ def is_size(resource: str) -> bool:
     return resource in ("memory", "storage", "ephemeral-storage") or resource.startswith("hugepages-")
 
 
+def unit(resource: str) -> int:
+    """The `amount` that prices and bills are by: a core, a GiB, or one."""
+    return 1000 if resource == "cpu" else 1 << 30 if is_size(resource) else 1
+
+
 def canonical(resource: str, value: int) -> str:
     """An `amount` exactly, in the form in which Kubernetes writes it."""
     if is_size(resource) and value % 1024 == 0:

@@ -39,6 +39,8 @@ class ApiServer:
         self.mirrors: list[Mirror] = []
         self.on_binding: Callable[[Binding | None, Binding | None], None] = lambda _old, _new: None
         """Told before the mirrors are."""
+        self.on_cluster: Callable[[str], None] = lambda _name: None
+        self.keeps_events = True
         self._others: dict[Reference, Observed] = {}
         self._paths: dict[str, Key] = {}
         self._version = 0
@@ -94,6 +96,7 @@ class ApiServer:
             self.clusters.pop(name, None)
         else:
             self.bodies[name], self.clusters[name] = body, cluster_api.decode(msgspec.json.encode(body))
+        self.on_cluster(name)
         for mirror in self.mirrors:
             mirror.set_cluster(name, self.clusters.get(name))
 
@@ -102,6 +105,7 @@ class ApiServer:
         if body is None:
             self.bodies.pop(key, None)
             self.bindings.pop(key, None)
+            self._paths.pop(key.path, None)
         else:
             self._version += 1
             self.bodies[key] = merge_patch(body, {"metadata": {"resourceVersion": str(self._version)}})
@@ -113,6 +117,10 @@ class ApiServer:
     def _set_other(self, obj: Mapping[str, Any], observed: Observed | None) -> None:
         names = obj["metadata"]
         reference = Reference.of(Kind(obj["apiVersion"], obj["kind"]), names.get("namespace", ""), names["name"])
+        self.observe(reference, observed)
+
+    def observe(self, reference: Reference, observed: Observed | None) -> None:
+        """The facts of a workload, in place of the object."""
         if observed:
             self._others[reference] = observed
         else:
@@ -141,7 +149,8 @@ class Connection:
         return msgspec.json.encode(self._server.bodies[self._server.key_at(path)])
 
     async def create(self, collection: str, body: bytes) -> bytes:
-        self._server.events.append(msgspec.json.decode(body))
+        if self._server.keeps_events:
+            self._server.events.append(msgspec.json.decode(body))
         return body
 
     async def patch(self, path: str, body: bytes) -> bytes:

@@ -4,7 +4,7 @@ import asyncio
 import collections
 import datetime
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn
 
 from moorage.api import jobs, wire
@@ -15,7 +15,7 @@ from moorage.simulation import members
 from moorage.simulation.api import ApiServer, Object
 from moorage.simulation.members import Member, Report, Timing
 
-_PAUSE, _EVICTION_TIMEOUT = 0.25, 600
+_PAUSE, _EVICTION_TIMEOUT, _ROUNDING = 0.25, 600, 1e-6
 
 
 class Controllers:
@@ -24,11 +24,16 @@ class Controllers:
         self.members: dict[str, Member] = {}
         self.on_eviction: Callable[[Key, str], None] = lambda _key, _cluster: None
         self._unhealthy_since: dict[tuple[Key, str], float] = {}
-        api.on_binding = self._binding_changed
+        self._watched: dict[Key, None] = {}
+        """The bindings that have an eviction task, or a policy under which they may get one."""
+        self._unsummarized: set[str] = set()
+        self._has_work, self._has_news = asyncio.Event(), asyncio.Event()
+        api.on_binding, api.on_cluster = self._binding_changed, self._cluster_changed
 
     def member(self, name: str) -> Member:
         if name not in self.members:
             self.members[name] = Member(name, self._timing, self._clock, functools.partial(self._reported, name))
+            self.members[name].on_pods = functools.partial(self._summarize_later, name)
         return self.members[name]
 
     def evict(self, key: Key, cluster: str, reason: str) -> None:
@@ -39,24 +44,48 @@ class Controllers:
         after = list((tasks(body) | {cluster: task}).values())
         self._api.change(key, {"spec": {"clusters": staying or None, "gracefulEvictionTasks": after}})
 
-    async def run(self) -> NoReturn:
-        summarized_at = self._clock.monotonic()
+    async def run(self) -> None:
+        """Both sleep while there is nothing to do, or a week would take hours."""
+        await asyncio.gather(self._evict(), self._report())
+
+    async def _evict(self) -> NoReturn:
         while True:
-            await asyncio.sleep(min(_PAUSE, self._timing.summary))
-            for key, binding in list(self._api.bindings.items()):
+            await self._next_beat(self._has_work, min(_PAUSE, self._timing.summary))
+            repels = any(it.effect == "NoExecute" for each in self._api.clusters.values() for it in each.taints)
+            for key in list(self._api.bindings if repels else self._watched):
+                binding = self._api.bindings[key]
                 if binding.evicting:
                     kept = tasks_to_keep(self._api.bodies[key], self._clock.now())
                     self._api.change(key, {"spec": {"gracefulEvictionTasks": kept or None}})
                 for cluster in binding.targets:
                     if reason := self._reason_to_evict(binding, cluster):
                         self.evict(key, cluster, reason)
-            if self._clock.monotonic() - summarized_at >= self._timing.summary:
-                summarized_at = self._clock.monotonic()
-                self.summarize()
+            if repels or self._watched:
+                self._has_work.set()
 
-    def summarize(self) -> None:
-        for name, member in self.members.items():
-            if member.is_up and name in self._api.clusters:
+    async def _report(self) -> NoReturn:
+        while True:
+            await self._next_beat(self._has_news, self._timing.summary)
+            self.summarize(sorted(self._unsummarized))
+            self._unsummarized.clear()
+            self._has_news.clear()
+
+    async def _next_beat(self, wanted: asyncio.Event, period: float) -> None:
+        await wanted.wait()
+        await asyncio.sleep(period - (self._clock.monotonic() + _ROUNDING) % period + _ROUNDING)
+        wanted.clear()
+
+    def _summarize_later(self, name: str) -> None:
+        self._unsummarized.add(name)
+        self._has_news.set()
+
+    def _cluster_changed(self, name: str) -> None:
+        self._has_work.set()
+        self._summarize_later(name)
+
+    def summarize(self, names: Iterable[str] = ()) -> None:
+        for name in names or self.members:
+            if (member := self.members.get(name)) and member.is_up and name in self._api.clusters:
                 old = self._api.bodies[name]["status"]["resourceSummary"]
                 used = {"allocated": member.used(pending=False), "allocating": member.used(pending=True)}
                 if member.grown_at:
@@ -81,6 +110,11 @@ class Controllers:
         return "ApplicationFailure" if self._clock.now() - since > tolerated else ""
 
     def _binding_changed(self, old: Binding | None, new: Binding | None) -> None:
+        if new and (new.evicting or new.failover.unhealthy_seconds is not None):
+            self._watched[new.key] = None
+            self._has_work.set()
+        elif old:
+            self._watched.pop(old.key, None)
         if new is None:
             for member in self.members.values():
                 if old:

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from moorage.api import resources
+from moorage.api import resources, wire
 from moorage.api.binding import Binding, Key
 from moorage.api.node_claims import ANY_NODE
 from moorage.api.pools import Shape
@@ -35,6 +35,8 @@ class Timing:
     work: Callable[[Key], float | None] = lambda _key: None
     """How long a Job runs. None is for ever."""
     summary: float = 5.0
+    grain: float = 0.0
+    """See `Clock.grain`."""
 
 
 @dataclasses.dataclass(eq=False)
@@ -59,6 +61,8 @@ class Copy:
     count: int | None = None
     pods: list[Pod] = dataclasses.field(default_factory=list)
     is_finished: bool = False
+    times: dict[str, str] = dataclasses.field(default_factory=dict)
+    """Those of a Job's status."""
     ends: asyncio.TimerHandle | None = None
     reported: Report | None = None
     """The last that was sent."""
@@ -88,6 +92,8 @@ class Member:
         """No order or report gets through to one that is down. In a broken one no new pod becomes ready."""
         self.on_change: Callable[[Copy], None] = lambda _copy: None
         """Told when a copy's pods change."""
+        self.on_pods: Callable[[], None] = lambda: None
+        """Told when its summary may have changed."""
         self._held_up: list[Callable[[], None]] = []
         self._later = asyncio.get_running_loop().call_later
 
@@ -121,6 +127,7 @@ class Member:
 
     def set_up(self, is_up: bool) -> None:
         self.is_up = is_up
+        self.on_pods()
         while is_up and self._held_up:
             self._held_up.pop(0)()
 
@@ -161,6 +168,7 @@ class Member:
 
     def _scale(self, copy: Copy, count: int | None) -> None:
         copy.count, copy.is_finished = count, copy.is_finished and count is not None
+        copy.times = {"startTime": wire.timestamp(self._clock.date())} | copy.times if count else {}
         wanted = 0 if copy.is_finished else count or 0
         # As a ReplicaSet does, it ends the pods that do not serve first.
         copy.pods.sort(key=lambda pod: (not pod.is_ready, pod.node is None))
@@ -184,6 +192,7 @@ class Member:
 
     def _schedule(self) -> None:
         self.version += 1
+        self.on_pods()
         for copy in self.copies.values():
             for pod in copy.pods:
                 if pod.node is None and (node := self._node_for(pod)) is not None:
@@ -210,11 +219,13 @@ class Member:
 
     def _finish(self, copy: Copy) -> None:
         copy.is_finished, copy.pods = True, []
+        copy.times = copy.times | {"completionTime": wire.timestamp(self._clock.date())}
         self._schedule()
         self._changed(copy)
 
     def _changed(self, copy: Copy) -> None:
         self.version += 1
+        self.on_pods()
         if copy.ends and not copy.pods:
             copy.ends.cancel()
             copy.ends = None
@@ -238,11 +249,11 @@ def _report_of(copy: Copy, cluster: str) -> Report | None:
     if copy.binding.is_job:
         counts = {"active": len(copy.pods)}
     # Karmada leaves out every count that is 0, and calls a Job healthy before it has a pod.
-    status = _COMPLETE if copy.is_finished else {name: count for name, count in counts.items() if count}
+    status: Report = _COMPLETE if copy.is_finished else {name: count for name, count in counts.items() if count}
     is_healthy = copy.binding.is_job or copy.ready >= copy.count
     return {
         "clusterName": cluster,
         "applied": True,
         "health": "Healthy" if is_healthy else "Unhealthy",
-        "status": status,
+        "status": status | copy.times if copy.binding.is_job else status,
     }

@@ -34,8 +34,8 @@ class _Loop(asyncio.SelectorEventLoop):
 class VirtualClock(Clock):
     """Of the loop that `run` runs."""
 
-    def __init__(self) -> None:
-        self._loop = asyncio.get_running_loop()
+    def __init__(self, grain: float = 0.0) -> None:
+        self._loop, self.grain = asyncio.get_running_loop(), grain
         if not isinstance(self._loop, _Loop):
             raise RuntimeError("a simulation has to be started by moorage.simulation.virtual_time.run")
 

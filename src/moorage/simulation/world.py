@@ -35,7 +35,7 @@ class World:
         descheduler: descheduler_loop.Settings | None = None,
         timing: Timing | None = None,
     ) -> None:
-        self.clock, self.api, self.timing = VirtualClock(), ApiServer(), timing or Timing()
+        self.clock, self.api, self.timing = VirtualClock(timing.grain if timing else 0), ApiServer(), timing or Timing()
         self.karmada = Controllers(self.api, self.timing, self.clock)
         self.members, self.estimators = self.karmada.members, NodeEstimators(self.karmada.members, self.clock)
         self.autoscalers: dict[str, Autoscaler] = {}

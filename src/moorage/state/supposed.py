@@ -18,6 +18,12 @@ def with_more(cluster: Cluster, amounts: Mapping[str, int]) -> Cluster:
     return replace(cluster, summary=replace(cluster.summary, allocatable=_plus(cluster.summary.allocatable, amounts)))
 
 
+def with_use(cluster: Cluster, amounts: Mapping[str, int]) -> Cluster:
+    """Judged by its totals alone."""
+    summary = replace(cluster.summary, allocated=_plus({}, amounts), allocating={})
+    return replace(cluster, summary=summary, model_nodes=None)
+
+
 def with_nodes_for(cluster: Cluster, pods: Sequence[Component]) -> Cluster:
     return replace(with_more(cluster, demand(pods)), model_nodes=(*_gaps(pods), *(cluster.model_nodes or ())))
 

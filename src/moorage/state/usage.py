@@ -40,6 +40,11 @@ class Victim(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """False if evicting it would be unsafe, would free nothing, or would be undone at once."""
     spare: int | None = None
     """The most replicas that may be taken, if a disruption budget allows only some. Take that `part` of it."""
+    charged: Amounts = _NOTHING
+    """Its `amounts`, and their flavors."""
+    started_at: float = 0
+    ends_at: float | None = None
+    """By its time limit, if it has one."""
 
     def part(self, replicas: int) -> "Victim":
         if replicas == self.replicas:
@@ -59,7 +64,13 @@ class Holding(NamedTuple):
 
 
 def holding(
-    binding: Binding, *, spare: Mapping[str, int], is_divisible: bool, now: float, extra: Callable[[str, int], Amounts]
+    binding: Binding,
+    *,
+    spare: Mapping[str, int],
+    is_divisible: bool,
+    now: float,
+    extra: Callable[[str, int], Amounts],
+    time_limit: float | None,
 ) -> Holding | None:
     """`spare` has the most that may be evicted in each cluster. `extra` gives the flavors of a cluster's replicas."""
     finished, is_job = jobs.finished_in(binding), binding.is_job
@@ -76,6 +87,7 @@ def holding(
         total = FrozenDict(plus(total, each))
     placed_at, replicas = _placed_at(binding, now), sum(counts.values())
     is_divisible &= not is_job
+    started = {each.cluster: each.started for each in binding.members if each.started}
     # A Job leaves every cluster at once. Without its unfinished part, Karmada would take it for complete.
     if finished or (is_job and any(spare.get(name, 0) < count for name, count in counts.items())):
         spare = {}
@@ -94,6 +106,9 @@ def holding(
             is_divisible=is_divisible,
             is_evictable=spare.get(name, 0) >= (1 if is_divisible else count),
             spare=spare[name] if 0 < spare.get(name, 0) < count else None,
+            charged=charged[name],
+            started_at=started.get(name, placed_at),
+            ends_at=time_limit and started.get(name, placed_at) + time_limit,
         )
         for name, count in counts.items()
     }

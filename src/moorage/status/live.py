@@ -2,18 +2,22 @@
 
 import asyncio
 import contextlib
+import itertools
 from collections.abc import AsyncIterator, Callable
 
 from moorage.api import binding as binding_api
 from moorage.api.binding import Binding
+from moorage.api.usage import Recent
 from moorage.decision.decider import Decider
 from moorage.decision.following import Following
 from moorage.decision.mirror import Mirror
 from moorage.kube.client import Client
+from moorage.preview.input import records
+from moorage.preview.input.manifests import Findings
 from moorage.status import leaders
 from moorage.status.index import Index
 
-_LEASE_SECONDS = 3.0
+_LEASE_SECONDS, _TURNS_FOR_THE_PAST = 3.0, 20
 
 
 class Live:
@@ -28,7 +32,9 @@ class Live:
     ) -> None:
         self._client, self._lease_namespace = client, lease_namespace
         self.mirror, self.index = Mirror(decider), Index(decider)
-        self._following = Following(client, self.mirror, decode, reads_workloads=reads_workloads)
+        self._following = Following(
+            client, self.mirror, decode, reads_workloads=reads_workloads or bool(decider.admission)
+        )
         self.staleness = self._following.staleness
         self.leaders = leaders.Leaders([])
         self.is_loaded = False
@@ -51,14 +57,24 @@ class Live:
         """Raises what a plugin raises as it starts."""
         await self._following.loaded()
         self.leaders = await leaders.read(self._client, self._lease_namespace)
+        await self._read_the_past()
         self.index.catch_up()
         self.is_loaded = True
 
     async def _follow(self) -> None:
-        while True:
+        for turn in itertools.count(1):
             await asyncio.sleep(_LEASE_SECONDS)
+            if not turn % _TURNS_FOR_THE_PAST:
+                await self._read_the_past()
             self.index.catch_up()
             self.leaders = await leaders.read(self._client, self._lease_namespace)
+
+    async def _read_the_past(self) -> None:
+        """Without the right to, expected starts rest on the finished Jobs that are still there."""
+        if admission := self.mirror.decider.admission:
+            findings = Findings()
+            for record in records.take_out(await records.recent(self._client, findings), Recent, findings)[1]:
+                admission.past.load(record)
 
     def _count(self, _old: object, _new: object) -> None:
         self.version += 1

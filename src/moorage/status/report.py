@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from moorage.api import history
+from moorage.decision.forecast import ExpectedStart
 from moorage.preview.plan.pools import PoolLine
 
 Amounts = dict[str, int]
@@ -39,6 +40,8 @@ class Waiter(_Part, kw_only=True):
     held_for: str | None
     """What it waits for while room is held for it."""
     preempted_by: str | None
+    expected_start: ExpectedStart | None = None
+    """Only under queues or preemption."""
 
 
 class Queue(_Part, kw_only=True):
@@ -47,6 +50,9 @@ class Queue(_Part, kw_only=True):
     guaranteed: Amounts
     limit: Amounts
     waiting: int
+    parent: str | None = None
+    """Its amounts, and the number that wait, include those of the queues under it."""
+    lending_limit: Amounts = {}
 
 
 class Holder(_Part, kw_only=True):

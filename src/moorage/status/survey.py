@@ -88,13 +88,21 @@ class Survey:
         return [self._waiter(each, places.get(each.binding.key)) for each in found[: self._most]]
 
     def queues(self) -> list[report.Queue]:
-        own = {self._queue(each.binding) for each in self._facts} if self._namespace else None
+        found = queues.loads(self._admission, {})
+        names = {self._queue(each.binding) for each in self._facts} if self._namespace else None
+        own = {above.name for each in found if names is None or each.queue.name in names for above in each.queue.path}
         return [
             report.Queue(
-                name=name, used=dict(used), guaranteed=dict(queue.guaranteed), limit=dict(queue.limit), waiting=waiting
+                name=name,
+                used=dict(used),
+                guaranteed=dict(queue.guaranteed),
+                limit=dict(queue.limit),
+                waiting=waiting,
+                parent=queue.parent.name if queue.parent else None,
+                lending_limit=dict(queue.lending_limit),
             )
-            for name, queue, _, used, waiting in queues.loads(self._admission, {})
-            if own is None or queue.name in own
+            for name, queue, _, used, waiting in found
+            if queue.name in own
         ]
 
     def scarce(self, named: Sequence[str] = ()) -> list[report.Scarce]:
@@ -170,6 +178,7 @@ class Survey:
             ahead=[str(each.key) for each in reversed(line[max(0, at - _NAMED_AHEAD) : at])],
             held_for=(claim.waits_for or "its victims to go") if claim else None,
             preempted_by=sharing.preempted_by(binding) or None,
+            expected_start=self._index.expected_start(binding.key),
         )
 
     def _scarce(self, resource: str, *, always: bool) -> report.Scarce | None:

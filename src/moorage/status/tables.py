@@ -52,10 +52,22 @@ def leaders(known: Sequence[report.Leader], why_none: str, now: datetime.datetim
 
 
 def waiting(waiters: Sequence[report.Waiter], total: int, now: datetime.datetime) -> Table:
-    rows = [(_binding(each.binding), age(each.since, now), _lack(each), _place(each), _why(each)) for each in waiters]
-    return Table(
-        "Waiting", ("Binding", "For", "Lacks", "Place in queue", "Why"), rows, "binding", left_out=total - len(rows)
-    )
+    rows = [
+        (_binding(each.binding), age(each.since, now), _lack(each), _place(each), _starts(each, now), _why(each))
+        for each in waiters
+    ]
+    header = ("Binding", "For", "Lacks", "Place in queue", "Expected start", "Why")
+    unknown = dict.fromkeys(it.why for each in waiters if (it := each.expected_start) and not it.basis)
+    sentences = [f"A start is unknown where {why}." for why in unknown]
+    return Table("Waiting", header, rows, "binding", sentences, left_out=total - len(rows))
+
+
+def _starts(waiter: report.Waiter, now: datetime.datetime) -> str:
+    if (expected := waiter.expected_start) is None:
+        return ""
+    if expected.at is None:
+        return "now" if expected.basis else "unknown"
+    return f"in {age(now, expected.at)}, by {'time limits' if expected.basis == 'limits' else 'past Jobs'}"
 
 
 def _lack(waiter: report.Waiter) -> str:
@@ -93,12 +105,17 @@ def queues(known: Sequence[report.Queue]) -> Table:
                 _amount(name, each) for each in ({name: 0} | queue.used, queue.guaranteed, queue.limit)
             )
             over = queue.used.get(name, 0) - queue.guaranteed.get(name, 0)
+            lent = min(-over, queue.lending_limit.get(name, -over))
             borrowed, unused = (
-                quantity.format_amount(name, each) * bool(each > 0 and guaranteed) for each in (over, -over)
+                quantity.format_amount(name, each) * bool(each > 0 and guaranteed) for each in (over, lent)
             )
-            rows.append((queue.name, name, used, guaranteed, borrowed, unused, limit, "" if at else str(queue.waiting)))
+            waiting = "" if at else str(queue.waiting)
+            rows.append((queue.name, queue.parent or "", name, used, guaranteed, borrowed, unused, limit, waiting))
     return Table(
-        "Queues", ("Queue", "Resource", "Uses", "Guaranteed", "Borrows", "Lends", "Limit", "Waiting"), rows, "row"
+        "Queues",
+        ("Queue", "Under", "Resource", "Uses", "Guaranteed", "Borrows", "Lends", "Limit", "Waiting"),
+        rows,
+        "row",
     )
 
 

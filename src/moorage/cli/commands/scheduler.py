@@ -1,5 +1,6 @@
 """`moorage scheduler`: its flags, and the wiring of its parts."""
 
+import asyncio
 import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -84,6 +85,7 @@ def run(settings: Settings, invocation: Invocation) -> int:
 async def _serve(versioned: Versioned[Settings, tuple[Settings, "Setup"]], runtime: "Runtime") -> None:
     import structlog
 
+    from moorage.accounting.recorder import Recorder
     from moorage.decision.mirror import Mirror
     from moorage.framework.metrics import FrameworkMetrics
     from moorage.runtime import leading
@@ -123,7 +125,17 @@ async def _serve(versioned: Versioned[Settings, tuple[Settings, "Setup"]], runti
             _check_queues(decider)
             scheduler = loop.Scheduler(fenced, mirror, limits, counts)
             runtime.health.add_liveness("progress", scheduler.stuck)
-            await scheduler.run(runtime.stop)
+            if decider.admission is None:
+                await scheduler.run(runtime.stop)
+                return
+            recorder = Recorder(fenced, decider.admission, decider.profiles, runtime.registry)
+            await recorder.load()
+            recording = asyncio.create_task(recorder.run(runtime.stop))
+            try:
+                await scheduler.run(runtime.stop)
+                await recording
+            finally:
+                recording.cancel()
 
         await leading.run(client, mirror, settings.election.election(), runtime, detected, schedule)
 

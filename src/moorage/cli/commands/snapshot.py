@@ -39,7 +39,7 @@ class Settings(Flags):
 
 def run(settings: Settings, _invocation: Invocation) -> int:
     from moorage.preview.derive import overrides
-    from moorage.preview.input import files, kinds, live, manifests, readings
+    from moorage.preview.input import files, kinds, live, manifests, readings, records
     from moorage.preview.render import lists
 
     findings, source = manifests.Findings(), settings.control_plane
@@ -47,7 +47,9 @@ def run(settings: Settings, _invocation: Invocation) -> int:
     async def read() -> tuple[list[files.Found], readings.Readings]:
         async with live.connected(source.kubeconfig, source.context) as client:
             stored = await live.read(client, findings)
-            return stored, await live.read_workloads(client, stored, (), findings)
+            workloads = await live.read_workloads(client, stored, (), findings)
+            # Only a scheduler with queues has any, so lacking the right to them is no news.
+            return [*stored, *await records.recent(client, manifests.Findings())], workloads
 
     found, workloads = asyncio.run(read())
     output.print_notices(manifests.describe(findings.notices))

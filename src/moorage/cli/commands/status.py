@@ -21,7 +21,7 @@ under way, and the latest changes. It only reads. Give it the scheduler's settin
 
   moorage status --context karmada --values moorage.yaml
   moorage status --context karmada -n research --watch"""
-_REDRAW_SECONDS = 1.0
+_REDRAW_SECONDS, _FORECAST_SECONDS = 1.0, 3.0
 
 
 class Settings(previewing.Looking):
@@ -53,7 +53,7 @@ def run(settings: Settings, invocation: Invocation) -> int:
 async def _once(settings: Settings, invocation: Invocation) -> None:
     import datetime
 
-    from moorage.preview.input import files, live, manifests
+    from moorage.preview.input import files, live, manifests, records
     from moorage.preview.plan import planner
     from moorage.status import leaders
     from moorage.status.index import Index
@@ -68,12 +68,18 @@ async def _once(settings: Settings, invocation: Invocation) -> None:
         stored = previewing.Stored()
         if client:
             stored = previewing.Stored(await live.read(client, findings, only_essential=True))
+        if client and setup.shares_capacity:
+            # For time limits and past Jobs, on which expected starts rest.
+            workloads = await live.read_workloads(client, stored.objects, (), findings)
+            stored = previewing.Stored([*stored.objects, *await records.recent(client, findings)], workloads)
         state = previewing.load(settings, setup, stored, files.read(settings.files, findings), findings)
         leading = await leaders.read(client, settings.lease_namespace) if client else leaders.in_files(state.leases)
         estimators = await previewing.estimators_of(client, settings.estimators, cleanup)
         cleanup.push_async_callback((decider := setup.decider(estimators=estimators)).close)
         await planner.start(decider, state, datetime.datetime.now(datetime.UTC))
-        status = Survey(Index(decider), settings.namespace).whole(leading, settings.resource, "")
+        status = Survey(Index(decider, forecast_seconds=_FORECAST_SECONDS), settings.namespace).whole(
+            leading, settings.resource, ""
+        )
     output.print_notices(manifests.describe([each for each in findings.notices if each.is_unknown]))
     _show(status, settings)
 

@@ -239,10 +239,11 @@ async def fetch(
     if not client:
         return Stored()
     from moorage.kube import karmada_version
-    from moorage.preview.input import live, manifests
+    from moorage.preview.input import live, manifests, records
 
     stored = await live.read(client, findings)
     labels = await live.read_workloads(client, stored, setup.metadata_of, findings)
+    stored += await records.recent(client, findings) if setup.shares_capacity else []
     if mismatch := await karmada_version.mismatch(client, settings.karmada_version):
         findings.notices.append(manifests.Finding(mismatch, live.ORIGIN))
     return Stored(stored, labels, await estimators_of(client, asking, cleanup))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from moorage import placing
 from moorage.api import history
 from moorage.api.binding import Binding, Key
+from moorage.decision import forecast
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
 from moorage.preview.derive import policies
@@ -21,6 +22,7 @@ from moorage.safety import threats
 QUOTAS = {Fate.UNPLACED: 50, Fate.UNCOUNTED: 20, Fate.MOVED: 100, Fate.NEW: 100, Fate.UNCHANGED: 50, Fate.IGNORED: 20}
 # The work that searches for remedies may do: all of them together, each one of a page, and that of a console's view.
 _ALL_WORK, _WORK_ON_A_PAGE, _WORK_IN_A_VIEW = 6000, 600, 200
+_FORECAST_SECONDS = 10.0
 
 
 class Explainer:
@@ -54,6 +56,7 @@ class Explainer:
         terms = list(self._terms(decision)) if decision else []
         found = hints.find(decider, decision, is_decided=made is not None) if decision and not self._is_brief else None
         resource, policy = binding.resource, policies.claimant(binding.annotations)
+        starts = forecast.starts(decider, _FORECAST_SECONDS, binding.key) if failure and not self._is_brief else {}
         return Explanation(
             binding=str(binding.key),
             workload=f"{resource.kind} {'/'.join(filter(None, (resource.namespace, resource.name)))}",
@@ -78,6 +81,7 @@ class Explainer:
             remedies=await self._remedies(made, decider)
             if made and made.failure and failure and made.attempts[-1:] and made.attempts[-1].failure
             else [],
+            expected_start=starts.get(binding.key),
             hints=[each async for each in found] if found else [],
         )
 

@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from moorage.api.history import Change
+from moorage.decision.forecast import ExpectedStart
 from moorage.preview.plan.pools import PoolLine
 
 Verdict = Literal["placed", "selected", "feasible", "refused"]
@@ -134,6 +135,8 @@ class Explanation(_Part, kw_only=True):
     """What it loses with its owner's leave, or why it is held."""
     dependencies: list[str] = []
     needed_by: list[str] = []
+    expected_start: ExpectedStart | None = None
+    """Of one that waits under queues or preemption."""
 
 
 def condensed(rows: list[ClusterRow], most: int | None) -> tuple[list[ClusterRow], list[Group]]:

@@ -134,13 +134,13 @@ async def _list(client: kube.Client, kind: Kind) -> list[Object]:
     return await all_pages(client, kind)
 
 
-async def all_pages(client: kube.Client, kind: Kind, namespace: str = "") -> list[Object]:
-    return [each async for each in _items(client, kind, namespace)]
+async def all_pages(client: kube.Client, kind: Kind, namespace: str = "", selector: str = "") -> list[Object]:
+    return [each async for each in _items(client, kind, namespace, selector)]
 
 
-async def _items(client: kube.Client, kind: Kind, namespace: str = "") -> AsyncIterator[Object]:
+async def _items(client: kube.Client, kind: Kind, namespace: str = "", selector: str = "") -> AsyncIterator[Object]:
     collection = kube.path(kind.api_version, kind.resource, namespace)
-    query: Object = {"limit": _PAGE_SIZE}
+    query: Object = {"limit": _PAGE_SIZE} | ({"labelSelector": selector} if selector else {})
     while True:
         reply = await client.get(f"{collection}?{urlencode(query)}", timeout=60)
         try:

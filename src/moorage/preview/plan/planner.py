@@ -32,6 +32,8 @@ async def start(decider: Decider, state: State, now: datetime.datetime) -> queue
     if decider.admission:
         for entry in state.entries.values():
             decider.bindings.put(entry.running)
+        for record in state.recent:
+            decider.admission.past.load(record)
     used_before = queues.uses(decider.admission)
     for entry in state.entries.values():
         decider.bindings.put(entry.binding)

@@ -1,5 +1,6 @@
 """Each queue's use before and after a plan."""
 
+import collections
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -30,6 +31,9 @@ def warnings(admission: Admission | None, clusters: Iterable[Cluster]) -> list[s
 
 def loads(admission: Admission | None, before: Uses) -> Sequence[QueueLoad]:
     known = admission.known_queues() if admission else {}
+    waiting = collections.Counter[QueueKey]()
+    for key, line in admission.pending.by_queue.items() if admission else ():
+        waiting.update({(key[0], each.name): len(line) for first in line[:1] for each in first.queue.path})
     has_several_profiles = len({profile for profile, _ in known}) > 1
     return [
         QueueLoad(
@@ -37,8 +41,8 @@ def loads(admission: Admission | None, before: Uses) -> Sequence[QueueLoad]:
             queue,
             before.get(key, {}),
             admission.usage.of_queue(key),
-            len(admission.pending.by_queue.get(key, ())),
+            waiting[key],
         )
-        for key, queue in sorted(known.items())
+        for key, queue in sorted(known.items(), key=lambda it: (it[0][0], [each.name for each in reversed(it[1].path)]))
         if admission
     ]

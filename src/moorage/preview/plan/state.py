@@ -15,10 +15,11 @@ from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.api.merge import merge_patch
 from moorage.api.metadata import Kind, Reference
+from moorage.api.usage import Recent
 from moorage.api.versions import Version
 from moorage.preview.derive import copies, detector
 from moorage.preview.derive.copies import Copies
-from moorage.preview.input import inventory, readings, warnings
+from moorage.preview.input import inventory, readings, records, warnings
 from moorage.preview.input.files import Found
 from moorage.preview.input.inventory import Inventory
 from moorage.preview.input.manifests import BadInput, Findings, Identity, Manifest, Object, mapping_at
@@ -90,6 +91,8 @@ class State:
     as_stored: Callable[[], "State"]
     """Without what the input edits or adds."""
     leases: Sequence[Object] = ()
+    recent: Sequence[Recent] = ()
+    cluster_bodies: Mapping[str, Object] = dataclasses.field(default_factory=dict)
 
 
 def load(
@@ -104,8 +107,9 @@ def load(
 ) -> State:
     """Raises BadInput with every fault. `namespace` is for objects that name none."""
     found, stored = readings.take_out(found, stored_workloads or Readings(), findings)
+    found, recent = records.take_out(found, Recent, findings)
     objects = inventory.take(found, namespace, findings)
-    loader = _Loader(gates, karmada, tuple(map(Reference.of, metadata_of)), stored)
+    loader = _Loader(gates, karmada, tuple(map(Reference.of, metadata_of)), stored, recent)
     state = loader.state(objects, findings)
     findings.raise_faults()
     if not state.clusters and not state.entries and not state.unbound:
@@ -120,6 +124,7 @@ class _Loader:
     karmada: Version
     metadata_of: tuple[Reference, ...]
     stored: Readings
+    recent: Sequence[Recent]
 
     def state(self, objects: Inventory, findings: Findings) -> State:
         clusters = _decode(objects.clusters, _stored_cluster, cluster_api.decode_strictly, findings)
@@ -157,6 +162,8 @@ class _Loader:
             changes_capacity=objects.changes_capacity(),
             as_stored=lambda: earlier.state(objects.as_stored(), Findings()),
             leases=[each.body for each in objects.of_kind("coordination.k8s.io", "Lease")],
+            recent=self.recent,
+            cluster_bodies={cluster.name: body for _, body, cluster in clusters},
         )
 
 

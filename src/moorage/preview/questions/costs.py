@@ -1,8 +1,9 @@
 """What the clusters' requested resources cost before and after a plan, by prices in their labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from moorage.api.cluster import Cluster
 from moorage.api.pools import PRICE_LABEL
 from moorage.preview.input.manifests import BadInput, Finding
 from moorage.preview.plan.loads import Load, Usage
@@ -19,24 +20,32 @@ class Costs(NamedTuple):
         return sum(each[0] for each in self.by_cluster.values()), sum(each[1] for each in self.by_cluster.values())
 
 
-def find(loads: Sequence[Load], named: Sequence[str], notices: list[Finding]) -> Costs | None:
-    """Each of `named` is `LABEL` for the price of a core, or `RESOURCE=LABEL`. None if no cluster has a price."""
-    by_cluster: dict[str, tuple[float, float]] = {}
+def prices(clusters: Collection[Cluster], named: Sequence[str], notices: list[Finding]) -> dict[str, dict[str, float]]:
+    """By cluster and resource, for a core, a GiB or a unit. `named` has `LABEL` for cores, or `RESOURCE=LABEL`."""
+    found: dict[str, dict[str, float]] = {}
     for text in named or [PRICE_LABEL]:
         resource, _, label = text.rpartition("=")
-        resource = resource or "cpu"
-        labelled = [load for load in loads if label in load.cluster.labels]
+        labelled = [each for each in clusters if label in each.labels]
         if named and not labelled:
             raise BadInput(f"--price-label {text}: no cluster has the label {label}")
-        unit = 1000 if resource == "cpu" else 1 << 30 if quantity.is_size(resource) else 1
-        for load in labelled:
+        for cluster in labelled:
             try:
-                price = float(quantity.Quantity(load.cluster.labels[label])) / unit
+                price = float(quantity.Quantity(cluster.labels[label]))
             except ValueError:
-                notices.append(Finding(f"its label {label} is not a number", subject=f"Cluster {load.cluster.name}"))
+                notices.append(Finding(f"its label {label} is not a number", subject=f"Cluster {cluster.name}"))
                 continue
+            own = found.setdefault(cluster.name, {})
+            own[resource or "cpu"] = own.get(resource or "cpu", 0) + price
+    return found
+
+
+def find(loads: Sequence[Load], named: Sequence[str], notices: list[Finding]) -> Costs | None:
+    """None if no cluster has a price."""
+    priced, by_cluster = prices([each.cluster for each in loads], named, notices), dict[str, tuple[float, float]]()
+    for load in loads:
+        for resource, price in priced.get(load.cluster.name, {}).items():
             _, used_before, used_after, _ = load.usage.get(resource, Usage(0, 0, 0))
-            before, after = by_cluster.get(load.cluster.name, (0.0, 0.0))
-            by_cluster[load.cluster.name] = before + price * used_before, after + price * used_after
+            each, (before, after) = price / quantity.unit(resource), by_cluster.get(load.cluster.name, (0.0, 0.0))
+            by_cluster[load.cluster.name] = before + each * used_before, after + each * used_after
     unpriced = [load.cluster.name for load in loads if load.cluster.name not in by_cluster]
     return Costs(by_cluster, unpriced) if by_cluster else None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from moorage.api import history, wire
+from moorage.decision.forecast import ExpectedStart
 from moorage.decision.rules import NODE_POOLS
 from moorage.preview.explain import explanation as model
 from moorage.preview.explain.explanation import ClusterRow, Explanation, Group, Term
@@ -91,8 +92,15 @@ def facts(explanation: Explanation) -> list[tuple[str, str]]:
         "Move": explanation.move,
         "Eviction": explanation.preemption,
         "Loss": explanation.loses,
+        "Starts": _start(explanation.expected_start) if explanation.expected_start else "",
     }
     return [(label, text) for label, text in everything.items() if text]
+
+
+def _start(expected: ExpectedStart) -> str:
+    if expected.at:
+        return f"at about {wire.timestamp(expected.at)} if nothing is submitted meanwhile, going by {expected.why}"
+    return f"{'now' if expected.basis else 'unknown'}, as {expected.why}"
 
 
 def _condition(stored: model.Stored) -> str:

@@ -71,7 +71,7 @@ class Search:
         self.work_left -= self._unit * len(cycles)
         lacking_room = [(cycle, mask) for cycle in cycles if (mask := cycle.feasible | cycle.short_of_room).any()]
         if lacking_room:
-            yield from more_room.smaller_workload(failed.binding)
+            yield from more_room.smaller_workload(failed.binding, self._decider.clusters.clusters.values())
             yield from more_room.without_models(cycles[0]) if models else ()
         for cycle, mask in lacking_room:
             yield from more_room.larger_cluster(cycle, mask, models=models)

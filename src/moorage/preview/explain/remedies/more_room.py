@@ -1,20 +1,20 @@
 """Changes that make a binding need less, or give a cluster more."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from msgspec.structs import replace
 
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.pools import Pool
-from moorage.api.resources import ReplicaRequirements, demand
+from moorage.api.resources import ReplicaRequirements, demand, is_device
 from moorage.framework.cycle import Cycle
 from moorage.preview.explain.remedies.edits import LARGE, MEDIUM, MODELS_GATE, Change, Edit, roomiest
 from moorage.preview.plan import wording
 from moorage.schema import quantity
 from moorage.schema.quantity import Quantity
-from moorage.state import supposed
+from moorage.state import census, supposed
 from moorage.state.arrays import Mask
 
 _CPU_UNITS = (10, 100)
@@ -22,7 +22,7 @@ _SIZE_UNITS = (1 << 20, 1 << 24, 1 << 27, 1 << 30)
 _SHRINKING_STEPS = 20
 
 
-def smaller_workload(binding: Binding) -> Iterator[Change]:
+def smaller_workload(binding: Binding, clusters: Collection[Cluster]) -> Iterator[Change]:
     if binding.is_counted and binding.replicas > 1:
         yield Change("replicas", functools.partial(_scale_down, binding), binding.replicas - 1)
     if not binding.is_counted or binding.requirements is None:
@@ -30,7 +30,11 @@ def smaller_workload(binding: Binding) -> Iterator[Change]:
     requirements = binding.requirements
     for name, amount in requirements.amounts.items():
         # A pod that asks for no cpu or no memory would fit, but not for long.
-        if steps := -(-amount // _unit(name, amount)) - (name in ("cpu", "memory")):
+        # Nor is doing without a GPU any advice, where some cluster has one.
+        is_needed = name in ("cpu", "memory") or (
+            is_device(name) and any(census.at_its_largest(each, [name])[name] for each in clusters)
+        )
+        if steps := -(-amount // _unit(name, amount)) - is_needed:
             yield Change("requests", functools.partial(_lower_one, binding, requirements, name), steps)
     if requirements.amounts.keys() >= {"cpu", "memory"}:
         yield Change("requests", functools.partial(_lower_both, binding, requirements), _SHRINKING_STEPS - 1)
