@@ -110,7 +110,7 @@ class Offers:
     def _may_be_helped(self, waiter: Waiter) -> bool:
         admission, queue = self._admission, waiter.queue
         is_claimant = waiter.key in admission.claims.keys
-        if not self._could_fit(waiter) and (is_claimant or self._hopeful <= 0):
+        if not self._could_fit(waiter) and (is_claimant or self._hopeful <= 0 or self._has_nothing_to_hold(waiter)):
             if not is_claimant:
                 self._no_room.add(waiter.shape)
             return False
@@ -135,6 +135,9 @@ class Offers:
                 if amount > self._free[key]:
                     return False
         return True
+
+    def _has_nothing_to_hold(self, waiter: Waiter) -> bool:
+        return any(self._free.get((name, waiter.is_for_one_cluster)) == 0 for name in waiter.need)
 
     def _free_now(self, resource: str, in_one_cluster: bool) -> int:
         fleet = self._admission.state.clusters.current()
