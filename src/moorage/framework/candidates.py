@@ -13,7 +13,7 @@ import numpy.typing as npt
 from moorage.api import versions
 from moorage.api.cluster import Cluster
 from moorage.api.resources import demand
-from moorage.framework.cycle import Cycle, not_terminating, note_weights, tie_order, zeros
+from moorage.framework.cycle import Cycle, not_terminating, note_weights, packs, tie_order, zeros
 from moorage.framework.failures import Shortage
 from moorage.framework.outcomes import Unschedulable
 from moorage.state import arrays, capacity, division
@@ -35,6 +35,7 @@ class Candidates:
     """Clusters in an order. Its columns follow that order.
 
     Rank order is: lower tier, then higher score, then more room in `total`, then name or the order of `break_ties`.
+    Under `pack_tightly`, the least room that is enough counts as the most.
     """
 
     __slots__ = ("_cycle", "_mask", "_rows")
@@ -181,6 +182,8 @@ def _rank(cycle: Cycle, rows: Ints) -> Ints:
     if (order := tie_order(cycle)) is not None:
         rows = _by_tie(rows, order)
     total = cycle.free[rows] + cycle.held[rows] if cycle.binding.targets else cycle.free[rows]
+    if packs(cycle):
+        total = np.where(total >= (cycle.binding.replicas if cycle.binding.is_counted else 1), 2**32 - total, total)
     # One integer per cluster sorts several times faster than four keys do.
     bits = len(rows).bit_length()
     ranked: Ints = rows[np.sort(np.arange(len(rows)) - (total << bits)) & ((1 << bits) - 1)]

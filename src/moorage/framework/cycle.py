@@ -88,6 +88,10 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
         """In a `pre_filter` hook that is not async: of equal clusters, the one with the lower number goes first."""
         self._run.tie_order = self._checked(order)
 
+    def pack_tightly(self) -> None:
+        """In a `pre_filter` hook that is not async: of clusters that can hold it whole, the fullest goes first."""
+        self._run.packs = True
+
     def shed_idle_first(self) -> None:
         """In a `pre_filter` hook that is not async: scale down in clusters that are down, then unready replicas."""
         self._run.sheds_idle_first = True
@@ -265,6 +269,10 @@ class Cycle(msgspec.Struct, frozen=True, eq=False, dict=True, weakref=True):
         if run.existing is not None and run.counts_pools and (growth := obtaining.in_words(run, self, cluster)):
             return Limit(found.resource, f"{found.detail}; {growth}")
         return found
+
+
+def packs(cycle: Cycle) -> bool:
+    return cycle._run.packs
 
 
 def tie_order(cycle: Cycle) -> Ints | None:

@@ -106,6 +106,7 @@ class Run:
     most_held: Ints | None = None
     tie_order: Ints | None = None
     sheds_idle_first: bool = False
+    packs: bool = False
     asking_few: tuple[int, ...] = ()
     """The ids of the plugins that say which clusters' room their selection and division rest on."""
     allows_partial: bool = False

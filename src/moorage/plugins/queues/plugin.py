@@ -62,6 +62,8 @@ class TenantQueues(Plugin):
         queue = queues.of(binding.namespace)
         for each in queue.path if cycle.tracing and queue.name else ():
             cycle.note(_described(each, queues.use(each)))
+        if binding.is_job and (by_cluster := cycle.placement.spread_by("cluster")) and by_cluster.max_groups == 1:
+            cycle.pack_tightly()  # Small Jobs fill the gaps, which leaves whole room for large ones.
         if binding.evicted_replicas and not binding.is_job and queues.excess(binding):
             cycle.allow_partial()  # Growth that is over the limit must not keep lost replicas from being replaced.
         if queue.is_strict and (queues.awaited(binding) is None or self._shares_a_limit(queue, binding)):

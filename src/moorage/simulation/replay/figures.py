@@ -113,7 +113,9 @@ def of(settings: str, stories: Sequence[Story], resource: str, capacity: float, 
         seconds=round(end, 1),
         busy=_busy(stories, size, capacity),
         overall=_figures("(all)", stories, size),
-        queues=grouped(lambda it: ((tuple(q.name for q in up.path[::-1]), up.name or NO_QUEUE) for up in it.queue.path)),
+        queues=grouped(
+            lambda it: ((tuple(q.name for q in up.path[::-1]), up.name or NO_QUEUE) for up in it.queue.path)
+        ),
         sizes=grouped(lambda it: [_size_class(size(it))]),
         priorities=grouped(lambda it: [(-it.job.priority, str(it.job.priority))]),
         series=[_series(name, each, size, step) for name, each in sorted(by_top.items())],
