@@ -18,12 +18,14 @@ CLUSTERS, RUNNING_EACH, ROUNDS = 100, 100, 15
 def add_arguments(parser):
     parser.add_argument("--waiting", type=int, default=50_000)
     parser.add_argument("--queues", type=int, default=1000)
+    parser.add_argument("--tree", action="store_true", help="put the queues under two levels of parents, ten to each")
 
 
 def measure(options):
     dice, teams = random.Random(1), [f"team-{number}" for number in range(options.queues)]
     guarantee = CLUSTERS * RUNNING_EACH // len(teams) // 2
-    decider = a_decider(config=config(*(queue(team, guarantee) for team in teams), queue("absent", 64)))
+    queues = [queue(team, guarantee) for team in teams]
+    decider = a_decider(config=config(*(as_tree(queues) if options.tree else queues), queue("absent", 64)))
     mirror, used = Mirror(decider), {}
     for name in (f"member-{number}" for number in range(CLUSTERS)):
         sizes = [dice.choice((1, 1, 1, 2, 4)) for _ in range(RUNNING_EACH)]
@@ -50,6 +52,13 @@ def measure(options):
         ("reclaiming for a job of 8", workload("urgent", 8, team="absent")),
     ):
         yield {"what": what, **row, **summed([preemption(mirror, wanted) for _ in range(ROUNDS)])}
+
+
+def as_tree(queues):
+    for level in ("group", "department"):
+        yield from (each | {"parent": f"{level}-{at // 10}"} for at, each in enumerate(queues))
+        queues = [{"name": f"{level}-{at}"} for at in range(-(-len(queues) // 10))]
+    yield from queues
 
 
 def put(mirror, written):

@@ -39,7 +39,7 @@ def fleet(plane):
     return demo
 
 
-@pytest.mark.parametrize(("page", "commands"), [("try", 4), ("pending", 2), ("burst", 3)])
+@pytest.mark.parametrize(("page", "commands"), [("try", 4), ("pending", 2), ("burst", 3), ("simulate", 1)])
 def test_a_page_that_needs_no_cluster(tmp_path, page, commands):
     path = str(Path(sys.executable).parent) + os.pathsep + os.defpath
     environment = {"PATH": path, "PYTHONPATH": str(manual.ROOT / "src")}

@@ -10,11 +10,21 @@ class World(Story):
     """`sizes` are the clusters' GPUs."""
 
     def __init__(
-        self, sizes, config, *, grace=3.0, heartbeat=1.0, latency=lambda: 0.01, node_size=None, cores=0, **options
+        self,
+        sizes,
+        config,
+        *,
+        grace=3.0,
+        heartbeat=1.0,
+        latency=lambda: 0.01,
+        node_size=None,
+        cores=0,
+        grain=0,
+        **options,
     ):
         self.sizes, self.grace, self.seconds, self.graces = sizes, grace, {}, {}
         self.finished, self.evictions = {}, []
-        timing = Timing(lambda: 0.02, lambda: 0, lambda key: self.graces[key], self.seconds.get, heartbeat)
+        timing = Timing(lambda: 0.02, lambda: 0, lambda key: self.graces[key], self.seconds.get, heartbeat, grain)
         super().__init__(config=config, timing=timing, **options)
         self.latency = latency
         for name, gpus in sizes.items():
