@@ -31,7 +31,7 @@ async def test_hours_are_counted_by_queue_namespace_cluster_and_flavor_however_s
     world.submit(service("web", 2, on="a", requests={"cpu": "500m", "memory": "2Gi"}))
     world.submit(service("theirs", 2, on="a", scheduler_name="another"))
     meter = meter_of(world)
-    world.submit(job("train", 4, gpus=1, model="H100", namespace="red"), 9)
+    world.submit(job("train", 4, gpus=1, namespace="red"), 9)
     await world.wait(60)
     world.delete("train")
     await world.wait(3540)

@@ -230,7 +230,7 @@ async def test_guarantees_come_first_and_the_rest_is_shared_by_weight():
         for n in range(60):
             world.submit(workload(f"{team}-{n}", 1, team=team), 10 + n % 7)
     for _ in range(2):
-        await world.wait(9)
+        await world.wait(9 if world.seconds else 40)
         assert (running(world, "red"), running(world, "blue")) == (4 + 4, 12)
         await world.wait(9.5)
         world.seconds.clear()

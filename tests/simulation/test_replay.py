@@ -64,7 +64,8 @@ def test_services_stay_and_pools_grow(simulate):
         (b"\xef\xbb\xbf" + TWO.replace("\n", "\r\n").encode(), ()),
         ("\n" + TWO.replace(",", "; ") + ";;;;\n\n", ()),
         (
-            "GPUs\tName Space\tDuration\tSubmitted\n4\tblue\t0:30:00\t2026-01-01 00:10\n8.0\tred\t1h\t2026-01-01T01:00+01:00",
+            "GPUs\tName Space\tDuration\tSubmitted\n"
+            "4\tblue\t0:30:00\t2026-01-01 00:10\n8.0\tred\t1h\t2026-01-01T01:00+01:00",
             (),
         ),
         (

@@ -153,14 +153,17 @@ class Admission:
         """Among the first bindings of all queues. Lower goes first."""
         turn: list[float] = []
         # A binding with a claim goes first: placing it anywhere frees the room that is held.
-        for each in () if waiter.key in self.claims.keys else reversed(waiter.queue.path):
+        has_claim = waiter.key in self.claims.keys
+        for each in () if has_claim else reversed(waiter.queue.path):
             key = waiter.queue_key[0], each.name
             if each.half_life:
                 # Looking a little ahead, so that two with almost the same past take turns.
                 average = self.past.average(key, each, int(self.now()) + 1 + each.half_life / 100)
                 turn.append(self.shares.dominant(average) / each.weight)
             turn.append(self.shares.of(key, each))
-        return not waiter.is_failing_over, self.tier(waiter), -waiter.priority, turn, waiter.order[-2:]
+        while turn and not turn[-1]:
+            turn.pop()  # Or the depth of a queue would break a tie that age should.
+        return not waiter.is_failing_over, self.tier(waiter), -waiter.priority, not has_claim, turn, waiter.order[-2:]
 
     def is_overtaken(self, waiter: Waiter, record: records.Claim) -> bool:
         """Whether a higher priority has come to the clusters of a claim since it was made."""
@@ -177,11 +180,11 @@ class Admission:
             not each.is_scheduled or (each.last_scheduled_time or record.since) >= record.since for each in higher
         )
 
-    def promised(self, key: QueueKey, claimant: Binding) -> Amounts:
-        """What to add to a queue's use: its victims that are being evicted, and its preemptors ahead of this one."""
+    def promised(self, key: tuple[str, str | None], claimant: Binding) -> Amounts:
+        """What to add to a queue's use, or to all: victims that are being evicted, and preemptors ahead of this one."""
         total = self.claims.of_preemptors(key, lambda it: it.key != claimant.key and it.priority >= claimant.priority)
         for victim, amounts in self.being_evicted.items():
-            if self.queue_of(key[0], victim.namespace).is_under(key[1]):
+            if key[1] is None or self.queue_of(key[0], victim.namespace).is_under(key[1]):
                 total = plus(total, amounts)
         return total
 

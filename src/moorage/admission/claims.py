@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from moorage.admission import backfill
 from moorage.admission.entitlements import BORROWS
-from moorage.admission.pending import QueueKey, Waiter
+from moorage.admission.pending import Waiter
 from moorage.api.binding import Binding, Key
 from moorage.api.resources import AssumedWorkload, Component, Keeps, demand, plus
 from moorage.api.sharing import Claim
@@ -50,11 +50,12 @@ class Claims:
         if self._claims.pop(key, None):
             self._ledger.claim(key, {})
 
-    def of_preemptors(self, key: QueueKey, counts: Callable[[Waiter], bool]) -> Amounts:
-        """The charges of those under a queue that have evicted."""
+    def of_preemptors(self, key: tuple[str, str | None], counts: Callable[[Waiter], bool]) -> Amounts:
+        """The charges of those under a queue, or under none in particular, that have evicted."""
         total: Amounts = {}
         for record, waiter, _ in self:
-            if record.victims and waiter.queue_key[0] == key[0] and waiter.queue.is_under(key[1]) and counts(waiter):
+            is_under = waiter.queue_key[0] == key[0] and (key[1] is None or waiter.queue.is_under(key[1]))
+            if record.victims and is_under and counts(waiter):
                 total = plus(total, waiter.charge)
         return total
 

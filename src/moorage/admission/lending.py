@@ -26,8 +26,8 @@ class Lending:
     def __bool__(self) -> bool:
         return any(self._under.values())
 
-    def shortfall(self, queue: Queue, use_of: UseOf, more: Amounts, state: State) -> Amounts:
-        """How much of `more` would come out of what others keep."""
+    def shortfall(self, queue: Queue, use_of: UseOf, more: Amounts, state: State, promised: Amounts) -> Amounts:
+        """How much of `more` would come out of what others keep. What is `promised` looks free, and is not."""
         found = {}
         for name, amount in more.items():
             kept = 0
@@ -36,7 +36,7 @@ class Lending:
                     break
                 siblings = self._under[each.parent and each.parent.name].values()
                 kept += sum(self._kept(other, name, use_of) for other in siblings if other.name != each.name)
-            if kept and (lacking := kept + amount - self._free(name, queue, use_of, state)) > 0:
+            if kept and (lacking := kept + amount + promised.get(name, 0) - self._free(name, queue, use_of, state)) > 0:
                 found[name] = lacking
         return found
 

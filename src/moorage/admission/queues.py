@@ -12,7 +12,7 @@ from moorage.admission.charges import Charges
 from moorage.admission.claims import Claims
 from moorage.admission.lending import Lending
 from moorage.admission.line import Line
-from moorage.admission.pending import PendingQueue, QueueKey, Waiter
+from moorage.admission.pending import PendingQueue, Waiter
 from moorage.admission.shares import Shares
 from moorage.admission.sizes import Sizes
 from moorage.api import sharing as records
@@ -47,7 +47,7 @@ class Source(Protocol):
 
     def rank(self, waiter: Waiter) -> tuple[Any, ...]: ...
 
-    def promised(self, key: QueueKey, claimant: Binding) -> Amounts: ...
+    def promised(self, key: tuple[str, str | None], claimant: Binding) -> Amounts: ...
 
 
 class ProfileQueues:
@@ -107,7 +107,8 @@ class ProfileQueues:
         more = self.charge(binding) if targets is None else self._added(binding, targets)
         use_of = functools.partial(self._use_before, binding)
         found = list(entitlements.over_limits(queue, use_of, more))
-        if lending and (shortfall := lending.shortfall(queue, use_of, more, admission.state)):
+        promised = admission.promised((self._name, None), binding) if lending else {}
+        if lending and (shortfall := lending.shortfall(queue, use_of, more, admission.state, promised)):
             found.append(Excess(None, shortfall))
         return found
 

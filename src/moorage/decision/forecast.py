@@ -69,6 +69,8 @@ class _Future:
         }
         self._waiting = {each.key for line in self._admission.pending.by_queue.values() for each in line}
         self._found: dict[Key, ExpectedStart] = {}
+        self._started_at: dict[Key, float] = {}
+        """One that is preempted in the same instant has not started."""
         self._events: list[tuple[float, Key]] = []
         self._ends: dict[Key, tuple[float, Basis]] = {}
         self._endless: set[Key] = set()
@@ -76,6 +78,7 @@ class _Future:
         self._last: Decision | None = None
         self._others: dict[str, Amounts] = {}
         """By cluster, the use of the pods that no binding stands for."""
+        self._lingering: dict[str, Amounts] = {}
 
     def run(self, seconds: float, only: Key | None) -> dict[Key, ExpectedStart]:
         work = self._view.work
@@ -146,6 +149,8 @@ class _Future:
         binding, claim = self._view.bindings.stored[decision.binding.key], decision.claim
         if claim and claim.evictions and claim.targets is not None:
             for each in claim.evictions:
+                if self._started_at.get(each.binding.key) == self._now:
+                    self._found.pop(each.binding.key, None)
                 self._store(each.binding, each.targets, preemptor=str(binding.key))
             self._start(binding, claim.targets)
         elif decision.placing and decision.targets is not None and not decision.failure:
@@ -164,7 +169,9 @@ class _Future:
 
     def _start(self, binding: Binding, targets: Mapping[str, int]) -> None:
         at = None if self._basis == "now" else datetime.datetime.fromtimestamp(round(self._now), datetime.UTC)
-        self._found.setdefault(binding.key, ExpectedStart(at=at, basis=self._basis, why=_BASES[self._basis]))
+        if binding.key not in self._found:
+            self._started_at[binding.key] = self._now
+            self._found[binding.key] = ExpectedStart(at=at, basis=self._basis, why=_BASES[self._basis])
         self._store(binding, targets)
 
     def _store(self, binding: Binding, targets: Mapping[str, int], preemptor: str = "") -> None:
@@ -203,7 +210,14 @@ class _Future:
         return None if seconds is None else (part.started_at + seconds, "history")
 
     def _go_on(self) -> bool:
-        """To the next instant at which something happens. False if nothing does."""
+        """To the next instant at which something happens. False if nothing does.
+
+        A Job's end is reported before its cluster's summary shows it, and room is claimed in between.
+        """
+        if unreported := list(self._lingering):
+            self._lingering.clear()
+            self._summarize(unreported)
+            return True
         if not self._events:
             return False
         self._now = max(self._now, self._events[0][0])
@@ -212,21 +226,21 @@ class _Future:
         while self._events and self._events[0][0] <= self._now:
             at, key = heapq.heappop(self._events)
             if (end := self._ends.get(key)) and end[0] == at:
-                targets, self._basis = (
-                    self._view.bindings.stored[key].targets,
-                    "history" if end[1] == "history" else self._basis,
-                )
+                self._basis = "history" if end[1] == "history" else self._basis
                 del self._ends[key]
+                held = self._admission.usage.get(key)
+                for name, part in held.parts.items() if held else ():
+                    self._lingering[name] = plus(self._lingering.get(name, {}), part.amounts)
                 self._view.bindings.remove(key)
-                self._summarize(targets)
         return True
 
     def _summarize(self, names: Iterable[str]) -> None:
         clusters = self._view.clusters
         for name in filter(self._others.__contains__, names):
-            used = plus(self._others[name], self._admission.usage.of_cluster(name))
+            used = plus(plus(self._others[name], self._lingering.get(name, {})), self._admission.usage.of_cluster(name))
             clusters.put(supposed.with_use(clusters.clusters[name], used))
-        self._view.state.leaving = Leaving()
+        if not self._lingering:
+            self._view.state.leaving = Leaving()
 
 
 def _annotated(binding: Binding, changes: Mapping[str, str | None]) -> Binding:
