@@ -15,12 +15,26 @@ from hack.benchmarks import (
     questions,
     settled,
     sharing,
+    starts,
     victims,
 )
 
 parser = argparse.ArgumentParser(prog="hack/bench", description=__doc__)
 benchmarks = parser.add_subparsers(required=True)
-for module in (decisions, backlog, failover, settled, commands, questions, console, churn, sharing, victims, models):
+for module in (
+    decisions,
+    backlog,
+    failover,
+    settled,
+    commands,
+    questions,
+    console,
+    churn,
+    sharing,
+    starts,
+    victims,
+    models,
+):
     command = benchmarks.add_parser(
         module.__name__.rpartition(".")[2], help=module.__doc__.partition("\n")[0], description=module.__doc__
     )
