@@ -12,6 +12,7 @@ from moorage.admission.lending import Lending
 from moorage.admission.line import Line
 from moorage.admission.past import Past
 from moorage.admission.pending import PendingQueue, QueueKey, Waiter
+from moorage.admission.ranks import Ranks
 from moorage.admission.shares import Shares
 from moorage.admission.sizes import Sizes
 from moorage.api import applied, inventory, jobs, move, sets
@@ -73,14 +74,15 @@ class Admission:
         """What each victim frees. Until its eviction is stored, that still counts against its queue's limit."""
         self._refusals: dict[Key, _Refusal] = dict(base._refusals) if base else {}
         self.pending: PendingQueue = base.pending.snapshot() if base else PendingQueue()
-        self.claims: Claims = Claims(self.state, self.tier, base.claims if base else None)
         self.shares = Shares(self.usage, self.state.clusters)
+        self.past: Past = Past(self.usage, base.past if base else None)
+        self.ranks = Ranks(self.usage, self.shares, self.past, self.now)
+        self.claims: Claims = Claims(self.state, self.ranks.tier, base.claims if base else None)
         self.line = Line(self.pending, self.claims, self.state.clusters, lambda key: owner.as_seen(self.stored(key)))
         self._lending: dict[str, Lending] = base._lending if base else {}
         self._flavors: dict[str, Sequence[Flavor]] = base._flavors if base else {}
         self.charges = Charges(self.state.clusters, self._flavors_of, owner.check.workloads.served_as)
         self.sizes: Sizes = Sizes(self.charges, base.sizes if base else None)
-        self.past: Past = Past(self.usage, base.past if base else None)
         self._has_other_nodes = False
         self.skips_delays: bool = base.skips_delays if base else False
         """A preview shows what happens once bindings have waited."""
@@ -132,38 +134,8 @@ class Admission:
     def stored(self, key: Key) -> Binding:
         return self.state.bindings.stored[key]
 
-    def use_of(self, waiter: Waiter) -> entitlements.UseOf:
-        return lambda queue: self.usage.of_queue((waiter.queue_key[0], queue.name))
-
-    def tier(self, waiter: Waiter) -> int:
-        if waiter.is_failing_over:
-            return entitlements.OWN
-        return entitlements.tier(waiter.queue, self.use_of(waiter), waiter.charge)
-
-    def may_be_owed(self, waiter: Waiter) -> bool:
-        """Whether some guarantee on its path is not used up."""
-        use_of = self.use_of(waiter)
-        return any(
-            use_of(each).get(name, 0) + waiter.charge.get(name, 0) <= amount
-            for each in waiter.queue.path
-            for name, amount in each.guaranteed.items()
-        )
-
     def rank(self, waiter: Waiter) -> tuple[Any, ...]:
-        """Among the first bindings of all queues. Lower goes first."""
-        turn: list[float] = []
-        # A binding with a claim goes first: placing it anywhere frees the room that is held.
-        has_claim = waiter.key in self.claims.keys
-        for each in () if has_claim else reversed(waiter.queue.path):
-            key = waiter.queue_key[0], each.name
-            if each.half_life:
-                # Looking a little ahead, so that two with almost the same past take turns.
-                average = self.past.average(key, each, int(self.now()) + 1 + each.half_life / 100)
-                turn.append(self.shares.dominant(average) / each.weight)
-            turn.append(self.shares.of(key, each))
-        while turn and not turn[-1]:
-            turn.pop()  # Or the depth of a queue would break a tie that age should.
-        return not waiter.is_failing_over, self.tier(waiter), -waiter.priority, not has_claim, turn, waiter.order[-2:]
+        return self.ranks.of(waiter, self.claims.get(waiter.key) is not None)
 
     def is_overtaken(self, waiter: Waiter, record: records.Claim) -> bool:
         """Whether a higher priority has come to the clusters of a claim since it was made."""
@@ -371,6 +343,7 @@ class Admission:
             order=(not is_failing_over, profile.queue_order(binding), binding.created, arrival),
             key=key,
             queue_key=(name, queue.name),
+            top=(name, queue.path[-1].name),
             queue=queue,
             priority=binding.priority,
             need=wanted,

@@ -81,7 +81,7 @@ class Offers:
 
         def may_preempt(waiter: Waiter) -> bool:
             is_entitled = waiter.priority > lowest or waiter.queue.is_fair or waiter.key in admission.claims.keys
-            return is_entitled or admission.may_be_owed(waiter)
+            return is_entitled or admission.ranks.may_be_owed(waiter)
 
         return self.of_time(may_ask, may_preempt)
 
@@ -118,7 +118,7 @@ class Offers:
         if alike in self._passed_over or (not is_claimant and alike in self._refused):
             return False
         is_limited = queue.is_limited and not waiter.is_failing_over
-        if is_limited and entitlements.is_over_a_limit(queue, admission.use_of(waiter), waiter.charge):
+        if is_limited and entitlements.is_over_a_limit(queue, admission.ranks.use_of(waiter), waiter.charge):
             return False
         if queue.is_strict and admission.line.awaited(waiter) is None:
             self._refused.add(alike)

@@ -21,6 +21,8 @@ class Waiter(NamedTuple):
     """Within its queue: failovers, the profile's sorting, age. The last element is unique."""
     key: Key
     queue_key: QueueKey
+    top: QueueKey
+    """Of the queue at the top of its tree."""
     queue: Queue
     priority: int
     need: Amounts

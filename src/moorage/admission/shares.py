@@ -25,7 +25,7 @@ class Shares:
 
     def of(self, key: QueueKey, queue: Queue) -> float:
         """Of what it borrows."""
-        self._fleet_totals()
+        self.totals()
         use, known = self._usage.of_queue(key), self._known.get(key)
         if known is None or known[0] is not use:
             known = self._known[key] = use, self.borrowed(queue, use)
@@ -39,10 +39,10 @@ class Shares:
         return self.dominant({name: borrowed.get(name, 0) for name in among} if among else borrowed) / queue.weight
 
     def dominant(self, amounts: Mapping[str, float]) -> float:
-        totals = self._fleet_totals()
+        totals = self.totals()
         return max([0.0, *(amount / totals[name] for name, amount in amounts.items() if totals.get(name))])
 
-    def _fleet_totals(self) -> Amounts:
+    def totals(self) -> Amounts:
         fleet = self._clusters.current()
         if self._totals is None or self._totals[0] is not fleet:
             totals = collections.Counter[str]()

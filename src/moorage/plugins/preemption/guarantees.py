@@ -23,8 +23,6 @@ class Standing(NamedTuple):
     """From its queue up to where the preemptor's branch joins. Empty for the preemptor's own queue."""
     rivals: Sequence[Queue]
     """The preemptor's branch, up to there."""
-    shares: tuple[float, ...]
-    """Of its branch, from the top. They are negative, so that the greatest borrower sorts first."""
 
 
 class Guarantees(dict[str, Standing]):
@@ -38,6 +36,8 @@ class Guarantees(dict[str, Standing]):
         named = {name for each in self._own.path for name in each.guaranteed}
         self._by_cluster = any(each.name in named for each in self._own.flavors)
         self._owed = functools.cache(functools.partial(queues.owed, cycle.binding))
+        self._path, self._owes = self._own.path, dict[object, bool]()
+        self.shares = functools.cache(self._shares)
         self._short: dict[str, tuple[str, ...]] = {}
         self.excesses = queues.excesses(cycle.binding)
         # With nothing of its own short, it is owed the most that it can be.
@@ -49,12 +49,16 @@ class Guarantees(dict[str, Standing]):
 
     def __missing__(self, namespace: str) -> Standing:
         queue = self._queues.of(namespace)
-        branch, rivals = list(queue.path), list(self._own.path)
+        branch, rivals = list(queue.path), list(self._path)
         while branch and rivals and branch[-1].name == rivals[-1].name:
             del branch[-1], rivals[-1]
-        shares = tuple(-self._queues.share(each) for each in reversed(branch or [queue]))
-        standing = self[namespace] = Standing(queue, branch, rivals or [self._own], shares)
+        standing = self[namespace] = Standing(queue, branch, rivals or [self._own])
         return standing
+
+    def _shares(self, namespace: str) -> tuple[float, ...]:
+        """Of its branch, from the top. They are negative, so that the greatest borrower sorts first."""
+        queue, branch, _ = self[namespace]
+        return tuple(-self._queues.share(each) for each in reversed(branch or [queue]))
 
     def short(self, cluster: str) -> tuple[str, ...]:
         """What the cluster's summary, or a limit, has too little of."""
@@ -67,10 +71,18 @@ class Guarantees(dict[str, Standing]):
     def has_grounds(self, victim: Victim) -> bool:
         if not (self._fair and self[victim.namespace].branch) and victim.priority < self._preemptor.priority:
             return True
-        return self.may_reclaim and (self.is_owed(victim) or self._is_unfair(victim, {}, straddles=True))
+        return self.may_reclaim and (
+            self.is_owed(victim) or (self._fair is not None and self._is_unfair(victim, {}, straddles=True))
+        )
 
     def is_owed(self, victim: Victim) -> bool:
         """Whether it has borrowed what the preemptor is guaranteed there, or runs on what has to go with that."""
+        where = victim.cluster if self._by_cluster else self.short(victim.cluster)
+        if (alike := (victim.namespace, where, *victim.total)) not in self._owes:
+            self._owes[alike] = self._is_owed(victim)
+        return self._owes[alike]
+
+    def _is_owed(self, victim: Victim) -> bool:
         standing = self[victim.namespace]
         if not standing.branch or not (owed := self._owed_in(victim.cluster)):
             return False

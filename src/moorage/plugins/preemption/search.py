@@ -193,7 +193,7 @@ class Search:
 
     def _rank(self, victim: Victim) -> tuple[Any, ...]:
         """Under fair shares, priorities count only within a queue."""
-        queue, _, _, shares = self._guarantees[victim.namespace]
+        queue, shares = self._guarantees[victim.namespace].queue, self._guarantees.shares(victim.namespace)
         order = (shares, victim.priority) if queue.is_fair else (victim.priority, shares)
         return self._guarantees.is_within_guarantee(victim), *order, -victim.placed_at
 
@@ -325,7 +325,7 @@ class Search:
             bool(ended) and self._lost_work(victims) > _FAR_MORE * least_lost,
             len(ended),
             len(lost),
-            max(self._guarantees[each.namespace].shares[0] for each in victims),
+            max(self._guarantees.shares(each.namespace)[0] for each in victims),
             self._lost_work(victims),
         )
 
