@@ -13,11 +13,13 @@ _STEPS = 200
 
 
 class _Known(NamedTuple):
-    rests_on: tuple[object, object, object]
-    """The charge, the use at the top of its tree, and the fleet's totals. Each is replaced when it changes."""
+    use: object
+    totals: object
+    """The use at the top of its tree, and the fleet's totals. Each is replaced when it changes."""
     until: float
-    tier: int
     turn: tuple[float, ...]
+    tiers: dict[object, int]
+    """By charge."""
 
 
 class Ranks:
@@ -45,16 +47,14 @@ class Ranks:
     def of(self, waiter: Waiter, has_claim: bool) -> tuple[Any, ...]:
         """A binding with a claim goes first among its equals: placing it anywhere frees the room that is held."""
         known, use, totals = self._known.get(waiter.queue_key), self._usage.of_queue(waiter.top), self._shares.totals()
-        is_current = (
-            known and known.rests_on[0] is waiter.charge and known.rests_on[1] is use and known.rests_on[2] is totals
-        )
-        if not (known and is_current) or (known.until and self._now() >= known.until):
+        if not (known and known.use is use and known.totals is totals) or (known.until and self._now() >= known.until):
             step = waiter.queue.half_life / _STEPS
             until = step and (self._now() // step + 1) * step
-            known = _Known((waiter.charge, use, totals), until, self.tier(waiter), self._turn(waiter))
-            self._known[waiter.queue_key] = known
+            known = self._known[waiter.queue_key] = _Known(use, totals, until, self._turn(waiter), {})
+        if (tier := known.tiers.get(alike := (waiter.is_failing_over, *waiter.charge.items()))) is None:
+            tier = known.tiers[alike] = self.tier(waiter)
         turn = () if has_claim else known.turn
-        return not waiter.is_failing_over, known.tier, -waiter.priority, not has_claim, turn, waiter.order[-2:]
+        return not waiter.is_failing_over, tier, -waiter.priority, not has_claim, turn, waiter.order[-2:]
 
     def _turn(self, waiter: Waiter) -> tuple[float, ...]:
         turn: list[float] = []
