@@ -32,6 +32,7 @@ class Guarantees(dict[str, Standing]):
         self._queues, self._trials, self._preemptor = queues, trials, cycle.binding
         self._own, self._need = queues.of(cycle.binding.namespace), queues.need(cycle.binding)
         self._fair = FairShares(queues, cycle.binding) if self._own.is_fair else None
+        self.is_fair = self._own.is_fair
         self._floors = Floors(cycle, trials, queues)
         named = {name for each in self._own.path for name in each.guaranteed}
         self._by_cluster = any(each.name in named for each in self._own.flavors)
@@ -96,10 +97,10 @@ class Guarantees(dict[str, Standing]):
             if name in victim.total
         )
 
-    def is_within_guarantee(self, victim: Victim) -> bool:
-        """When straddlers may go: whether it is among the workloads that its queue's guarantee is taken to hold."""
+    def is_kept(self, victim: Victim) -> bool:
+        """Whether it is among the workloads that its queue's guarantee is taken to hold."""
         branch = self[victim.namespace].branch
-        return self.straddles and bool(branch) and self._floors.holds(branch[-1], self._contested(victim), victim)
+        return bool(branch) and self._floors.holds(branch[-1], self._contested(victim), victim)
 
     def add(self, taken: dict[str, collections.Counter[str]], victim: Victim) -> None:
         for each in self[victim.namespace].branch:

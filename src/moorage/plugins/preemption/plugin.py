@@ -124,13 +124,12 @@ class Preemption(Plugin):
                 each.part(each.spare or each.replicas)
                 for each in trials.running(cluster)
                 if each.priority <= most and each.is_evictable and each.placed_at <= placed_by
-                if guarantees.has_grounds(each)
+                if (each.priority <= outranked and not guarantees.is_fair) or guarantees.has_grounds(each)
                 if not self._is_spared(each.namespace, each.priority)
             ]
 
         possible = [each for each in trials.priorities if each <= outranked or guarantees.may_reclaim]
-        is_fair = self._handle.queues().of(cycle.binding.namespace).is_fair
-        for most in dict.fromkeys((possible[-1 if is_fair else 0], possible[-1])):
+        for most in dict.fromkeys((possible[-1 if guarantees.is_fair else 0], possible[-1])):
             if found := Search(
                 cycle, trials, self._handle.queues(), guarantees, functools.partial(eligible, most)
             ).run():

@@ -193,9 +193,11 @@ class Search:
 
     def _rank(self, victim: Victim) -> tuple[Any, ...]:
         """Under fair shares, priorities count only within a queue."""
-        queue, shares = self._guarantees[victim.namespace].queue, self._guarantees.shares(victim.namespace)
-        order = (shares, victim.priority) if queue.is_fair else (victim.priority, shares)
-        return self._guarantees.is_within_guarantee(victim), *order, -victim.placed_at
+        guarantees = self._guarantees
+        is_last, shares = guarantees.straddles and guarantees.is_kept(victim), guarantees.shares(victim.namespace)
+        if guarantees.is_fair:
+            return is_last, shares, victim.priority, -victim.placed_at
+        return is_last, victim.priority, shares, -victim.placed_at
 
     def _following_the_decision(self, candidates: Mapping[str, list[Victim]]) -> list[Victim] | None:
         """For placements that arithmetic cannot foresee: the decision says where, if every candidate were gone."""
