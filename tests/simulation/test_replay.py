@@ -65,7 +65,7 @@ def test_services_stay_and_pools_grow(simulate):
         ("\n" + TWO.replace(",", "; ") + ";;;;\n\n", ()),
         (
             "GPUs\tName Space\tDuration\tSubmitted\n"
-            "4\tblue\t0:30:00\t2026-01-01 00:10\n8.0\tred\t1h\t2026-01-01T01:00+01:00",
+            "4\tblue\t0:30:00\t2026-01-01 00:10\n8.0e0\tred\t1h\t2026-01-01T01:00+01:00",
             (),
         ),
         (
@@ -92,6 +92,7 @@ def test_a_trace_as_people_save_it(simulate, trace, flags):
         ("My jobs\n" + TWO, "jobs.csv:1: the first row should hold the headings"),
         ("submitted,duration,namespace,memory\n0,1,red,16\n", "would be bytes"),
         (TWO.encode("utf-16"), "is not UTF-8"),
+        (HEADING + "46083.01,1,red,1\n46084.5,1,red,1\n", "a spreadsheet's days"),
         (HEADING, "has no jobs"),
     ],
 )

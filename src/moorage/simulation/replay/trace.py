@@ -19,7 +19,7 @@ _NEEDED = ("submitted", "duration", "namespace")
 _REQUESTS = {"gpus": GPU, "cpu": "cpu", "memory": "memory"}
 COLUMNS = (*_NEEDED, *_REQUESTS, "pods", "priority", "time_limit", "name")
 _MAX_BYTES, _MOST_FAULTS, _MOST_PODS, _LONGEST = 64 << 20, 20, 100_000, 2 * 366 * 86400
-_NUMBER = re.compile(r"\d{1,12}(\.\d*)?|\.\d+", re.ASCII)
+_NUMBER = re.compile(r"(\d{1,12}(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
@@ -71,6 +71,9 @@ def read(path: Path, renamed: Mapping[str, str], since: float | None, until: flo
     if not jobs:
         raise errors.UsageError(f"{path}: has no jobs{' between --since and --until' if sorts else ''}")
     jobs.sort(key=lambda each: each.submitted)
+    # 36,526 is the year 2000, and 60,000 is 2064.
+    if sorts == {True} and 36_526 <= jobs[0].submitted < jobs[-1].submitted < min(60_000, jobs[0].submitted + 800):
+        raise errors.UsageError(f"{path}: submitted: these may be a spreadsheet's days; save dates, or seconds from 0")
     if jobs[-1].submitted - jobs[0].submitted > _LONGEST:
         raise errors.UsageError(f"{path}: {jobs[-1].name} is submitted more than two years after {jobs[0].name}")
     return Trace([each._replace(submitted=each.submitted - jobs[0].submitted) for each in jobs], unread)
@@ -169,15 +172,14 @@ def _seconds(text: str) -> float:
 
 
 def _whole(text: str) -> int:
-    if not re.fullmatch(r"\d{1,9}(\.00?)?", text, re.ASCII):
+    """`1.000` may be a thousand."""
+    if not _NUMBER.fullmatch(text) or text.endswith(".000") or not float(text).is_integer() or float(text) >= 2**31:
         raise ValueError("expected a whole number")
     return int(float(text))
 
 
 def _priority(text: str) -> int:
-    if not re.fullmatch(r"-?\d{1,10}(\.00?)?", text, re.ASCII) or not -(2**31) <= float(text) < 2**31:
-        raise ValueError("expected a whole number of 32 bits")
-    return int(float(text))
+    return -_whole(text[1:]) if text.startswith("-") else _whole(text)
 
 
 def _amount(resource: str, text: str) -> int:
