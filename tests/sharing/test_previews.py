@@ -11,6 +11,7 @@ import yaml
 from moorage.cli.groups.chart import plugin_values
 from moorage.cli.groups.config_keys import WholeFile
 from moorage.schema import config_file
+from tests.sharing.objects import GPU, cluster, service, workload
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples/gpu-fleet"
@@ -70,3 +71,37 @@ def test_reports_have_the_victims_and_the_queues(form):
     report = moorage("plan", "-o", form)
     assert "It preempts student-lab/sweep-job" in report
     assert "24 → 16 nvidia.com/gpu" in report
+
+
+def test_a_plan_shows_what_larger_pods_cost_under_a_limit(tmp_path):
+    stored = service("web", 4, team="red", on="a", patch={"metadata": {"uid": "1"}})
+    edit = {key: stored[key] for key in ("apiVersion", "kind")} | {
+        "metadata": {"namespace": "red", "name": "web-deployment"},
+        "spec": {"replicaRequirements": {"resourceRequest": {GPU: "2"}}},
+    }
+    (tmp_path / "state.json").write_text(json.dumps([cluster("a", 16, 4), stored, edit]))
+    (tmp_path / "values.json").write_text(
+        json.dumps({"scheduler": {"queues": {"red": {"namespaces": ["red"], "limit": {GPU: 4}}}}})
+    )
+    command = [sys.executable, "-m", "moorage", "plan", "-f=state.json", "--values=values.json"]
+    assert (
+        "would run 2 of 4" in subprocess.run(command, capture_output=True, text=True, check=False, cwd=tmp_path).stdout
+    )
+
+
+def test_explain_says_when_a_job_starts_and_does_not_advise_it_to_drop_its_gpus(tmp_path):
+    running = workload("old", 8, on="a", annotations={"moorage/time-limit": "876000h"})
+    (tmp_path / "state.json").write_text(json.dumps([cluster("a", 8, 8), running, workload("new", 2)]))
+    (tmp_path / "values.json").write_text(json.dumps({"scheduler": {"queues": {"default": {"weight": 1}}}}))
+
+    def printed(*words):
+        command = [sys.executable, "-m", "moorage", *words, "-f=state.json", "--values=values.json"]
+        return subprocess.run(command, capture_output=True, text=True, check=False, cwd=tmp_path).stdout
+
+    explained = printed("explain", "new")
+    assert ("at about 2125-12-08T00:00:00Z" in explained, "Add or free" in explained, "Drop" in explained) == (
+        True,
+        True,
+        False,
+    )
+    assert "by time limits" in printed("status")

@@ -138,7 +138,7 @@ def test_the_table_says_the_same(run):
     lines = [" ".join(line.split()) for line in run("status").splitlines()]
     assert lines[:2] == ["2 clusters, 5 bindings: 2 waiting, 1 moving, 2 placed.", "b is draining."]
     for expected in (
-        "2 nvidia.com/gpu 1 in lab Unschedulable: Short of GPUs. It was preempted by prod/train.",
+        "2 nvidia.com/gpu 1 in lab unknown Unschedulable: Short of GPUs. It was preempted by prod/train.",
         "2 in lab, behind lab/old-deployment",
         "lab nvidia.com/gpu 6 4 2 2",
         "Who holds nvidia.com/gpu: 8 of 8 in use",

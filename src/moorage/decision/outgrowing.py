@@ -27,7 +27,8 @@ def excess(admission: Admission, binding: Binding) -> Amounts:
     """How much of its queue's use beyond a limit is due to an edit of its pods that has yet to be admitted."""
     queues, held = admission.queues(binding.scheduler_name), admission.usage.get(binding.key)
     queue = queues.of(binding.namespace)
-    if not (held and queue.is_limited) or binding.observed_generation == binding.generation:
+    is_edited = binding.observed_generation != binding.generation or not binding.observed_generation
+    if not (held and queue.is_limited and is_edited):
         return {}
     replicas, found = sharing.count(binding, binding.targets), dict[str, int]()
     for name, more in admission.sizes.growth(binding, queue).items():

@@ -97,9 +97,17 @@ def _why(waiter: report.Waiter) -> str:
 
 
 def queues(known: Sequence[report.Queue]) -> Table:
+    """Each tree stays together. In `known`, a parent comes just before those under it."""
+    trees: list[list[report.Queue]] = []
+    for queue in known:
+        trees += [] if queue.parent and trees else [[]]
+        trees[-1].append(queue)
+    trees.sort(key=lambda each: (-each[0].waiting, not each[0].guaranteed))
     rows = []
-    for queue in sorted(known, key=lambda each: (-each.waiting, not each.guaranteed)):
-        resources = sorted({*queue.guaranteed, *queue.limit} or queue.used.keys() - {"pods"})
+    for top, queue in ((tree[0], each) for tree in trees for each in tree):
+        resources = sorted(
+            {*queue.guaranteed, *queue.limit} or {*top.guaranteed, *top.limit} or queue.used.keys() - {"pods"}
+        )
         for at, name in enumerate(resources or [""]):
             used, guaranteed, limit = (
                 _amount(name, each) for each in ({name: 0} | queue.used, queue.guaranteed, queue.limit)

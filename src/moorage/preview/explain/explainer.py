@@ -9,6 +9,7 @@ from moorage.api.binding import Binding, Key
 from moorage.decision import forecast
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
+from moorage.decision.need import Need
 from moorage.preview.derive import policies
 from moorage.preview.explain import hints, remedies, traces
 from moorage.preview.explain.explanation import Explanation, Remedy, Stored, Term
@@ -51,7 +52,8 @@ class Explainer:
 
     async def _explain(self, outcome: Planned, made: Decision | None, decider: Decider) -> Explanation:
         binding, failure, decision = outcome.binding, outcome.failure, made
-        if not made and binding.placement and binding.scheduler_name in decider.profiles:
+        is_cut = outcome.cause == Need.OUTGROWN.value  # No plugin has a say in that.
+        if not (made or is_cut) and binding.placement and binding.scheduler_name in decider.profiles:
             decision = await decider.decide(binding, tracing=True)
         terms = list(self._terms(decision)) if decision else []
         found = hints.find(decider, decision, is_decided=made is not None) if decision and not self._is_brief else None
@@ -65,7 +67,7 @@ class Explainer:
             replicas=binding.replicas if binding.is_counted else None,
             needs=_needs(binding),
             strategy=wording.STRATEGIES[binding.placement.strategy] if binding.placement and binding.is_counted else "",
-            decided=made is not None,
+            decided=made is not None or is_cut,
             cause=outcome.cause,
             current=dict(outcome.before),
             targets=dict(outcome.after),
