@@ -5,6 +5,7 @@ import pytest
 from moorage.api import sharing
 from tests.sharing.objects import GPU, config, queue, service, workload
 from tests.sharing.world import World
+from tests.support.workloads import CLAIM, budget
 from tests.support.world import simulated
 
 
@@ -88,3 +89,16 @@ async def test_a_running_job_is_not_ended_unless_its_owner_accepts_that(may_lose
     world.change("web", asks_for(2))
     await world.wait(10)
     assert (bool(world.targets()), world.reason()) == (not may_lose, "Unschedulable")
+
+
+@simulated
+@pytest.mark.parametrize(
+    ("pod", "budgets", "kept"), [(CLAIM, [], 4), (None, [budget("web", "red", minAvailable=3)], 3)]
+)
+async def test_no_volume_is_lost_and_no_budget_is_broken(pod, budgets, kept):
+    world = await running(service("web", 4, team="red", strategy="Aggregated"))
+    for each in budgets:
+        world.add(each)
+    world.describe(pod=pod).change("web", asks_for(2))
+    await world.wait(30)
+    assert (sum(world.targets().values()), "more than its queue's limit" in world.message()) == (kept, True)

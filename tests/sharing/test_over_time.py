@@ -332,13 +332,63 @@ def test_a_message_is_news_if_it_names_another_cluster_but_not_for_other_figures
 @simulated
 async def test_room_that_a_guarantee_has_evicted_for_goes_to_no_borrower_of_any_priority():
     world = World({"a": 8}, config(queue("red", 8), queue("blue")), grace=20)
-    world.submit(workload("borrower", 8, 9, team="blue"))
+    world.submit(workload("quick", 4, 9, team="blue"), grace=1)
+    world.submit(workload("slow", 4, 9, team="blue"))
     await world.wait(5)
     world.submit(workload("owed", 8, team="red"))
     await world.wait(5)
-    world.submit(workload("rival", 8, 9, team="green"))
+    world.submit(workload("rival", 4, 9, team="green"))
     await world.wait(60)
-    assert (world.targets("owed"), world.history["rival"], world.evictions) == ({"a": 8}, [{}], ["borrower"])
+    assert (world.targets("owed"), world.history["rival"], sorted(world.evictions)) == (
+        {"a": 8},
+        [{}],
+        ["quick", "slow"],
+    )
+
+
+@simulated
+async def test_a_victim_whose_move_has_changed_since_it_was_chosen_is_judged_again():
+    world, seen = World({"a": 8}, config()), []
+    intent = {"cause": "Drain", "message": "", "maxSurge": 1, "deadlineSeconds": 600}
+    over = {"apiVersion": "moorage/v1alpha1", "state": "GivenUp", "intent": intent, "since": "2027-01-01T00:00:00Z"}
+
+    def webhook(key, patch):
+        if key.name == "high-job" and patch["metadata"].get("annotations", {}).get("moorage/claim"):
+            world.change("low", {"metadata": {"annotations": {"moorage/move": json.dumps(over)}}})
+        seen.extend([key.name] if key.name == "low-job" and "gracefulEvictionTasks" in patch.get("spec", {}) else [])
+
+    world.submit(workload("low", 8))
+    await world.wait(5)
+    world.webhook = webhook
+    world.submit(workload("high", 8, 9))
+    await world.wait(20)
+    assert (len(seen), world.evictions) == (3, ["low"]), "two dry runs, and one eviction"
+
+
+@simulated
+async def test_siblings_lend_to_each_other_first():
+    queues = queue("lab", namespaces=[]), queue("red", 4, parent="lab"), queue("blue", parent="lab"), queue("sales")
+    world = World({"a": 4}, config(*queues, preemption=None))
+    world.submit(workload("first", 4), 20)
+    await world.wait(5)
+    world.submit(workload("outsider", 4, 9, team="sales"))
+    world.submit(workload("sibling", 4, team="blue"))
+    await world.wait(30)
+    assert (world.targets("sibling"), world.targets("outsider")) == ({"a": 4}, {})
+
+
+@simulated
+async def test_departments_take_turns_however_many_teams_they_have():
+    teams = [queue(f"team{n}", parent="lab") for n in range(6)]
+    world = World({"a": 6}, config(queue("lab", namespaces=[]), *teams, queue("sales"), preemption=None, gatherIn=0))
+    world.submit(workload("first", 6), 20)
+    await world.wait(5)
+    for n in range(6):
+        world.submit(workload(f"lab-{n}", 1, team=f"team{n}"))
+    for n in range(6):
+        world.submit(workload(f"sales-{n}", 1, team="sales"))
+    await world.wait(30)
+    assert (running(world, "lab"), running(world, "sales")) == (3, 3)
 
 
 @simulated

@@ -148,6 +148,36 @@ def test_no_priority_takes_a_queue_below_its_fair_share():
     assert lost(workload("new", 2, 9, team="red"), objects, *queues, reclaim="FairShare") == {}
 
 
+def test_a_victim_does_not_preempt_for_its_share():
+    record = '{"apiVersion":"moorage/v1alpha1","replicas":0,"preemptedBy":"other/job"}'
+    victim = workload("new", 2, team="red", annotations={"moorage/admission": record})
+    assert lost(victim, full(*jobs("blue", 2, 2, 2, 2)), queue("red"), queue("blue"), reclaim="FairShare") == {}
+
+
+def test_work_without_a_device_takes_no_share_from_work_with_one():
+    objects = with_cpus(8, 4, *jobs("blue", 1, 1, 1, 1, requests={GPU: 1, "cpu": 2}))
+    new = workload("new", 1, team="red", requests={"cpu": 1})
+    assert lost(new, objects, queue("red"), queue("blue"), reclaim="FairShare") == {}
+
+
+def test_a_departments_guarantee_is_no_ground_against_its_own_teams():
+    queues = department("lab", 8), queue("red", parent="lab"), queue("blue", parent="lab")
+    objects = full(*jobs("red", 2), workload("fixed", 6, team="sales", on="a", scheduler_name="another"))
+    assert lost(workload("new", 2, team="blue"), objects, *queues) == {}
+
+
+def test_what_fits_a_departments_guarantee_stays_when_a_straddler_goes():
+    queues = department("lab", 4), queue("red", 2, parent="lab"), queue("blue", parent="lab"), queue("sales", 8)
+    objects = full(*jobs("red", 2), *jobs("blue", 2, 4))
+    assert lost(workload("new", 4, team="sales"), objects, *queues) == {"blue1": 4}
+    assert lost(workload("new", 5, team="sales"), objects, *queues) == {}
+
+
+def test_a_guarantee_is_not_held_back_by_what_others_do_not_lend():
+    queues = queue("red", 6, lendingLimit={GPU: 0}), queue("blue", 4)
+    assert decide(workload("new", 4, team="blue"), [cluster("a")], *queues).targets == {"a": 4}
+
+
 def test_departments_share_fairly_however_many_teams_they_have():
     queues = department("lab"), queue("red", parent="lab"), queue("blue", parent="lab"), queue("sales")
     objects = full(*jobs("red", 2), *jobs("blue", 2), *jobs("sales", 2, 2))
