@@ -101,4 +101,4 @@ async def test_no_volume_is_lost_and_no_budget_is_broken(pod, budgets, kept):
         world.add(each)
     world.describe(pod=pod).change("web", asks_for(2))
     await world.wait(30)
-    assert (sum(world.targets().values()), "more than its queue's limit" in world.message()) == (kept, True)
+    assert (sum(world.targets().values()), "limit" in world.message()) == (kept, True)

@@ -353,7 +353,7 @@ async def test_a_victim_whose_move_has_changed_since_it_was_chosen_is_judged_aga
     over = {"apiVersion": "moorage/v1alpha1", "state": "GivenUp", "intent": intent, "since": "2027-01-01T00:00:00Z"}
 
     def webhook(key, patch):
-        if key.name == "high-job" and patch["metadata"].get("annotations", {}).get("moorage/claim"):
+        if key.name == "high-job" and patch.get("metadata", {}).get("annotations", {}).get("moorage/claim"):
             world.change("low", {"metadata": {"annotations": {"moorage/move": json.dumps(over)}}})
         seen.extend([key.name] if key.name == "low-job" and "gracefulEvictionTasks" in patch.get("spec", {}) else [])
 
