@@ -1,4 +1,4 @@
-"""Holds `moorage plan` against the first lines of each file in tests/recorded/safety, defaults and victims.
+"""Holds `moorage plan` against the first lines of each file in some folders of tests/recorded.
 
 # moorage plan -f THIS --config=NAME.config     the command, run in the file's folder
 # Expected: exit 1. Why.                        the exit status, if one is given
@@ -16,7 +16,9 @@ from tests.support.scheduling import targets
 
 RECORDED = Path(__file__).parents[1] / "recorded"
 FILES = sorted(
-    each for folder in ("safety", "defaults", "victims", "pools") for each in RECORDED.glob(f"{folder}/*.yaml")
+    each
+    for folder in ("safety", "defaults", "victims", "pools", "queues")
+    for each in RECORDED.glob(f"{folder}/*.yaml")
 )
 
 
