@@ -11,16 +11,15 @@ from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, 
 
 import msgspec
 
-from moorage.admission import post_filter
 from moorage.admission.admission import Admission
-from moorage.admission.trials import Contend, Context
+from moorage.admission.trials import Contend
 from moorage.api import jobs, sets, sharing, spread, versions
 from moorage.api.binding import Binding, Key
 from moorage.api.frozen import FrozenDict
 from moorage.api.metadata import Kind
 from moorage.api.resources import Component
 from moorage.clock import SYSTEM, Clock, Stopped, Work
-from moorage.decision import bending, decide, device_notices, holding, need, outgrowing, partial, patches
+from moorage.decision import bending, contending, decide, device_notices, holding, need, outgrowing, partial, patches
 from moorage.decision.decide import Decision
 from moorage.decision.rules import BEND, HOLD, NODE_POOLS, OVERCOMMIT
 from moorage.framework import outcomes
@@ -32,7 +31,6 @@ from moorage.framework.metrics import FrameworkMetrics
 from moorage.framework.profile import Profile, ResolvedProfile
 from moorage.framework.run import Notice, Restriction
 from moorage.framework.workloads import WorkloadStore
-from moorage.safety import threats
 from moorage.safety.acceptance import Acceptance, MayLose
 from moorage.safety.check import Check
 from moorage.state import division
@@ -390,35 +388,11 @@ class Decider:
         return not (self.admission and self.admission.queues(binding.scheduler_name).excess(binding, targets))
 
     def _contend(self, decision: Decision, failure: Failure, given: Answers, contend: Contend) -> Decision:
-        binding = decision.binding
-        if not (self.admission and (waiter := self.admission.pending.get(binding.key))):
+        if self.admission is None:
             return decision
-        if binding.key in self.admission.being_evicted:
-            contend = "no"  # It is about to be a victim itself.
-        profile, claim = self.profiles[binding.scheduler_name], None
-        barred = self.workloads.why_it_may_not_preempt(binding)
-        if self.workloads.of(binding).facts.is_suspended and contend != "no":
-            # It has no pods to hold room for, either.
-            claim, contend = post_filter.ClaimWrite(None), "no"
-        if barred and decision.attempts[-1].cycle.tracing and profile.hooks["postFilter"]:
-            decision.attempts[-1].cycle.note(f"it preempts nothing, as {barred}")
-
-        def allows(targets: Mapping[str, int]) -> bool:
-            """Evict nothing for targets that the check would then refuse."""
-            if not (self.holds and binding.targets):
-                return True
-            check, cause = self.check, holding.cause_of(binding, decision.attempts[-1])
-            return not threats.refused(check.threats(binding, check.with_idle_targets(binding, targets, cause), cause))
-
-        may_evict = contend == "evict" and not barred
-        context = Context(
-            self.admission, waiter, profile.pipeline, given, self._with_targets, may_evict, allows, self.estimators
-        )
-        try:
-            claim = claim if contend == "no" else post_filter.contend(context, profile, decision.attempts)
-        except outcomes.SchedulingError as error:
-            return dataclasses.replace(decision, targets=None, failure=outcomes.failure_of(error))
-        return dataclasses.replace(decision, failure=post_filter.worded(failure, binding, context, claim), claim=claim)
+        profile = self.profiles[decision.binding.scheduler_name]
+        means = contending.Means(self.admission, profile, self.check, self.holds, self._with_targets, self.estimators)
+        return contending.with_claim(decision, failure, given, contend, means)
 
     @contextlib.contextmanager
     def _with_targets(self, targets: Mapping[Key, Mapping[str, int]]) -> Iterator[None]:
