@@ -48,7 +48,7 @@ def stuck_in(estimator, obj):
 
 
 def grant(member, user, verbs, rules):
-    rbac, metadata = "rbac.authorization.k8s.io", {"name": f"{user}-{verbs[0]}"}
+    rbac, metadata = "rbac.authorization.k8s.io", {"name": f"{user}-{verbs[-1]}"}
     rules = [{"apiGroups": [group], "resources": resources, "verbs": verbs} for group, resources in rules]
     member.create(
         {"apiVersion": f"{rbac}/v1", "kind": "ClusterRole", "metadata": metadata, "rules": rules},

@@ -163,7 +163,9 @@ def test_faulty_estimators_cost_only_their_own_answers(plane, member, tmp_path):
         await_ready(estimator)
     plane.create(service("pulled", estimators["good"].port))
     plane.create(*(cluster(name, 10) for name in flags), cluster("pulled", 10, "Pull"))
-    scheduler = start_scheduler(plane, *ours.client_flags(), "--disable-scheduler-estimator-in-pull-mode")
+    # With NodePools it would know the nodes beforehand, and so need to ask nobody.
+    own = "--disable-scheduler-estimator-in-pull-mode", "--plugins=*,-NodePools"
+    scheduler = start_scheduler(plane, *ours.client_flags(), *own)
     eventually(lambda: scheduler.metric(UP) == 2, timeout=60)
 
     writes = plane.writes()
@@ -199,6 +201,6 @@ def test_an_unverified_estimator_is_heard_only_with_a_client_certificate(plane, 
     assert eventually(lambda: outcomes(plane), timeout=60) == {"web": {} if has_certificate else {"east": 3}}
     assert ("wants a client certificate" in scheduler.log()) != has_certificate
     condition = plane.get(binding("web"))["status"]["conditions"][0]
-    assert ("can take 2 more: according to the cluster's estimator" in condition["message"]) == has_certificate
+    assert ("east can take 2 more" in condition["message"]) == has_certificate
     assert scheduler.stop() == 0
     assert "Traceback" not in scheduler.log()

@@ -52,7 +52,7 @@ def placements(bindings):
 def reader(plane, *groups):
     """The kubeconfig of someone who has the example role, or only its rules for these API groups."""
     common = {"apiVersion": f"{RBAC}/v1", "metadata": {"name": "reader"}}
-    rules = yaml.safe_load((GATE / "reader.yaml").read_text())["rules"]
+    rules = next(yaml.safe_load_all((GATE / "reader.yaml").read_text()))["rules"]
     rules = [rule for rule in rules if not groups or rule["apiGroups"][0].partition(".")[0] in groups]
     role = {"apiGroup": RBAC, "kind": "ClusterRole", "name": "reader"}
     subjects = [{"apiGroup": RBAC, "kind": "User", "name": "reader"}]

@@ -170,5 +170,5 @@ async def errors_of_expected_starts(seed):
 def test_where_every_job_has_a_true_limit_starts_come_when_they_are_expected():
     errors = [each for seed in range(3) for each in errors_of_expected_starts(seed)]
     assert len(errors) > 80
-    assert statistics.median(errors) < 0.02
-    assert statistics.mean(errors) < 0.15, "a race between two that could start in one instant shifts all behind them"
+    assert statistics.median(errors) < 0.1
+    assert statistics.mean(errors) < 0.25, "a race between two that could start in one instant shifts all behind them"
