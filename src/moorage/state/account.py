@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from moorage.api.binding import Key
 from moorage.api.cluster import Cluster
-from moorage.api.resources import AssumedWorkload, demand, plus
+from moorage.api.resources import AssumedWorkload, Keeps, demand, plus
 from moorage.state import gaps, packing
 
 
@@ -17,19 +17,25 @@ class Holder(NamedTuple):
     is_claim: bool = False
 
 
+def _is_landing(holder: Holder, workload: AssumedWorkload) -> bool:
+    """Whether these are a preemptor's pods, on their way to the nodes that it freed."""
+    return workload.keeps == Keeps.FREED and not holder.is_claim
+
+
 class Account:
     """Like real pods, an assumed workload stays on its model nodes when another leaves.
 
     Packing them all again at each release would cost far more than deciding does.
     """
 
-    __slots__ = ("_on_nodes", "_surplus", "_taken", "_unfit", "cluster", "nodes")
+    __slots__ = ("_landing", "_on_nodes", "_surplus", "_taken", "_unfit", "cluster", "nodes")
 
     def __init__(self, cluster: Cluster, assumed: Mapping[Holder, AssumedWorkload]) -> None:
         self.cluster = cluster
         self.nodes = None if cluster.model_nodes is None else list(cluster.model_nodes)
         self._taken: dict[str, int] = {}
         self._surplus: Mapping[str, int] = {}
+        self._landing = 0
         self._on_nodes: dict[Holder, list[packing.Taken]] = {}
         self._unfit: dict[Holder, AssumedWorkload] = {}
         for holder, workload in assumed.items():
@@ -43,9 +49,9 @@ class Account:
 
     def left(self, resource: str) -> int:
         left = self.cluster.summary.left(resource) - self._taken.get(resource, 0)
-        # A pod that is let into the surplus may land on the very node that was freed.
-        if self._surplus and not self.cluster.inventory and gaps.has_several_nodes(self.cluster):
-            left -= self._surplus.get(resource, 0)
+        # A pod that is let into the surplus, or in beside a preemptor's pods, may land on the very node that was freed.
+        if (self._surplus or self._landing) and not self.cluster.inventory and gaps.has_several_nodes(self.cluster):
+            left -= left if self._landing else self._surplus.get(resource, 0)
         return max(0, left)
 
     def take(self, holder: Holder, workload: AssumedWorkload) -> None:
@@ -53,6 +59,7 @@ class Account:
             self._taken[name] = self._taken.get(name, 0) + amount
         if workload.surplus:
             self._surplus = plus(self._surplus, workload.surplus)
+        self._landing += _is_landing(holder, workload)
         self._pack(holder, workload)
 
     def give_back(self, holder: Holder, workload: AssumedWorkload) -> None:
@@ -60,6 +67,7 @@ class Account:
             self._taken[name] -= amount
         if workload.surplus:
             self._surplus = plus(self._surplus, workload.surplus, -1)
+        self._landing -= _is_landing(holder, workload)
         if self._unpack(holder):
             # What found no node before gets the freed capacity first.
             for waiting, unfit in list(self._unfit.items()):
