@@ -8,7 +8,7 @@ from tests.descheduler.karmada import placed, report, targets
 from tests.descheduler.running import await_rounds
 from tests.descheduler.world import cluster
 from tests.support.estimators import EXPIRED, Certificates, await_ready, node, pod, service, start_estimator, workload
-from tests.support.plane import EVENTS, eventually
+from tests.support.plane import eventually
 from tests.support.workloads import workload_of
 
 ROLE = Path(__file__).parents[2] / "deploy" / "descheduler-role.yaml"
@@ -67,7 +67,7 @@ def test_stuck_replicas_of_a_deployment_and_a_stateful_set_go_to_another_member(
     assert descheduler.metric("workqueue_adds_total", name="descheduler") > 0
 
     assert descheduler.stop() == 0
-    ours = [each for each in plane.list(EVENTS) if each["source"]["component"] == "karmada-descheduler"]
+    ours = [each for each in plane.events() if each["source"]["component"] == "karmada-descheduler"]
     assert {each["reason"] for each in ours} == {"DescheduleBindingSucceed"}
     about = sorted(each["involvedObject"]["name"] for each in ours)
     assert about == ["store", "store-statefulset", "web", "web-deployment"]
@@ -124,6 +124,7 @@ def test_an_estimator_that_is_killed_during_a_call_causes_no_write(plane, member
     await_ready(estimator)
     descheduler = plane.moorage("descheduler", *QUICKLY, "--leader-elect=false", "--scheduler-estimator-timeout=1m")
     eventually(lambda: "Connected to the estimator" in descheduler.log(), timeout=60)
+    await_rounds(descheduler, 1)  # By then it has its first answer about the member's nodes.
     estimator.freeze()
     binding = plane.create(stuck)
     eventually(lambda: descheduler.metric("workqueue_longest_running_processor_seconds") > 0.2)

@@ -13,7 +13,7 @@ import pytest
 
 from moorage import testing
 from tests.support import manual
-from tests.support.plane import EVENTS, eventually
+from tests.support.plane import eventually
 
 ROOT = Path(__file__).parents[2]
 CLUSTERS = [
@@ -120,7 +120,7 @@ def test_a_slow_extender_holds_up_only_its_own_bindings_and_its_failure_is_told(
         assert (clusters, condition["reason"]) == ([], "SchedulerError")
         assert re.match(r"plugin Extender/strict failed: .* did not answer within 0\.2s", condition["message"])
         assert scheduler.metric("moorage_plugin_errors_total", plugin="Extender/strict") >= 1
-        eventually(lambda: "ExtenderIgnored" in [event["reason"] for event in plane.list(EVENTS)])
+        eventually(lambda: "ExtenderIgnored" in [event["reason"] for event in plane.events()])
         assert not any(each.get("status") for each in plane.bindings() if each["spec"].get("schedulerName") == "slow")
         assert scheduler.stop() == 0
 

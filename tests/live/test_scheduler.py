@@ -191,7 +191,7 @@ def test_a_constraint_that_is_ignored_gets_one_warning(plane):
     plane.patch(web(), {"spec": {"replicas": 5}})
     settles(plane, web(), {"a": 5})
     eventually(lambda: len(events(plane, "ScheduleBindingSucceed")) == 4)
-    (warning,) = [each for each in plane.list("/api/v1/events") if each["type"] == "Warning"]
+    (warning,) = [each for each in plane.events() if each["type"] == "Warning"]
     assert (warning["count"], "zone" in warning["message"]) == (1, True)
 
 

@@ -135,6 +135,10 @@ class Plane:
     def list(self, collection):
         return self.request("GET", collection)["items"]
 
+    def events(self):
+        """Without the API server's own, which it makes now and then about Services, and which name no source."""
+        return [each for each in self.list(EVENTS) if each["source"].get("component")]
+
     def bindings(self):
         return self.list(RESOURCE_BINDINGS) + self.list(CLUSTER_RESOURCE_BINDINGS)
 

@@ -1,6 +1,6 @@
 """Starting the live scheduler, and reading what it has done to a binding."""
 
-from tests.support.plane import EVENTS, eventually
+from tests.support.plane import eventually
 
 UNLIMITED = "--kube-api-qps=-1"
 BINDING_WRITES = {"method": "PATCH", "path": "resourcebindings/"}
@@ -69,4 +69,4 @@ def idles(scheduler):
 
 
 def events(plane, reason):
-    return [each for each in plane.list(EVENTS) if each["reason"] == reason]
+    return [each for each in plane.events() if each["reason"] == reason]
