@@ -45,7 +45,18 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [rollouts, workflows, cronworkflows]
     verbs: [get, list, watch]
-  - apiGroups: [apps.kruise.io, batch.volcano.sh, kubeflow.org, ray.io, snapshot.storage.k8s.io, sparkoperator.k8s.io]
+  - apiGroups:
+      - apps.kruise.io
+      - batch.volcano.sh
+      - flink.apache.org
+      - jobset.x-k8s.io
+      - kubeflow.org
+      - leaderworkerset.x-k8s.io
+      - ray.io
+      - serving.kserve.io
+      - snapshot.storage.k8s.io
+      - sparkoperator.k8s.io
+      - trainer.kubeflow.org
     resources: ["*"]
     verbs: [get, list, watch]
   # To see what a preemption may take, and who may preempt.

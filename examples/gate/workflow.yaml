@@ -1,11 +1,16 @@
-# A required check for GitHub Actions, in a repository that keeps its manifests under deploy/ and Moorage's chart values
-# in platform/moorage.yaml. The secret KARMADA_READER holds a kubeconfig with the role in reader.yaml.
+# A required check for GitHub Actions. MANIFESTS is a Kustomize overlay, a Helm chart or a folder of plain manifests,
+# and SETTINGS has the values of Moorage's chart. The secret KARMADA_READER is a kubeconfig with the role in reader.yaml.
 name: Placement
 
 on: pull_request
 
 permissions:
   contents: read
+
+env:
+  MANIFESTS: deploy
+  NAMESPACE: shop
+  SETTINGS: platform/moorage.yaml
 
 jobs:
   plan:
@@ -23,10 +28,30 @@ jobs:
           BASE: ${{ github.event.pull_request.base.sha }}
           KARMADA_READER: ${{ secrets.KARMADA_READER }}
         run: |
+          # render ROOT NAME: the manifests of one checkout. A branch that has none yet gives an empty file.
+          render() {
+            local from="$1/$MANIFESTS" to="$RUNNER_TEMP/$2"
+            if [ -f "$from/Chart.yaml" ]; then
+              helm template "$NAMESPACE" "$from" --namespace "$NAMESPACE" --dependency-update > "$to"
+            elif compgen -G "$from/[Kk]ustomization*" > /dev/null; then
+              kubectl kustomize "$from" > "$to"
+            elif [ -d "$from" ]; then
+              cp -r "$from" "$to"
+            else
+              touch "$to"
+            fi
+          }
+          main="$RUNNER_TEMP/main"
+          git worktree add --quiet --detach "$main" "$BASE"
+          render "$main" before
+          render . after
           printf '%s' "$KARMADA_READER" > "$RUNNER_TEMP/kubeconfig"
-          # The settings come from the base branch, so a pull request cannot loosen its own check.
-          git show "$BASE:platform/moorage.yaml" > "$RUNNER_TEMP/values.yaml"
-          git diff -z --name-only --diff-filter=d "$BASE...HEAD" -- 'deploy/*.yaml' 'deploy/*.yml' > "$RUNNER_TEMP/changed"
-          mapfile -d '' changed < "$RUNNER_TEMP/changed"
-          moorage plan --kubeconfig "$RUNNER_TEMP/kubeconfig" --values "$RUNNER_TEMP/values.yaml" \
-            "${changed[@]/#/--filename=}" --fail-on regressions,unknown -o markdown >> "$GITHUB_STEP_SUMMARY"
+          plan() {
+            moorage plan --kubeconfig "$RUNNER_TEMP/kubeconfig" --namespace "$NAMESPACE" \
+              --base "$RUNNER_TEMP/before" -f "$RUNNER_TEMP/after" --fail-on regressions,unknown -o markdown "$@"
+          }
+          # First under the main branch's settings, so that a pull request cannot loosen its own check.
+          plan --values "$main/$SETTINGS" >> "$GITHUB_STEP_SUMMARY"
+          if ! cmp --silent "$main/$SETTINGS" "$SETTINGS"; then
+            plan --values "$SETTINGS" --base-values "$main/$SETTINGS" >> "$GITHUB_STEP_SUMMARY"
+          fi

@@ -3,6 +3,7 @@
 from moorage.api.affinity import Affinity as Affinity
 from moorage.api.binding import Binding as Binding
 from moorage.api.cluster import Cluster as Cluster
+from moorage.api.kinds import Kinds as Kinds
 from moorage.api.metadata import Metadata as Metadata
 from moorage.api.namespaces import Namespaces as Namespaces
 from moorage.api.placement import Placement as Placement

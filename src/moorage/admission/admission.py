@@ -24,6 +24,7 @@ from moorage.api.versions import Version
 from moorage.framework.cycle import BY_CAPACITY
 from moorage.framework.outcomes import Unschedulable
 from moorage.framework.profile import Profile
+from moorage.framework.recounting import Doubt
 from moorage.framework.sharing import Amounts, Flavor, Queue
 from moorage.safety import threats
 from moorage.safety.check import PREEMPTION, Check
@@ -61,6 +62,8 @@ class Owner(Protocol):
     def can_decide(self, binding: Binding) -> bool: ...
 
     def as_seen(self, binding: Binding) -> Binding: ...
+
+    def as_counted(self, binding: Binding) -> Binding: ...
 
 
 class Admission:
@@ -118,7 +121,13 @@ class Admission:
         return self._flavors[namespace]
 
     def uncounted(self, binding: Binding) -> str:
-        return self._owner.check.workloads.with_devices(binding).doubt
+        return self._owner.check.workloads.completed(binding).of_devices
+
+    def uncounted_pods(self, binding: Binding) -> Doubt | None:
+        return self._owner.check.workloads.uncounted(binding)
+
+    def as_counted(self, binding: Binding) -> Binding:
+        return self._owner.as_counted(binding)
 
     def known_queues(self) -> dict[QueueKey, Queue]:
         """Those that a plugin lists, and those that have had a binding."""
@@ -236,6 +245,7 @@ class Admission:
 
     def minds_capacity(self, binding: Binding) -> bool:
         """Whether it would wait when there is no room."""
+        binding = self._owner.as_seen(binding)
         is_measured = binding.is_counted or self.counts_sets(binding)
         by_strategy = binding.placement is not None and binding.placement.strategy in BY_CAPACITY
         return is_measured and (by_strategy or self._owner.profiles[binding.scheduler_name].minds_capacity)
@@ -259,12 +269,11 @@ class Admission:
     def _follow(self, key: Key) -> None:
         owner, self.version = self._owner, self.version + 1
         # As in Karmada, ClusterResourceBindings take no capacity.
-        found = self.state.bindings.get(key) if key.namespace else None
-        binding = found and owner.as_seen(found)
+        binding = self.state.bindings.get(key) if key.namespace else None
         held = waiter = None
         if binding and not jobs.is_finished(binding):
             is_ours = owner.can_decide(binding)
-            is_evictable = is_ours and found is self.state.bindings.stored[key] and self._can_be_evicted(binding)
+            is_evictable = is_ours and binding is self.state.bindings.stored[key] and self._can_be_evicted(binding)
             is_whole = records.is_duplicated(binding) or self.counts_sets(binding) or key in self._refusals
             held = usage.holding(
                 binding,
@@ -294,7 +303,7 @@ class Admission:
         # In a list, a victim may come after its preemptor, whose claim is believed only once the victim is known.
         preemptor = Key.parse(name) if binding and (name := records.made_way_for(binding)) else None
         if preemptor and preemptor not in self._intended and (claimed := self.claims.get(preemptor)):
-            claimant = owner.as_seen(self.stored(preemptor))
+            claimant = self.stored(preemptor)
             if (believed := self.believed_claim(claimant)) and believed != claimed.record:
                 self.claims.put(claimant, claimed.waiter, believed)
         has_left = had_waited and had_waited.queue.is_strict and not (waiter and waiter.holds_up_others)

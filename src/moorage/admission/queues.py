@@ -18,6 +18,7 @@ from moorage.admission.sizes import Sizes
 from moorage.api import sharing as records
 from moorage.api.binding import Binding, Key
 from moorage.api.resources import demand, plus
+from moorage.framework.recounting import Doubt
 from moorage.framework.sharing import Amounts, Excess, Owed, Queue
 from moorage.state.arrays import Mask
 from moorage.state.state import State
@@ -42,6 +43,10 @@ class Source(Protocol):
     def lending(self, scheduler_name: str) -> Lending: ...
 
     def uncounted(self, binding: Binding) -> str: ...
+
+    def uncounted_pods(self, binding: Binding) -> Doubt | None: ...
+
+    def as_counted(self, binding: Binding) -> Binding: ...
 
     def stored(self, key: Key) -> Binding: ...
 
@@ -72,6 +77,7 @@ class ProfileQueues:
         return bool(records.preempted_by(binding))
 
     def need(self, binding: Binding) -> Amounts:
+        binding = self._admission.as_counted(binding)
         return (
             demand(binding.pods(records.lacking(binding) or None)) if self._admission.pending.get(binding.key) else {}
         )
@@ -79,10 +85,15 @@ class ProfileQueues:
     def charge(self, binding: Binding, cluster: str = "") -> Amounts:
         if not (need := self.need(binding)):
             return need
+        binding = self._admission.as_counted(binding)
         return plus(need, self._admission.charges.of_more(binding, records.lacking(binding), [cluster]))
 
     def uncounted(self, binding: Binding) -> str:
         return self._admission.uncounted(binding)
+
+    def uncounted_pods(self, binding: Binding, resources: Collection[str]) -> str:
+        doubt = self._admission.uncounted_pods(binding)
+        return doubt.why if doubt and (doubt.about is None or any(each in resources for each in doubt.about)) else ""
 
     def is_guaranteed(self, binding: Binding, cluster: str = "") -> bool:
         return self.owed(binding, cluster) is not None
@@ -102,6 +113,7 @@ class ProfileQueues:
         lending = admission.lending(self._name)
         if not (lending or queue.is_limited):
             return ()
+        binding = admission.as_counted(binding)
         if records.only_fails_over(binding, targets) and not admission.sizes.growth(binding, queue):
             return ()
         more = self.charge(binding) if targets is None else self._added(binding, targets)

@@ -91,6 +91,13 @@ class Verbatim(msgspec.Struct, frozen=True, gc=False):
     """The annotation. It is kept out of `annotations`, since no decision may depend on it."""
 
 
+class Stated(msgspec.Struct, frozen=True, gc=False):
+    """A binding's size as Karmada has written it."""
+
+    requirements: resources.ReplicaRequirements | None
+    components: tuple[resources.Component, ...]
+
+
 class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """A workload or other object to place."""
 
@@ -109,6 +116,10 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     replicas: int = 0
     requirements: resources.ReplicaRequirements | None = None
     components: tuple[resources.Component, ...] = ()
+    group: tuple[resources.Component, ...] = ()
+    """The pods of one replica, if it has several, as in a LeaderWorkerSet. `requirements` is then their sum."""
+    stated: Stated | None = None
+    """Set where the three fields above have been corrected from the workload."""
     placement: Placement | None = None
     targets: Mapping[str, int] = {}
     """Replicas by cluster, as `spec.clusters` has them."""
@@ -179,8 +190,17 @@ class Binding(msgspec.Struct, frozen=True, kw_only=True, gc=False):
             return ()
         if not self.is_counted:
             return self.components
+        if self.group:
+            return tuple(msgspec.structs.replace(each, replicas=each.replicas * replicas) for each in self.group)
         requirements = self.requirements or (self.components[0].requirements if self.components else None)
         return (resources.Component("", replicas, requirements),)
+
+    def as_stated(self) -> "Binding":
+        if (stated := self.stated) is None:
+            return self
+        return msgspec.structs.replace(
+            self, requirements=stated.requirements, components=stated.components, group=(), stated=None
+        )
 
     @property
     def is_job(self) -> bool:
@@ -374,6 +394,6 @@ def decode_strictly(data: bytes | msgspec.Raw) -> Binding:
         observed_generation=status.scheduler_observed_generation,
         observed_term=status.scheduler_observing_affinity_name,
         scheduled=scheduled,
-        members=tuple(map(members.status, status.aggregated_status)),
+        members=tuple(members.status(each, kind) for each in status.aggregated_status),
         verbatim=Verbatim(placement_json, targets_json, conditions_json, tasks_json, history),
     )

@@ -7,11 +7,14 @@ from typing import Any
 import msgspec
 
 from moorage.api import devices, losses, metadata, natures, time_limits, wire
+from moorage.api.counting import count, counter
+from moorage.api.counting.count import Count
 from moorage.api.devices import Devices, PodClaim
 from moorage.api.kinds import Typed
 from moorage.api.metadata import Kind, Metadata, Reference
 from moorage.api.natures import Nature
 from moorage.api.selectors import LabelSelector
+from moorage.schema.trees import mapping_at, mappings
 
 BUDGET = Kind("policy/v1", "PodDisruptionBudget")
 PRIORITY_CLASS = Kind("scheduling.k8s.io/v1", "PriorityClass")
@@ -63,6 +66,8 @@ class Facts(wire.Wire, frozen=True, omit_defaults=True, kw_only=True):
     deadline_seconds: int = 0
     time_limit: str = ""
     """The annotation."""
+    count: Count | None = None
+    """Set where Karmada's own count is missing or wrong."""
 
     def pods(self) -> Iterator[dict[str, str]]:
         """The labels of each pod template."""
@@ -80,12 +85,14 @@ class Observed(msgspec.Struct, frozen=True, gc=False):
 
 def are_read(kind: Typed) -> bool:
     """Whether the objects of this kind, when they are propagated, have any facts. Those of a Secret have none."""
-    return natures.of(kind) is not Nature.PLAIN
+    return natures.of(kind) is not Nature.PLAIN or Reference.of(kind) in _RUNTIMES
 
 
 def need_the_spec(kind: Typed) -> bool:
     nature = natures.of(kind)
-    return nature.runs_pods or nature is Nature.UNKNOWN or Reference.of(kind) in _OF_PREEMPTION | _OF_DEVICES
+    return (
+        nature.runs_pods or nature is Nature.UNKNOWN or Reference.of(kind) in _OF_PREEMPTION | _OF_DEVICES | _RUNTIMES
+    )
 
 
 def decode(kind: Typed, data: bytes, *, with_metadata: bool = False) -> Observed:
@@ -105,8 +112,19 @@ class _Object(wire.Wire, frozen=True):
     preemption_policy: Any = ""
 
 
+class _InitContainer(wire.Wire, frozen=True):
+    restart_policy: Any = None
+
+
 class _PodSpec(wire.Wire, frozen=True):
     priority_class_name: str = ""
+    init_containers: tuple[_InitContainer, ...] | None = None
+    resources: Any = None
+
+    @property
+    def is_understated(self) -> bool:
+        """By Karmada."""
+        return bool(self.resources) or any(each.restart_policy for each in self.init_containers or ())
 
 
 class _PodMetadata(wire.Wire, frozen=True):
@@ -121,6 +139,7 @@ class _Template(wire.Wire, frozen=True):
 class _Spec(wire.Wire, frozen=True):
     """Of Kubernetes' own services, and of a policy."""
 
+    replicas: Any = None
     template: _Template = _Template()
     schedule_priority: _PodSpec = _PodSpec()
 
@@ -131,6 +150,7 @@ class _Status(wire.Wire, frozen=True):
 
 _NO_METADATA = Metadata()
 _OF_PREEMPTION, _OF_DEVICES = (frozenset(map(Reference.of, each)) for each in (FOR_PREEMPTION, FOR_DEVICES))
+_RUNTIMES = frozenset(map(Reference.of, (count.RUNTIME, count.CLUSTER_RUNTIME)))
 _decode_object, _decode_spec = wire.decoder(_Object), wire.decoder(_Spec)
 _decode_status, _decode_budget = wire.decoder(_Status), wire.decoder(Budget)
 
@@ -152,10 +172,11 @@ def _facts(kind: Typed, stored: _Object) -> Facts:
         return _shared(may_lose=may_lose)
     is_retained = of[:2] == ("apps", "Deployment") and stored.metadata.labels.get(RETAIN_REPLICAS) == "true"
     time_limit = stored.metadata.annotations.get(time_limits.ANNOTATION, "")
-    if of.group == "apps" and b"olumeClaim" not in spec and b"resourceClaims" not in spec:
+    has_claims = b"olumeClaim" in spec or b"resourceClaims" in spec
+    given = _decode_spec(spec) if of.group == "apps" and of.kind != "DaemonSet" and not has_claims else None
+    if given and given.replicas != 0 and not given.template.spec.is_understated:
         # Most workloads end here, ten times faster than by a walk through the spec.
-        template = _decode_spec(spec).template
-        labels, name = _labels([template.metadata.labels or {}]), template.spec.priority_class_name
+        labels, name = _labels([given.template.metadata.labels or {}]), given.template.spec.priority_class_name
         found = _shared(may_lose=may_lose, has_fixed_count=is_retained, pod_labels=labels, priority_class=name)
         return msgspec.structs.replace(found, time_limit=time_limit) if time_limit else found
     found = _by_walking(kind, stored, spec)
@@ -165,20 +186,23 @@ def _facts(kind: Typed, stored: _Object) -> Facts:
 def _by_walking(kind: Typed, stored: _Object, spec: bytes) -> Facts:
     """Custom kinds have their pod templates anywhere."""
     whole = {"metadata": {"labels": stored.metadata.labels}, "spec": msgspec.json.decode(spec)}
-    parts, is_job = list(_mappings(whole)), Reference.of(kind)[:2] == ("batch", "Job")
+    parts, is_job = [each for _, each in mappings(whole)], Reference.of(kind)[:2] == ("batch", "Job")
     keys = _OPERATORS_STORAGE_KEYS if natures.of(kind) is Nature.UNKNOWN else _CLAIM_KEYS
-    pods = [each for each in parts if "containers" in _at(each, "spec")]
+    pods = [each for each in parts if "containers" in mapping_at(each, "spec")]
     added = dict.fromkeys(("job-name", "batch.kubernetes.io/job-name") if is_job else (), stored.metadata.name)
     conditions = _decode_status(stored.status).conditions if is_job and stored.status != wire.ABSENT else ()
-    tops = [_at(whole, *path) for path in (["spec"], ["spec", "runPolicy"])]
+    tops = [mapping_at(whole, *path) for path in (["spec"], ["spec", "runPolicy"])]
+    # Kubernetes' own Jobs come and go by the thousand, and most have nothing that Karmada misses.
+    is_in_doubt = not is_job or _decode_spec(spec).template.spec.is_understated
     return Facts(
         deadline_seconds=next((n for each in tops if type(n := each.get("activeDeadlineSeconds")) is int and n > 0), 0),
-        has_volumes=any(part[key] for part in parts for key in keys & part.keys()),
+        has_volumes=any(part[key] for part in parts for key in keys & part.keys()) or b'"pvc://' in spec,
         is_suspended=any(each.get("suspend") is True for each in tops),
         is_complete=any((each.get("type"), each.get("status")) == ("Complete", "True") for each in conditions),
-        pod_labels=_labels(added | _at(each, "metadata", "labels") for each in pods),
+        pod_labels=_labels(added | mapping_at(each, "metadata", "labels") for each in pods),
         priority_class=next((str(name) for each in pods if (name := each["spec"].get("priorityClassName"))), ""),
         claims=tuple(devices.claims_in(whole["spec"])) if b"resourceClaims" in spec else (),
+        count=counter.count(kind, whole) if is_in_doubt else None,
     )
 
 
@@ -189,19 +213,3 @@ def _shared(**fields: Any) -> Facts:
 
 def _labels(templates: Iterable[Mapping[str, Any]]) -> str:
     return ";".join(",".join(f"{key}={value}" for key, value in labels.items()) for labels in templates)
-
-
-def _mappings(value: Any) -> Iterator[dict[str, Any]]:
-    waiting = [value]
-    while waiting:
-        if isinstance(each := waiting.pop(), dict):
-            yield each
-            waiting += each.values()
-        elif isinstance(each, list):
-            waiting += each
-
-
-def _at(value: Any, *path: str) -> dict[str, Any]:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}

@@ -36,6 +36,8 @@ class Typed(Protocol):
 class Kinds:
     """A kind without a group stands for that kind in any group. `Kind.` is of the core group."""
 
+    fault = staticmethod(fault)
+
     def __init__(self, *listed: str) -> None:
         self._listed = frozenset(listed)
 

@@ -40,9 +40,13 @@ _LISTED = {
     Nature.CONTAINER: "Namespace. CustomResourceDefinition.apiextensions.k8s.io",
     Nature.SERVICE: """
         Deployment.apps StatefulSet.apps ReplicaSet.apps ReplicationController.
-        Rollout.argoproj.io CloneSet.apps.kruise.io StatefulSet.apps.kruise.io UnitedDeployment.apps.kruise.io""",
+        Rollout.argoproj.io CloneSet.apps.kruise.io StatefulSet.apps.kruise.io UnitedDeployment.apps.kruise.io
+        LeaderWorkerSet.leaderworkerset.x-k8s.io RayService.ray.io
+        InferenceService.serving.kserve.io LLMInferenceService.serving.kserve.io""",
     Nature.DAEMON: "DaemonSet.apps DaemonSet.apps.kruise.io",
-    Nature.JOB: "Job Pod. PyTorchJob RayJob TFJob MPIJob SparkApplication BroadcastJob Workflow",
+    Nature.JOB: """
+        Job Pod. PyTorchJob RayJob TFJob MPIJob SparkApplication BroadcastJob Workflow
+        JobSet.jobset.x-k8s.io TrainJob.trainer.kubeflow.org""",
     Nature.CRON: "CronJob.batch AdvancedCronJob.apps.kruise.io CronWorkflow.argoproj.io",
     Nature.PLAIN: """
         ServiceMonitor.monitoring.coreos.com PodMonitor.monitoring.coreos.com Probe.monitoring.coreos.com
@@ -52,6 +56,9 @@ _LISTED = {
         AnalysisTemplate.argoproj.io ClusterAnalysisTemplate.argoproj.io
         WorkflowTemplate.argoproj.io ClusterWorkflowTemplate.argoproj.io
         SealedSecret.bitnami.com SidecarSet.apps.kruise.io LocalQueue.kueue.x-k8s.io
+        TrainingRuntime.trainer.kubeflow.org ClusterTrainingRuntime.trainer.kubeflow.org
+        ServingRuntime.serving.kserve.io ClusterServingRuntime.serving.kserve.io
+        LLMInferenceServiceConfig.serving.kserve.io
         VolumeSnapshotClass.snapshot.storage.k8s.io""",
 }
 _KINDS = {nature: Kinds(*listed.split()) for nature, listed in _LISTED.items()}

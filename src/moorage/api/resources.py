@@ -124,6 +124,12 @@ class AssumedWorkload(msgspec.Struct, frozen=True):
     keeps: Keeps = Keeps.NOTHING
     surplus: Mapping[str, int] = frozen.FrozenDict()
     """What its victims free beyond its need. Where no estimator keeps its nodes, that is held for it too."""
+    size: int = 1
+    """How many pods make a replica."""
+
+    @property
+    def replicas(self) -> int:
+        return sum(each.replicas for each in self.components) // self.size
 
     def split(self) -> tuple[tuple[Component, ...], tuple[Component, ...]]:
         """The pods for existing nodes, and those for new ones. A set may use both, so it counts in both."""

@@ -6,6 +6,8 @@ from moorage.api.placement import Placement
 
 
 def has_sets(binding: Binding, gates: frozenset[str], karmada: versions.Version) -> bool:
+    if binding.stated and binding.components != binding.stated.components:
+        return True  # They are our own count, which needs no gate.
     if not binding.components or "MultiplePodTemplatesScheduling" not in gates:
         return False
     return len(binding.components) > 1 or karmada >= versions.SETS_OF_ONE_COMPONENT

@@ -75,7 +75,8 @@ def resolve(choices: Choices, file: ConfigFile[SchedulerConfiguration] | None, f
         warn(file.locate(remark) if file and remark.path else remark.text)
     gates = choices.gates | _SHARING_GATES if any(each.shares_capacity for each in profiles) else choices.gates
     kinds = [Kind(each.api_version, each.kind, each.resource) for each in file.value.metadata_of] if file else []
-    in_force = set() if is_karmadas else {rules.HOLD, rules.BEND, *(name for each in profiles for name in each.implied)}
+    implied = (name for each in profiles for name in each.implied)
+    in_force = set() if is_karmadas else {rules.HOLD, rules.BEND, rules.COUNT, *implied}
     if not (is_karmadas or rules.OVERCOMMIT in gates | choices.named_gates):
         in_force.add(rules.OVERCOMMIT)
         gates |= {rules.OVERCOMMIT}

@@ -21,7 +21,7 @@ from moorage.api.resources import Component
 from moorage.clock import SYSTEM, Clock, Stopped, Work
 from moorage.decision import bending, contending, decide, device_notices, holding, need, outgrowing, partial, patches
 from moorage.decision.decide import Decision
-from moorage.decision.rules import BEND, HOLD, NODE_POOLS, OVERCOMMIT
+from moorage.decision.rules import BEND, COUNT, HOLD, NODE_POOLS, OVERCOMMIT
 from moorage.framework import outcomes
 from moorage.framework.answers import Answers
 from moorage.framework.failures import Failure
@@ -40,7 +40,7 @@ from moorage.state.state import State
 from moorage.state.store import FleetStore
 
 Ask = Callable[[Question], Awaitable[None]]
-_NOT_READ = Failure(outcomes.SchedulingError.reason, "Its workload, which may claim devices, has not been read yet.")
+_NOT_READ = Failure(outcomes.SchedulingError.reason, "Its workload has not been read yet.")
 
 
 async def ask_at_once(question: Question) -> None:
@@ -75,7 +75,7 @@ class Decider:
         self.workloads, self._acceptance = WorkloadStore(metadata_of), Acceptance(may_lose)
         self.sees_nodes = any(NODE_POOLS in each.args for each in profiles)
         """Whether pools and devices count."""
-        self.state, self.work = State(karmada, clock, self.with_devices), Work()
+        self.state, self.work = State(karmada, clock, self.as_seen, self.as_counted), Work()
         self.rules = rules
         """What is in force only because of the default preset: `moorage.decision.rules`, and plugins by name."""
         self.on_wake: Callable[[str, Sequence[Key] | None], None] = lambda _scheduler_name, _keys: None
@@ -167,12 +167,12 @@ class Decider:
         if binding.is_job:
             notes[jobs.ANNOTATION] = jobs.note(binding, is_complete=self.workloads.of(binding).facts.is_complete)
         if self.admission and binding.targets and self.can_decide(binding):
-            notes[sharing.ADMISSION] = outgrowing.note(self.admission, self.as_seen(binding))
+            notes[sharing.ADMISSION] = outgrowing.note(self.admission, self.as_counted(binding))
         return {key: text for key, text in notes.items() if binding.annotations.get(key) != text}
 
     def outgrown(self, binding: Binding) -> Decision | None:
         """None unless an edit of its pods has taken its queue over a limit."""
-        if not (self.admission and outgrowing.excess(self.admission, seen := self.as_seen(binding))):
+        if not (self.admission and outgrowing.excess(self.admission, seen := self.as_counted(binding))):
             return None
         decision = outgrowing.decide(self.admission, self.check, seen)
         return dataclasses.replace(decision, components=self.target_components(binding))
@@ -184,22 +184,27 @@ class Decider:
         finally:
             self._deciding.reset(token)
 
-    def with_devices(self, binding: Binding) -> Binding:
-        return self.workloads.with_devices(binding).binding if self.sees_nodes else binding
-
     def as_seen(self, binding: Binding) -> Binding:
-        """With its devices. Karmada 1.15 ignores components, and takes whatever has no replicas for a plain object."""
-        binding = self.with_devices(binding)
-        if self.karmada >= versions.WORKLOADS_WITHOUT_REPLICAS:
-            return binding
-        return msgspec.structs.replace(
-            binding, components=(), requirements=binding.requirements if binding.replicas else None
-        )
+        """As placement counts it."""
+        return self._completed(binding, pods=COUNT in self.rules)
+
+    def as_counted(self, binding: Binding) -> Binding:
+        """As queues and reports count it, and as it is among the `bindings`."""
+        return self._completed(binding, pods=COUNT in self.rules or self.admission is not None)
+
+    def _completed(self, binding: Binding, *, pods: bool) -> Binding:
+        # Karmada 1.15 ignores components, and takes whatever has no replicas for a plain object.
+        if self.karmada < versions.WORKLOADS_WITHOUT_REPLICAS:
+            binding = binding.as_stated()
+            requirements = binding.requirements if binding.replicas else None
+            binding = msgspec.structs.replace(binding, components=(), requirements=requirements)
+        return self.workloads.completed(binding, pods=pods, devices=self.sees_nodes).binding
 
     def target_components(self, binding: Binding) -> Sequence[Component] | None:
         """What each of the binding's targets should list. None for a Karmada whose targets list none."""
         if self.karmada < versions.COMPONENTS_IN_TARGETS:
             return None
+        binding = binding.as_stated()
         is_set = len(binding.components) > 1 and sets.has_sets(binding, self.gates, self.karmada)
         return binding.components if is_set and binding.placement and sets.is_one_cluster(binding.placement) else ()
 
@@ -250,7 +255,8 @@ class Decider:
     ) -> Decision:
         """One run. Raises `Pending` when it needs an async hook's answer that is not among those `given`."""
         view, profile = self._without_outranked_claims(binding.key), self.profiles[binding.scheduler_name]
-        if self.sees_nodes and self.workloads.may_claim_unseen(binding) and sharing.lacking(binding):
+        is_awaited = self.workloads.is_awaited(binding, pods=COUNT in self.rules, devices=self.sees_nodes)
+        if is_awaited and (sharing.lacking(binding) or not binding.targets):
             return Decision(binding, (), None, _NOT_READ)
         seen, token = self.as_seen(binding), self._deciding.set(view)
         try:
@@ -279,8 +285,12 @@ class Decider:
             is_spread = binding.placement is not None and binding.placement.spread_constraints
             if is_new and not decision.failure and (is_spread or spread.ANNOTATION in binding.annotations):
                 decision = bending.noted(decision, clusters, may_note=may_bend)
-            if seen is not binding and self.sees_nodes and decision.attempts:
-                doubt = self.workloads.with_devices(binding).doubt
+            if seen.stated and seen.replicas and not seen.is_counted and decision.targets:
+                # Karmada scales each copy to its target's replicas, although we have placed it whole.
+                whole = {name: replicas or seen.replicas for name, replicas in decision.targets.items()}
+                decision = dataclasses.replace(decision, targets=whole)
+            if seen.stated and self.sees_nodes and decision.attempts:
+                doubt = self.workloads.completed(binding).of_devices
                 decision.attempts[-1].trace.notices += device_notices.of(decision, doubt, clusters)
             if self.admission and decision.attempts and (fault := self.workloads.time_limit(binding).fault):
                 decision.attempts[-1].trace.notices.append(
@@ -319,7 +329,7 @@ class Decider:
         self.bindings.intend(binding.key, targets)
         # As in Karmada, ClusterResourceBindings take no capacity.
         is_protected = is_move or is_partial or bool(growing) or self.protects_from_overcommit
-        counts = is_protected and binding.is_workload and binding.namespace
+        counts = is_protected and binding.namespace and self.as_seen(binding).is_workload
         # A Job is Healthy before it has a pod, and reports none as ready.
         until_summarized = binding.is_job or is_partial or self.admission is not None
         give_back = None

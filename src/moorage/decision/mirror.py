@@ -65,7 +65,7 @@ class Mirror:
             old = None
         self.workloads.binding_changed(old, new)
         if new is not None:
-            decider.bindings.put(new)
+            new = decider.bindings.put(new)
         elif old is not None:
             decider.bindings.remove(key)
         else:
@@ -107,7 +107,7 @@ class _BindingSink:
         for count, binding in enumerate(objects.values(), 1):
             old = self._stored.get(binding.key)
             # A list is taken even where it seems older, as after a restore of etcd. Guarded writes make that safe.
-            if old != binding:
+            if old is None or old.as_stated() != binding:
                 self._mirror.set_binding(binding.key, binding)
                 self._mirror.on_relisted(binding.key)
             if count % _BINDINGS_AT_A_STRETCH == 0:

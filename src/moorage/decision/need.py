@@ -67,7 +67,11 @@ def assess(binding: Binding, clusters: Mapping[str, Cluster], gates: frozenset[s
 def follows_fleet(binding: Binding) -> bool:
     """Whether a change to the clusters alone can change its targets."""
     placement = binding.placement
-    return placement is not None and (not binding.is_workload or placement.strategy is Strategy.DUPLICATED)
+    if placement is None:
+        return False
+    # Karmada sends what it cannot count whole to every cluster, whatever the strategy.
+    is_whole = not (binding if sets.is_one_cluster(placement) else binding.as_stated()).is_workload
+    return is_whole or placement.strategy is Strategy.DUPLICATED
 
 
 def fault(binding: Binding) -> str | None:

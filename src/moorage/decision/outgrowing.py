@@ -28,6 +28,8 @@ def excess(admission: Admission, binding: Binding) -> Amounts:
     queues, held = admission.queues(binding.scheduler_name), admission.usage.get(binding.key)
     queue = queues.of(binding.namespace)
     is_edited = binding.observed_generation != binding.generation or not binding.observed_generation
+    # What Karmada does not count may be read only after the binding's edit has been answered.
+    is_edited |= not binding.as_stated().is_workload
     if not (held and queue.is_limited and is_edited):
         return {}
     replicas, found = sharing.count(binding, binding.targets), dict[str, int]()
@@ -72,6 +74,9 @@ def decide(admission: Admission, check: Check, binding: Binding) -> Decision:
     over = excess(admission, binding)
     targets = _within_the_limit(admission, check, binding, over)
     words = f"Its pods now ask for {placing.amounts(over)} more than its queue's limit allows."
+    if not binding.is_counted and 0 < max(binding.targets.values(), default=0) < binding.replicas:
+        # It is placed whole, but Karmada adds no pods until its targets say so.
+        return Decision(binding, (), None, Failure(Unschedulable.reason, words))
     held = threats.why_held(check.threats(binding, targets, _AS_A_SCALE_DOWN))
     if held or targets == binding.targets:
         why = held or "Taking replicas away would lose volumes, or break a disruption budget."

@@ -72,7 +72,7 @@ class WorkloadMirror:
         old, own = self._store.objects.get(reference), self.binding_of(reference)
         known = own and self._store.of(own)
         self._store.set(reference, new)
-        if own and known != self._store.of(own):
+        if own and (known != self._store.of(own) or (old and old.facts) != (new and new.facts)):
             self._tell([own])
         if (old and old.facts) != (new and new.facts) and self._decider.admission:
             self._tell(self._bearing_on(reference))
@@ -80,6 +80,11 @@ class WorkloadMirror:
             bindings = self._decider.bindings
             near = bindings.in_namespace(reference.namespace) if reference.namespace else bindings
             self._tell([each for each in near if self._store.of(each).facts.claims])
+        before, after = (each.facts.count if each else None for each in (old, new))
+        if before != after and (reference.group == "apps" or reference.kind.endswith("Runtime")):
+            self._tell(filter(None, map(self.binding_of, self._store.built_on(reference))))
+        if after and after.base and self._store.is_followed:
+            self._want(Kind(after.base.api_version, after.base.kind))
         if new:
             self.on_change(reference, old, new)
 
@@ -107,7 +112,7 @@ class WorkloadMirror:
 
     def _tell(self, bindings: Iterable[Binding]) -> None:
         for each in bindings:
-            self._decider.bindings.changed(each.key)
+            self._decider.bindings.put(self._decider.bindings.stored[each.key])
             self.on_other_facts(each.key)
 
     def _want(self, kind: Kind) -> None:

@@ -9,7 +9,7 @@ from moorage.decision.decider import Decider
 from moorage.kube.client import Client
 from moorage.kube.errors import ApiError, KubeError
 from moorage.preview.input import live
-from moorage.preview.input.manifests import mapping_at
+from moorage.schema.trees import mapping_at
 
 _WORK = Kind("work.karmada.io/v1alpha1", "Work")
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from moorage.api.binding import Binding
 from moorage.api.devices import Devices, PodClaim
 from moorage.api.resources import ReplicaRequirements, plus
+from moorage.framework import recounting
 
 
 class Claimed(NamedTuple):
@@ -18,6 +19,9 @@ class Claimed(NamedTuple):
 
 def add(binding: Binding, claims: Sequence[PodClaim], find: Callable[[PodClaim], Devices | str]) -> Claimed:
     """`find` gives what a claim asks for, or why that is not known."""
+    if group := binding.group:
+        copy, doubt = add(replace(binding, replicas=0, requirements=None, components=group, group=()), claims, find)
+        return Claimed(replace(binding, group=copy.components, requirements=recounting.summed(copy.components)), doubt)
     doubts: list[str] = []
 
     def with_devices(
@@ -41,9 +45,7 @@ def add(binding: Binding, claims: Sequence[PodClaim], find: Callable[[PodClaim],
         binding = replace(binding, requirements=with_devices(each_pod.requirements, claims, binding.replicas))
     if binding.components:
         is_alone = is_one and len(binding.components) == 1
-        owned = [
-            [it for it in claims if is_alone or each.name.lower() in it.where.split()] for each in binding.components
-        ]
+        owned = [[it for it in claims if is_alone or _is_of(it, each.name.lower())] for each in binding.components]
         components = (
             replace(each, requirements=with_devices(each.requirements, own, each.replicas))
             for each, own in zip(binding.components, owned, strict=True)
@@ -54,3 +56,8 @@ def add(binding: Binding, claims: Sequence[PodClaim], find: Callable[[PodClaim],
     if not is_matched:
         doubts.append("its binding does not say how many pods have each resource claim")
     return Claimed(replace(binding), doubts[0] if doubts else "")
+
+
+def _is_of(claim: PodClaim, component: str) -> bool:
+    keys = {component, f"{component}template", "headgroupspec" if component == "ray-head" else component}
+    return not keys.isdisjoint(claim.where.split())

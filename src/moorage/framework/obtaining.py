@@ -40,6 +40,8 @@ def offer(run: Run, cycle: Asker) -> Offer:
         assert pools
         if cycle.counts_sets:
             run.offer = _for_a_set(run, cycle, pools, [each for each in binding.components if each.replicas > 0])
+        elif binding.group:
+            run.offer = _for_groups(pools, binding.group)
         else:
             run.offer = pools.obtainable(binding.pods(1)[0].pod if binding.is_counted else Component().pod)
     return run.offer
@@ -103,3 +105,10 @@ def _for_a_set(run: Run, cycle: Asker, pools: PoolRoom, components: Sequence[Com
         fits_alone = all(each.replicas <= old[row] for each, old in zip(rest, existing, strict=True))
         sets[row] = fits_alone and all(need <= capacity.left(name)[row] for name, need in demand(rest).items())
     return Offer(sets, price)
+
+
+def _for_groups(pools: PoolRoom, group: Sequence[Component]) -> Offer:
+    """Whole groups on new nodes, with every pod taken to be as large as the one of which fewest fit."""
+    offers, size = [pools.obtainable(each.pod) for each in group], sum(each.replicas for each in group)
+    price = sum((offer.price * each.replicas for offer, each in zip(offers, group, strict=True)), np.zeros(1))
+    return Offer(np.minimum.reduce([each.pods for each in offers]) // size, price)

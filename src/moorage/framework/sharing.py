@@ -162,6 +162,9 @@ class Queues(Protocol):
     def uncounted(self, binding: Binding) -> str:
         """Why it may take devices that its need leaves out. Empty if it cannot."""
 
+    def uncounted_pods(self, binding: Binding, resources: Collection[str]) -> str:
+        """Why it may run pods that nothing counts, and that take some of these resources. Empty if it cannot."""
+
     def is_guaranteed(self, binding: Binding, cluster: str = "") -> bool:
         """Whether it is `owed` its charge."""
 

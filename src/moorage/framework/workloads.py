@@ -7,15 +7,18 @@ import collections
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from moorage.api import facts, time_limits
-from moorage.api.binding import Binding
+from msgspec.structs import replace
+
+from moorage.api import facts, natures, time_limits
+from moorage.api.binding import Binding, Stated
+from moorage.api.counting.count import CLUSTER_RUNTIME, Base, Count, alone
 from moorage.api.devices import Devices, PodClaim
 from moorage.api.facts import Budget, Facts, Observed
 from moorage.api.metadata import NAMESPACE, Kind, Metadata, Reference
 from moorage.api.resources import DEVICE_CLASS
-from moorage.framework import claimed_devices
-from moorage.framework.claimed_devices import Claimed
+from moorage.framework import claimed_devices, recounting
 from moorage.framework.outcomes import PluginFault
+from moorage.framework.recounting import Doubt
 
 NOT_YET = "it has not been read yet"
 _BUDGET, _PRIORITY_CLASS = Reference.of(facts.BUDGET)[:2], Reference.of(facts.PRIORITY_CLASS)[:2]
@@ -31,6 +34,13 @@ class Known(NamedTuple):
     """There is no such workload to read, as in a plan of bindings alone. The binding is all there is to go by."""
 
 
+class Completed(NamedTuple):
+    binding: Binding
+    of_pods: Doubt | None = None
+    of_devices: str = ""
+    """Why it may take devices that are not counted."""
+
+
 class WorkloadStore:
     def __init__(self, metadata_of: Iterable[Kind] = ()) -> None:
         self.metadata_of = {Reference.of(each): each for each in metadata_of}
@@ -43,7 +53,8 @@ class WorkloadStore:
         self.why_absent = "it has not been seen yet, or the scheduler may not read it"
         self._budgets: dict[str, dict[str, Budget]] = {}
         self._classes: dict[str, Facts] = {}
-        self._claiming: dict[Reference, None] = {}
+        self._completing: dict[Reference, Facts] = {}
+        """The workloads whose facts add to their bindings."""
         self._claims_in = collections.Counter[str]()
         self.served_as: dict[str, str] = {}
         """The `extendedResourceName` of device classes, by their resource names."""
@@ -53,10 +64,10 @@ class WorkloadStore:
             self._claims_in[reference.namespace] += (new is not None) - (reference in self.objects)
         elif reference[:2] == _DEVICE_CLASS:
             self.served_as[DEVICE_CLASS + reference.name] = new.facts.served_as if new else ""
-        elif new and new.facts.claims:
-            self._claiming[reference] = None
+        elif new and (new.facts.claims or new.facts.count):
+            self._completing[reference] = new.facts
         else:
-            self._claiming.pop(reference, None)
+            self._completing.pop(reference, None)
         if new is None:
             self.objects.pop(reference, None)
         else:
@@ -88,10 +99,14 @@ class WorkloadStore:
             found.deadline_seconds, found.time_limit or binding.annotations.get(time_limits.ANNOTATION, "")
         )
 
-    def with_devices(self, binding: Binding) -> Claimed:
-        """By the last that was seen of its workload."""
-        if not self._claiming or (workload := workload_of(binding)) not in self._claiming:
-            return Claimed(binding)
+    def completed(self, binding: Binding, *, pods: bool = True, devices: bool = True) -> Completed:
+        """With the pods and devices that Karmada leaves out, by the last that was seen of its workload."""
+        stated = binding.as_stated()
+        if not self._completing or not (found := self._completing.get(workload := workload_of(binding))):
+            return Completed(stated)
+        sized, doubt = recounting.apply(stated, count) if pods and (count := self.count(workload)) else (stated, None)
+        if not (devices and found.claims):
+            return Completed(sized, doubt)
 
         def find(claim: PodClaim) -> Devices | str:
             kind = facts.DEVICE_CLAIM if claim.is_shared else facts.CLAIM_TEMPLATE
@@ -99,11 +114,33 @@ class WorkloadStore:
             why = self.unread.get(Reference.of(kind))
             return (found and found.facts.devices) or (f"cannot be read: {why}" if why else "was not found")
 
-        return claimed_devices.add(binding, self.objects[workload].facts.claims, find)
+        sized, of_devices = claimed_devices.add(sized, found.claims, find)
+        return Completed(replace(sized, stated=Stated(stated.requirements, stated.components)), doubt, of_devices)
 
-    def may_claim_unseen(self, binding: Binding) -> bool:
-        """Whether its workload is about to be read, and its namespace has resource claims."""
-        return bool(self._claims_in.get(binding.namespace)) and self.of(binding).why_unknown == NOT_YET
+    def count(self, workload: Reference) -> Count | None:
+        own = found.count if (found := self._completing.get(workload)) else None
+        if not (own and own.base):
+            return own
+        base = self._completing.get(base_of(workload, own.base))
+        return own.on(base.count) if base and base.count else replace(own, pods=alone(own.pods))
+
+    def built_on(self, base: Reference) -> list[Reference]:
+        """The workloads that take their pods from this object."""
+        counts = ((each, found.count) for each, found in self._completing.items())
+        return [each for each, count in counts if count and count.base and base_of(each, count.base) == base]
+
+    def is_awaited(self, binding: Binding, *, pods: bool, devices: bool) -> bool:
+        """Whether its workload is about to be read, and may well be larger than the binding says."""
+        is_custom = binding.resource.api_version.rpartition("/")[0] not in natures.KUBERNETES_GROUPS
+        may_add = (pods and is_custom) or (devices and bool(self._claims_in.get(binding.namespace)))
+        return may_add and self.of(binding).why_unknown == NOT_YET
+
+    def uncounted(self, binding: Binding) -> Doubt | None:
+        """Why it may run pods that are not counted."""
+        stated = binding.as_stated()
+        if not stated.is_workload and facts.need_the_spec(binding.resource) and (why := self.of(binding).why_unknown):
+            return None if binding.stated else Doubt(f"its workload cannot be read: {why}")
+        return self.completed(stated, devices=False).of_pods
 
     def budgets(self, binding: Binding) -> dict[str, Budget] | None:
         """The PodDisruptionBudgets that select its pods, by name. None if they cannot be read."""
@@ -153,6 +190,10 @@ class WorkloadStore:
 
 def workload_of(binding: Binding) -> Reference:
     return Reference.of(binding.resource, binding.resource.namespace, binding.resource.name)
+
+
+def base_of(workload: Reference, base: Base) -> Reference:
+    return Reference.of(base, "" if base.kind == CLUSTER_RUNTIME.kind else workload.namespace, base.name)
 
 
 def policy_of(binding: Binding) -> Reference:

@@ -89,7 +89,9 @@ class Triggers:
         """What was held may now be free to go."""
         if key in self.served:
             binding = self._decider.bindings.stored[key]
-            if key in self._waiting.keys or move.needs_attention(binding) or self._decider.notes(binding):
+            self._track(key, binding)
+            is_open = key in self._waiting.keys or move.needs_attention(binding)
+            if is_open or self._decider.notes(binding) or self._decider.outgrown(binding):
                 self._wake(key, "BindingUpdate")
 
     def plugins_ask(self, key: Key) -> None:

@@ -63,14 +63,19 @@ def contents(path: Path) -> bytes:
         raise InvalidConfiguration([f"{path}: cannot be read: {error.strerror}"]) from None
 
 
-def only_document(data: bytes, name: str) -> documents.Document | None:
-    """None for an empty file. Raises `InvalidConfiguration`."""
+def all_documents(data: bytes, name: str) -> list[documents.Document]:
+    """Raises `InvalidConfiguration`."""
     if len(data) > _LARGEST:
         raise InvalidConfiguration([f"{name}: is larger than the limit of 1 MiB"])
     found, unreadable = documents.read_documents(data, any_yaml=True)
     if unreadable:
         raise InvalidConfiguration(f"{name}:{each.line}: {each.message}" for each in unreadable)
-    if len(found) > 1:
+    return list(found)
+
+
+def only_document(data: bytes, name: str) -> documents.Document | None:
+    """None for an empty file. Raises `InvalidConfiguration`."""
+    if len(found := all_documents(data, name)) > 1:
         raise InvalidConfiguration([f"{name}:{found[1].line}: a second document starts here; the file holds only one"])
     return found[0] if found else None
 

@@ -7,11 +7,15 @@ import msgspec
 from moorage.api.binding import Binding, Key
 from moorage.state.tables import Table
 
+Sizing = Callable[[Binding], Binding]
+
 
 class BindingStore:
     """Plugins see a binding with the targets that are being written for it; `stored` gives it as the server has it."""
 
-    def __init__(self) -> None:
+    def __init__(self, sized: Sizing = lambda binding: binding) -> None:
+        """`sized` adds what a binding's workload says of its pods."""
+        self._sized = sized
         self._stored = Table[Key, Binding]()
         self._intended = Table[Key, Mapping[str, int]]()
         self._index = Table[Hashable, dict[Key, None]]()
@@ -21,7 +25,7 @@ class BindingStore:
         """The same, for the state that holds this store."""
 
     def snapshot(self) -> "BindingStore":
-        other = BindingStore()
+        other = BindingStore(self._sized)
         other._stored, other._index = self._stored.snapshot(), self._index.snapshot()
         other._intended = self._intended.snapshot()
         return other
@@ -49,8 +53,8 @@ class BindingStore:
     def in_anti_affinity_group(self, namespace: str, group: str) -> list[Binding]:
         return self._indexed(("anti-affinity", namespace, group))
 
-    def put(self, binding: Binding) -> None:
-        old = self._stored.entries.get(binding.key)
+    def put(self, binding: Binding) -> Binding:
+        old, binding = self._stored.entries.get(binding.key), self._sized(binding)
         self._stored.put(binding.key, binding)
         if old is None or _groups(old) != _groups(binding):
             if old:
@@ -58,6 +62,7 @@ class BindingStore:
             for entry in _index_entries(binding):
                 self._index.edit(entry, {})[binding.key] = None
         self.changed(binding.key)
+        return binding
 
     def remove(self, key: Key) -> None:
         self._intended.put(key, None)
@@ -76,7 +81,6 @@ class BindingStore:
             self.changed(key)
 
     def changed(self, key: Key) -> None:
-        """Also for when what is known of its workload has."""
         self.on_pods(key)
         self.on_change(key)
 

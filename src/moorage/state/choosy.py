@@ -45,7 +45,7 @@ class ChoosyPods:
 
 
 def _placed(binding: Binding) -> _Placed:
-    if not (binding.components or (binding.requirements and binding.requirements.pod.is_choosy)):
+    if not (binding.components or binding.group or (binding.requirements and binding.requirements.pod.is_choosy)):
         return ()
     finished = jobs.finished_in(binding)
     return tuple(

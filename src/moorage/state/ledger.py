@@ -87,7 +87,7 @@ class Ledger:
 
     def added(self, key: Key) -> dict[str, int]:
         """The replicas of one binding that are assumed, by cluster."""
-        return {name: each.components[0].replicas for name, each in self._entries.get(key, _NOTHING).by_cluster.items()}
+        return {name: each.replicas for name, each in self._entries.get(key, _NOTHING).by_cluster.items()}
 
     def is_partial(self, key: Key) -> bool:
         return self._entries.get(key, _NOTHING).is_partial
@@ -252,10 +252,16 @@ def _in_flight(
         is_new = binding.components and cluster not in binding.targets
         pods = growing * sum(each.replicas for each in binding.components)
         return AssumedWorkload(namespace, binding.components, pods) if is_new else earlier
-    count = replicas - binding.targets.get(cluster, 0) + (earlier.components[0].replicas if earlier else 0)
-    component = Component(binding.resource.name, min(count, replicas), binding.requirements)
-    growing += earlier.growing if earlier else 0
-    return AssumedWorkload(namespace, (component,), growing) if component.replicas > 0 else None
+    count = min(replicas, replicas - binding.targets.get(cluster, 0) + (earlier.replicas if earlier else 0))
+    size = sum(each.replicas for each in binding.group) or 1
+    growing = growing * size + (earlier.growing if earlier else 0)
+    return AssumedWorkload(namespace, _pods(binding, count), growing, size=size) if count > 0 else None
+
+
+def _pods(binding: Binding, replicas: int) -> tuple[Component, ...]:
+    return (
+        binding.pods(replicas) if binding.group else (Component(binding.resource.name, replicas, binding.requirements),)
+    )
 
 
 def _not_yet_reported(
@@ -267,8 +273,8 @@ def _not_yet_reported(
     if now.health == "Healthy" and was.health != "Healthy":
         return None
     became_ready = (now.ready_replicas or 0) - (was.ready_replicas or 0)
-    if not binding.is_counted or became_ready <= 0:
+    if not binding.is_counted or became_ready <= 0 or not workload.replicas:
         return workload
-    first = workload.components[0]
-    rest = Component(first.name, first.replicas - became_ready, first.requirements)
-    return replace(workload, components=(rest,)) if rest.replicas > 0 else None
+    rest = workload.replicas - became_ready
+    pods = tuple(replace(each, replicas=each.replicas * rest // workload.replicas) for each in workload.components)
+    return replace(workload, components=pods) if rest > 0 else None

@@ -18,21 +18,25 @@ from moorage.api.versions import Version
 from moorage.clock import Clock
 from moorage.state import census, supposed
 from moorage.state.arrivals import SUMMARY_SECONDS
-from moorage.state.bindings import BindingStore
+from moorage.state.bindings import BindingStore, Sizing
 from moorage.state.goals import Goals
 from moorage.state.leaving import Leaving
 from moorage.state.store import FleetStore
 from moorage.state.usage import Amounts, Usage
 
 
+def _as_it_is(binding: Binding) -> Binding:
+    return binding
+
+
 class State:
     def __init__(
-        self, karmada: Version, clock: Clock, with_devices: Callable[[Binding], Binding] = lambda it: it
+        self, karmada: Version, clock: Clock, as_seen: Sizing = _as_it_is, as_counted: Sizing = _as_it_is
     ) -> None:
-        """`with_devices` adds what a binding's resource claims ask for."""
-        self.clock, self.clusters, self.bindings = clock, FleetStore((), karmada), BindingStore()
+        """The two functions give a binding its size for placement, and for all else."""
+        self.clock, self.clusters, self.bindings = clock, FleetStore((), karmada), BindingStore(as_counted)
         self.ledger, self.usage, self.leaving, self.goals = self.clusters.ledger, Usage(), Leaving(), Goals()
-        self.with_devices, self.bindings.on_pods = with_devices, self._count_pods
+        self._as_seen, self.bindings.on_pods = as_seen, self._count_pods
         self.growing_since: dict[str, float] = {}
         """When each cluster was sent replicas that need new nodes, until it has grown."""
 
@@ -81,7 +85,7 @@ class State:
         # A summary counts pods that wait for a node. Counted twice until they are ready, they would use up a ceiling.
         until_summarized |= any(pool.can_grow for name in targets if name in clusters for pool in clusters[name].pools)
         return self.ledger.record(
-            self.with_devices(binding),
+            self._as_seen(binding),
             targets,
             now,
             until_summarized=until_summarized,
@@ -133,5 +137,4 @@ class State:
         return self.leaving.overstated(name, beyond, taken, self.clock.now())
 
     def _count_pods(self, key: Key) -> None:
-        binding = self.bindings.get(key)
-        self.clusters.choosy.put(key, binding and self.with_devices(binding))
+        self.clusters.choosy.put(key, self.bindings.get(key))

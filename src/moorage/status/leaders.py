@@ -9,7 +9,7 @@ import msgspec
 from moorage.api import wire
 from moorage.kube import client as kube
 from moorage.kube.errors import KubeError
-from moorage.preview.input.manifests import Object, mapping_at
+from moorage.schema.trees import Object, mapping_at
 from moorage.status.report import Leader
 
 _Time = Annotated[datetime.datetime, msgspec.Meta(tz=True)]

@@ -1,6 +1,7 @@
 """`moorage plan`."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal
 
 from moorage.cli import output
@@ -17,7 +18,7 @@ Exits with 0 when every binding is placed, 1 when some are not (see --fail-on), 
 
   moorage plan -f clusters.yaml -f manifests/
   helm template shop ./chart | moorage plan --context karmada -n shop -f -
-  moorage plan --context karmada --values prod.yaml -f deploy/ --fail-on regressions,unknown
+  moorage plan --context karmada --values prod.yaml --base main.yaml -f new.yaml --fail-on regressions,unknown
   moorage plan --context karmada --fail region=eu-west -o html > plan.html
   moorage plan --context karmada --fail 'region=*' --headroom"""
 
@@ -33,6 +34,9 @@ class Settings(previewing.Previewing):
         "Exit with 1 on any of these: unschedulable, moves (of what already runs), overload, regressions (worse than "
         "the stored state), unknown (something could not be counted), violations (of today's rules); or none.",
     )
+    base_values: tuple[Path, ...] = flag(
+        (), "The chart's values before the change, against which --fail-on regressions compares.", placeholder="FILE"
+    )
     headroom: bool = flag(False, "Work out how far each workload, and all together, can grow.")
     price_label: Repeated = flag(
         (),
@@ -46,6 +50,8 @@ class Settings(previewing.Previewing):
             if condition not in _CONDITIONS:
                 advice = spelling.suggestion(condition, _CONDITIONS)
                 yield f'--fail-on: "{condition}" is not one of {", ".join(_CONDITIONS)}{advice}'
+        if self.base_values and "regressions" not in self.fail_on:
+            yield "--base-values needs --fail-on regressions"
         if "none" in self.fail_on and len(self.fail_on) > 1:
             yield "--fail-on: none cannot be combined with another condition"
         if self.output in ("json", "yaml") and (self.headroom or self.price_label):
@@ -66,6 +72,7 @@ def run(settings: Settings, invocation: Invocation) -> int:
         invocation,
         Questions(conditions, settings.headroom, settings.price_label),
         explain=(lambda _state: None) if settings.output == "html" else None,
+        base_values=settings.base_values,
     )
     plan = answers.plan
     match settings.output:

@@ -45,15 +45,18 @@ class DecisionFlagsOrValues(DecisionFlags):
         return super().wants_estimators() if said is None else said
 
 
-def underlay(settings: F, *, with_estimators: bool = False) -> F:
-    """A flag wins over the values, and a gate that a flag names wins over the same gate there. Raises UsageError."""
+def underlay(settings: F, *, with_estimators: bool = False, in_place: tuple[Path, ...] = ()) -> F:
+    """A flag wins over the values, and a gate that a flag names wins over the same gate there. Raises UsageError.
+
+    The files `in_place` are read instead of those of `--values`.
+    """
     own = next(part for part in settings.parts() if isinstance(part, DecisionFlagsOrValues))
-    if not own.values:
+    if not (files := in_place or own.values):
         return settings
     from moorage.cli.groups.chart import plugin_values, values
     from moorage.config import profiles
 
-    chart = plugin_values.Values(own.values)
+    chart = plugin_values.Values(files)
     options = {option.name: option for option in declare.options(type(settings))}
     texts, faults = collections.defaultdict(list), []
     for name, text, place in chart.arguments():

@@ -6,6 +6,7 @@ import gc
 import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from moorage.cli import output
@@ -123,7 +124,21 @@ class Previewing(Asking):
     """The settings that `plan` and `explain` start from."""
 
     everything: bool = flag(False, "List every binding and cluster, however many there are.", name="all")
+    base: Repeated = flag(
+        (),
+        "The manifests before the change, such as the main branch's render. What is the same in -f is unchanged, "
+        "and what -f lacks is deleted.",
+        placeholder="PATH",
+    )
     what_if: WhatIf = group()
+
+    def problems(self) -> Iterator[str]:
+        if self.base and not self.files:
+            yield "--base needs -f, with the manifests after the change"
+        if "-" in self.base and [*self.base, *self.files].count("-") > 1:
+            yield "standard input can be read only once"
+        if "" in self.base:
+            yield "--base needs a path"
 
 
 Choice = Callable[["State"], "Key | None"]
@@ -139,7 +154,12 @@ class Stored(NamedTuple):
 
 
 def make_plan(
-    settings: Previewing, invocation: Invocation, questions: "Questions", *, explain: Choice | None
+    settings: Previewing,
+    invocation: Invocation,
+    questions: "Questions",
+    *,
+    explain: Choice | None,
+    base_values: tuple[Path, ...] = (),
 ) -> Result:
     """`explain` picks the binding to explain, or None for as many as a page holds."""
     from moorage.preview.input import files, manifests
@@ -153,18 +173,27 @@ def make_plan(
             client, setup = await set_up(settings, invocation, cleanup, estimators=settings.estimators.in_use())
             stored = await fetch(client, settings, settings.estimators, setup, findings, cleanup)
             progress = cleanup.enter_context(output.progress())
-            state = load(settings, setup, stored, files.read(settings.files, findings), findings)
+            # Of the base only the faults matter. It is empty for a repository's first change.
+            base = files.read(settings.base, manifests.Findings(findings.faults))
+            state = load(settings, setup, stored, files.read(settings.files, findings), findings, base)
             scenario = settings.what_if.scenario(state, settings.namespace)
-            return await answer(questions, state, scenario, setup, stored, findings, explain, progress)
+            earlier = await _setup(before, invocation, client, settings.estimators.in_use()) if before else None
+            return await answer(questions, state, scenario, setup, stored, findings, explain, progress, earlier)
 
     # Whatever a plugin prints must not end up in the report.
     with contextlib.redirect_stdout(sys.stderr), loops.runner() as runner:
+        before = from_values.underlay(settings, in_place=base_values) if base_values else None
         settings = from_values.underlay(settings)
         return loops.run(runner, make())
 
 
 def load(
-    settings: Reading, setup: "Setup", stored: Stored, written: Iterable["Found"], findings: "Findings"
+    settings: Reading,
+    setup: "Setup",
+    stored: Stored,
+    written: Iterable["Found"],
+    findings: "Findings",
+    base: Iterable["Found"] = (),
 ) -> "State":
     from moorage.preview.plan import state
 
@@ -176,6 +205,7 @@ def load(
         findings=findings,
         metadata_of=setup.metadata_of,
         stored_workloads=stored.workloads,
+        base=base,
     )
 
 
@@ -188,6 +218,7 @@ async def answer(
     findings: "Findings",
     explain: Choice | None,
     progress: Callable[[int, int], None],
+    base: "Setup | None" = None,
 ) -> Result:
     from moorage.preview.explain.explainer import Explainer
     from moorage.preview.questions import asking
@@ -202,6 +233,7 @@ async def answer(
         now=datetime.datetime.now(datetime.UTC).replace(microsecond=0),
         explainer=explainer,
         progress=progress,
+        base_decider=(lambda: base.decider(estimators=stored.estimators)) if base else None,
     )
     if explainer:
         explainer.add_dependencies(answers.plan.dependencies)
@@ -215,6 +247,11 @@ async def set_up(
     versioned = Versioned(settings, lambda each: each.deciding.setup(invocation, each, estimators=estimators))
     client = await connect(settings, cleanup)
     return client, await versioned.for_command(client) if client else versioned.offline
+
+
+async def _setup(settings: Reading, invocation: Invocation, client: "Client | None", estimators: bool) -> "Setup":
+    versioned = Versioned(settings, lambda each: each.deciding.setup(invocation, each, estimators=estimators))
+    return await versioned.for_command(client) if client else versioned.offline
 
 
 async def connect(settings: Reading, cleanup: contextlib.AsyncExitStack) -> "Client | None":

@@ -16,10 +16,10 @@ class ClusterCapacity(Plugin):
 
     def estimate_fleet(self, cycle: Cycle) -> Estimate:
         binding, capacity, models = cycle.binding, cycle.capacity, self._models
-        if cycle.counts_sets:
+        if pods := binding.components if cycle.counts_sets else binding.group:
             return Estimate(
-                np.minimum(capacity.sets(binding.components, cycle.feasible, models=models), _MOST),
-                lambda cluster: capacity.set_limit(cluster, binding.components, models=models),
+                np.minimum(capacity.sets(pods, cycle.feasible, models=models), _MOST),
+                lambda cluster: capacity.set_limit(cluster, pods, models=models),
                 NO_OPINION,
             )
         return Estimate(

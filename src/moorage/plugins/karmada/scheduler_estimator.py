@@ -24,8 +24,8 @@ class SchedulerEstimator(Plugin):
         binding, fleet = cycle.binding, cycle.fleet
         names = [cluster.name for cluster in fleet.at(cycle.feasible)]
         assumed = {name: workloads for name in names if (workloads := fleet.assumed(name))}
-        if cycle.counts_sets:
-            answers = await self._estimators.component_sets(names, binding.resource, binding.components, assumed)
+        if pods := binding.components if cycle.counts_sets else binding.group:
+            answers = await self._estimators.component_sets(names, binding.resource, pods, assumed)
         else:
             answers = await self._estimators.replicas(names, binding.resource, binding.requirements, assumed)
         if cycle.tracing and (silent := [name for name in names if name not in answers]):

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from moorage import Args, Duration, Flavor, LabelSelector, Namespaces, Quantity
+from moorage import Args, Duration, Flavor, Kinds, LabelSelector, Namespaces, Quantity
 from moorage.plugins.queues import tree
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
@@ -89,6 +89,8 @@ class TenantQueuesArgs(Args, frozen=True):
     """The percentage of a binding's clusters in which room may be gathered at once, rounded up."""
     hold_limit_after: Duration = msgspec.field(default_factory=lambda: Duration(30))
     """How long the first binding of a queue waits for the limit before those of its priority stop passing it."""
+    admit_uncounted: tuple[str, ...] = ()
+    """Kinds, such as CronJob, that a queue with a limit admits although their pods cannot be counted."""
 
     def __post_init__(self) -> None:
         names = collections.Counter(each.name for each in self.queues)
@@ -108,6 +110,7 @@ class TenantQueuesArgs(Args, frozen=True):
             for name in quantities
             if not (_RESOURCE.fullmatch(name) or name in flavors)
         ]
+        faults += [f"admitUncounted: {fault}" for fault in map(Kinds.fault, self.admit_uncounted) if fault]
         faults += ["holdLimitAfter: cannot be negative"] if self.hold_limit_after < 0 else []
         if self.usage_half_life is not None and self.usage_half_life <= 0:
             faults.append("usageHalfLife: must be more than 0; leave it out to ignore past use")

@@ -12,6 +12,7 @@ from moorage import (
     Cycle,
     Handle,
     Hold,
+    Kinds,
     Namespaces,
     Plugin,
     Queue,
@@ -27,6 +28,7 @@ from moorage.plugins.queues.arguments import TenantQueuesArgs
 from moorage.plugins.queues.gathering import Gathering
 
 _AWAITED = "cluster(s) were awaited by an earlier binding of its Strict queue"
+_UNCOUNTED = "cluster(s) would get pods that its queue's limit cannot count"
 
 
 class TenantQueues(Plugin):
@@ -35,7 +37,7 @@ class TenantQueues(Plugin):
     last_resort = True
 
     def __init__(self, args: TenantQueuesArgs, handle: Handle) -> None:
-        self._args, self._handle = args, handle
+        self._args, self._handle, self._exempt = args, handle, Kinds(*args.admit_uncounted)
         flavors = {each.name: each.as_flavor() for each in args.flavors}
         unlisted = Queue(
             tree.DEFAULT,
@@ -70,10 +72,14 @@ class TenantQueues(Plugin):
             raise Unschedulable("The queue's order is Strict, and an earlier binding waits.")
         if _limits_devices(queue) and queues.need(binding) and (why := queues.uncounted(binding)):
             raise SchedulingError(f"Its queue limits devices, and it may take some that are not counted: {why}.")
+        if not binding.targets and (why := self._uncounted(queue, binding)):
+            raise SchedulingError(f"Its queue has a limit, and its pods cannot be counted: {why}.")
 
     def filter_fleet(self, cycle: Cycle) -> list[Bounds | Refusal]:
         queues = self._handle.queues()
-        found = [flavor_limits.of(cycle, queues) if self._args.flavors else None]
+        found: list[Bounds | Refusal | None] = [flavor_limits.of(cycle, queues) if self._args.flavors else None]
+        if cycle.binding.targets and self._uncounted(queues.of(cycle.binding.namespace), cycle.binding):
+            found.append(Refusal(~cycle.current, _UNCOUNTED))
         awaited = queues.awaited(cycle.binding) if queues.of(cycle.binding.namespace).is_strict else None
         if awaited is not None and awaited.any():
             found.append(Refusal(awaited & ~cycle.current, _AWAITED, for_lack_of_room=True))
@@ -105,6 +111,13 @@ class TenantQueues(Plugin):
         if targets is None:
             return SKIP
         return Hold(targets, f"room that is being gathered in {placing.some(sorted(targets))}")
+
+    def _uncounted(self, queue: Queue, binding: Binding) -> str:
+        if not queue.is_limited or binding.resource in self._exempt:
+            return ""
+        limited = {queue.resource_of(name) for each in queue.path for name in each.limit}
+        why = self._handle.queues().uncounted_pods(binding, limited)
+        return f"{why}. Or list {binding.resource.kind} in TenantQueues' admitUncounted" if why else ""
 
     def _require_quota(self, binding: Binding, targets: Mapping[str, int] | None) -> None:
         queues = self._handle.queues()

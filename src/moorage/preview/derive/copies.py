@@ -1,6 +1,6 @@
 """The pods that a workload really runs on a cluster, where they are not the ones that its binding states.
 
-Karmada decides by the binding alone. Overrides, and components without their gate, show only in a cluster's load.
+Karmada decides by the binding alone. Overrides show only in a cluster's load.
 """
 
 import copy
@@ -14,18 +14,22 @@ import msgspec
 from moorage.api import versions
 from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
+from moorage.api.counting import counter
+from moorage.api.counting import pods as pod_specs
+from moorage.api.counting.reading import Reading, Unreadable
+from moorage.api.metadata import Kind
 from moorage.api.resources import Component, ReplicaRequirements
+from moorage.framework import recounting
 from moorage.preview.derive import overrides
 from moorage.preview.derive.detector import Derivation
 from moorage.preview.derive.overrides import Rule
 from moorage.preview.derive.policies import Candidate
 from moorage.preview.input import kinds
 from moorage.preview.input.inventory import Inventory
-from moorage.preview.input.manifests import Finding, Findings, Identity, Manifest, Object, mapping_at
-from moorage.preview.interpret import pods as pod_specs
+from moorage.preview.input.manifests import Finding, Findings, Identity, Manifest
 from moorage.preview.interpret.interpreters import Interpreters
-from moorage.preview.interpret.reading import Reading, Unreadable
 from moorage.schema import quantity
+from moorage.schema.trees import Object, mapping_at
 
 Pods = Sequence[Component]
 _STOOD_IN_FOR = ("Deployment", "ReplicaSet", "StatefulSet")
@@ -105,7 +109,9 @@ class Copies:
         return plain, plain
 
     def _read(self, body: Object) -> Pods:
-        reading = self.interpreters.read(body) or self.interpreters.read_components(body) or Reading()
+        if (count := counter.count(Kind(body["apiVersion"], body["kind"]), body)) and count.pods and not count.base:
+            return recounting.whole(count)
+        reading = self.interpreters.read(body) or Reading()
         whole = [{"replicas": reading.replicas, "replicaRequirements": reading.requirements}]
         parts = reading.components or whole * bool(reading.replicas or reading.requirements)
         return msgspec.convert(parts, list[Component], dec_hook=quantity.decode_hook)
@@ -123,14 +129,11 @@ def by_binding(
     current = overrides.Overrides(policies, findings)
     stored = overrides.Overrides(filter(None, (each.as_stored() for each in policies)), Findings())
     found = {}
-    for binding in derivation.bindings:
+    for binding in derivation.bindings if current or stored else ():
         template = derivation.templates.get(binding.identity)
-        is_uncounted = template is not None and interpreters.lacks_its_gate(template.body)
-        if not (current or stored or is_uncounted):
-            continue
         before = _of(binding, template and (template.as_stored() or template), stored, interpreters, karmada)
         after = _of(binding, template, current, interpreters, karmada)
-        if before.rules or after.rules or is_uncounted:
+        if before.rules or after.rules:
             is_same = (before.rules, before.template) == (after.rules, after.template)
             found[binding.identity] = after if is_same else before, after
     return found

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from moorage.api import binding as binding_api
+from moorage.api.counting.reading import Reading, Unreadable
 from moorage.api.merge import merge_patch
 from moorage.api.resources import Component, ReplicaRequirements
 from moorage.api.versions import Version
@@ -14,12 +15,13 @@ from moorage.preview.derive import policies
 from moorage.preview.derive.autoscalers import Autoscalers
 from moorage.preview.derive.omissions import Omissions
 from moorage.preview.derive.policies import Candidate, Policy
+from moorage.preview.derive.rebalancers import Rebalancers
 from moorage.preview.input import kinds
 from moorage.preview.input.inventory import Inventory
-from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, mapping_at
+from moorage.preview.input.manifests import Findings, Identity, Manifest
 from moorage.preview.interpret.interpreters import Interpreters
-from moorage.preview.interpret.reading import Reading, Unreadable
 from moorage.schema import quantity
+from moorage.schema.trees import Object, mapping_at
 
 _FROM_POLICY = (
     "placement",
@@ -48,6 +50,8 @@ class Derivation:
     """By binding, as are the rest."""
     dependencies: dict[Identity, set[Identity]] = field(default_factory=dict)
     uncounted: set[Identity] = field(default_factory=set)
+    changed: set[Identity] = field(default_factory=set)
+    """Those that are new, or whose workload or placement the input may change."""
 
 
 def derive(
@@ -79,6 +83,8 @@ class _Detector:
         self._bindings = {each.identity: each for each in inventory.bindings}
         self._policies = policies.Policies(inventory.policies, karmada, findings)
         self._autoscalers, self._omissions = Autoscalers(inventory, findings), Omissions(findings)
+        self._omissions.of_controls(inventory)
+        self._rebalancers = Rebalancers(inventory, findings)
         self._matched: set[Policy] = set()
         self._result = Derivation(uncounted=self._omissions.bindings)
 
@@ -94,15 +100,16 @@ class _Detector:
                 if isinstance(reason, _MaybeUnbound):
                     self._findings.notices.append(template.unknown(f"{reason}, so it is not placed"))
                 elif self._interpreters.may_run_pods(template.body):
-                    self._notice(template, f"{reason}, so it is not placed")
+                    say = template.unknown if template.may_change else template.finding
+                    self._findings.notices.append(say(f"{reason}, so it is not placed"))
         for identity, binding in self._bindings.items() if self._policies.by_identity or self._autoscalers else ():
             if identity not in self._result.templates:
                 self._bindings[identity] = self._autoscaled(self._follow_policy(binding), is_applied=False)
         self._omissions.close()
         for policy in self._policies.by_identity.values():
-            if policy not in self._matched and not policy.manifest.is_stored:
+            if policy not in self._matched and not (policy.manifest.is_stored or policy.manifest.is_as_in_base):
                 self._notice(policy.manifest, "selects nothing in the input")
-        self._result.bindings = list(self._bindings.values())
+        self._result.bindings = self._rebalancers.applied(self._bindings.values())
         return self._result
 
     def _bind(self, template: Manifest, reading: Reading | None) -> None:
@@ -118,7 +125,9 @@ class _Detector:
         policy = self._choose(candidate, existing or template)
         if not policy and not existing:
             raise _Unbound("no policy selects it")
-        size = _size(reading, existing) if reading else {}
+        # An autoscaler may have changed its count since. If the change leaves it alone, so does the plan.
+        is_left_alone = existing is not None and template.is_as_in_base
+        size = _size(reading, existing) if reading and not is_left_alone else {}
         is_resized = not existing or bool(size)
         if policy and existing and not is_resized and self._waits(policy, existing, template):
             policy = None
@@ -127,9 +136,12 @@ class _Detector:
             spec |= self._from_policy(policy, existing) | self._gated(
                 policy, candidate.labels or {}, namespace, existing
             )
-        binding = self._autoscaled(_updated(existing or _blank(identity, template), spec, policy), is_applied=True)
+        binding = _updated(existing or _blank(identity, template), spec, policy)
+        binding = self._autoscaled(binding, is_applied=not is_left_alone)
         self._result.templates[identity], self._bindings[identity] = template, binding
-        if not existing or template.may_change or _is_out_of_step(template, existing, binding):
+        is_as_before = template.is_as_in_base and not (policy and policy.manifest.may_change)
+        if not is_as_before and (not existing or template.may_change or _is_out_of_step(template, existing, binding)):
+            self._result.changed.add(identity)
             self._say_omissions(identity, template, reading, is_resized=is_resized)
         follows = binding.body["spec"].get("propagateDeps") and "PropagateDeps" in self._gates
         if (needed := self._interpreters.dependencies(template) if follows else set()) is not None:

@@ -2,9 +2,24 @@
 
 import collections
 
+from moorage.api.counting import pods
+from moorage.api.counting.reading import Reading
+from moorage.preview.input.inventory import Inventory
 from moorage.preview.input.manifests import Findings, Identity, Manifest, some
-from moorage.preview.interpret import pods
-from moorage.preview.interpret.reading import Reading
+
+_KINDS_BY_EFFECT = {
+    "it makes manifests that are not in the input": """
+        argoproj.io/Application argoproj.io/ApplicationSet helm.toolkit.fluxcd.io/HelmRelease
+        kustomize.toolkit.fluxcd.io/Kustomization helm.cattle.io/HelmChart""",
+    "it changes a replica count at set times": "autoscaling.karmada.io/CronFederatedHPA",
+    "it taints clusters": "policy.karmada.io/ClusterTaintPolicy",
+    "it puts objects into a cluster with no decision": "work.karmada.io/Work",
+    "it changes what pods request": "autoscaling.k8s.io/VerticalPodAutoscaler /LimitRange node.k8s.io/RuntimeClass",
+    "it may change pods as they are created": """
+        admissionregistration.k8s.io/MutatingWebhookConfiguration admissionregistration.k8s.io/MutatingAdmissionPolicy
+        kyverno.io/ClusterPolicy kyverno.io/Policy""",
+}
+_EFFECTS = {tuple(kind.split("/")): effect for effect, kinds in _KINDS_BY_EFFECT.items() for kind in kinds.split()}
 
 
 class Omissions:
@@ -23,10 +38,16 @@ class Omissions:
         for path, message in reading.omissions:
             self._findings.notices.append(template.unknown(message, path))
             self.bindings.add(binding)
-        if where := pods.required_anti_affinity(template.body):
-            message = "required pod anti-affinity is not counted, so a cluster may get more replicas than it has nodes"
+        for where, what in pods.node_rules(template.body):
+            message = f"{what} is not counted, so a cluster may get more replicas than it has nodes"
             # It changes no result unless there are pods to place.
             self._findings.notices.append((template.unknown if is_resized else template.finding)(message, where))
+
+    def of_controls(self, inventory: Inventory) -> None:
+        """The objects that act on placement, or on other objects' pods, in ways that a plan does not follow."""
+        for manifest in (*(each for each in inventory.templates if each.may_change), *inventory.deleted):
+            if effect := _EFFECTS.get(manifest.identity[:2]):
+                self._findings.notices.append(manifest.unknown(f"{effect}, which is not counted"))
 
     def close(self) -> None:
         """One notice for each kind."""

@@ -12,9 +12,10 @@ from moorage.api.merge import merge_patch
 from moorage.preview.derive import policies, policy_rules
 from moorage.preview.derive.policies import Candidate
 from moorage.preview.input import kinds
-from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, mapping_at
+from moorage.preview.input.manifests import Findings, Identity, Manifest
 from moorage.schema.decoding import fields
 from moorage.schema.documents import FieldPath
+from moorage.schema.trees import Object, mapping_at
 
 _PATCH = fields({"path": str, "operator": ("add", "remove", "replace"), "value": Any}, ("path", "operator"))
 _OTHERS = ("imageOverrider", "commandOverrider", "argsOverrider", "labelsOverrider", "annotationsOverrider")

@@ -11,7 +11,8 @@ from moorage.api import selectors
 from moorage.api.versions import Version
 from moorage.preview.derive import policy_rules
 from moorage.preview.input import kinds
-from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, mapping_at
+from moorage.preview.input.manifests import Findings, Identity, Manifest
+from moorage.schema.trees import Object, mapping_at
 
 BY_NAME, BY_LABELS, BY_KIND = 3, 2, 1
 _NAMESPACED = "propagationpolicy.karmada.io"

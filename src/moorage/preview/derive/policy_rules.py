@@ -8,11 +8,12 @@ import msgspec
 
 from moorage.api import applied, selectors, versions
 from moorage.api.merge import merge_patch
-from moorage.preview.input.manifests import Findings, Manifest, Object, mapping_at
+from moorage.preview.input.manifests import Findings, Manifest
 from moorage.schema import decoding
 from moorage.schema.decoding import fields
 from moorage.schema.documents import FieldPath
 from moorage.schema.faults import Fault
+from moorage.schema.trees import Object, mapping_at
 
 _EXPRESSIONS = [fields({"key": str, "operator": str, "values": [str]}, ("key", "operator"))]
 _LABEL_SELECTOR = fields({"matchLabels": dict[str, str | None], "matchExpressions": _EXPRESSIONS})

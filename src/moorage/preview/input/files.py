@@ -1,13 +1,15 @@
 """Files, folders and standard input to the objects in them, with Lists taken apart."""
 
 import os
+import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from moorage.preview.input.manifests import Finding, Findings, Object, Origin
+from moorage.preview.input.manifests import Finding, Findings, Origin
 from moorage.schema import documents
+from moorage.schema.trees import Object
 
 STDIN = "-"
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -49,7 +51,7 @@ def _files_under(folder: str, findings: Findings) -> Iterator[str]:
         visited.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names):
-            if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
+            if (name.lower().endswith(_SUFFIXES) or name == "Kustomization") and not name.startswith("."):
                 yield str(Path(parent, name))
 
 
@@ -67,6 +69,10 @@ def _read_file(path: str, findings: Findings, *, in_folder: bool) -> Iterator[Fo
         # With `helm template | moorage plan -f -`, this is the only sign that helm failed.
         findings.notices.append(Finding("holds no objects", Origin(source), is_unknown=True))
     for document in found:
+        if tool := _renderer(Path(path), document.value):
+            message = f"is not a manifest, and its edits would go unseen; render it: {tool} | moorage plan -f -"
+            findings.refuse(Finding(message, Origin(source, document)))
+            continue
         if in_folder and not _may_be_object(document.value):
             findings.notices.append(Finding("skipped: not a Kubernetes object", Origin(source, document)))
             continue
@@ -94,6 +100,14 @@ def _read_up_to_limit(stream: BinaryIO) -> bytes:
             raise OSError(_TOO_LARGE)
         chunks.append(chunk)
     return b"".join(chunks)
+
+
+def _renderer(file: Path, value: Any) -> str:
+    """The command that makes manifests of this document, if it is a kustomization or describes a chart."""
+    folder, version = shlex.quote(str(file.parent)), isinstance(value, dict) and value.get("apiVersion")
+    if str(version).startswith("kustomize.config.k8s.io/") or (file.stem.lower() == "kustomization" and not version):
+        return f"kubectl kustomize {folder}"
+    return f"helm template {folder}" if file.name == "Chart.yaml" and file.with_name("templates").is_dir() else ""
 
 
 def _may_be_object(value: Any) -> bool:

@@ -1,7 +1,7 @@
 """Sorts objects by their part in a plan. Of two with one identity, the later edits or replaces the other."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import msgspec
@@ -10,13 +10,15 @@ from moorage.api.merge import merge_patch
 from moorage.api.metadata import LAST_APPLIED
 from moorage.preview.input import kinds
 from moorage.preview.input.files import Found
-from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, is_within, mapping_at
+from moorage.preview.input.manifests import Findings, Identity, Manifest, is_within
 from moorage.schema import decoding, spelling
+from moorage.schema.trees import Object, mapping_at
 
 _TEXTS = dict[str, str | None]
 _METADATA = {"name": str, "namespace": str, "uid": str, "labels": _TEXTS, "annotations": _TEXTS}
 _OBJECT = decoding.fields({"metadata": decoding.fields(_METADATA, complete=False)}, complete=False)
 _TYPE_SYNTAX = {"apiVersion": re.compile(r"([a-z0-9.-]+/)?[a-z0-9-]+"), "kind": re.compile(r"[A-Za-z][A-Za-z0-9-]*")}
+_CLUSTER = kinds.CLUSTER_GROUP, "Cluster"
 _KARMADA_GROUPS = (kinds.CLUSTER_GROUP, kinds.POLICY_GROUP, kinds.WORK_GROUP)
 
 
@@ -27,6 +29,8 @@ class Inventory:
     policies: list[Manifest] = field(default_factory=list)
     templates: list[Manifest] = field(default_factory=list)
     """Everything else: what a policy may select, and what says how to read or change it."""
+    deleted: list[Manifest] = field(default_factory=list)
+    """What the base has and the input lacks. They are in none of the other lists, but for a Cluster."""
 
     def of_kind(self, group: str, *kinds: str) -> list[Manifest]:
         """Those of `templates` that are not being deleted."""
@@ -34,14 +38,17 @@ class Inventory:
         return [each for each in alike if not each.metadata.get("deletionTimestamp")]
 
     def as_stored(self) -> "Inventory":
-        """Without edits and additions. Policies are left out, since the bindings already have what they say."""
+        """Without edits, additions and deletions. Stored policies are left out, as the bindings have what they say."""
         # A fleet of which no Cluster was saved from a server is a sketch of the fleet, not an addition to it.
-        is_sketch = not any(each.is_stored for each in self.clusters)
+        is_sketch = not any(each.is_stored or each.is_in_base for each in self.clusters)
         decided = (each for each in self.bindings if each.is_stored or _has_been_decided(each))
+        others = [*self.policies, *self.templates, *self.deleted]
+        found = _sorted(each for each in filter(None, map(Manifest.as_stored, others)) if each.identity[:2] != _CLUSTER)
         return Inventory(
             clusters=self.clusters if is_sketch else [*filter(None, map(Manifest.as_stored, self.clusters))],
             bindings=[each.as_stored() or each for each in decided],
-            templates=[*filter(None, map(Manifest.as_stored, self.templates))],
+            policies=found.policies if any(each.is_in_base for each in others) else [],
+            templates=found.templates,
         )
 
     def changes_capacity(self) -> bool:
@@ -49,23 +56,61 @@ class Inventory:
         return any(each.may_change for each in (*clusters, *self.of_kind(kinds.POLICY_GROUP, kinds.QUOTA)))
 
 
-def take(found: Iterable[Found], default_namespace: str, findings: Findings) -> Inventory:
-    objects = list(found)
-    cluster_scoped = kinds.CLUSTER_SCOPED | set(_cluster_scoped_custom_kinds(objects))
-    by_identity: dict[Identity, Manifest] = {}
-    for each in objects:
-        is_namespaced = (kinds.group_of(each.body["apiVersion"]), each.body["kind"]) not in cluster_scoped
-        manifest = _identify(each, default_namespace if is_namespaced else "")
-        if _is_usable(manifest, findings):
-            earlier = by_identity.get(manifest.identity)
-            by_identity[manifest.identity] = _combine(earlier, manifest, findings) if earlier else manifest
+def take(found: Iterable[Found], default_namespace: str, findings: Findings, base: Iterable[Found] = ()) -> Inventory:
+    """`base` is what the written objects were before the change under review."""
+    objects, before = list(found), list(base)
+    cluster_scoped = kinds.CLUSTER_SCOPED | set(_cluster_scoped_custom_kinds([*objects, *before]))
+
+    def usable(given: Iterable[Found], findings: Findings) -> Iterator[Manifest]:
+        for each in given:
+            is_namespaced = (kinds.group_of(each.body["apiVersion"]), each.body["kind"]) not in cluster_scoped
+            manifest = _identify(each, default_namespace if is_namespaced else "")
+            if _is_usable(manifest, findings):
+                yield manifest
+
+    # A fault in the base is not this change's, which may be there to mend it.
+    in_base = {each.identity: each for each in usable(before, Findings())}
+    by_identity, written = dict[Identity, Manifest](), set[Identity]()
+    for manifest in usable(objects, findings):
+        earlier, was = by_identity.get(manifest.identity), in_base.get(manifest.identity)
+        by_identity[manifest.identity] = _combine(earlier, manifest, findings) if earlier else manifest
+        if was and (manifest.is_written or was.is_stored):
+            written.add(manifest.identity)
+            by_identity[manifest.identity] = _since(was, earlier, manifest, by_identity[manifest.identity])
+    deleted = []
+    for identity, was in in_base.items():
+        if identity not in written:
+            stored = by_identity.pop(identity, was)
+            deleted.append(Manifest(stored.body, identity, was.origin, stored.body, is_in_base=True))
+            if identity[:2] == _CLUSTER:
+                leaving = merge_patch(stored.body, {"metadata": {"deletionTimestamp": "1970-01-01T00:00:00Z"}})
+                by_identity[identity] = replace(deleted[-1], body=leaving)
+    return replace(_sorted(by_identity.values()), deleted=deleted)
+
+
+def _since(base: Manifest, earlier: Manifest | None, written: Manifest, combined: Manifest) -> Manifest:
+    """What is the same in both renders changes nothing, and a field that only the base has is removed."""
+    stored = earlier.as_stored() if earlier and earlier.is_stored else None
+    if stored is None:
+        return replace(combined, edited_from=base.body, is_in_base=True)
+    is_same = base.body == written.body
+    body = stored.body if is_same else merge_patch(combined.body, _removals(base.body, written.body))
+    return Manifest(body, written.identity, written.origin, stored.body, is_in_base=True)
+
+
+def _removals(old: Object, new: Object) -> Object:
+    inner = (key for key in old.keys() & new.keys() if isinstance(old[key], dict) and isinstance(new[key], dict))
+    return dict.fromkeys(old.keys() - new.keys()) | {key: _removals(old[key], new[key]) for key in inner}
+
+
+def _sorted(manifests: Iterable[Manifest]) -> Inventory:
     inventory = Inventory()
     by_group = {
         kinds.CLUSTER_GROUP: inventory.clusters,
         kinds.POLICY_GROUP: inventory.policies,
         kinds.WORK_GROUP: inventory.bindings,
     }
-    for manifest in by_identity.values():
+    for manifest in manifests:
         (by_group[manifest.identity.group] if _is_ours(manifest) else inventory.templates).append(manifest)
     return inventory
 

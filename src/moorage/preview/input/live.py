@@ -17,8 +17,9 @@ from moorage.kube.credentials import Credentials
 from moorage.kube.errors import ApiError, KubeError
 from moorage.preview.input import kinds
 from moorage.preview.input.files import Found
-from moorage.preview.input.manifests import BadInput, Finding, Findings, Object, Origin, mapping_at
+from moorage.preview.input.manifests import BadInput, Finding, Findings, Origin
 from moorage.preview.input.readings import Readings
+from moorage.schema.trees import Object, mapping_at
 
 _VERSIONS = (
     dict(kinds.KARMADA_VERSIONS)
@@ -93,6 +94,9 @@ async def read_workloads(
         yield from (wanted | labelled).items()
         if any(each.facts.claims for each in objects.values()):
             yield from ((Reference.of(each), each) for each in facts.FOR_DEVICES)
+        bases = (each.facts.count.base for each in objects.values() if each.facts.count and each.facts.count.base)
+        kinds = {Reference.of(each): Kind(each.api_version, each.kind) for each in bases}
+        yield from ((of, kind) for of, kind in kinds.items() if of not in wanted)
 
     for of, kind in kinds_to_read():
         try:

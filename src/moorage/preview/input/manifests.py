@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from moorage import errors
 from moorage.schema import decoding
 from moorage.schema.documents import Document, FieldPath, format_path
-
-Object = dict[str, Any]
+from moorage.schema.trees import Object, mapping_at
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +53,8 @@ class Manifest:
     origin: Origin
     edited_from: Object | None = None
     """The stored object over which a written one was applied."""
+    is_in_base: bool = False
+    """It is in the render that `--base` names. Where no stored object is known, `edited_from` is that one."""
 
     @property
     def metadata(self) -> Object:
@@ -75,14 +76,21 @@ class Manifest:
         return self.is_written and self.body != self.edited_from
 
     @property
+    def is_as_in_base(self) -> bool:
+        return self.is_in_base and not self.may_change
+
+    @property
     def surely_changes(self) -> bool:
         """A field that only the stored object has proves nothing, since the server may have filled it in."""
+        if self.is_in_base:
+            return self.may_change
         return self.edited_from is not None and not is_within(self.body, self.edited_from)
 
     def as_stored(self) -> "Manifest | None":
         """As it was before the input's edits. None if it is new, or its stored form is not in the input."""
         if self.edited_from is not None:
-            return Manifest(self.edited_from, self.identity, self.origin)
+            unedited = self.edited_from if self.is_in_base else None
+            return Manifest(self.edited_from, self.identity, self.origin, unedited, self.is_in_base)
         return self if self.is_stored else None
 
     def finding(self, message: str, field: FieldPath = ()) -> Finding:
@@ -120,13 +128,6 @@ class Findings:
 
 class BadInput(errors.UsageError):
     """The input cannot be planned. Each argument is one fault, ready to print."""
-
-
-def mapping_at(value: Any, *path: str) -> Object:
-    """The mapping under these keys; an empty one when there is none."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
 
 
 def some(names: Sequence[str], most: int = 6) -> str:

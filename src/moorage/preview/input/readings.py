@@ -9,7 +9,9 @@ from moorage.api import wire
 from moorage.api.facts import Facts, Observed
 from moorage.api.metadata import Reference
 from moorage.preview.input.files import Found
-from moorage.preview.input.manifests import Finding, Findings, Object
+from moorage.preview.input.manifests import Finding, Findings
+from moorage.schema import quantity
+from moorage.schema.trees import Object
 
 KIND = "WorkloadFacts"
 
@@ -42,7 +44,7 @@ def saved(readings: Readings) -> list[Object]:
     items = [_Item(*reference, each.facts) for reference, each in readings.objects.items()]
     items += [_Item(*reference, unread=why) for reference, why in readings.unread.items()]
     whole = _Saved("moorage/v1alpha1", KIND, {"name": "workloads"}, tuple(items))
-    return [msgspec.json.decode(msgspec.json.encode(whole))] if items else []
+    return [msgspec.json.decode(msgspec.json.encode(whole, enc_hook=str))] if items else []
 
 
 def take_out(found: Iterable[Found], given: Readings, findings: Findings) -> tuple[list[Found], Readings]:
@@ -53,7 +55,7 @@ def take_out(found: Iterable[Found], given: Readings, findings: Findings) -> tup
             others.append(each)
             continue
         try:
-            items = msgspec.convert(each.body, _Saved).objects
+            items = msgspec.convert(each.body, _Saved, dec_hook=quantity.decode_hook).objects
         except msgspec.ValidationError as error:
             findings.refuse(Finding(str(error), each.origin, KIND))
             continue

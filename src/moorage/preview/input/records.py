@@ -9,7 +9,8 @@ from moorage.kube.client import Client
 from moorage.kube.errors import KubeError
 from moorage.preview.input import live
 from moorage.preview.input.files import Found
-from moorage.preview.input.manifests import Finding, Findings, mapping_at
+from moorage.preview.input.manifests import Finding, Findings
+from moorage.schema.trees import mapping_at
 
 _CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 

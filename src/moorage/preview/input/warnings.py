@@ -6,9 +6,10 @@ from typing import Any
 
 from moorage.api import selectors
 from moorage.preview.input.inventory import Inventory
-from moorage.preview.input.manifests import Finding, Manifest, mapping_at
+from moorage.preview.input.manifests import Finding, Manifest
 from moorage.schema import spelling
 from moorage.schema.documents import FieldPath
+from moorage.schema.trees import mapping_at
 
 # Each suggestion compares a name with every cluster's.
 _MOST_SUGGESTIONS = 20

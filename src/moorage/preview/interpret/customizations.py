@@ -4,14 +4,15 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from moorage.api.counting.reading import AMOUNTS, Field, Reading, Unreadable, component
 from moorage.preview.input import kinds
 from moorage.preview.input.inventory import Inventory
-from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, mapping_at
+from moorage.preview.input.manifests import Findings, Identity, Manifest
 from moorage.preview.interpret.lua.runner import Runner, ScriptFailed
-from moorage.preview.interpret.reading import AMOUNTS, Field, Reading, Unreadable, component
 from moorage.schema.decoding import fields
 from moorage.schema.documents import FieldPath
 from moorage.schema.faults import Fault
+from moorage.schema.trees import Object, mapping_at
 
 REPLICAS, COMPONENTS = "replicaResource", "componentResource"
 REVISION, DEPENDENCIES = "replicaRevision", "dependencyInterpretation"
@@ -32,6 +33,16 @@ _WEBHOOK = fields({"rules": [fields({part: [str] for part in _RULE_PARTS})]}, co
 _WEBHOOKS = fields({"webhooks": [_WEBHOOK]}, complete=False)
 _NEEDS = {"resourceRequest": AMOUNTS, "nodeClaim": dict, "namespace": str, "priorityClassName": str}
 _REQUIREMENTS = fields(_NEEDS, complete=False)
+
+_KEYS = {
+    key.lower(): key
+    for keys in (
+        "name replicas replicaRequirements resourceRequest nodeClaim namespace priorityClassName apiVersion kind",
+        "nodeSelector hardNodeAffinity nodeSelectorTerms matchExpressions matchFields tolerations tolerationSeconds",
+        "key operator value values effect",
+    )
+    for key in keys.split()
+}
 
 
 class Script(NamedTuple):
@@ -112,11 +123,22 @@ class Customizations:
         function = _FUNCTIONS[script.operation]
         which = f"{function} of {script.manifest.identity} ({script.manifest.origin.source})"
         try:
-            yield self._runner.call(script.source, function, *arguments)
+            results = self._runner.call(script.source, function, *arguments)
+            yield results if script.operation == REVISION else _as_go_reads(results)
         except ScriptFailed as error:
             raise Unreadable(Fault((), f"{which} failed: {error}")) from None
         except Unreadable as error:
             raise Unreadable(Fault((), f"{which} gave a wrong result: {error.faults[0]}")) from None
+
+
+def _as_go_reads(value: Any) -> Any:
+    """Go takes a field's name in any letter case. The keys of a map stay as they are."""
+    if not isinstance(value, dict):
+        return [*map(_as_go_reads, value)] if isinstance(value, list) else value
+    named = {_KEYS.get(key.lower(), key): each for key, each in value.items()}
+    return {
+        key: each if key in ("resourceRequest", "nodeSelector") else _as_go_reads(each) for key, each in named.items()
+    }
 
 
 def _count(replicas: Field) -> int:

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Iterator
 
-from moorage.api import versions
+from moorage.api import natures, versions
+from moorage.api.counting import counter, native, pods, third_party
+from moorage.api.counting.reading import Field, Reading, Unreadable
 from moorage.api.merge import merge_patch
+from moorage.api.metadata import Kind
+from moorage.api.natures import Nature
 from moorage.preview.input import kinds
 from moorage.preview.input.inventory import Inventory
-from moorage.preview.input.manifests import Findings, Identity, Manifest, Object, mapping_at
-from moorage.preview.interpret import customizations, native, pods, third_party
+from moorage.preview.input.manifests import Findings, Identity, Manifest
+from moorage.preview.interpret import customizations
 from moorage.preview.interpret.customizations import COMPONENTS, REPLICAS
-from moorage.preview.interpret.reading import Field, Reading, Unreadable
 from moorage.schema.faults import Fault
+from moorage.schema.trees import Object, mapping_at
 
 COMPONENTS_GATE = "MultiplePodTemplatesScheduling"
 _RULES = {REPLICAS: {**native.REPLICAS, **third_party.REPLICAS}, COMPONENTS: third_party.COMPONENTS}
@@ -53,19 +57,17 @@ class Interpreters:
                 return None
         return None
 
-    def read_components(self, body: Object) -> Reading | None:
-        """Whatever the gate says."""
-        rule = self._rule(body, COMPONENTS)
-        return rule() if rule else None
-
     def why_uncounted(self, body: Object) -> str:
         """For a kind that `read` gives nothing for. Empty if it runs no pods."""
         kind = f"{body['apiVersion']} {body['kind']}"
         for operation in self._operations:
             if webhook := self._custom.webhook(body, operation):
                 return f"{kind} is counted by {webhook}, which a plan does not call"
-        if self.lacks_its_gate(body):
-            return f"{kind} is counted only with the gate {COMPONENTS_GATE}, so it goes whole to each cluster"
+        typed = Kind(body["apiVersion"], body["kind"])
+        if natures.of(typed) is Nature.PLAIN or (counter.knows(typed) and "metadata" in body):
+            return ""
+        if counter.knows(typed):
+            return f"{kind} is counted from the workload; add that to the input"
         if kinds.is_custom(kinds.group_of(body["apiVersion"])):
             advice = "; if Karmada has a ResourceInterpreterCustomization for it, add that to the input"
         elif body["kind"] in _KINDS_WITH_PODS:
@@ -77,13 +79,16 @@ class Interpreters:
     def counts(self, body: Object) -> bool:
         return any(self._rule(body, operation) for operation in self._operations)
 
-    def lacks_its_gate(self, body: Object) -> bool:
-        """Whether it has components that Karmada does not count."""
-        return self._rule(body, COMPONENTS) is not None and not self.counts(body)
-
     def may_run_pods(self, body: Object) -> bool:
-        is_counted = any(self._rule(body, operation) for operation in _RULES)
-        return is_counted or bool(mapping_at(body, "spec").keys() & {"replicas", "template", "jobTemplate"})
+        typed = Kind(body["apiVersion"], body["kind"])
+        if natures.of(typed) is Nature.PLAIN:
+            return False
+        is_counted = counter.knows(typed) or any(self._rule(body, operation) for operation in _RULES)
+        return (
+            is_counted
+            or bool(pods.specs_within(body))
+            or bool(mapping_at(body, "spec").keys() & {"replicas", "template", "jobTemplate"})
+        )
 
     def with_replicas(self, body: Object, replicas: int) -> Object:
         """As Karmada hands it to a cluster. Unchanged if we do not know where the kind keeps its count."""
@@ -111,7 +116,7 @@ class Interpreters:
         is_too_new = body["kind"] == "ReplicaSet" and self._karmada < versions.REPLICA_SET_COUNTS
         if not rule or is_too_new or self._custom.webhook(body, operation):
             return None
-        return lambda: rule(Field(body), self._for_quota)
+        return lambda: rule(Field(body), pods.Way(self._for_quota))
 
     def _as_admitted(self, reading: Reading, body: Object) -> Reading:
         names = [each["name"] for each in reading.components]

@@ -4,10 +4,11 @@ import collections
 from collections.abc import Iterator, Mapping
 
 from moorage.api.binding import Key
-from moorage.preview.input.manifests import Identity, mapping_at
-from moorage.preview.plan.lookup import workload_identity
+from moorage.preview.input.manifests import Identity
+from moorage.preview.plan.identities import workload_identity
 from moorage.preview.plan.results import Dependency, Planned
 from moorage.preview.plan.state import Entry, State
+from moorage.schema.trees import mapping_at
 
 
 def required_by(entry: Entry) -> dict[Key, set[str]]:

@@ -3,6 +3,7 @@
 from moorage.api.binding import Binding, Key
 from moorage.preview.input import kinds
 from moorage.preview.input.manifests import BadInput, Identity, some
+from moorage.preview.plan.identities import workload_identity
 from moorage.preview.plan.state import State
 from moorage.schema import spelling
 
@@ -28,11 +29,6 @@ def find(text: str, state: State, namespace: str) -> Key:
 
 def _own_identity(binding: Binding) -> Identity:
     return Identity(kinds.WORK_GROUP, binding.key.kind, binding.namespace, binding.name)
-
-
-def workload_identity(binding: Binding) -> Identity:
-    resource = binding.resource
-    return Identity(kinds.group_of(resource.api_version), resource.kind, binding.namespace, resource.name)
 
 
 def _is_named(identity: Identity, text: str, namespace: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from moorage.api.cluster import Cluster, with_inventory
 from moorage.decision.decider import Decider
 from moorage.preview.input.manifests import Finding, Findings
-from moorage.preview.plan import conditions, dependencies, loads, nodes, queues, workloads
+from moorage.preview.plan import conditions, deletions, dependencies, in_members, loads, nodes, queues, workloads
 from moorage.preview.plan.loads import Load
 from moorage.preview.plan.quotas import Quotas
 from moorage.preview.plan.results import Plan, Planned
@@ -26,15 +26,18 @@ async def start(decider: Decider, state: State, now: datetime.datetime) -> queue
     seen = await decider.estimators.inventories(declared) if decider.estimators and decider.sees_nodes else {}
     for name, cluster in state.clusters.items():
         decider.clusters.put(with_inventory(cluster, found) if (found := seen.get(name)) else cluster)
-    decider.workloads.unread, decider.workloads.why_absent = dict(state.workloads.unread), workloads.WHY_ABSENT
-    for reference, each in state.workloads.objects.items():
-        decider.workloads.set(reference, each)
+    workloads.store_of(state.workloads_before, workloads.store_of(state.workloads, decider.workloads))
+    deleted = [each.binding for each in state.deletions if each.binding]
     if decider.admission:
-        for entry in state.entries.values():
-            decider.bindings.put(entry.running)
+        for binding in (*(entry.running for entry in state.entries.values()), *deleted):
+            decider.bindings.put(binding)
         for record in state.recent:
             decider.admission.past.load(record)
     used_before = queues.uses(decider.admission)
+    for reference in state.workloads_before.objects.keys() & state.workloads.objects.keys():
+        decider.workloads.set(reference, state.workloads.objects[reference])
+    for binding in deleted:
+        decider.bindings.remove(binding.key)
     for entry in state.entries.values():
         decider.bindings.put(entry.binding)
     await decider.start()
@@ -58,19 +61,23 @@ class Planner:
         state, scenario = self._state, self._scenario
         used_before = await start(self._decider, state, now)
         decider = self._decider
-        quotas = Quotas(state.quotas, (entry.running for entry in state.entries.values()))
+        deleted = [deletions.judged(each, decider.check) for each in state.deletions]
+        running = [*(each.running for each in state.entries.values()), *filter(None, (it.binding for it in deleted))]
+        quotas, clusters = Quotas(state.quotas, running), dict(decider.clusters.clusters)
         round_ = self.round = Round(decider, dict(state.entries), quotas, relabelled=state.relabelled)
+        round_.release(deleted)
         placed_first = 0
         if scenario.summary:
             placed_first = await self._place_new()
-            used_before = queues.uses(decider.admission)
-        clusters = dict(decider.clusters.clusters)
+            used_before, clusters = queues.uses(decider.admission), dict(decider.clusters.clusters)
         entries = round_.suppose(scenario, state.entries) if scenario.summary else state.entries.values()
         outcomes = await round_.decide(entries, self._explainer, self._progress)
         in_order = [outcomes[key] for key in state.entries if key in outcomes]
         notices = [*findings.notices, *round_.notices.values(), *conditions.notices(in_order, state, scenario, decider)]
         notices += map(Finding, queues.warnings(decider.admission, clusters.values()))
         notices += nodes.faults(state.clusters.values() if decider.sees_nodes else ())
+        followers = dependencies.find(state, outcomes)
+        notices += in_members.notices(state, in_order, followers)
         return Plan(
             in_order,
             self._loads(clusters, in_order),
@@ -79,7 +86,8 @@ class Planner:
             notices,
             now,
             queues.loads(decider.admission, used_before),
-            dependencies.find(state, outcomes),
+            followers,
+            deleted,
         )
 
     async def _place_new(self) -> int:
@@ -93,6 +101,8 @@ class Planner:
     def _loads(self, clusters: Mapping[str, Cluster], outcomes: Sequence[Planned]) -> list[Load]:
         before: collections.Counter[str] = collections.Counter()
         after: collections.Counter[str] = collections.Counter()
+        for deletion in () if self._scenario.summary else self._state.deletions:
+            before.update(deletion.freed)
         for outcome in outcomes:
             before.update(outcome.ran.replicas(clusters))
             after.update(outcome.runs.replicas(clusters))

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from moorage.api.binding import Binding
+from moorage.api.counting.reading import AMOUNTS
 from moorage.api.resources import demand, plus
 from moorage.preview.input import kinds
 from moorage.preview.input.inventory import Inventory
-from moorage.preview.input.manifests import Findings, Identity, Object, mapping_at
-from moorage.preview.interpret.reading import AMOUNTS
+from moorage.preview.input.manifests import Findings, Identity
 from moorage.schema import quantity
 from moorage.schema.decoding import fields
+from moorage.schema.trees import Object, mapping_at
 
 GATE = "FederatedQuotaEnforcement"
 _PARTS = {"spec": fields({"overall": AMOUNTS, "staticAssignments": list})}
@@ -82,18 +83,25 @@ class Quotas:
         """Count the binding with these targets, unless that is refused. Returns the refusal."""
         if refusal := self.refusal(binding, targets):
             return refusal
+        self._apply(binding, targets)
+        return ""
+
+    def release(self, binding: Binding) -> None:
+        self._apply(binding, {})
+
+    def _apply(self, binding: Binding, targets: Mapping[str, int]) -> None:
         change = self._change(binding, targets)
         for quota in self._by_namespace.get(binding.namespace, ()):
             self._used[quota.identity] = plus(self._used[quota.identity], change)
         self._charged[binding.key] = _use(binding, targets)
         self.releases += any(amount < 0 for amount in change.values())
-        return ""
 
     def _change(self, binding: Binding, targets: Mapping[str, int]) -> dict[str, int]:
         return plus(_use(binding, targets), self._charged.get(binding.key, {}), -1)
 
 
 def _use(binding: Binding, targets: Mapping[str, int]) -> dict[str, int]:
+    binding = binding.as_stated()
     pods = binding.components * len(targets) or binding.pods(sum(targets.values()))
     return {name: amount for name, amount in demand(pods if targets else ()).items() if name != "pods"}
 

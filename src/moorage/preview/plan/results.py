@@ -12,11 +12,13 @@ from moorage.admission.admission import QUOTA_EXCEEDED
 from moorage.api.binding import Binding, Key
 from moorage.decision import patches
 from moorage.framework.failures import Failure
-from moorage.preview.input.manifests import Finding, Identity, Object, describe
+from moorage.preview.input.manifests import Finding, Identity, describe
+from moorage.preview.plan.deletions import Deletion
 from moorage.preview.plan.loads import Load, Running
 from moorage.preview.plan.queues import QueueLoad
 from moorage.preview.plan.scenario import Scenario
 from moorage.preview.plan.state import Entry
+from moorage.schema.trees import Object
 from moorage.step.applying import NO_WRITES, Writes
 
 
@@ -130,6 +132,7 @@ class Plan:
     made_at: datetime.datetime
     queues: Sequence[QueueLoad]
     dependencies: Sequence[Dependency]
+    deletions: Sequence[Deletion] = ()
 
     @functools.cached_property
     def by_fate(self) -> Mapping[Fate, Sequence[Planned]]:

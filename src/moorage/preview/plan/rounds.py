@@ -15,7 +15,7 @@ import msgspec
 
 from moorage.admission.admission import QUOTA_EXCEEDED
 from moorage.admission.trials import Contend
-from moorage.api import spread
+from moorage.api import jobs, spread
 from moorage.api.binding import Binding, Key
 from moorage.decision import need, patches, rules, settled
 from moorage.decision.decide import Decision
@@ -29,6 +29,7 @@ from moorage.moves.steps import Step
 from moorage.preview.derive.copies import Pods
 from moorage.preview.input.manifests import Finding, some
 from moorage.preview.plan import dependencies, draining, loads, nodes, ties, wording
+from moorage.preview.plan.deletions import Deletion
 from moorage.preview.plan.loads import Running
 from moorage.preview.plan.quotas import Quotas
 from moorage.preview.plan.results import Planned
@@ -101,6 +102,17 @@ class Round:
         other = Round(self.decider.snapshot(), dict(self.entries), self.quotas.copy())
         other.notices = self.notices
         return other
+
+    def release(self, deletions: Iterable[Deletion]) -> None:
+        """Free the room and the quota of what is deleted, before anything is decided."""
+        for deletion in deletions:
+            if (binding := deletion.binding) is None:
+                continue
+            self.quotas.release(binding)
+            # A Job that has ended holds nothing.
+            for name in (deletion.freed.keys() & self.decider.clusters.clusters) - jobs.finished_in(binding):
+                self.shifts[name].update(supposed.net_demand(pods := binding.pods(binding.targets[name]), ()))
+                self.decider.state.move_pods(name, pods, ())
 
     def suppose(self, scenario: Scenario, among: Iterable[Key]) -> list[Entry]:
         """Make a what-if's changes to the clusters, and to these bindings."""
@@ -347,7 +359,6 @@ class Round:
                 binding, targets, is_move=writes.move is not None, is_partial=is_partial, growing=writes.growing
             )
         clusters = decider.clusters.clusters
-        old, new = (each._replace(binding=decider.with_devices(each.binding)) for each in (old, new))
         for name, leaving, coming in loads.pod_changes(old, new, clusters):
             self.shifts[name].update(supposed.net_demand(leaving, coming))
             if not (cluster := clusters.get(name)) or cluster.terminating:

@@ -17,15 +17,18 @@ from moorage.api.merge import merge_patch
 from moorage.api.metadata import Kind, Reference
 from moorage.api.usage import Recent
 from moorage.api.versions import Version
+from moorage.framework.workloads import WorkloadStore
 from moorage.preview.derive import copies, detector
 from moorage.preview.derive.copies import Copies
 from moorage.preview.input import inventory, readings, records, warnings
 from moorage.preview.input.files import Found
 from moorage.preview.input.inventory import Inventory
-from moorage.preview.input.manifests import BadInput, Findings, Identity, Manifest, Object, mapping_at
+from moorage.preview.input.manifests import BadInput, Findings, Identity, Manifest
 from moorage.preview.input.readings import Readings
 from moorage.preview.interpret.interpreters import Interpreters
-from moorage.preview.plan import quotas, workloads
+from moorage.preview.plan import deletions, quotas, workloads
+from moorage.preview.plan.deletions import Deletion
+from moorage.schema.trees import Object, mapping_at
 
 _Decoded = TypeVar("_Decoded", Cluster, Binding)
 _DIVIDED = {"replicaSchedulingType": "Divided"}
@@ -45,11 +48,16 @@ class Entry:
     """The input may change it in a way that a plan cannot count."""
     copies: Copies | None = None
     running_copies: Copies | None = None
+    workloads: WorkloadStore | None = None
+    """Gives its binding the size that its workload has."""
+
+    def _decoded(self, body: Object) -> Binding:
+        return self.workloads.completed(decode_binding(body)).binding if self.workloads else decode_binding(body)
 
     def patched(self, patch: Object) -> "Entry":
         """After a change to its spec by someone other than the scheduler."""
         body = merge_patch(self.body, merge_patch(patch, {"metadata": {"generation": self.binding.generation + 1}}))
-        return dataclasses.replace(self, body=body, binding=decode_binding(body))
+        return dataclasses.replace(self, body=body, binding=self._decoded(body))
 
     def resized(self, replicas: int, without: Container[str]) -> "Entry":
         """What `patched` gives for another count and fewer targets, several times faster."""
@@ -65,11 +73,12 @@ class Entry:
             targets={name: count for name, count in old.targets.items() if name not in without},
             verbatim=replace(old.verbatim, targets=msgspec.json.encode(spec.get("clusters"))),
         )
-        return Entry(body, binding, self.running, self.is_derived, self.is_uncounted, self.copies, self.running_copies)
+        rest = self.is_derived, self.is_uncounted, self.copies, self.running_copies, self.workloads
+        return Entry(body, binding, self.running, *rest)
 
     def applied(self, body: Object) -> "Entry":
         """Once the clusters run this."""
-        binding = self.binding if body is self.body else decode_binding(body)
+        binding = self.binding if body is self.body else self._decoded(body)
         return dataclasses.replace(self, body=body, binding=binding, running=binding, running_copies=self.copies)
 
 
@@ -92,6 +101,14 @@ class State:
     """Without what the input edits or adds."""
     leases: Sequence[Object] = ()
     recent: Sequence[Recent] = ()
+    workloads_before: Readings = dataclasses.field(default_factory=Readings)
+    """Those that the input changes or deletes, as they are stored."""
+    deletions: Sequence[Deletion] = ()
+    """Their bindings are not among the `entries`."""
+    objects: Mapping[Identity, Manifest] = dataclasses.field(default_factory=dict)
+    """The workloads, and whatever else a policy may select."""
+    changed: frozenset[Key] = frozenset()
+    """The bindings whose workload or placement the input may change."""
     cluster_bodies: Mapping[str, Object] = dataclasses.field(default_factory=dict)
 
 
@@ -104,15 +121,16 @@ def load(
     findings: Findings,
     metadata_of: Iterable[Kind] = (),
     stored_workloads: Readings | None = None,
+    base: Iterable[Found] = (),
 ) -> State:
     """Raises BadInput with every fault. `namespace` is for objects that name none."""
     found, stored = readings.take_out(found, stored_workloads or Readings(), findings)
     found, recent = records.take_out(found, Recent, findings)
-    objects = inventory.take(found, namespace, findings)
+    objects = inventory.take(found, namespace, findings, base)
     loader = _Loader(gates, karmada, tuple(map(Reference.of, metadata_of)), stored, recent)
     state = loader.state(objects, findings)
     findings.raise_faults()
-    if not state.clusters and not state.entries and not state.unbound:
+    if not state.clusters and not state.entries and not state.unbound and not state.deletions:
         raise BadInput("the input holds no Clusters, bindings or workloads")
     findings.notices += warnings.find(objects)
     return state
@@ -133,21 +151,26 @@ class _Loader:
         bindings = _decode(derivation.bindings, _stored_binding, binding_api.decode_strictly, findings)
         by_binding = copies.by_binding(objects, derivation, interpreters, self.karmada, findings)
         given = {each.identity: each.edited_from or each.body for each in objects.bindings}
-        entries = [
-            Entry(
-                body,
-                binding,
-                _running(binding, body, given[identity]) if identity in given else binding,
-                is_derived=identity not in given,
-                is_uncounted=identity in derivation.uncounted,
-                running_copies=by_binding[identity][0] if identity in by_binding else None,
-                copies=by_binding[identity][1] if identity in by_binding else None,
+        manifests = [*objects.templates, *objects.policies]
+        known, changed = workloads.collect(manifests, self.metadata_of, self.stored, findings)
+        before = workloads.as_stored([*manifests, *objects.deleted], known, self.stored)
+        store = workloads.store_of(known)
+        store_before = workloads.store_of(before, workloads.store_of(known)) if before.objects else store
+        entries = []
+        for identity, body, binding in bindings:
+            sized, is_counted = store.completed(binding), identity not in derivation.uncounted
+            if identity in derivation.changed:
+                is_counted &= workloads.say_what_is_counted(derivation.templates[identity], sized, findings)
+            running = _running(binding, body, given[identity]) if identity in given else binding
+            running_copies, its_copies = by_binding.get(identity, (None, None))
+            ran = store_before.completed(running).binding
+            entries.append(
+                Entry(
+                    body, sized.binding, ran, identity not in given, not is_counted, its_copies, running_copies, store
+                )
             )
-            for identity, body, binding in bindings
-        ]
-        known, changed = workloads.collect(
-            [*objects.templates, *objects.policies], self.metadata_of, self.stored, findings
-        )
+        deleted = deletions.find(objects.deleted, (each.running for each in entries))
+        entries = [each for each in entries if each.binding.key not in deleted]
         needs = {Key(identity.namespace, identity.name): each for identity, each in derivation.dependencies.items()}
         # A plugin may need the labels of an object whose stored form the input lacks.
         earlier = dataclasses.replace(self, stored=known._replace(objects={**known.objects, **self.stored.objects}))
@@ -163,6 +186,10 @@ class _Loader:
             as_stored=lambda: earlier.state(objects.as_stored(), Findings()),
             leases=[each.body for each in objects.of_kind("coordination.k8s.io", "Lease")],
             recent=self.recent,
+            workloads_before=before,
+            deletions=sorted(deleted.values(), key=lambda each: (each.identity.namespace, each.identity)),
+            objects={each.identity: each for each in objects.templates},
+            changed=frozenset(Key(each.namespace, each.name) for each in derivation.changed),
             cluster_bodies={cluster.name: body for _, body, cluster in clusters},
         )
 

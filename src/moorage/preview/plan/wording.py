@@ -161,6 +161,8 @@ def summary(plan: Plan) -> str:
         f"{counts[Fate.UNCHANGED]:,} unchanged",
         f"{counts[Fate.UNPLACED]:,} cannot be placed",
     ]
+    if plan.deletions:
+        parts.append(f"{len(plan.deletions):,} to delete")
     if counts[Fate.UNCOUNTED]:
         parts.append(f"{counts[Fate.UNCOUNTED]:,} not counted")
     if counts[Fate.IGNORED]:

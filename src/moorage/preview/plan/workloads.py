@@ -4,15 +4,19 @@ from collections.abc import Iterable
 
 import msgspec
 
+from moorage import placing
 from moorage.api import facts, losses
 from moorage.api.binding import Binding, Key
+from moorage.api.counting import counter
 from moorage.api.facts import Observed
 from moorage.api.metadata import NAMESPACE, Kind, Reference
-from moorage.framework.workloads import workload_of
-from moorage.preview.input.manifests import Findings, Manifest, mapping_at
+from moorage.api.resources import demand, is_device_class
+from moorage.framework.workloads import Completed, WorkloadStore, workload_of
+from moorage.preview.input.manifests import Findings, Manifest
 from moorage.preview.input.readings import Readings
+from moorage.schema.trees import mapping_at
 
-WHY_ABSENT = "it is not in the input"
+_WHY_ABSENT = "it is not in the input"
 _NAME_LABEL = "kubernetes.io/metadata.name"
 
 
@@ -27,7 +31,8 @@ def collect(
         reference, kind = Reference(*manifest.identity), Kind(manifest.body["apiVersion"], manifest.body["kind"])
         if reference[:2] not in wanted and not facts.are_read(kind):
             continue
-        before = known.get(reference)
+        if (before := known.get(reference)) and manifest.is_as_in_base:
+            continue
         try:
             new = _of(manifest, kind, with_metadata=reference[:2] in labelled)
         except (ValueError, RecursionError) as error:
@@ -41,6 +46,41 @@ def collect(
         if manifest.is_written and reference[:2] in labelled and (before and before.metadata) != new.metadata:
             changed.add(reference)
     return Readings(known, stored.unread), changed
+
+
+def as_stored(manifests: Iterable[Manifest], known: Readings, stored: Readings) -> Readings:
+    """Of the workloads that were otherwise before the input's edits and deletions."""
+    earlier = (it for each in manifests if each.edited_from is not None and (it := each.as_stored()))
+    found = {**collect(earlier, (), Readings(), Findings())[0].objects, **stored.objects}
+    differing = {
+        key: each for key, each in found.items() if key not in known.objects or known.objects[key].facts != each.facts
+    }
+    return Readings(differing, known.unread)
+
+
+def store_of(readings: Readings, store: WorkloadStore | None = None) -> WorkloadStore:
+    store = store or WorkloadStore()
+    store.unread, store.why_absent = dict(readings.unread), _WHY_ABSENT
+    for reference, each in readings.objects.items():
+        store.set(reference, each)
+    return store
+
+
+def say_what_is_counted(template: Manifest, sized: Completed, findings: Findings) -> bool:
+    """Of a workload that the input changes. Returns whether that is all that it runs."""
+    binding = sized.binding
+    if sized.of_pods and counter.knows(binding.resource):
+        findings.notices.append(template.unknown(f"its pods cannot be counted: {sized.of_pods.why}"))
+        return False
+    stated = binding.as_stated()
+    ours, theirs = (demand(each.pods(binding.replicas)) for each in (binding, stated))
+    if stated.is_workload and (more := [name for name in ours if ours[name] > theirs.get(name, 0)]):
+        words = [
+            placing.amounts({name: each.get(name, 0) for name in more if name != "pods"}) for each in (ours, theirs)
+        ]
+        if words[0] and not any(map(is_device_class, more)):
+            findings.notices.append(template.finding(f"its pods request {words[0]}, where Karmada counts {words[1]}"))
+    return True
 
 
 def relabelled(bindings: Iterable[Binding], changed: set[Reference]) -> frozenset[Key]:

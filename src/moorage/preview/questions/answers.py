@@ -29,7 +29,7 @@ class Answers:
         plan = self.plan
         holds = {
             "unschedulable": plan.by_fate[Fate.UNPLACED],
-            "moves": any(outcome.moves for outcome in plan.outcomes),
+            "moves": any(outcome.moves for outcome in plan.outcomes) or any(each.freed for each in plan.deletions),
             "overload": plan.overloaded,
             "unknown": plan.unknowns,
             "regressions": self.regressions,

@@ -32,21 +32,23 @@ async def ask(
     now: datetime.datetime,
     explainer: Observer | None = None,
     progress: Progress = no_progress,
+    base_decider: Callable[[], Decider] | None = None,
 ) -> Answers:
+    """`base_decider` has the settings from before the change, if they were others."""
     goes_on = questions.headroom or bool(scenario.losses)
     async with contextlib.AsyncExitStack() as cleanup:
 
-        def planner_of(state: State, scenario: Scenario, explainer: Observer | None) -> Planner:
-            cleanup.push_async_callback((decider := new_decider()).close)
+        def planner_of(state: State, scenario: Scenario, explainer: Observer | None, decider: Decider) -> Planner:
+            cleanup.push_async_callback(decider.close)
             return Planner(state, scenario, decider, explainer=explainer, progress=progress)
 
-        plan = await (planner := planner_of(state, scenario, explainer)).run(findings, now)
+        plan = await (planner := planner_of(state, scenario, explainer, new_decider())).run(findings, now)
         notices: list[Finding] = []
         answers = Answers(plan, questions.fail_on, costs=costs.find(plan.loads, questions.price_labels, notices))
         if "regressions" in questions.fail_on:
             answers.regressions = regressions.Regressions()
             if regressions.suspects(plan):
-                stored = planner_of(state.as_stored(), Scenario(), None)
+                stored = planner_of(state.as_stored(), Scenario(), None, (base_decider or new_decider)())
                 answers.regressions = regressions.find(plan, await stored.run(Findings(), now))
         if "violations" in questions.fail_on:
             answers.violations = [each async for each in violations.find(plan, planner.round.decider)]

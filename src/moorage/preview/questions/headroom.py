@@ -55,7 +55,7 @@ def _can_grow(entry: Entry) -> bool:
 
 
 async def _alone(entry: Entry, settled: Round, by_name: Mapping[str, Load]) -> WorkloadRoom:
-    binding, decider = settled.decider.with_devices(entry.binding), settled.decider
+    binding, decider = settled.decider.as_seen(entry.binding), settled.decider
     now, fleet = Running(binding, binding.targets, entry.copies), decider.clusters.current()
     room = fleet.capacity.replicas(binding.requirements, models="CustomizedClusterResourceModeling" in decider.gates)
     held = [(count, int(room[fleet.rows[name]])) for name, count in binding.targets.items() if name in fleet.rows]

@@ -4,27 +4,31 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from moorage.preview.plan.loads import Load
+from moorage.preview.plan.queues import QueueLoad
 from moorage.preview.plan.results import Fate, Plan, Planned
 
 
 class Regressions(NamedTuple):
     unplaced: Sequence[Planned] = ()
     overloaded: Sequence[Load] = ()
+    over_limit: Sequence[QueueLoad] = ()
 
     def __bool__(self) -> bool:
-        return bool(self.unplaced or self.overloaded)
+        return bool(self.unplaced or self.overloaded or self.over_limit)
 
 
 def suspects(plan: Plan) -> bool:
-    return bool(plan.by_fate[Fate.UNPLACED]) or any(map(_exceeded, plan.loads))
+    return bool(plan.by_fate[Fate.UNPLACED]) or any(map(_exceeded, plan.loads)) or any(map(_over, plan.queues))
 
 
 def find(plan: Plan, stored: Plan) -> Regressions:
     outcomes = {each.binding.key: each for each in stored.outcomes}
     loads = {each.cluster.name: each for each in stored.loads}
+    over = {each.name: _over(each) for each in stored.queues}
     return Regressions(
         [each for each in plan.by_fate[Fate.UNPLACED] if _is_worse(each, outcomes.get(each.binding.key))],
         [each for each in plan.loads if _is_fuller(each, loads.get(each.cluster.name))],
+        [it for it in plan.queues if any(n > over.get(it.name, {}).get(name, 0) for name, n in _over(it).items())],
     )
 
 
@@ -49,3 +53,8 @@ def _is_fuller(load: Load, stored: Load | None) -> bool:
         if not before or now.excess > before.excess:
             return True
     return False
+
+
+def _over(load: QueueLoad) -> dict[str, int]:
+    """How far a queue is above its limit."""
+    return {name: more for name, most in load.queue.limit.items() if (more := load.after.get(name, 0) - most) > 0}

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import yaml
 
-from moorage.preview.input.manifests import Object
+from moorage.schema.trees import Object
 
 # Text that PyYAML would leave unquoted, but that Kubernetes would read back as a boolean or a number.
 _NOT_TEXT_TO_KUBERNETES = re.compile(r"[yYnN]|[-+]?(?:0[oOxXbB][0-9a-fA-F_]+|[0-9.][0-9._]*(?:[eE][-+]?[0-9_]+)?)")

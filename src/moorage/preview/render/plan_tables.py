@@ -19,7 +19,8 @@ from moorage.schema import quantity
 def effects(answers: Answers, *, everything: bool = False) -> list[Table]:
     """What follows from the bindings' changes."""
     plan = answers.plan
-    return _filled(_queues(plan), _dependencies(plan, everything), answers.costs and _costs(answers.costs))
+    costs = answers.costs and _costs(answers.costs)
+    return _filled(_deletions(plan), _queues(plan), _dependencies(plan, everything), costs)
 
 
 def asked_for(answers: Answers) -> list[Table]:
@@ -33,6 +34,14 @@ def asked_for(answers: Answers) -> list[Table]:
 
 def _filled(*tables: Table | None) -> list[Table]:
     return [table for table in tables if table and table.rows]
+
+
+def _deletions(plan: Plan) -> Table:
+    rows = [
+        (str(each.identity), wording.targets(each.freed) if each.freed else each.remark, each.loses)
+        for each in sorted(plan.deletions, key=lambda each: not each.loses)
+    ]
+    return Table("To delete", ("Object", "Leaves", "Loses"), rows, "object")
 
 
 def _queues(plan: Plan) -> Table:

@@ -84,6 +84,16 @@ class Dependency(_Part, kw_only=True):
 class Regressions(_Part, kw_only=True):
     unplaced: list[str]
     overloaded: list[str]
+    over_limit: list[str] = []
+    """Queues."""
+
+
+class Deletion(_Part, kw_only=True):
+    kind: str
+    namespace: str
+    name: str
+    leaves: dict[str, int]
+    loses: str
 
 
 class Violation(_Part, kw_only=True):
@@ -152,6 +162,7 @@ class PlanSummary(_Part, kw_only=True):
     violations: list[Violation] | None
     sweep: Sweep | None
     headroom: Headroom | None
+    deletions: list[Deletion] = []
 
 
 def of(answers: Answers) -> PlanSummary:
@@ -184,10 +195,24 @@ def of(answers: Answers) -> PlanSummary:
         cost=_cost(answers.costs and answers.costs.total),
         regressions=None
         if regressions is None
-        else Regressions(unplaced=_keys(regressions.unplaced), overloaded=_names(regressions.overloaded)),
+        else Regressions(
+            unplaced=_keys(regressions.unplaced),
+            overloaded=_names(regressions.overloaded),
+            over_limit=[each.name for each in regressions.over_limit],
+        ),
         violations=None
         if violations is None
         else [Violation(**each._asdict() | {"binding": str(each.binding)}) for each in violations],
+        deletions=[
+            Deletion(
+                kind=each.identity.kind,
+                namespace=each.identity.namespace,
+                name=each.identity.name,
+                leaves=dict(each.freed),
+                loses=each.loses,
+            )
+            for each in plan.deletions
+        ],
         sweep=answers.sweep and _sweep(answers.sweep),
         headroom=headroom
         and Headroom(

@@ -14,12 +14,16 @@ def warnings(answers: Answers) -> Iterator[str]:
         yield wording.overload(plan)
     if plan.unknowns:
         yield f"This plan may be wrong: {wording.count(len(plan.unknowns), 'thing')} could not be counted."
+    if losing := [str(each.identity) for each in plan.deletions if each.loses]:
+        yield f"Deleting {some(losing, 3)} loses data or running work."
     if regressions := answers.regressions:
         names = [str(each.binding.key) for each in regressions.unplaced]
         full = [each.cluster.name for each in regressions.overloaded]
         parts = [f"{some(names, 3)} cannot be placed"] if names else []
         if full:
             parts.append(f"overload on {some(full, 3)}")
+        if queues := [each.name for each in regressions.over_limit]:
+            parts.append(f"the queue {some(queues, 3)} would be over its limit")
         yield f"Worse than the stored state: {'; '.join(parts)}."
     if answers.violations:
         number = len({each.binding for each in answers.violations})

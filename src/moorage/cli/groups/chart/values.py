@@ -60,12 +60,12 @@ class Argument(NamedTuple):
 
 
 class Values:
-    """Later files are merged into earlier ones, as by Helm. Raises InvalidConfiguration."""
+    """Later files and documents are merged into earlier ones, as by Helm. Raises InvalidConfiguration."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        read = [(str(path), config_file.only_document(config_file.contents(path), str(path))) for path in paths]
-        self.empty = [name for name, document in read if not document or document.value is None]
-        self._files = [(name, document) for name, document in read if document and document.value is not None]
+        read = [(str(path), config_file.all_documents(config_file.contents(path), str(path))) for path in paths]
+        self._files = [(name, each) for name, documents in read for each in documents if each.value is not None]
+        self.empty = [name for name, documents in read if all(each.value is None for each in documents)]
         if faults := [
             f"{name}:{each.line_of(fault.path)}: {fault}" for name, each in self._files for fault in _faults(each)
         ]:

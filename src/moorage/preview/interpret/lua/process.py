@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 import msgspec
 from lupa import lua51
 
-from moorage.preview.interpret import pods
+from moorage.api.counting import pods
+from moorage.api.counting.reading import Field, Unreadable
 from moorage.preview.interpret.lua.runner import CPU_SECONDS, MEMORY_BYTES, Answer, Call
-from moorage.preview.interpret.reading import Field, Unreadable
 from moorage.schema import quantity
 from moorage.schema.quantity import Quantity
 
@@ -70,7 +70,7 @@ def _call_helper(lua: Any, for_quota: bool, name: str, *arguments: Any) -> tuple
 def _helper(name: str, arguments: list[Any], for_quota: bool) -> Any:
     match name, arguments:
         case "accuratePodRequirements", [dict(template)]:
-            return pods.template_needs(Field(template), for_quota)
+            return pods.template_needs(Field(template), pods.Way(for_quota))
         case "getPodDependencies", [dict(template), str() | None as namespace]:
             named = pods.references(Field(template)["spec"].checked(dict | None) or {})
             namespace = namespace or "default"

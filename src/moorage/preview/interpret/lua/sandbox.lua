@@ -16,10 +16,13 @@ end
 local names = {
   assert = assert, error = error, ipairs = ipairs, next = next, pairs = pairs, pcall = pcall, select = select,
   tonumber = tonumber, tostring = tostring, type = type, unpack = unpack, xpcall = xpcall, _VERSION = _VERSION,
-  math = math, string = string, table = table, os = { date = os.date, time = os.time }, kube = kube,
+  math = math, string = string, table = table, os = { date = os.date, time = os.time },
   print = function() end,
 }
 names._G = names
+setmetatable(names, { __index = function(_, name)
+  if name == "kube" then error('Karmada has no global kube; start with: local kube = require("kube")', 2) end
+end })
 local modules = { kube = kube, math = math, os = names.os, string = string, table = table }
 function names.require(name)
   return modules[name] or error("there is no module " .. tostring(name), 2)

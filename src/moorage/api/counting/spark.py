@@ -4,16 +4,17 @@ import math
 import re
 from fractions import Fraction
 
-from moorage.preview.input.manifests import Object
-from moorage.preview.interpret import pods
-from moorage.preview.interpret.reading import Field, Reading, Unreadable, component
+from moorage.api.counting import pods
+from moorage.api.counting.pods import Way
+from moorage.api.counting.reading import Field, Reading, Unreadable, component
 from moorage.schema import quantity
+from moorage.schema.trees import Object
 
 _JAVA_SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{0,9})?)(b|[kmgtp]b?)", re.IGNORECASE)
 _LEAST_OVERHEAD = Fraction(384 << 20)
 
 
-def read(body: Field, _for_quota: bool) -> Reading:
+def read(body: Field, _way: Way) -> Reading:
     spec = body["spec"]
     if not (language := spec["type"].text().lower()):
         raise Unreadable(spec["type"].fault("is required"))

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 
-from moorage.preview.input.manifests import Object
-from moorage.preview.interpret import pods
-from moorage.preview.interpret.reading import Field, Reading
+from moorage.api.counting import pods
+from moorage.api.counting.pods import Way
+from moorage.api.counting.reading import Field, Reading
 from moorage.schema.decoding import fields
+from moorage.schema.trees import Object
 
-Rule = Callable[[Field, bool], Reading]
-"""Takes an object, and whether the gate ResourceQuotaEstimate is on."""
+Rule = Callable[[Field, Way], Reading]
 
 _TEMPLATE = fields({"spec": pods.SPEC}, ("spec",), complete=False)
 _NODE_FAILURES = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
@@ -25,20 +25,20 @@ _JOB = _with_spec(
 _POD = _with_spec(pods.SPEC)
 
 
-def _replicated(body: Field, for_quota: bool) -> Reading:
+def _replicated(body: Field, way: Way) -> Reading:
     pod, replicas = body.checked(_REPLICATED)["spec"]["template"]["spec"], body["spec"]["replicas"]
-    return Reading(replicas.count(1), pods.needs(pod, for_quota), states_replicas=bool(replicas))
+    return Reading(replicas.count(1), pods.needs(pod, way), states_replicas=bool(replicas))
 
 
-def _job(body: Field, for_quota: bool) -> Reading:
+def _job(body: Field, way: Way) -> Reading:
     pod, spec = body.checked(_JOB)["spec"]["template"]["spec"], body["spec"]
     parallelism = spec["parallelism"].count(1)
-    return Reading(min(parallelism, spec["completions"].count(parallelism)), pods.needs(pod, for_quota))
+    return Reading(min(parallelism, spec["completions"].count(parallelism)), pods.needs(pod, way))
 
 
-def _pod(body: Field, for_quota: bool) -> Reading:
+def _pod(body: Field, way: Way) -> Reading:
     pod = body.checked(_POD)["spec"]
-    return Reading(1, pods.needs(pod | {"tolerations": _as_admitted(pod.get("tolerations") or [])}, for_quota))
+    return Reading(1, pods.needs(pod | {"tolerations": _as_admitted(pod.get("tolerations") or [])}, way))
 
 
 def _as_admitted(tolerations: list[Object]) -> list[Object]:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from moorage.preview.input.manifests import Object
 from moorage.schema import decoding, quantity
 from moorage.schema.documents import FieldPath
 from moorage.schema.faults import Fault
 from moorage.schema.quantity import Quantity
+from moorage.schema.trees import Object
 
 
 class Reading(NamedTuple):
@@ -21,7 +21,7 @@ class Reading(NamedTuple):
     states_replicas: bool = True
     """False for a workload that leaves its count to an autoscaler."""
     omissions: Sequence[Fault] = ()
-    """What the object asks for and Karmada does not count."""
+    """What the object asks for, and neither Karmada nor we count."""
 
     def as_spec(self) -> Object:
         return {
