@@ -68,7 +68,7 @@ scheduler:
   # Queues by name, for `TenantQueues`. Null removes one, except under `--reuse-values`.
   # @schema queues
   queues: {}
-  # Its `gatherIn` and `holdLimitAfter`.
+  # Its other arguments, such as `flavors`, `reclaim` and `admitUncounted`.
   # @schema queueing
   queueing: {}
   # `enabled`, and arguments of `Preemption`.

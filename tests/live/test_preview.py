@@ -25,6 +25,7 @@ from tests.preview.objects import (
     deployment,
     override,
     policy,
+    selecting,
     targets,
     thing,
 )
@@ -135,48 +136,69 @@ def test_scripts_and_overrides_come_from_the_control_plane_and_a_snapshot_keeps_
     assert moorage("plan", "-f", tmp_path / "fleet.yaml", "-f", tmp_path / "web.json") == live_plan
 
 
-@pytest.mark.parametrize(
-    ("change", "status", "comment"),
-    [
-        (None, 0, "None of this is worse than the stored state."),
-        (deployment("web", replicas=6), 0, "gains 2 replicas on a"),
-        (deployment("web", replicas=60), 1, "Worse than the stored state: shop/web-deployment cannot be placed."),
-        (thing("argoproj.io/v1alpha1", "Rollout", replicas=4000), 1, "Rollout has no known replica count"),
-    ],
-)
-def test_the_example_workflow_gates_a_pull_request(plane, tmp_path, change, status, comment):
-    rollouts = policy("rollouts", {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"})
-    placement = {"replicaScheduling": DYNAMIC}
-    plane.create(
-        cluster("a", used=4, serves=rollouts["spec"]["resourceSelectors"]), policy("web", placement=placement), rollouts
-    )
-    plane.create(binding("web", on={"a": 4}), binding("queued", replicas=80))
+NIGHTLY = thing("batch/v1", "CronJob", "nightly", schedule="@daily")
+UNCHANGING = yaml.safe_dump_all([NIGHTLY, selecting(NIGHTLY)])
 
-    def commit(name, content):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(yaml.safe_dump(content))
-        for words in (
-            ["init"],
-            ["add", "."],
-            ["-c", "user.name=ci", "-c", "user.email=ci@example.com", "commit", "-m", name],
-        ):
-            subprocess.run(["git", *words], cwd=tmp_path, check=True, capture_output=True)
 
-    commit("platform/moorage.yaml", {"scheduler": {"plugins": ["*", "SafeMoves"]}})
-    commit("deploy/a change.yaml" if change else "README.yaml", change)
-    step = yaml.safe_load((GATE / "workflow.yaml").read_text())["jobs"]["plan"]["steps"][-1]
-    environment = {
-        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "BASE": "HEAD~",
-        "KARMADA_READER": reader(plane).read_text(),
-        "RUNNER_TEMP": str(tmp_path),
-        "GITHUB_STEP_SUMMARY": str(tmp_path / "comment.md"),
+def kustomize(replicas):
+    edit = {"resources": ["web.yaml", "rest.yaml"], "replicas": [{"name": "web", "count": replicas}]}
+    return {"kustomization.yaml": json.dumps(edit), "web.yaml": json.dumps(deployment("web")), "rest.yaml": UNCHANGING}
+
+
+def helm(replicas):
+    return {
+        "Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0}",
+        "values.yaml": f"replicas: {replicas}",
+        "templates/web.yaml": yaml.safe_dump(deployment("web", "COUNT")).replace("COUNT", "{{ .Values.replicas }}"),
+        "templates/rest.yaml": UNCHANGING,
     }
-    done = subprocess.run(
-        ["bash", "-e", "-c", step["run"]], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr) == (status, "")
-    assert comment in (tmp_path / "comment.md").read_text()
+
+
+def plain(replicas):
+    return {"a change.yaml": json.dumps(deployment("web", replicas)), "rest.yaml": UNCHANGING}
+
+
+@pytest.mark.parametrize("layout", [kustomize, helm, plain])
+def test_the_example_workflow_gates_a_pull_request(plane, tmp_path, layout):
+    plane.create(cluster("a", used=4, serves=[NIGHTLY]), policy("web", placement={"replicaScheduling": DYNAMIC}))
+    plane.create(binding("web", on={"a": 4}), binding("queued", replicas=80))
+    workflow, kubeconfig = yaml.safe_load((GATE / "workflow.yaml").read_text()), reader(plane).read_text()
+    repository = tmp_path / "repository"
+
+    def commit(replicas, cores):
+        settings = {"scheduler": {"queues": {"shop": {"namespaces": ["shop"], "limit": {"cpu": cores}}}}}
+        files = {f"deploy/{name}": text for name, text in layout(replicas).items()}
+        for name, text in (files | {"platform/moorage.yaml": json.dumps(settings)}).items():
+            (repository / name).parent.mkdir(parents=True, exist_ok=True)
+            (repository / name).write_text(text)
+        for words in ("init", "add .", "-c user.name=ci -c user.email=ci@example.com commit --allow-empty -m change"):
+            subprocess.run(["git", *words.split()], cwd=repository, check=True, capture_output=True)
+
+    def check(replicas, cores):
+        commit(4, 2000)
+        commit(replicas, cores)
+        (scratch := tmp_path / f"{replicas}-{cores}").mkdir()
+        environment = workflow["env"] | {
+            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "HOME": str(scratch),
+            "BASE": "HEAD~",
+            "KARMADA_READER": kubeconfig,
+            "RUNNER_TEMP": str(scratch),
+            "GITHUB_STEP_SUMMARY": str(scratch / "comment.md"),
+        }
+        command = ["bash", "-e", "-c", workflow["jobs"]["plan"]["steps"][-1]["run"]]
+        done = subprocess.run(command, cwd=repository, env=environment, capture_output=True, text=True)
+        assert done.stderr == ""
+        return done.returncode, (scratch / "comment.md").read_text()
+
+    for change, status, comment in [
+        ((4, 2000), 0, "None of this is worse than the stored state."),
+        ((6, 2000), 0, "gains 2 replicas on a"),
+        ((1000, 2000), 1, "Worse than the stored state: shop/web-deployment cannot be placed."),
+        ((4, 2), 1, "the queue shop would be over its limit"),
+    ]:
+        found, text = check(*change)
+        assert (found, comment in text) == (status, True), text
 
 
 def test_what_cannot_be_read_is_said(plane, moorage):

@@ -65,7 +65,7 @@ CUSTOM = [
     thing("sparkoperator.k8s.io/v1beta2", "SparkApplication", type="R", executor={"memory": "1g", "cores": 1}),
 ]
 SELECTORS = [{key: each[key] for key in ("apiVersion", "kind")} for each in (deployment("any"), *CUSTOM)]
-SCRIPT = "function GetReplicas(o) return o.spec.size, kube.accuratePodRequirements(o.spec.template) end"
+SCRIPT = 'function GetReplicas(o) return o.spec.size, require("kube").accuratePodRequirements(o.spec.template) end'
 REQUIRED_BY = [{"namespace": "shop", "name": "web-deployment", "clusters": [{"name": "a"}]}]
 REPOSITORY = [
     cluster("a", cpu=30, serves=CUSTOM, labels={"moorage/price": "1"}),

@@ -160,9 +160,9 @@ def test_it_is_said_when_nothing_is_bound(load, objects, notice):
 
 
 def test_a_kind_without_a_known_replica_count_is_mentioned_once(load):
-    rollouts = [thing("argoproj.io/v1alpha1", "Rollout", name, replicas=5) for name in "ab"]
-    (notice,) = load(*rollouts, selecting(rollouts[0])).notices
-    assert "argoproj.io/v1alpha1 Rollout has no known replica count" in notice
+    widgets = [thing("example.com/v1", "Widget", name, replicas=5) for name in "ab"]
+    (notice,) = load(*widgets, selecting(widgets[0])).notices
+    assert "example.com/v1 Widget has no known replica count" in notice
 
 
 def test_an_existing_binding_keeps_its_targets_uid_and_status(derived):

@@ -54,6 +54,7 @@ def test_a_regression_is_what_is_worse_than_in_the_stored_state(summary, objects
     assert result.regressions == {
         "unplaced": [f"shop/{each}-deployment" for each in unplaced],
         "overloaded": overloaded,
+        "overLimit": [],
     }
     assert result.failedOn == (["regressions"] if unplaced or overloaded else [])
 

@@ -47,7 +47,6 @@ def test_a_folder_is_read_with_its_subfolders_and_without_what_is_not_kubernetes
     save("git/.github/ci.yaml", "broken: [")
     save("git/README.md", "broken: [")
     save("git/values.yaml", {"replicaCount": 3})
-    save("git/kustomization.yaml", {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"})
     Path("git/deep/loop").symlink_to("..")
     loaded = load(paths=["git"])
     assert list(loaded.clusters) == ["a", "b"]

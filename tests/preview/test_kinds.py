@@ -150,14 +150,8 @@ def test_what_karmada_could_not_read_is_a_fault_with_its_field(load, body, fault
 @pytest.mark.parametrize(
     ("body", "unknown"),
     [
-        (thing(*FLINK, jobManager={"resource": {"memory": "2048m"}}), "thousandths of a byte; write 2048Mi"),
-        (thing("batch.volcano.sh/v1alpha1", "Job", tasks=[role(4000)]), "counts only the task's minAvailable"),
         (thing("argoproj.io/v1alpha1", "Workflow"), "does not read the requests"),
         (thing("apps.kruise.io/v1alpha1", "CloneSet", template=pod()), "spec.replicas: Karmada's interpreter fails"),
-        (
-            thing("ray.io/v1", "RayService", rayClusterConfig=RAY | {"workerGroupSpecs": [role(1, **{"a.io/gpu": 1})]}),
-            "a.io/gpu",
-        ),
         (thing("sparkoperator.k8s.io/v1beta2", "ScheduledSparkApplication"), "has no known replica count"),
         (thing("apps/v1", "DaemonSet", template=pod()), "has no known replica count"),
     ],
@@ -181,16 +175,16 @@ def bound(body, **more):
 
 
 def test_an_edit_that_cannot_be_counted_is_never_unchanged(moorage, summary):
-    small, large = (thing("argoproj.io/v1alpha1", "Rollout", **role(count, cpu=1)) for count in (4, 4000))
-    larger_pods = thing("argoproj.io/v1alpha1", "Rollout", **role(4, cpu=100))
+    small, large = (thing("example.com/v1", "Widget", **role(count, cpu=1)) for count in (4, 4000))
+    larger_pods = thing("example.com/v1", "Widget", **role(4, cpu=100))
     fleet = (cluster("a", serves=[small]), bound(small), "--fail-on=unknown")
     for objects in ([large], [stored(large)], [stored(small), large], [stored(small), stored(larger_pods)]):
         result = summary(*fleet, *objects)
-        assert (result.failedOn, result.bindings["it-rollout"]["verdict"]) == (["unknown"], "uncounted")
+        assert (result.failedOn, result.bindings["it-widget"]["verdict"]) == (["unknown"], "uncounted")
     assert "0 unchanged, 0 cannot be placed, 1 not counted" in moorage("plan", *fleet, large).out
     for objects in ([], [stored(small)], [stored(small), small]):
         result = summary(*fleet, *objects)
-        assert (result.failedOn, result.bindings["it-rollout"]["verdict"]) == ([], "unchanged")
+        assert (result.failedOn, result.bindings["it-widget"]["verdict"]) == ([], "unchanged")
 
 
 def test_a_script_that_gives_no_replicas_says_that_a_kind_has_no_pods(load):
@@ -201,12 +195,11 @@ def test_a_script_that_gives_no_replicas_says_that_a_kind_has_no_pods(load):
     )
 
 
-def test_components_without_their_gate_are_unknown_and_still_load_the_cluster(summary):
+def test_components_without_their_gate_still_load_the_cluster(summary):
     job = thing("kubeflow.org/v1", "PyTorchJob", pytorchReplicaSpecs={"Worker": role(4000, **{"a.io/gpu": 1})})
     result = summary(cluster("a", serves=[job]), job, selecting(job), "--fail-on=regressions")
     assert result.clusters["a"]["usage"]["a.io/gpu"] == {"capacity": 0, "before": 0, "after": 4000, "obtainable": 0}
     assert result.failedOn == ["regressions"]
-    assert f"is counted only with the gate {GATE}" in result.unknowns[0]
 
 
 def test_a_kind_that_a_webhook_counts_is_unknown(load):

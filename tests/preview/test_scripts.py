@@ -44,7 +44,7 @@ def test_a_script_has_karmadas_helpers_and_a_state_of_its_own(run, code, result)
 def test_a_script_has_nothing_that_reaches_files_the_system_or_python(run):
     listing = "local t = {} for name in pairs(%s) do t[#t + 1] = name end table.sort(t) return table.concat(t, ' ')"
     assert run(listing % "_G") == (
-        "F _G _VERSION assert error ipairs kube math next os pairs pcall print require select string table "
+        "F _G _VERSION assert error ipairs math next os pairs pcall print require select string table "
         "tonumber tostring type unpack xpcall"
     )
     assert run(listing % "os") == "date time"

@@ -16,7 +16,7 @@ class Sizes:
     def edited(self, old: Binding, new: Binding) -> None:
         if _stored(new):
             self._before.pop(new.key, None)
-        elif old.pods(1) != new.pods(1):
+        elif old.is_workload and old.pods(1) != new.pods(1):
             self._before.setdefault(new.key, self._charges.size(old))
 
     def forget(self, key: Key) -> None:

@@ -54,7 +54,7 @@ def summed(group: Sequence[Component]) -> ReplicaRequirements:
 
 def _of_a_whole_copy(binding: Binding, count: Count) -> Binding | None:
     theirs = {each.name.lower(): each for each in binding.components}
-    if theirs and theirs.keys() != {each.name.lower() for each in count.pods}:
+    if not theirs.keys() <= {each.name.lower() for each in count.pods}:
         return None
     stated = [theirs.get(each.name.lower(), Component()).requirements for each in count.pods]
     pods = tuple(map(_with_quota_fields, whole(count), stated))

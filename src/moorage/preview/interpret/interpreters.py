@@ -83,7 +83,11 @@ class Interpreters:
         typed = Kind(body["apiVersion"], body["kind"])
         if natures.of(typed) is Nature.PLAIN:
             return False
-        is_counted = counter.knows(typed) or any(self._rule(body, operation) for operation in _RULES)
+        is_counted = (
+            natures.of(typed).runs_pods
+            or counter.knows(typed)
+            or any(self._rule(body, operation) for operation in _RULES)
+        )
         return (
             is_counted
             or bool(pods.specs_within(body))

@@ -17,7 +17,7 @@ from moorage.api.merge import merge_patch
 from moorage.api.metadata import Kind, Reference
 from moorage.api.usage import Recent
 from moorage.api.versions import Version
-from moorage.framework.workloads import WorkloadStore
+from moorage.framework.workloads import WorkloadStore, workload_of
 from moorage.preview.derive import copies, detector
 from moorage.preview.derive.copies import Copies
 from moorage.preview.input import inventory, readings, records, warnings
@@ -158,17 +158,19 @@ class _Loader:
         store_before = workloads.store_of(before, workloads.store_of(known)) if before.objects else store
         entries = []
         for identity, body, binding in bindings:
-            sized, is_counted = store.completed(binding), identity not in derivation.uncounted
-            if identity in derivation.changed:
-                is_counted &= workloads.say_what_is_counted(derivation.templates[identity], sized, findings)
             running = _running(binding, body, given[identity]) if identity in given else binding
+            sized, ran = store.completed(binding), store_before.completed(running).binding
+            is_counted = identity not in derivation.uncounted
+            if identity in derivation.changed:
+                template, is_read = derivation.templates[identity], workload_of(binding) in self.stored.objects
+                is_counted &= workloads.say_what_is_counted(template, sized, findings, is_read=is_read)
             running_copies, its_copies = by_binding.get(identity, (None, None))
-            ran = store_before.completed(running).binding
-            entries.append(
-                Entry(
-                    body, sized.binding, ran, identity not in given, not is_counted, its_copies, running_copies, store
-                )
+            entry = Entry(
+                body, sized.binding, ran, identity not in given, not is_counted, its_copies, running_copies, store
             )
+            # Karmada notes each edit of a workload in its binding, also one that it does not count.
+            is_resized = running is binding and ran.pods(1) != sized.binding.pods(1)
+            entries.append(entry.patched({}) if is_resized else entry)
         deleted = deletions.find(objects.deleted, (each.running for each in entries))
         entries = [each for each in entries if each.binding.key not in deleted]
         needs = {Key(identity.namespace, identity.name): each for identity, each in derivation.dependencies.items()}

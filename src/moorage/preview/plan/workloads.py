@@ -66,13 +66,16 @@ def store_of(readings: Readings, store: WorkloadStore | None = None) -> Workload
     return store
 
 
-def say_what_is_counted(template: Manifest, sized: Completed, findings: Findings) -> bool:
-    """Of a workload that the input changes. Returns whether that is all that it runs."""
+def say_what_is_counted(template: Manifest, sized: Completed, findings: Findings, *, is_read: bool) -> bool:
+    """Whether the change to a workload is counted. `is_read` says that its stored facts are known."""
     binding = sized.binding
     if sized.of_pods and counter.knows(binding.resource):
         findings.notices.append(template.unknown(f"its pods cannot be counted: {sized.of_pods.why}"))
         return False
-    stated = binding.as_stated()
+    stated, is_known = binding.as_stated(), is_read or template.as_stored() is not None
+    if binding.targets and binding.is_workload and not stated.is_workload and not is_known:
+        findings.notices.append(template.unknown("its size before the change is not known; give that with --base"))
+        return False
     ours, theirs = (demand(each.pods(binding.replicas)) for each in (binding, stated))
     if stated.is_workload and (more := [name for name in ours if ours[name] > theirs.get(name, 0)]):
         words = [
