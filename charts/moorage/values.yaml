@@ -88,6 +88,10 @@ scheduler:
   settleWindow: 0s
   # `--history`, of the descheduler too: record each change of targets in the annotation `moorage/history`.
   history: true
+  # `--survive`: keep room for the loss of any one `region`, `zone`, `provider`, `cluster`, or value of this label.
+  survive: ""
+  # `--protect-priority`: the lowest priority that `survive` protects.
+  protectPriority: 0
   # `--enable-empty-workload-propagation`.
   enableEmptyWorkloadPropagation: false
   # `--enable-scheduler-estimator`: ask each cluster's estimator what really fits on its nodes.

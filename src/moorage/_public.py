@@ -32,6 +32,7 @@ from moorage.framework.sharing import Owed as Owed
 from moorage.framework.sharing import Preempt as Preempt
 from moorage.framework.sharing import Queue as Queue
 from moorage.framework.sharing import Queues as Queues
+from moorage.framework.sharing import Relocate as Relocate
 from moorage.framework.sharing import Trials as Trials
 from moorage.framework.sharing import Victim as Victim
 from moorage.schema.durations import Duration as Duration

@@ -89,6 +89,11 @@ FAULTS = [
         "MoorageWorkloadsHeld",
         {"reason": "volumes"},
     ),
+    (
+        {series("moorage_reserve_margin_ratio", SCHEDULER, loss="region=eu"): f"-{ONE}"},
+        "MoorageReserveShort",
+        {"loss": "region=eu"},
+    ),
     ({CONNECTED: ZERO}, "MoorageEstimatorUnreachable", {"job": DESCHEDULER, "cluster": "a"}),
     ({ANSWERED: None}, "MoorageEstimatorFailing", {"cluster": "a"}),
     (

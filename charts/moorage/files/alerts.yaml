@@ -77,6 +77,14 @@ rules:
     summary: >-
       {{ $labels.job }} keeps {{ $value }} bindings in a cluster against their policy ({{ $labels.reason }}).
       Run moorage explain, then mend the policy, or accept the loss with the annotation moorage/may-lose.
+  - alert: MoorageReserveShort
+    needs: scheduler
+    expr: min by (namespace, job, loss) (moorage_reserve_margin_ratio{$JOBS}) < 0
+    for: 15m
+    severity: warning
+    summary: >-
+      After the loss of {{ $labels.loss }}, some protected workloads would find no room.
+      Add capacity, or see what moorage plan --optimize=survive would move.
   - alert: MoorageEstimatorUnreachable
     needs: asking
     expr: min by (namespace, job, cluster) (moorage_estimator_client_up{$JOBS}) == 0

@@ -119,6 +119,12 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 {{- if $values.enableEmptyWorkloadPropagation }}
 - --enable-empty-workload-propagation=true
 {{- end }}
+{{- with $values.survive }}
+- {{ printf "--survive=%s" . | replace "$" "$$" | toJson }}
+{{- end }}
+{{- with $values.protectPriority }}
+- --protect-priority={{ int64 . }}
+{{- end }}
 {{- end }}
 
 {{- define "moorage.args.election" -}}

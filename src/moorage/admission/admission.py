@@ -26,7 +26,7 @@ from moorage.framework.outcomes import Unschedulable
 from moorage.framework.profile import Profile
 from moorage.framework.recounting import Doubt
 from moorage.framework.sharing import Amounts, Flavor, Queue
-from moorage.safety import threats
+from moorage.safety import movable, threats
 from moorage.safety.check import PREEMPTION, Check
 from moorage.state import usage
 from moorage.state.leaving import Departure
@@ -185,6 +185,12 @@ class Admission:
         """Whether leaving it these targets loses nothing that a preemption must not."""
         return not threats.refused(self._owner.check.threats(binding, targets, PREEMPTION))
 
+    def may_move(self, binding: Binding) -> bool:
+        is_free = binding is self.state.bindings.stored.get(binding.key) and binding.key not in self._refusals
+        return (
+            is_free and self._owner.can_decide(binding) and movable.is_movable(binding, self._owner.check, self.now())
+        )
+
     def refused(self, key: Key, *, is_of_all: bool) -> None:
         """The API server would not let this victim lose replicas, so others are tried for a while."""
         self._refusals[key] = _Refusal(self.now() + _REFUSED_SECONDS, is_of_all)
@@ -249,6 +255,17 @@ class Admission:
         is_measured = binding.is_counted or self.counts_sets(binding)
         by_strategy = binding.placement is not None and binding.placement.strategy in BY_CAPACITY
         return is_measured and (by_strategy or self._owner.profiles[binding.scheduler_name].minds_capacity)
+
+    def would_make_way(self, binding: Binding) -> bool:
+        """Whether a higher priority could preempt all of it."""
+        profile, queue = (
+            self._owner.profiles[binding.scheduler_name],
+            self.queue_of(binding.scheduler_name, binding.namespace),
+        )
+        preempts = any(not hook.plugin.last_resort for hook in profile.hooks["postFilter"])
+        if not preempts or any(each.guaranteed for each in queue.path) or not self._can_be_evicted(binding):
+            return False
+        return self._owner.check.spare(binding) == records.counts(binding, binding.targets)
 
     def counts_sets(self, binding: Binding) -> bool:
         has_sets = sets.has_sets(binding, self._owner.gates, self._owner.karmada)

@@ -7,19 +7,22 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from moorage.admission import relocation
+from moorage.admission.relocation import Relocation
 from moorage.admission.trials import Context, Eviction, TermTrials, evictions
 from moorage.api import sharing as records
-from moorage.api.binding import Binding
+from moorage.api.binding import Binding, Key
 from moorage.api.resources import demand
 from moorage.framework import outcomes, results
 from moorage.framework.failures import Failure
 from moorage.framework.pipeline import Attempt
 from moorage.framework.profile import Profile
-from moorage.framework.sharing import Hold, Preempt
+from moorage.framework.sharing import Hold, Preempt, Relocate
 
 # After victims have gone in vain, this long passes before more are evicted from the same cluster.
 _TRIED_FOR = datetime.timedelta(hours=1)
 _NAMED = 3
+_LOOK_AT_MOVES_SECONDS = 10.0
 
 
 class ClaimWrite(NamedTuple):
@@ -30,10 +33,11 @@ class ClaimWrite(NamedTuple):
     term: str | None = None
     evictions: Sequence[Eviction] = ()
     again_in: float | None = None
+    moves: Sequence[Relocation] = ()
 
     def changes(self, binding: Binding) -> bool:
         stored = binding.annotations.get(records.CLAIM)
-        return bool(self.evictions) or stored != (self.record.encode() if self.record else None)
+        return bool(self.evictions or self.moves) or stored != (self.record.encode() if self.record else None)
 
 
 def contend(context: Context, profile: Profile, attempts: Sequence[Attempt]) -> ClaimWrite:
@@ -41,6 +45,11 @@ def contend(context: Context, profile: Profile, attempts: Sequence[Attempt]) -> 
     binding, now = attempts[0].cycle.binding, datetime.datetime.fromtimestamp(context.admission.now(), datetime.UTC)
     earlier = _as_of(now, context.admission.believed_claim(binding))
     trials = [TermTrials(context, each, closed=earlier.tried) for each in attempts]
+    stored = context.admission.state.bindings.stored
+    is_making_room = any(relocation.is_under_way(stored.get(Key.parse(each)), binding) for each in earlier.moving)
+    if is_making_room and any(_would_do(earlier.replicas, each) for each in trials):
+        return ClaimWrite(earlier, again_in=_LOOK_AT_MOVES_SECONDS)
+    earlier = replace(earlier, moving=())
     # Keep the claim, to avoid evicting twice.
     kept = (
         ClaimWrite(earlier, again_in=(earlier.until - now).total_seconds())
@@ -71,6 +80,8 @@ def contend(context: Context, profile: Profile, attempts: Sequence[Attempt]) -> 
                 record = replace(plain, replicas=replicas, waits_for=result.waits_for, is_gathering=not result.again_in)
                 is_new = replicas != earlier.replicas
                 return ClaimWrite(record, result.targets if is_new else None, term, again_in=result.again_in)
+            if isinstance(result, Relocate) and (write := _relocate(context, binding, trial, result, plain)):
+                return kept or write._replace(term=term)
             if isinstance(result, Preempt) and (write := _preempt(context, binding, trial, result, earlier, now)):
                 return write._replace(term=term)
     return kept or ClaimWrite(replace(plain, replicas={}, waits_for="") if earlier.tried else None)
@@ -105,6 +116,20 @@ def _in_vain(record: records.Claim, now: datetime.datetime) -> records.Claim:
 def _would_do(replicas: Mapping[str, int], trials: TermTrials) -> bool:
     """Whether the binding would be placed if it had this room."""
     return trials.place(room={name: replicas.get(name, 0) for name in trials.clusters}) is not None
+
+
+def _relocate(
+    context: Context, binding: Binding, trials: TermTrials, wish: Relocate, plain: records.Claim
+) -> ClaimWrite | None:
+    """The scheduler judges each move like any other that is proposed to it."""
+    if not (trials.may_evict and wish.moves and all(context.admission.may_move(each) for each, _ in wish.moves)):
+        return None
+    names = [str(each.key) for each, _ in wish.moves]
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    waits_for = f"services to move out of its way: {', '.join(names[:_NAMED])}{more}"
+    record = replace(plain, replicas=records.added(binding, wish.targets), waits_for=waits_for, moving=tuple(names))
+    moves = [relocation.request(each, targets, binding) for each, targets in wish.moves]
+    return ClaimWrite(record, wish.targets, again_in=_LOOK_AT_MOVES_SECONDS, moves=moves)
 
 
 def _preempt(

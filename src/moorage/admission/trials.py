@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from moorage.admission import relocation
 from moorage.admission.admission import Admission
 from moorage.admission.layouts import Layouts, Seen
 from moorage.admission.pending import Waiter
@@ -21,7 +22,7 @@ from moorage.framework.bounds import UNLIMITED
 from moorage.framework.handle import Estimators
 from moorage.framework.pipeline import Attempt, Pipeline
 from moorage.framework.run import Supposition
-from moorage.framework.sharing import Amounts, Victim
+from moorage.framework.sharing import Amounts, Relocate, Victim
 from moorage.state import gaps
 from moorage.state.arrays import Ints
 
@@ -187,6 +188,9 @@ class TermTrials:
         with self._context.suppose(after):
             targets = self._attempt(free).targets
         return targets if targets is not None and self._context.allows(targets) else None
+
+    def relocation(self, may_move: Callable[[Victim], bool]) -> Relocate | None:
+        return relocation.Finder(self._admission, self, self._fleet, self._context.waiter.need).find(may_move)
 
     def by_summary(self, cluster: str) -> int:
         probe, row = self._with_plenty, self._fleet.rows[cluster]

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from moorage.api import devices, losses, metadata, natures, time_limits, wire
+from moorage.api import devices, losses, metadata, move, natures, time_limits, wire
 from moorage.api.counting import count, counter
 from moorage.api.counting.count import Count
 from moorage.api.devices import Devices, PodClaim
@@ -66,6 +66,8 @@ class Facts(wire.Wire, frozen=True, omit_defaults=True, kw_only=True):
     deadline_seconds: int = 0
     time_limit: str = ""
     """The annotation."""
+    stays: bool = False
+    """It has the annotation `moorage/stay`."""
     count: Count | None = None
     """Set where Karmada's own count is missing or wrong."""
 
@@ -172,15 +174,20 @@ def _facts(kind: Typed, stored: _Object) -> Facts:
         return _shared(may_lose=may_lose)
     is_retained = of[:2] == ("apps", "Deployment") and stored.metadata.labels.get(RETAIN_REPLICAS) == "true"
     time_limit = stored.metadata.annotations.get(time_limits.ANNOTATION, "")
+    stays = move.asks_to_stay(stored.metadata.annotations)
     has_claims = b"olumeClaim" in spec or b"resourceClaims" in spec
     given = _decode_spec(spec) if of.group == "apps" and of.kind != "DaemonSet" and not has_claims else None
     if given and given.replicas != 0 and not given.template.spec.is_understated:
         # Most workloads end here, ten times faster than by a walk through the spec.
         labels, name = _labels([given.template.metadata.labels or {}]), given.template.spec.priority_class_name
-        found = _shared(may_lose=may_lose, has_fixed_count=is_retained, pod_labels=labels, priority_class=name)
+        found = _shared(
+            may_lose=may_lose, has_fixed_count=is_retained, pod_labels=labels, priority_class=name, stays=stays
+        )
         return msgspec.structs.replace(found, time_limit=time_limit) if time_limit else found
     found = _by_walking(kind, stored, spec)
-    return msgspec.structs.replace(found, may_lose=may_lose, has_fixed_count=is_retained, time_limit=time_limit)
+    return msgspec.structs.replace(
+        found, may_lose=may_lose, has_fixed_count=is_retained, time_limit=time_limit, stays=stays
+    )
 
 
 def _by_walking(kind: Typed, stored: _Object, spec: bytes) -> Facts:

@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+from collections.abc import Mapping
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
@@ -13,6 +14,9 @@ from moorage.api.cluster import Cluster
 MOVE, REQUEST = "moorage/move", "moorage/move-request"
 DRAIN_TAINT = "moorage/drain"
 DRAIN, SAFE_MOVES = "Drain", "SafeMoves"
+OPTIMIZE, MAKE_ROOM = "Optimize", "MakeRoom"
+STAY = "moorage/stay"
+"""The annotation that keeps a workload out of those two."""
 DEFAULT_SURGE, DEFAULT_DEADLINE = "25%", 600.0
 
 Surge = Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)] | Annotated[str, msgspec.Meta(pattern=r"^(100|[1-9][0-9]?)%$")]
@@ -41,6 +45,8 @@ class Intent(wire.Wire, frozen=True, kw_only=True, omit_defaults=True):
     """Decide as for a WorkloadRebalancer."""
     avoid: tuple[str, ...] = ()
     """Clusters that get no further replicas."""
+    targets: _Counts | None = None
+    """Where it is asked to go. The scheduler takes these or refuses them, and does not choose others."""
 
     @property
     def was_asked(self) -> bool:
@@ -83,6 +89,11 @@ class Move(Stored, frozen=True, kw_only=True):
     """What it waits for, apart from readiness; or why it is blocked, or was given up."""
     tried: tuple[str, ...] = ()
     """The destinations of a move that was given up."""
+
+
+def asks_to_stay(annotations: Mapping[str, str]) -> bool:
+    """Any value but false does, so that a slip moves nothing."""
+    return annotations.get(STAY, "false").lower() != "false"
 
 
 def read(binding: Binding, annotation: str, kind: type[_Stored]) -> _Stored | None:

@@ -42,6 +42,8 @@ class Claim(move.Stored, frozen=True, kw_only=True):
     """The clusters in which victims went and it still did not fit."""
     is_gathering: bool = False
     """It waits only for what runs to end, so shorter work may use the room meanwhile."""
+    moving: tuple[str, ...] = ()
+    """The bindings that have been asked to move out of its way."""
 
 
 class Admission(move.Stored, frozen=True, kw_only=True):

@@ -9,6 +9,7 @@ import structlog
 
 from moorage import errors
 from moorage import plugins as built_in
+from moorage.api import selectors
 from moorage.api.metadata import Kind
 from moorage.api.versions import Version
 from moorage.config import discovery, profile_config
@@ -17,6 +18,7 @@ from moorage.config.resolve import resolve_profiles
 from moorage.config.scheduler_config import SchedulerConfiguration
 from moorage.config.setup import Setup
 from moorage.decision import rules
+from moorage.reserve.reserve import Terms
 from moorage.schema.config_file import ConfigFile
 from moorage.schema.faults import Fault, InvalidConfiguration
 
@@ -42,7 +44,9 @@ class Choices:
     estimators: bool
     propagate_empty_workloads: bool
     preset: str | None = None
-    """None if no flag names one."""
+    survive: str | None = None
+    protect_priority: int | None = None
+    """These three are None where no flag gives them."""
 
 
 def resolve(choices: Choices, file: ConfigFile[SchedulerConfiguration] | None, faults: Sequence[Fault] = ()) -> Setup:
@@ -69,6 +73,7 @@ def resolve(choices: Choices, file: ConfigFile[SchedulerConfiguration] | None, f
         found += error.found
     if file and file.is_sound:
         found += _unserved_name(choices, file)
+    reserve = _reserve(choices, file.value if file else None, found)
     if report := file.report(found) if file else [fault.text for fault in found]:
         raise errors.UsageError(*report)
     for remark in [*remarks, *(_enabled_despite_the_flag(choices, file.value) if file else ())]:
@@ -81,7 +86,23 @@ def resolve(choices: Choices, file: ConfigFile[SchedulerConfiguration] | None, f
         in_force.add(rules.OVERCOMMIT)
         gates |= {rules.OVERCOMMIT}
     propagates, may_lose = choices.propagate_empty_workloads, file.value.may_lose if file else ()
-    return Setup(registry, profiles, gates, choices.karmada, propagates, kinds, frozenset(in_force), may_lose)
+    return Setup(registry, profiles, gates, choices.karmada, propagates, kinds, frozenset(in_force), may_lose, reserve)
+
+
+def _reserve(choices: Choices, written: SchedulerConfiguration | None, found: list[Fault]) -> Terms | None:
+    survive = choices.survive if choices.survive is not None else written and written.survive
+    priority = (
+        choices.protect_priority if choices.protect_priority is not None else written and written.protect_priority
+    )
+    if survive and not selectors.is_qualified_name(survive):
+        text = f"{survive!r} is not region, zone, provider, cluster or the key of a label"
+        found.append(Fault((), f"--survive: {text}") if choices.survive else Fault(("survive",), text))
+    if priority and not survive:
+        text = "does nothing without survive"
+        found.append(
+            Fault((), f"--protect-priority: {text}") if choices.protect_priority else Fault(("protectPriority",), text)
+        )
+    return Terms(survive, priority or 0) if survive else None
 
 
 def warn(text: str) -> None:

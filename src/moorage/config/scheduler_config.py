@@ -5,7 +5,7 @@ from typing import Literal
 
 from moorage.config.profile_config import ProfileConfig
 from moorage.safety.acceptance import MayLose
-from moorage.schema.decoding import Section
+from moorage.schema.decoding import Int32, Section
 
 
 class WatchedKind(Section, frozen=True):
@@ -34,5 +34,7 @@ class SchedulerConfiguration(Section, frozen=True):
     kind: Literal["SchedulerConfiguration"]
     preset: Literal["default", "karmada"] | None = None
     profiles: tuple[ProfileConfig, ...] = ()
+    survive: str | None = None
+    protect_priority: Int32 | None = None
     may_lose: tuple[MayLose, ...] = ()
     metadata_of: tuple[WatchedKind, ...] = ()

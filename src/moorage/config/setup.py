@@ -11,6 +11,7 @@ from moorage.decision.decider import Decider
 from moorage.framework.handle import Estimators
 from moorage.framework.metrics import FrameworkMetrics
 from moorage.framework.profile import ResolvedProfile
+from moorage.reserve.reserve import Terms
 from moorage.safety.acceptance import MayLose
 
 
@@ -24,6 +25,7 @@ class Setup:
     metadata_of: Sequence[Kind] = ()
     rules: frozenset[str] = frozenset()
     may_lose: Sequence[MayLose] = ()
+    reserve: Terms | None = None
 
     @property
     def shares_capacity(self) -> bool:
@@ -45,6 +47,7 @@ class Setup:
             metadata_of=self.metadata_of,
             rules=self.rules,
             may_lose=self.may_lose,
+            reserve=self.reserve,
             estimators=estimators,
             timings=timings,
             clock=clock,

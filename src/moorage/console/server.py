@@ -155,7 +155,8 @@ class _Pages:
         fail, drain, scale = (
             tuple(" ".join(request.query.getall(key, ())).split()) for key in ("fail", "drain", "scale")
         )
-        question = Question(fail, drain, scale, "rebalance" in request.query)
+        goals = tuple(request.query.get("optimize", "").split())
+        question = Question(fail, drain, scale, "rebalance" in request.query, goals)
         job = await self._what_ifs.ask(question, _PATIENCE_SECONDS) if any(question) else None
         is_running = job is not None and not (job.html or job.faults)
         content = {"question": question, "job": job, "answer": markupsafe.Markup(job.html if job else "")}

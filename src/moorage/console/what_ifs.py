@@ -19,6 +19,7 @@ class Question(NamedTuple):
     drain: tuple[str, ...] = ()
     scale: tuple[str, ...] = ()
     rebalance: bool = False
+    optimize: tuple[str, ...] = ()
 
 
 Progress = Callable[[int, int], None]

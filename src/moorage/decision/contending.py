@@ -7,13 +7,14 @@ from typing import NamedTuple
 from moorage.admission import post_filter
 from moorage.admission.admission import Admission
 from moorage.admission.trials import Contend, Context, Suppose
-from moorage.decision import holding
+from moorage.decision import holding, reserving
 from moorage.decision.decide import Decision
 from moorage.framework import outcomes
 from moorage.framework.answers import Answers
 from moorage.framework.failures import Failure
 from moorage.framework.handle import Estimators
 from moorage.framework.profile import Profile
+from moorage.reserve.reserve import Reserve
 from moorage.safety import threats
 from moorage.safety.check import Check
 
@@ -26,6 +27,7 @@ class Means(NamedTuple):
     """Whether targets that would lose something are refused."""
     suppose: Suppose
     estimators: Estimators | None
+    reserve: Reserve | None
 
 
 def with_claim(decision: Decision, failure: Failure, given: Answers, contend: Contend, means: Means) -> Decision:
@@ -43,7 +45,9 @@ def with_claim(decision: Decision, failure: Failure, given: Answers, contend: Co
         decision.attempts[-1].cycle.note(f"it preempts nothing, as {barred}")
 
     def allows(targets: Mapping[str, int]) -> bool:
-        """Evict nothing for targets that the check would then refuse."""
+        """Evict nothing for targets that the check or the reserve would then refuse."""
+        if means.reserve and not reserving.allows(means.reserve, binding, targets):
+            return False
         if not (means.holds and binding.targets):
             return True
         cause = holding.cause_of(binding, decision.attempts[-1])

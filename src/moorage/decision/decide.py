@@ -140,7 +140,9 @@ def decide(
                 may_preempt_first=may_preempt_first,
             )
             attempts.append(attempt)
-            if attempt.failure is None or attempt.failure.is_fault:
+            # A move to proposed targets stays in its affinity term.
+            is_proposed = restriction is not None and restriction.by and restriction.exactly is not None
+            if attempt.failure is None or attempt.failure.is_fault or is_proposed:
                 break
     finally:
         pausing.current.reset(token)

@@ -19,7 +19,18 @@ from moorage.api.frozen import FrozenDict
 from moorage.api.metadata import Kind
 from moorage.api.resources import Component
 from moorage.clock import SYSTEM, Clock, Stopped, Work
-from moorage.decision import bending, contending, decide, device_notices, holding, need, outgrowing, partial, patches
+from moorage.decision import (
+    bending,
+    contending,
+    decide,
+    device_notices,
+    holding,
+    need,
+    outgrowing,
+    partial,
+    patches,
+    reserving,
+)
 from moorage.decision.decide import Decision
 from moorage.decision.rules import BEND, COUNT, HOLD, NODE_POOLS, OVERCOMMIT
 from moorage.framework import outcomes
@@ -31,6 +42,8 @@ from moorage.framework.metrics import FrameworkMetrics
 from moorage.framework.profile import Profile, ResolvedProfile
 from moorage.framework.run import Notice, Restriction
 from moorage.framework.workloads import WorkloadStore
+from moorage.reserve.displaced import Role
+from moorage.reserve.reserve import Reserve, Terms
 from moorage.safety.acceptance import Acceptance, MayLose
 from moorage.safety.check import Check
 from moorage.state import division
@@ -66,6 +79,7 @@ class Decider:
         metadata_of: Sequence[Kind] = (),
         rules: frozenset[str] = frozenset(),
         may_lose: Sequence[MayLose] = (),
+        reserve: Terms | None = None,
         estimators: Estimators | None = None,
         timings: FrameworkMetrics | None = None,
         clock: Clock = SYSTEM,
@@ -103,6 +117,16 @@ class Decider:
         }
         if any(each.shares_capacity for each in profiles):
             self.admission = Admission(self)
+        self.reserve: Reserve | None = None
+        if reserve:
+            self.keep_reserve(reserve)
+
+    def keep_reserve(self, terms: Terms) -> Reserve:
+        self.reserve = Reserve(terms, self.state, functools.partial(self._role_of, terms))
+        return self.reserve
+
+    def _role_of(self, terms: Terms, binding: Binding) -> Role:
+        return reserving.role_of(binding, self.can_decide(binding), self.admission, terms.protect_priority)
 
     @property
     def clusters(self) -> FleetStore:
@@ -125,6 +149,8 @@ class Decider:
         other = copy.copy(self)
         other.state = self.state.snapshot()
         other.admission = self.admission and Admission(other, self.admission)
+        if reserve := self.reserve:
+            other.reserve = reserve.snapshot(other.state, functools.partial(other._role_of, reserve.terms))
         return other
 
     def preview_at(self, now: datetime.datetime) -> None:
@@ -268,23 +294,11 @@ class Decider:
                 self.clock,
                 tracing=tracing,
                 with_capacity=with_capacity,
-                restriction=restriction,
             )
-            decision, clusters = self._before_growth(binding, run, given, contend, restriction), self.clusters.clusters
-            has_contended = decision.claim is not None
-            is_asked, is_new = bool(restriction and restriction.by), not restriction or restriction.goal is None
-            may_bend = BEND in self.rules and is_new and not is_asked
-            if may_bend and decision.failure and not (decision.failure.is_fault or has_contended):
-                decision = bending.in_fewer_groups(decision, clusters, given, run)
-            if decision.failure and not (decision.failure.is_fault or has_contended) and restriction is None:
-                decision = self._contend(decision, decision.failure, given, contend)
-                decision = partial.with_what_fits(decision, profile.pipeline, given)
-            if (self.holds or is_asked) and is_new and holding.may_take_away(decision):
-                again = functools.partial(run, given.of_second_try)
-                decision = holding.Holder(self.check, again, self._admits).checked(decision, restriction)
-            is_spread = binding.placement is not None and binding.placement.spread_constraints
-            if is_new and not decision.failure and (is_spread or spread.ANNOTATION in binding.annotations):
-                decision = bending.noted(decision, clusters, may_note=may_bend)
+            decision, clusters = self._mended(binding, run, given, restriction, contend), self.clusters.clusters
+            if view.reserve and (restriction is None or restriction.goal is None):
+                again = functools.partial(self._mended, binding, run, given.of_second_try, contend="no")
+                decision = reserving.checked(decision, view.reserve, restriction, again)
             if seen.stated and seen.replicas and not seen.is_counted and decision.targets:
                 # Karmada scales each copy to its target's replicas, although we have placed it whole.
                 whole = {name: replicas or seen.replicas for name, replicas in decision.targets.items()}
@@ -361,6 +375,33 @@ class Decider:
         for profile in self.profiles.values():
             await profile.lifetime.close()
 
+    def _mended(
+        self,
+        binding: Binding,
+        run: Callable[..., Decision],
+        given: Answers,
+        restriction: Restriction | None,
+        contend: Contend,
+    ) -> Decision:
+        """The pipeline's decision, with what follows a failure, and held where it would lose something."""
+        run, clusters = functools.partial(run, restriction=restriction), self.clusters.clusters
+        decision = self._before_growth(binding, run, given, contend, restriction)
+        has_contended = decision.claim is not None
+        is_asked, is_new = bool(restriction and restriction.by), not restriction or restriction.goal is None
+        may_bend = BEND in self.rules and is_new and not is_asked
+        if may_bend and decision.failure and not (decision.failure.is_fault or has_contended):
+            decision = bending.in_fewer_groups(decision, clusters, given, run)
+        if decision.failure and not (decision.failure.is_fault or has_contended) and restriction is None:
+            decision = self._contend(decision, decision.failure, given, contend)
+            decision = partial.with_what_fits(decision, self.profiles[binding.scheduler_name].pipeline, given)
+        if (self.holds or is_asked) and is_new and holding.may_take_away(decision):
+            again = functools.partial(run, given.of_second_try)
+            decision = holding.Holder(self.check, again, self._admits).checked(decision, restriction)
+        is_spread = binding.placement is not None and binding.placement.spread_constraints
+        if is_new and not decision.failure and (is_spread or spread.ANNOTATION in binding.annotations):
+            decision = bending.noted(decision, clusters, may_note=may_bend)
+        return decision
+
     def _without_outranked_claims(self, key: Key) -> "Decider":
         waiter = self.admission and self.admission.pending.get(key)
         if not (self.admission and waiter and (passed := self.admission.claims.passed_by(waiter))):
@@ -401,7 +442,15 @@ class Decider:
         if self.admission is None:
             return decision
         profile = self.profiles[decision.binding.scheduler_name]
-        means = contending.Means(self.admission, profile, self.check, self.holds, self._with_targets, self.estimators)
+        means = contending.Means(
+            self.admission,
+            profile,
+            self.check,
+            self.holds,
+            self._with_targets,
+            self.estimators,
+            self._deciding.get().reserve,
+        )
         return contending.with_claim(decision, failure, given, contend, means)
 
     @contextlib.contextmanager

@@ -13,9 +13,12 @@ from moorage.descheduler.exclusions import Exclusions
 from moorage.descheduler.prediction import Pace
 from moorage.descheduler.strategies import Strategy
 from moorage.descheduler.strategies.drain import Drain
+from moorage.descheduler.strategies.optimize import Optimize
 from moorage.descheduler.strategies.rebalance import Rebalance
 from moorage.descheduler.strategies.unschedulable_replicas import StuckCounts, UnschedulableReplicas
 from moorage.descheduler.strategies.violated_affinity import ViolatedAffinity
+from moorage.descheduler.windows import Window
+from moorage.optimize import aims
 from moorage.schema import config_file
 from moorage.schema.decoding import Section
 from moorage.schema.durations import Duration
@@ -23,14 +26,21 @@ from moorage.schema.faults import Fault
 
 _Count = Annotated[int, msgspec.Meta(ge=1)]
 _MIN_GAIN_PERCENT = 20
+_OF_OPTIMIZE = ("goals", "max_moved_per_hour", "max_load_percent", "windows", "price_labels")
 
 
 class StrategyConfig(Section, frozen=True):
     """One strategy that is on."""
 
-    name: Literal["UnschedulableReplicas", "ViolatedAffinity", "Rebalance", "Drain"]
+    name: Literal["UnschedulableReplicas", "ViolatedAffinity", "Rebalance", "Optimize", "Drain"]
     additional_kinds: tuple[str, ...] = ()
     min_gain_percent: Annotated[int, msgspec.Meta(ge=0, le=100)] | None = None
+    goals: Annotated[tuple[aims.Goal, ...], msgspec.Meta(min_length=1)] | None = None
+    """This and the rest are of `Optimize`."""
+    max_moved_per_hour: move.Surge | None = None
+    max_load_percent: Annotated[int, msgspec.Meta(ge=1, le=100)] | None = None
+    windows: tuple[Window, ...] | None = None
+    price_labels: tuple[str, ...] | None = None
 
 
 class LimitsConfig(Section, frozen=True):
@@ -84,6 +94,7 @@ def strategies(
     stuck_kinds: tuple[str, ...],
     threshold: float,
     decider: Decider,
+    cool_down: float,
 ) -> list[Strategy]:
     """Those of a round: the most urgent first, whatever their order in the file: they share one cap."""
     built: list[Strategy] = []
@@ -93,13 +104,41 @@ def strategies(
         )
     if chosen := written.strategy(ViolatedAffinity.name):
         built.append(ViolatedAffinity(kinds=kinds.Kinds(kinds.DEPLOYMENT, *chosen.additional_kinds)))
+    optimize = _optimize(written, decider, cool_down)
     if chosen := written.strategy(Rebalance.name):
         gain = _MIN_GAIN_PERCENT if chosen.min_gain_percent is None else chosen.min_gain_percent
         listed = kinds.Kinds(kinds.DEPLOYMENT, *chosen.additional_kinds)
         built.append(
-            Rebalance(kinds=listed, min_gain_percent=gain, fleet=decider.clusters.current, clock=decider.clock)
+            Rebalance(
+                kinds=listed,
+                min_gain_percent=gain,
+                fleet=decider.clusters.current,
+                clock=decider.clock,
+                is_optimized=optimize.places if optimize else lambda _binding: False,
+            )
         )
-    return built
+    return [*built, optimize] if optimize else built
+
+
+def _optimize(written: DeschedulerConfiguration, decider: Decider, cool_down: float) -> Optimize | None:
+    if (chosen := written.strategy(Optimize.name)) is None:
+        return None
+    gain = aims.MIN_GAIN_PERCENT if chosen.min_gain_percent is None else chosen.min_gain_percent
+    return Optimize(
+        decider,
+        aims.Aims(
+            chosen.goals or (("survive", "level") if decider.reserve else ("level",)),
+            chosen.max_moved_per_hour or aims.MAX_MOVED,
+            (chosen.max_load_percent or aims.MAX_LOAD_PERCENT) / 100,
+            gain / 100,
+            kinds.Kinds(kinds.DEPLOYMENT, *chosen.additional_kinds),
+        ),
+        windows=chosen.windows or (),
+        price_labels=chosen.price_labels or (),
+        exclusions=written.exclude,
+        at_once=written.limits.max_moving,
+        cool_down=cool_down,
+    )
 
 
 def drain(written: DeschedulerConfiguration, *, cool_down: float) -> Drain | None:
@@ -112,8 +151,15 @@ def _faults(written: DeschedulerConfiguration) -> Iterator[Fault]:
     for at, each in enumerate(written.strategies):
         if written.strategy(each.name) is not each:
             yield Fault(("strategies", at, "name"), f"{each.name} is listed twice")
-        if each.min_gain_percent is not None and each.name != Rebalance.name:
-            yield Fault(("strategies", at, "minGainPercent"), f"is a setting of Rebalance, not of {each.name}")
+        if each.min_gain_percent is not None and each.name not in (Rebalance.name, Optimize.name):
+            yield Fault(
+                ("strategies", at, "minGainPercent"), f"is a setting of Rebalance and Optimize, not of {each.name}"
+            )
+        for field in msgspec.structs.fields(each) if each.name != Optimize.name else ():
+            if field.name in _OF_OPTIMIZE and getattr(each, field.name) is not None:
+                yield Fault(("strategies", at, field.encode_name), f"is a setting of Optimize, not of {each.name}")
+        if each.goals and len(set(each.goals)) < len(each.goals):
+            yield Fault(("strategies", at, "goals"), "names a goal twice")
         for position, kind in enumerate(each.additional_kinds):
             if fault := kinds.fault(kind):
                 yield Fault(("strategies", at, "additionalKinds", position), fault)

@@ -32,7 +32,10 @@ class Exclusions(Section, frozen=True):
     namespaces: tuple[_Pattern, ...] = ()
     workloads: tuple[Workload, ...] = ()
 
-    def require_included(self, resource: Resource) -> None:
+    def includes(self, resource: Resource) -> bool:
         in_namespace = any(fnmatch.fnmatchcase(resource.namespace, each) for each in self.namespaces)
-        if in_namespace or any(each.matches(resource) for each in self.workloads):
+        return not (in_namespace or any(each.matches(resource) for each in self.workloads))
+
+    def require_included(self, resource: Resource) -> None:
+        if not self.includes(resource):
             raise Held(Reason.EXCLUDED, "the descheduler's configuration excludes it")

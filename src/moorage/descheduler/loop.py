@@ -88,7 +88,12 @@ class Descheduler:
         """Without a writer they make a dry run."""
         settings, file, decider = self._settings, self._settings.file, self._mirror.decider
         strategies = configuration.strategies(
-            file, self._estimators, stuck_kinds=settings.stuck_kinds, threshold=settings.stuck_after, decider=decider
+            file,
+            self._estimators,
+            stuck_kinds=settings.stuck_kinds,
+            threshold=settings.stuck_after,
+            decider=decider,
+            cool_down=settings.cool_down,
         )
         limits = Limits(
             decider,

@@ -7,12 +7,16 @@ import asyncio
 import time
 from collections.abc import Collection, Iterator, Sequence
 
+import structlog
+
 from moorage.api import move as records
 from moorage.api.binding import Key
 from moorage.descheduler.acting import Actor
 from moorage.descheduler.proposals import Proposal
 from moorage.descheduler.strategies import Strategy
+from moorage.descheduler.strategies.optimize import Optimize
 from moorage.descheduler.strategies.unschedulable_replicas import UnschedulableReplicas
+from moorage.moves.held import Reason
 
 _LOOKS_AT_ONCE = 16
 _BINDINGS_AT_A_STRETCH = 2000
@@ -29,6 +33,8 @@ class Rounds:
         actor.begin_round()
         for strategy in self._strategies:
             strategy.forget_all_but(self._stored)
+            if isinstance(strategy, Optimize):
+                await self._prepare(strategy)
             proposals = await self._survey(strategy)
             # Whoever has waited longest goes first, so that a full round starves no one.
             for proposal in sorted(
@@ -63,6 +69,13 @@ class Rounds:
                 self._actor.limits.look_at_moves(self._actor.clock.now())
                 with self._actor.contained(strategy, binding):
                     await self._actor.move(strategy, binding)
+
+    async def _prepare(self, strategy: Optimize) -> None:
+        try:
+            await strategy.prepare(self._actor.predictor)
+        except Exception:  # The other strategies have to go on.
+            self._actor.metrics.held.labels(strategy.name, Reason.ERROR).inc()
+            structlog.get_logger().exception("The search raised an unexpected error", strategy=strategy.name)
 
     async def _survey(self, strategy: Strategy) -> list[Proposal]:
         actor, concerned, proposals = self._actor, list[Key](), list[Proposal]()

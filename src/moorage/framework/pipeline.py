@@ -188,6 +188,8 @@ class Pipeline:
                 marks.append(time.perf_counter())
                 targets = (self._assign_growing if run.growing else self._assign)(run, cycle, attempt.selected)
                 refusals.require_staying(run, cycle, targets)
+                if restriction and restriction.exactly is not None:
+                    refusals.require_exactly(targets, restriction.exactly)
             except outcomes.SchedulingError:
                 self.estimates.confirm(run, cycle, None)
                 raise
@@ -219,6 +221,10 @@ class Pipeline:
         if restriction and restriction.caps:
             for capped in refusals.of_caps(cycle, restriction.caps):
                 refusals.apply(run, cycle, "Moorage", capped)
+            left = np.count_nonzero(run.feasible)
+        if restriction and restriction.exactly is not None:
+            for limited in refusals.of_all_but(cycle, restriction.exactly):
+                refusals.apply(run, cycle, "Moorage", limited)
             left = np.count_nonzero(run.feasible)
         if restriction and restriction.keeps:
             refusals.apply(run, cycle, "Moorage", refusals.of_keeps(cycle, restriction.keeps))

@@ -47,6 +47,17 @@ def of_caps(cycle: Cycle, caps: Mapping[str, tuple[int, str]]) -> Iterator[Refus
         yield CheckedBounds(reason, zeros(fleet), arrays.read_only(most), within_capacity=False)
 
 
+def of_all_but(cycle: Cycle, targets: Mapping[str, int]) -> Iterator[Refusal | CheckedBounds]:
+    yield Refusal(~cycle.fleet.named(targets), "cluster(s) were not among those proposed")
+    counts = arrays.read_only(column(cycle.fleet, targets))
+    yield CheckedBounds("cluster(s) could not take what was proposed", counts, counts, within_capacity=True)
+
+
+def require_exactly(targets: Mapping[str, int], proposed: Mapping[str, int]) -> None:
+    if {name: count for name, count in targets.items() if count or name in proposed} != proposed:
+        raise outcomes.attributed(outcomes.Unschedulable("Its rules do not allow the proposed targets."), "select", "")
+
+
 def of_keeps(cycle: Cycle, keeps: Mapping[str, int]) -> CheckedBounds:
     fleet, reason = cycle.fleet, "cluster(s) had no room for the replicas that have to stay"
     least, most = arrays.read_only(column(fleet, keeps)), arrays.read_only(np.full(len(fleet), UNLIMITED))

@@ -16,7 +16,7 @@ from moorage.framework.bounds import UNLIMITED, Bounds, CheckedBounds
 from moorage.framework.candidates import Candidate, Candidates, are_of
 from moorage.framework.cycle import Cycle
 from moorage.framework.outcomes import NO_OPINION, SKIP, Estimate, InvalidHookResult, Refusal, Skip
-from moorage.framework.sharing import DEEPEST, Flavor, Hold, Preempt, Queue, Victim
+from moorage.framework.sharing import DEEPEST, Flavor, Hold, Preempt, Queue, Relocate, Victim
 from moorage.state import arrays
 from moorage.state.arrays import Ints
 
@@ -58,9 +58,11 @@ def queue(result: object) -> Queue:
     raise _invalid(result, f"a Queue in a tree of at most {DEEPEST} levels")
 
 
-def contention(cycle: Cycle, result: object) -> Hold | Preempt | None:
+def contention(cycle: Cycle, result: object) -> Hold | Preempt | Relocate | None:
     if result is None or result is SKIP:
         return None
+    if isinstance(result, Relocate):
+        return result
     if isinstance(result, Preempt):
         victims = tuple(result.victims)
         if victims and all(isinstance(each, Victim) for each in victims) and 0 < result.timeout < _LONGEST_SECONDS:

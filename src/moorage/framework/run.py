@@ -40,6 +40,8 @@ class Restriction(NamedTuple):
     """The strategy of the descheduler that asks, if one does."""
     opted_in: bool = False
     """The binding's kind is among the `additionalKinds` of whoever asks."""
+    exactly: Mapping[str, int] | None = None
+    """The only targets that will do. Every plugin still has its say."""
 
 
 class Growing(NamedTuple):

@@ -1,6 +1,6 @@
 """What plugins that share out scarce capacity are given and give back. Amounts are integers, by resource."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from moorage.api.binding import Binding
@@ -93,6 +93,13 @@ class Preempt(NamedTuple):
     """Seconds that they may take to go."""
 
 
+class Relocate(NamedTuple):
+    """Move these services safely, each to its new targets, and keep the room of `targets` for the binding."""
+
+    targets: Mapping[str, int]
+    moves: Sequence[tuple[Binding, Mapping[str, int]]]
+
+
 class Trials(Protocol):
     """What a `post_filter` hook can ask about the cycle's affinity term. Nothing is changed."""
 
@@ -134,6 +141,9 @@ class Trials(Protocol):
         self, victims: Sequence[Victim] = (), *, room: Mapping[str, int] | None = None
     ) -> Mapping[str, int] | None:
         """The targets of the real decision without the victims, or with this `room` in some clusters; or None."""
+
+    def relocation(self, may_move: Callable[[Victim], bool]) -> Relocate | None:
+        """Moves that lose nothing, after which the binding would be placed. None if it finds none."""
 
 
 class Queues(Protocol):

@@ -69,7 +69,10 @@ async def decide_for(
         binding = replace(
             binding, last_scheduled_time=last, reschedule_triggered_at=last + datetime.timedelta(seconds=1)
         )
-    restriction = Restriction(caps, by=steps.cause_of(intent).by, opted_in=opted_in)
+    # A proposal is for the size and the placement that the workload had.
+    is_current = not (intent.fresh or applied.differs(binding))
+    proposed = intent.targets if is_current and sum((intent.targets or {}).values()) == binding.replicas else None
+    restriction = Restriction(caps, by=steps.cause_of(intent).by, opted_in=opted_in, exactly=proposed)
     return await decide(binding, restriction=restriction, with_capacity=with_capacity)
 
 
@@ -166,7 +169,9 @@ class _Pass:
         is_short = bool(evicted) or any(name not in self._clusters or self._clusters[name].terminating for name in goal)
         is_edited = applied.differs(replace(binding, observed_term=move.term or binding.observed_term))
         if is_edited or binding.is_fresh:
-            intent = replace(move.intent, fresh=binding.is_fresh or (move.intent.fresh and not is_edited), avoid=())
+            intent = replace(
+                move.intent, fresh=binding.is_fresh or (move.intent.fresh and not is_edited), avoid=(), targets=None
+            )
             return await self._decide_again(
                 replace(move, intent=intent), records.relied_on(binding, move), is_wanted_anew=True
             )

@@ -17,6 +17,7 @@ from moorage.decision.mirror import Mirror
 from moorage.kube.events import Recorder
 from moorage.kube.pacing import TokenBucket
 from moorage.kube.requests import Requests
+from moorage.scheduler import margins
 from moorage.scheduler.concurrency import PluginBusy, PluginLimiter, WriteSlots
 from moorage.scheduler.events import BindingEvents
 from moorage.scheduler.metrics import SchedulerMetrics
@@ -126,6 +127,8 @@ class Scheduler:
         if not all(profile.is_usual for profile in self._decider.profiles.values()):
             partial.resume(self._decider.state)
         waking = self._waiting.begin()
+        reserve = self._decider.reserve
+        measuring = [margins.publish(reserve, self._metrics.reserve_margin)] if reserve else []
         self._publish_gauges()
         _log.info("Scheduling", clusters=len(self._decider.clusters.clusters), bindings=len(self._decider.bindings))
         try:
@@ -139,6 +142,7 @@ class Scheduler:
                         self._tidy(),
                         self._dispatch(),
                         *waking,
+                        *measuring,
                     )
                 ]
                 await stop.wait()

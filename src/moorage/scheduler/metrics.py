@@ -4,7 +4,7 @@ import functools
 
 from prometheus_client import CollectorRegistry
 
-from moorage.api.move import DRAIN, SAFE_MOVES
+from moorage.api.move import DRAIN, MAKE_ROOM, OPTIMIZE, SAFE_MOVES
 from moorage.kube.workqueue import QueueMetrics
 from moorage.meters import Meters, start_at_zero
 
@@ -14,6 +14,7 @@ HELD_REASONS = ("volumes", "running-work", "availability", "contents", "no-clust
 _ATTEMPTS = "Decisions, by whether they will be retried (error) or not (scheduled)."
 _DURATIONS = "Time that a decision and its writes take, without the wait in the queue."
 _WRITES = "Patches of bindings, by part (spec, status) and result (written, conflict, failed)."
+_MARGIN = "The share of the fleet that is to spare after a loss. Below 0, the share that would find no room."
 _PENDING = "Bindings that are ready (active), or wait for a retry (backoff) or for clusters (unschedulable)."
 
 
@@ -34,10 +35,15 @@ class SchedulerMetrics:
         self.held = ours.gauge(
             "bindings_held", "Bindings kept in a cluster against their policy, by what would be lost.", "reason"
         )
+        self.reserve_margin = ours.gauge("reserve_margin_ratio", _MARGIN, "loss")
         self.stalled_moves = ours.gauge("moves_stalled", "Those of them that have made no progress for long.")
         ends = ours.counter("move_ends_total", "Moves that finished, were blocked or were given up.", "cause", "result")
         self.move_ends = ends.labels
-        start_at_zero(ends, (SAFE_MOVES, DRAIN, "Rebalance", "ViolatedAffinity"), ("finished", "blocked", "given_up"))
+        start_at_zero(
+            ends,
+            (SAFE_MOVES, DRAIN, OPTIMIZE, MAKE_ROOM, "Rebalance", "ViolatedAffinity"),
+            ("finished", "blocked", "given_up"),
+        )
         self.queue = QueueMetrics(registry, "scheduler-queue")
         for reason in HELD_REASONS:
             self.held.labels(reason).set(0)

@@ -7,6 +7,7 @@ import numpy.typing as npt
 
 Mask: TypeAlias = npt.NDArray[np.bool_]
 Ints: TypeAlias = npt.NDArray[np.int64]
+Floats: TypeAlias = npt.NDArray[np.float64]
 
 _Array = TypeVar("_Array", bound=npt.NDArray[Any])
 

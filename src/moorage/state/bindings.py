@@ -23,6 +23,8 @@ class BindingStore:
         """Told of each binding for which `get` may now give something else."""
         self.on_pods: Callable[[Key], None] = lambda _key: None
         """The same, for the state that holds this store."""
+        self.on_targets: Callable[[Key], None] = lambda _key: None
+        """The same, for the reserve."""
 
     def snapshot(self) -> "BindingStore":
         other = BindingStore(self._sized)
@@ -82,6 +84,7 @@ class BindingStore:
 
     def changed(self, key: Key) -> None:
         self.on_pods(key)
+        self.on_targets(key)
         self.on_change(key)
 
     def _as_intended(self, binding: Binding) -> Binding:

@@ -16,13 +16,13 @@ from moorage.api.node_claims import NodeClaim
 from moorage.api.resources import Pod
 from moorage.api.taints import Toleration
 from moorage.state import census, growth
-from moorage.state.arrays import Ints, Mask
+from moorage.state.arrays import Floats, Ints, Mask
 from moorage.state.census import Amounts, Census
 from moorage.state.choosy import ChoosyPods
 from moorage.state.growth import Growth
 from moorage.state.ledger import Ledger
 from moorage.state.nodes import NodeTable
-from moorage.state.shapes import Floats, Shapes
+from moorage.state.shapes import Shapes
 
 MOST = 2**31 - 2
 _SORTS_OF_USE = 8

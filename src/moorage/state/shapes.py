@@ -15,9 +15,8 @@ from moorage.api.node_claims import NodeClaim
 from moorage.api.resources import Pod
 from moorage.schema.quantity import Quantity
 from moorage.state import arrays
-from moorage.state.arrays import Ints, Mask
+from moorage.state.arrays import Floats, Ints, Mask
 
-Floats = npt.NDArray[np.float64]
 _REMEMBERED = 512
 
 

@@ -65,6 +65,9 @@ async def write_claim(decider: Decider, decision: Decision, writer: BindingWrite
                 admission.refused(each.binding.key, is_of_all=not any(each.targets.values()))
             return Claimed(spared=[(each.binding, why) for each, why in spared])
         await _store(binding, claim, writer)
+        for service, intent in claim.moves:
+            with contextlib.suppress(Superseded):
+                await _ask_to_move(service, intent, writer)
         for each in claim.evictions:
             # One that has changed is spared. If the rest are too few, the next pass chooses others.
             with contextlib.suppress(Superseded):
@@ -129,6 +132,16 @@ async def _store(decided: Binding, claim: ClaimWrite, writer: BindingWriter) -> 
         )
 
     await writer.write("spec", decided, make_patch)
+
+
+async def _ask_to_move(chosen: Binding, intent: move.Intent, writer: BindingWriter) -> None:
+    def make_patch(latest: Binding) -> patches.Patch:
+        if (latest.generation, latest.deleting) != (chosen.generation, chosen.deleting) or move.needs_attention(latest):
+            raise Superseded
+        request = move.Request(api_version="moorage/v1alpha1", intent=intent, generation=latest.generation + 1)
+        return {"metadata": {"annotations": {move.REQUEST: request.encode()}}}
+
+    await writer.write("spec", chosen, make_patch)
 
 
 async def _evict(eviction: Eviction, preemptor: Binding, writer: BindingWriter) -> Binding:

@@ -102,6 +102,8 @@ def _answering(settings: Settings, setup: "Setup", written: Sequence["Found"]) -
             client = await previewing.connect(settings, cleanup)
             stored = await previewing.fetch(client, settings, settings.estimators, setup, findings, cleanup)
             state = previewing.load(settings, setup, stored, written, findings)
+            if faults := list(what_if.problems()):
+                raise errors.UsageError(*faults)
             scenario = what_if.scenario(state, "")
             return await previewing.answer(
                 Questions(), state, scenario, setup, stored, findings, lambda _: None, progress

@@ -107,7 +107,9 @@ def _configure(settings: Settings, file: "DeschedulerConfiguration", invocation:
     if settings.additional_kinds and not stuck:
         raise errors.UsageError(f"--additional-kinds is for {_STUCK}, which {settings.config} does not list")
     if file.moves_running_replicas and "GracefulEviction" not in settings.feature_gates:
-        raise errors.UsageError("ViolatedAffinity, Rebalance and Drain need the feature gate GracefulEviction")
+        raise errors.UsageError(
+            "ViolatedAffinity, Rebalance, Optimize and Drain need the feature gate GracefulEviction"
+        )
     settings = settings.underlay(
         additional_kinds=stuck.additional_kinds if stuck else None,
         cool_down=file.limits.cool_down,

@@ -55,6 +55,19 @@ class DecisionFlags(Flags):
         "Also target the selected clusters that get no replicas.",
         value="scheduler.enableEmptyWorkloadPropagation",
     )
+    survive: str = flag(
+        "",
+        "Keep room for every protected workload to be placed again after the loss of any one region, zone, provider, "
+        "cluster, or value of this label.",
+        placeholder="KEY",
+        value="scheduler.survive",
+    )
+    protect_priority: int = flag(
+        0,
+        "The lowest priority that --survive protects. Lower ones may fill its room if they can be preempted.",
+        value="scheduler.protectPriority",
+        bounds=(-(2**31), 2**31 - 1),
+    )
 
     def problems(self) -> Iterator[str]:
         if not self.scheduler_name:
@@ -97,6 +110,8 @@ class DecisionFlags(Flags):
             estimators=estimators,
             propagate_empty_workloads=self.enable_empty_workload_propagation,
             preset=self.preset if self.given("preset") else None,
+            survive=self.survive if self.given("survive") else None,
+            protect_priority=self.protect_priority if self.given("protect_priority") else None,
         )
 
     def setup(self, invocation: Invocation, features: Features, *, estimators: bool = False) -> "Setup":

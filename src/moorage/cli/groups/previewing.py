@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import gc
 import itertools
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ from moorage.cli.groups.detecting import Versioned
 from moorage.cli.groups.estimator_client import OptionalEstimatorClient
 from moorage.cli.groups.features import Features
 from moorage.cli.groups.service import Logging
+from moorage.schema import spelling
 
 if TYPE_CHECKING:
     from moorage.api.binding import Key
@@ -32,6 +34,8 @@ if TYPE_CHECKING:
     from moorage.preview.plan.state import State
     from moorage.preview.questions.answers import Answers
     from moorage.preview.questions.asking import Questions
+
+_GOALS = ("survive", "level", "cost")
 
 
 class ControlPlane(Flags):
@@ -55,6 +59,25 @@ class WhatIf(Flags):
         (), "Change a replica count, as in deployment/web=40. May be repeated.", placeholder="NAME=N"
     )
     rebalance: bool = flag(False, "Reschedule every binding, as a WorkloadRebalancer would.")
+    optimize: tuple[str, ...] = flag(
+        (),
+        "Make the moves of the strategy Optimize, for these goals in turn: survive, level, cost.",
+        placeholder="LIST",
+    )
+    max_moved: str = flag("10%", "The most replicas that --optimize moves, or a percentage of all.", placeholder="N|P%")
+    max_load: str = flag("90%", "The highest load to which --optimize fills a cluster.", placeholder="P%")
+
+    def problems(self) -> Iterator[str]:
+        for at, goal in enumerate(self.optimize):
+            if goal not in _GOALS or goal in self.optimize[:at]:
+                advice = spelling.suggestion(goal, _GOALS) if goal not in _GOALS else ""
+                yield f'--optimize: name each of {", ".join(_GOALS)} at most once, not "{goal}"{advice}'
+        if not re.fullmatch(r"[1-9][0-9]{0,8}|(100|[1-9][0-9]?)%", self.max_moved):
+            yield "--max-moved: write a number of replicas or a whole percentage, as in 200 or 10%"
+        if not re.fullmatch(r"(100|[1-9][0-9]?)%", self.max_load):
+            yield "--max-load: write a whole percentage, as in 90%"
+        if not self.optimize and (self.given("max_moved") or self.given("max_load")):
+            yield "--max-moved and --max-load need --optimize"
 
     @property
     def is_sweep(self) -> bool:
@@ -63,10 +86,18 @@ class WhatIf(Flags):
         return any(map(scenario.is_sweep, self.fail))
 
     def scenario(self, state: "State", namespace: str) -> "Scenario":
+        from moorage.optimize import aims
         from moorage.preview.plan import scenario
 
+        goals = [each for goal in self.optimize for each in aims.GOALS if each == goal]
         return scenario.resolve(
-            state, drain=self.drain, fail=self.fail, scale=self.scale, rebalance=self.rebalance, namespace=namespace
+            state,
+            drain=self.drain,
+            fail=self.fail,
+            scale=self.scale,
+            rebalance=self.rebalance,
+            namespace=namespace,
+            optimize=aims.Aims(goals, self.max_moved, int(self.max_load[:-1]) / 100) if goals else None,
         )
 
 

@@ -35,7 +35,16 @@ class Rebalance:
     name = "Rebalance"
     moves_running_replicas = True
 
-    def __init__(self, *, kinds: Kinds, min_gain_percent: int, fleet: Callable[[], Fleet], clock: Clock) -> None:
+    def __init__(
+        self,
+        *,
+        kinds: Kinds,
+        min_gain_percent: int,
+        fleet: Callable[[], Fleet],
+        clock: Clock,
+        is_optimized: Callable[[Binding], bool],
+    ) -> None:
+        self._is_optimized = is_optimized
         self._kinds, self._min_gain_percent, self._fleet, self._clock = kinds, min_gain_percent, fleet, clock
         self._left: dict[Key, _Left] = {}
 
@@ -79,6 +88,8 @@ class Rebalance:
             raise Held(Reason.SMALL_GAIN, f"a fresh decision would fall back to the affinity term {goal.term}")
         if terms_gained:
             return f"the affinity term {goal.term} can take it again"
+        if self._is_optimized(binding):
+            raise Held(Reason.SMALL_GAIN, "within its affinity term, Optimize says where it goes")
         why = f"{misplaced} of {total} replica(s) are not where a fresh decision would put them"
         if 100 * misplaced < self._min_gain_percent * total:
             raise Held(Reason.SMALL_GAIN, why)

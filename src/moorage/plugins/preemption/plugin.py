@@ -16,6 +16,7 @@ from moorage import (
     Namespaces,
     Plugin,
     Preempt,
+    Relocate,
     Skip,
     Trials,
     Victim,
@@ -59,6 +60,8 @@ class PreemptionArgs(Args, frozen=True):
     """How long victims may take to go."""
     before_growth: bool = False
     """Whether to evict even where a node pool could grow instead."""
+    move_first: bool = True
+    """Whether to try safe moves of services before any eviction."""
     never_preempt: Exempt = Exempt()
     never_victims: Exempt = Exempt()
 
@@ -82,17 +85,19 @@ class Preemption(Plugin):
         if self._args.before_growth:
             cycle.grow_last()
 
-    def post_filter(self, cycle: Cycle, trials: Trials) -> Preempt | Hold | Skip:
+    def post_filter(self, cycle: Cycle, trials: Trials) -> Preempt | Relocate | Hold | Skip:
         binding, queues, args = cycle.binding, self._handle.queues(), self._args
         if not trials.may_evict or args.never_preempt.has(binding.namespace, binding.priority):
             return SKIP
+        # A timestamp is cut to whole seconds.
+        placed_by = queues.now() - args.min_runtime - 1 if args.min_runtime else math.inf
+        if args.move_first and (moves := self._moves(cycle, trials, placed_by)):
+            return moves
         guarantees = Guarantees(cycle, trials, queues)
         if not trials.priorities or (binding.priority <= trials.priorities[0] and not guarantees.may_reclaim):
             # The last that it waited for may have ended by itself. Keep the room until the summary shows that.
             targets = trials.place() if trials.claim else None
             return SKIP if targets is None else Hold(targets, _LEAVING)
-        # A timestamp is cut to whole seconds.
-        placed_by = queues.now() - args.min_runtime - 1 if args.min_runtime else math.inf
         if outcome := self._outcome(cycle, trials, guarantees, placed_by):
             return outcome
         # Only as a last resort does a queue lose a workload that is partly within its guarantee.
@@ -101,6 +106,16 @@ class Preemption(Plugin):
             return outcome
         cycle.note("no preemption makes it fit")
         return SKIP
+
+    def _moves(self, cycle: Cycle, trials: Trials, placed_by: float) -> Relocate | Hold | None:
+        found = trials.relocation(
+            lambda it: it.placed_at <= placed_by and not self._is_spared(it.namespace, it.priority)
+        )
+        if found is None or trials.place() is not None:
+            return None
+        if (delay := self._args.delay - self._handle.queues().waited(cycle.binding)) > 0:
+            return Hold(found.targets, "room, and has services moved once its delay is over", delay)
+        return found
 
     def _outcome(self, cycle: Cycle, trials: Trials, guarantees: Guarantees, placed_by: float) -> Preempt | Hold | None:
         args = self._args

@@ -6,8 +6,19 @@ from collections.abc import Mapping, Sequence
 
 from moorage.api.cluster import Cluster, with_inventory
 from moorage.decision.decider import Decider
+from moorage.optimize.saving import Prices
 from moorage.preview.input.manifests import Finding, Findings
-from moorage.preview.plan import conditions, deletions, dependencies, in_members, loads, nodes, queues, workloads
+from moorage.preview.plan import (
+    conditions,
+    deletions,
+    dependencies,
+    in_members,
+    loads,
+    nodes,
+    optimizing,
+    queues,
+    workloads,
+)
 from moorage.preview.plan.loads import Load
 from moorage.preview.plan.quotas import Quotas
 from moorage.preview.plan.results import Plan, Planned
@@ -53,7 +64,9 @@ class Planner:
         *,
         explainer: Observer | None = None,
         progress: Progress = no_progress,
+        prices: Prices | None = None,
     ) -> None:
+        self._prices = prices or {}
         self._state, self._scenario, self._decider = state, scenario, decider
         self._explainer, self._progress = explainer, progress
 
@@ -72,10 +85,15 @@ class Planner:
             used_before, clusters = queues.uses(decider.admission), dict(decider.clusters.clusters)
         entries = round_.suppose(scenario, state.entries) if scenario.summary else state.entries.values()
         outcomes = await round_.decide(entries, self._explainer, self._progress)
+        optimization = None
+        if scenario.optimize:
+            optimization = await optimizing.run(round_, scenario.optimize, self._prices, outcomes, self._explainer)
         in_order = [outcomes[key] for key in state.entries if key in outcomes]
         notices = [*findings.notices, *round_.notices.values(), *conditions.notices(in_order, state, scenario, decider)]
         notices += map(Finding, queues.warnings(decider.admission, clusters.values()))
         notices += nodes.faults(state.clusters.values() if decider.sees_nodes else ())
+        if decider.reserve and not decider.reserve.losses:
+            notices.append(Finding(f"--survive: no cluster has a {decider.reserve.terms.survive}, so no room is kept"))
         followers = dependencies.find(state, outcomes)
         notices += in_members.notices(state, in_order, followers)
         return Plan(
@@ -88,6 +106,7 @@ class Planner:
             queues.loads(decider.admission, used_before),
             followers,
             deleted,
+            optimization,
         )
 
     async def _place_new(self) -> int:

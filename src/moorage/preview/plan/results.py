@@ -12,6 +12,7 @@ from moorage.admission.admission import QUOTA_EXCEEDED
 from moorage.api.binding import Binding, Key
 from moorage.decision import patches
 from moorage.framework.failures import Failure
+from moorage.optimize.aims import Proposed
 from moorage.preview.input.manifests import Finding, Identity, describe
 from moorage.preview.plan.deletions import Deletion
 from moorage.preview.plan.loads import Load, Running
@@ -120,6 +121,31 @@ class Dependency(NamedTuple):
     after: Sequence[str]
 
 
+class Standing(NamedTuple):
+    loads: Mapping[str, float]
+    """Of each cluster that is up, by its fullest resource."""
+    cost: float | None
+    margins: Mapping[str, float]
+    """By loss. It is survived unless this is negative."""
+
+    @property
+    def peak(self) -> float:
+        return max(self.loads.values(), default=0)
+
+    @property
+    def survived(self) -> list[str]:
+        return [loss for loss, margin in self.margins.items() if margin >= 0]
+
+
+class Optimization(NamedTuple):
+    moves: Sequence[Proposed]
+    """The best first."""
+    budget: int
+    movable: int
+    before: Standing
+    after: Standing
+
+
 @dataclass(frozen=True)
 class Plan:
     outcomes: Sequence[Planned]
@@ -133,6 +159,7 @@ class Plan:
     queues: Sequence[QueueLoad]
     dependencies: Sequence[Dependency]
     deletions: Sequence[Deletion] = ()
+    optimization: Optimization | None = None
 
     @functools.cached_property
     def by_fate(self) -> Mapping[Fate, Sequence[Planned]]:

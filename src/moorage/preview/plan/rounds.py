@@ -8,14 +8,15 @@ import asyncio
 import collections
 import dataclasses
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMapping, Sequence
 from typing import Protocol
 
 import msgspec
 
 from moorage.admission.admission import QUOTA_EXCEEDED
+from moorage.admission.relocation import Relocation
 from moorage.admission.trials import Contend
-from moorage.api import jobs, spread
+from moorage.api import jobs, move, spread
 from moorage.api.binding import Binding, Key
 from moorage.decision import need, patches, rules, settled
 from moorage.decision.decide import Decision
@@ -93,6 +94,7 @@ class Round:
         """What the shifts have of each binding, where that is no longer what it runs now."""
         self._pending: dict[Key, Entry] = {}
         self._preemptors: dict[Key, Key] = {}
+        self._room_wanted: tuple[Key, Sequence[Relocation]] | None = None
         self._of_drain: dict[Key, draining.Verdict] = {}
         self._undrained: dict[Key, Entry] = {}
         """Each binding that a drain moves, as it stays if it has nowhere to go."""
@@ -117,6 +119,8 @@ class Round:
     def suppose(self, scenario: Scenario, among: Iterable[Key]) -> list[Entry]:
         """Make a what-if's changes to the clusters, and to these bindings."""
         self._scenario, self._is_what_if, clusters = scenario, True, self.decider.clusters
+        if self.decider.reserve:
+            self.decider.reserve.catch_up()  # It tells a failover by the targets that it has seen go.
         among, drained = list(among), [name for name, how in scenario.out.items() if how == "drained"]
         for cluster in map(clusters.clusters.__getitem__, drained):
             clusters.put(msgspec.structs.replace(cluster, taints=(*cluster.taints, TAINT)))
@@ -175,6 +179,7 @@ class Round:
             if self._has_waited and not self._answers and is_plain and self._decides(entry):
                 await self._ask_ahead((entries[at] for at in range(done, len(entries))), explainer)
             outcomes[key] = await self._decide(entry, explainer)
+            outcomes |= await self._make_room(explainer)
             if explainer and explainer.only == key and is_plain and outcomes[key].is_final:
                 break
         # The scheduler wakes a waiting binding when a cluster reports more room.
@@ -190,12 +195,43 @@ class Round:
             ]
             for entry in self._in_turn(failed):
                 outcomes[entry.binding.key] = await self._decide(entry, explainer)
+                outcomes |= await self._make_room(explainer)
         for key, entry in self._undrained.items():
             if (outcome := outcomes.get(key)) and outcome.report and outcome.failure:
                 stays = Planned(self._store(entry), outcome.cause, NO_WRITES, outcome.obstacles, outcome.failure)
                 outcomes[key] = stays
                 self._count(stays)
         return outcomes
+
+    async def ask(self, key: Key, intent: move.Intent, explainer: Observer | None = None) -> Planned | None:
+        """A move to proposed targets, as it ends. None if the scheduler refuses them, and then nothing has changed."""
+        entry = self.entries[key]
+        request = move.Request(
+            api_version="moorage/v1alpha1", intent=intent, generation=entry.binding.generation + 1, opted_in=True
+        )
+        asked = self._store(entry.patched({"metadata": {"annotations": {move.REQUEST: request.encode()}}}))
+        was_what_if, self._is_what_if = self._is_what_if, True
+        outcome = await self._decide(asked, explainer)
+        self._is_what_if = was_what_if
+        if outcome.after == intent.targets:
+            return dataclasses.replace(outcome, cause=intent.message)
+        self._store(entry)
+        return None
+
+    async def _make_room(self, explainer: Observer | None) -> dict[Key, Planned]:
+        """Make the moves that the last decision has asked for, and decide its binding again."""
+        made: dict[Key, Planned] = {}
+        while self._room_wanted and self.decider.admission:
+            (waiter, moves), self._room_wanted = self._room_wanted, None
+            for binding, intent in moves:
+                self._pending.pop(binding.key, None)
+                if outcome := await self.ask(binding.key, intent, explainer):
+                    made[binding.key] = outcome
+                else:
+                    self.decider.admission.refused(binding.key, is_of_all=True)
+            self.decider.admission.intend(waiter, None)
+            made[waiter] = await self._decide(self.entries[waiter], explainer)
+        return made
 
     def _in_turn(self, entries: list[Entry]) -> Iterator[Entry]:
         """With queues or preemption, those that lack replicas come last and in their own order; victims come again."""
@@ -313,6 +349,7 @@ class Round:
         if not (admission and claim):
             return outcome
         admission.intend(binding.key, claim.record)
+        self._room_wanted = (binding.key, claim.moves) if claim.moves else None
         if not claim.evictions or claim.targets is None:
             return outcome
         for each in claim.evictions:

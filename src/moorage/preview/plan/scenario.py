@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from moorage.api import affinity, wire
 from moorage.api.binding import Key
 from moorage.api.cluster import Cluster
+from moorage.optimize.aims import Aims
 from moorage.preview.input.manifests import BadInput, some
 from moorage.preview.plan import lookup
 from moorage.preview.plan.state import Entry, State
@@ -26,6 +27,7 @@ class Scenario:
     """In words; empty when there is no what-if."""
     losses: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The clusters of each loss that a sweep tries afterwards, by its name."""
+    optimize: Aims | None = None
 
     def apply(self, entry: Entry, now: datetime.datetime, staying: Collection[str] = ()) -> Entry:
         """It keeps its targets in the clusters of `staying`."""
@@ -53,6 +55,7 @@ def resolve(
     scale: tuple[str, ...],
     rebalance: bool,
     namespace: str,
+    optimize: Aims | None = None,
 ) -> Scenario:
     """Raises BadInput for each flag that names nothing, since a what-if without effect would seem to pass."""
     out: dict[str, str] = {}
@@ -80,8 +83,9 @@ def resolve(
         phrases.append(f"{key} is scaled from {state.entries[key].binding.replicas} to {replicas[key]}")
     if faults:
         raise BadInput(*faults)
-    summary = ", and ".join(phrases + (["everything is rebalanced"] if rebalance else []))
-    return Scenario(out, replicas, rebalance, summary, losses)
+    phrases += ["everything is rebalanced"] if rebalance else []
+    phrases += [f"the fleet is optimized for {', then '.join(optimize.goals)}"] if optimize else []
+    return Scenario(out, replicas, rebalance, ", and ".join(phrases), losses, optimize)
 
 
 def is_sweep(text: str) -> bool:

@@ -36,11 +36,12 @@ async def ask(
 ) -> Answers:
     """`base_decider` has the settings from before the change, if they were others."""
     goes_on = questions.headroom or bool(scenario.losses)
+    prices = costs.prices(state.clusters.values(), questions.price_labels, [])
     async with contextlib.AsyncExitStack() as cleanup:
 
         def planner_of(state: State, scenario: Scenario, explainer: Observer | None, decider: Decider) -> Planner:
             cleanup.push_async_callback(decider.close)
-            return Planner(state, scenario, decider, explainer=explainer, progress=progress)
+            return Planner(state, scenario, decider, explainer=explainer, progress=progress, prices=prices)
 
         plan = await (planner := planner_of(state, scenario, explainer, new_decider())).run(findings, now)
         notices: list[Finding] = []

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from moorage.api import prices as price_labels
 from moorage.api.cluster import Cluster
-from moorage.api.pools import PRICE_LABEL
 from moorage.preview.input.manifests import BadInput, Finding
 from moorage.preview.plan.loads import Load, Usage
 from moorage.schema import quantity
@@ -21,22 +21,14 @@ class Costs(NamedTuple):
 
 
 def prices(clusters: Collection[Cluster], named: Sequence[str], notices: list[Finding]) -> dict[str, dict[str, float]]:
-    """By cluster and resource, for a core, a GiB or a unit. `named` has `LABEL` for cores, or `RESOURCE=LABEL`."""
-    found: dict[str, dict[str, float]] = {}
-    for text in named or [PRICE_LABEL]:
-        resource, _, label = text.rpartition("=")
-        labelled = [each for each in clusters if label in each.labels]
-        if named and not labelled:
-            raise BadInput(f"--price-label {text}: no cluster has the label {label}")
-        for cluster in labelled:
-            try:
-                price = float(quantity.Quantity(cluster.labels[label]))
-            except ValueError:
-                notices.append(Finding(f"its label {label} is not a number", subject=f"Cluster {cluster.name}"))
-                continue
-            own = found.setdefault(cluster.name, {})
-            own[resource or "cpu"] = own.get(resource or "cpu", 0) + price
-    return found
+    for text in named:
+        if not any(text.rpartition("=")[2] in each.labels for each in clusters):
+            raise BadInput(f"--price-label {text}: no cluster has the label {text.rpartition('=')[2]}")
+
+    def say(cluster: Cluster, label: str) -> None:
+        notices.append(Finding(f"its label {label} is not a number", subject=f"Cluster {cluster.name}"))
+
+    return price_labels.of(clusters, named, say)
 
 
 def find(loads: Sequence[Load], named: Sequence[str], notices: list[Finding]) -> Costs | None:

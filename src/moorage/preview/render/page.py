@@ -10,7 +10,7 @@ from moorage.preview.plan import wording
 from moorage.preview.plan.loads import Load
 from moorage.preview.plan.results import Fate, Plan, Planned
 from moorage.preview.questions.answers import Answers
-from moorage.preview.render import plan_tables, regions, templating, verdict
+from moorage.preview.render import optimization, plan_tables, regions, templating, verdict
 
 _MOST_COLUMNS, _MOST_ROWS, _MOST_GROUPS = 8, 3000, 100
 # Up to this many bindings need no groups, and up to this many in groups are shown at once.
@@ -78,6 +78,7 @@ def view(answers: Answers, explanations: Mapping[Key, Explanation]) -> dict[str,
         "panels": {panels[key]: each for key, each in explanations.items()},
         "resources": resources,
         "regions": regions.of(plan.loads, resources),
+        "picture": plan.optimization and optimization.picture(plan.optimization),
         "asked_for": plan_tables.asked_for(answers),
         "effects": plan_tables.effects(answers),
         "warnings": list(verdict.warnings(answers)),

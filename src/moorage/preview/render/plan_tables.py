@@ -12,6 +12,7 @@ from moorage.preview.questions.answers import Answers
 from moorage.preview.questions.costs import Costs
 from moorage.preview.questions.headroom import Headroom
 from moorage.preview.questions.losses import Loss, Sweep
+from moorage.preview.render import optimization
 from moorage.preview.render.table import Name, Row, Table
 from moorage.schema import quantity
 
@@ -25,6 +26,7 @@ def effects(answers: Answers, *, everything: bool = False) -> list[Table]:
 
 def asked_for(answers: Answers) -> list[Table]:
     return _filled(
+        *(optimization.tables(answers.plan.optimization) if answers.plan.optimization else ()),
         answers.headroom and _headroom(answers.headroom),
         _violations(answers.violations or ()),
         answers.sweep and _losses(answers.sweep),

@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from moorage.preview.input import manifests
+from moorage.preview.plan import results
 from moorage.preview.plan.loads import Load
 from moorage.preview.plan.results import Planned
 from moorage.preview.questions import losses
@@ -141,6 +142,31 @@ class Headroom(_Part, kw_only=True):
     workloads: list[WorkloadRoom]
 
 
+class Move(_Part, kw_only=True):
+    binding: str
+    goal: Literal["survive", "level", "cost"]
+    before: dict[str, int]
+    after: dict[str, int]
+    why: str
+
+
+class Standing(_Part, kw_only=True):
+    """`margins` is by loss, as a share of the fleet. A loss is survived unless its margin is negative."""
+
+    peak_load: float
+    cost: float | None
+    margins: dict[str, float]
+
+
+class Optimization(_Part, kw_only=True):
+    """The best move comes first."""
+
+    moves: list[Move]
+    budget: int
+    before: Standing
+    after: Standing
+
+
 class PlanSummary(_Part, kw_only=True):
     """The output of `moorage plan -o summary-json`. Null stands for a question that was not asked.
 
@@ -163,6 +189,7 @@ class PlanSummary(_Part, kw_only=True):
     sweep: Sweep | None
     headroom: Headroom | None
     deletions: list[Deletion] = []
+    optimization: Optimization | None = None
 
 
 def of(answers: Answers) -> PlanSummary:
@@ -213,6 +240,7 @@ def of(answers: Answers) -> PlanSummary:
             )
             for each in plan.deletions
         ],
+        optimization=_optimization(plan.optimization) if plan.optimization else None,
         sweep=answers.sweep and _sweep(answers.sweep),
         headroom=headroom
         and Headroom(
@@ -263,6 +291,18 @@ def _notice(finding: manifests.Finding, line: int) -> Notice:
         field=format_path(finding.field),
         message=finding.message,
     )
+
+
+def _optimization(found: results.Optimization) -> Optimization:
+    before, after = (
+        Standing(peak_load=each.peak, cost=each.cost, margins=dict(each.margins))
+        for each in (found.before, found.after)
+    )
+    moves = [
+        Move(binding=str(binding.key), goal=goal, before=dict(binding.targets), after=dict(targets), why=why)
+        for binding, targets, goal, _, why in found.moves
+    ]
+    return Optimization(moves=moves, budget=found.budget, before=before, after=after)
 
 
 def _sweep(sweep: losses.Sweep) -> Sweep:

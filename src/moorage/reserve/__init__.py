@@ -1,0 +1,1 @@
+"""Keeps room for every protected workload to be placed again after any one loss."""

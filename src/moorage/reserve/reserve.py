@@ -1,0 +1,205 @@
+"""What a change of one binding's targets would do to the room that is kept for a failover."""
+
+import copy
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from moorage.api import sharing
+from moorage.api.binding import Binding, Key
+from moorage.api.cluster import Cluster
+from moorage.reserve import displaced
+from moorage.reserve.allowance import Allowance
+from moorage.reserve.displaced import NOW, Displaced, Piece, Record, Role, Size
+from moorage.reserve.packing import Packed, Packer, Part
+from moorage.state import census
+from moorage.state.arrays import LARGEST_AMOUNT, Ints, Mask
+from moorage.state.state import State
+
+_NOISE = 1e-12
+# Room is summed over clusters, and a pool may have no ceiling.
+_MOST_ROOM = min(LARGEST_AMOUNT, 2**50)
+
+
+class Terms(NamedTuple):
+    survive: str
+    """`region`, `zone`, `provider`, `cluster`, or the key of a label."""
+    protect_priority: int = 0
+
+
+class Reserve:
+    def __init__(self, terms: Terms, state: State, role_of: Callable[[Binding], Role]) -> None:
+        self.terms, self._displaced = terms, Displaced(terms.survive)
+        self._stale = set(state.bindings.stored)
+        self._packer: Packer | None = None
+        self._structure: object = None
+        self._filled = np.zeros((0, 0), np.int64)
+        self._lost: dict[str, Mask] = {}
+        self._allowance: Allowance | None = None
+        self._packed_since = 0
+        self._obtainable: dict[str, tuple[Cluster, Size]] = {}
+        self._attach(state, role_of)
+
+    def snapshot(self, state: State, role_of: Callable[[Binding], Role]) -> "Reserve":
+        self.catch_up()
+        other = copy.copy(self)
+        other._displaced, other._stale, other._filled = self._displaced.snapshot(), set(), self._filled.copy()
+        other._attach(state, role_of)
+        return other
+
+    @property
+    def losses(self) -> list[str]:
+        self.catch_up()
+        return sorted(self._lost.keys() - {NOW})
+
+    def clusters_of(self, loss: str) -> Mask:
+        return self._lost[loss]
+
+    def is_failing_over(self, binding: Binding) -> bool:
+        self.catch_up()
+        record = self._displaced.records.entries.get(binding.key)
+        return (record is not None and record.is_failing_over) or sharing.is_failing_over(binding)
+
+    def packed(self, loss: str) -> Packed:
+        """As things stand."""
+        self.catch_up()
+        return self._pack(loss, self._room())
+
+    def margin(self, loss: str) -> float:
+        """The share of the fleet that is to spare for the pieces with the least; if negative, that finds no room."""
+        packed, totals = self.packed(loss), self._packing.totals
+        spare = (float((each.left / totals)[each.largest > 0].min(initial=1)) for each in packed.slack.values())
+        return -packed.short if packed.short else min(spare, default=1.0)
+
+    def endangered(self, binding: Binding, targets: Mapping[str, int], *, only_now: bool = False) -> dict[str, Packed]:
+        """The losses after which more would find no room than today, each as it would be packed."""
+        old, new = self._records(binding, targets)
+        if not any(self._displaced.by_loss.entries.values()) and not new.pieces:
+            return {}
+        room = self._room()
+        # Packing every loss again pays once as much has been packed one by one.
+        if self._allowance is None or self._packed_since > len(self._lost):
+            self._allowance = Allowance({loss: self._pack(loss, room) for loss in self._lost}, room)
+            self._packed_since = 0
+        after, found = self._after(room, old, new), {}
+        doubtful = self._allowance.with_more(self._growth(old, new)).doubtful(after)
+        for loss in sorted(doubtful & {NOW} if only_now else doubtful):
+            self._packed_since += 1
+            packed = self._pack(loss, after, old, new)
+            if packed.short and packed.short > self._pack(loss, room).short + _NOISE:
+                found[loss] = packed
+        return found
+
+    def shortfall(self, binding: Binding, targets: Mapping[str, int], losses: Collection[str]) -> float:
+        """What would find no room after these losses, in all, if the binding had these targets."""
+        old, new = self._records(binding, targets)
+        after = self._after(self._room(), old, new)
+        return sum(self._pack(loss, after, old, new).short for loss in losses)
+
+    def backup(self, binding: Binding) -> dict[str, int] | None:
+        """Targets for a binding that is failing over which leave the others their room."""
+        self.catch_up()
+        record = self._displaced.records.entries.get(binding.key)
+        if not (record and NOW in record.pieces) or record.pieces[NOW][0].how != "anywhere":
+            return None
+        (piece, count), names = record.pieces[NOW], self._packing.fleet.names
+        taken = np.diff(np.minimum(self._pack(NOW, self._room(), about=piece).own.cumsum(), count), prepend=0)
+        where = self._displaced.losses_by_cluster
+        targets = {name: n for name, n in binding.targets.items() if NOW not in where.get(name, (NOW,))}
+        replicas = dict(piece.size).get("pods", 1) // dict(displaced.size_of(binding, 1)).get("pods", 1)
+        for row in taken.nonzero()[0].tolist():
+            targets[names[row]] = targets.get(names[row], 0) + int(taken[row]) * replicas * binding.is_counted
+        return targets if taken.sum() == count else None
+
+    def catch_up(self) -> None:
+        """With the bindings and clusters that have changed since it was last asked."""
+        fleet = self._state.clusters.current()
+        if (structure := fleet.cached(Reserve, object)) is not self._structure:
+            self._structure, self._stale = structure, self._stale.union(self._displaced.follow(fleet))
+            self._lost = {NOW: np.zeros(len(fleet), bool)}
+            for name, losses in self._displaced.losses_by_cluster.items():
+                for loss in losses:
+                    self._lost.setdefault(loss, np.zeros(len(fleet), bool))[fleet.rows[name]] = True
+            self._begin(self._packer.resources if self._packer else ("cpu", "memory", "pods"))
+        while self._stale:
+            binding = self._state.bindings.get(key := self._stale.pop())
+            old, new = self._displaced.records.entries.get(key), self._record(binding) if binding else None
+            self._displaced.put(key, new, self._fill)
+            if self._allowance and new:
+                self._allowance = self._allowance.with_more(self._growth(old, new))
+
+    @property
+    def _packing(self) -> Packer:
+        assert self._packer
+        return self._packer
+
+    def _attach(self, state: State, role_of: Callable[[Binding], Role]) -> None:
+        self._state, self._role_of, state.bindings.on_targets = state, role_of, self._changed
+
+    def _changed(self, key: Key) -> None:
+        if key in self._state.bindings.stored or key in self._displaced.records.entries:
+            self._stale.add(key)
+        else:
+            self._stale.discard(key)
+
+    def _begin(self, resources: Collection[str]) -> None:
+        fleet = self._state.clusters.current()
+        self._packer, self._allowance = Packer(fleet, sorted(resources)), None
+        self._filled = np.zeros((len(resources), len(fleet)), np.int64)
+        for name, amounts in self._displaced.filled.entries.items():
+            self._fill(name, tuple(amounts.items()), 1)
+
+    def _fill(self, cluster: str, size: Size, sign: int) -> None:
+        if (row := self._packing.fleet.rows.get(cluster)) is not None:
+            self._filled[:, row] += sign * self._packing.vector(size)
+
+    def _record(self, binding: Binding) -> Record:
+        record = self._displaced.record(binding, self._role_of(binding))
+        names = {name for piece, _ in record.pieces.values() for name, _ in piece.size}
+        if not names.issubset(self._packing.resources):
+            self._begin(names.union(self._packing.resources))
+        return record
+
+    def _records(self, binding: Binding, targets: Mapping[str, int]) -> tuple[Record | None, Record]:
+        self.catch_up()
+        return self._displaced.records.entries.get(binding.key), self._record(replace(binding, targets=targets))
+
+    def _room(self) -> Ints:
+        """By resource and cluster: what is free, what fillers would give up, and what new nodes could add."""
+        fleet, packer = self._state.clusters.current(), self._packing
+        room = np.array([fleet.capacity.left(name) for name in packer.resources]) + self._filled
+        growing = fleet.cached(census, lambda: fleet.where(lambda it: any(pool.can_grow for pool in it.pools)))
+        for cluster in fleet.at(growing) if fleet.pools else ():
+            if self._obtainable.get(cluster.name, (None,))[0] is not cluster:
+                self._obtainable[cluster.name] = cluster, tuple(census.obtainable(cluster).items())
+            room[:, fleet.rows[cluster.name]] += packer.vector(self._obtainable[cluster.name][1])
+        most: Ints = np.minimum(room, _MOST_ROOM)
+        return most
+
+    def _after(self, room: Ints, old: Record | None, new: Record) -> Ints:
+        if new.is_filler:
+            return room
+        rows, before, more = self._packing.fleet.rows, old.binding if old else None, np.zeros(room.shape[1], np.int64)
+        for binding, sign in ((before, -1), (new.binding, 1)):
+            for name, count in sharing.counts(binding, binding.targets).items() if binding else ():
+                if name in rows:
+                    more[rows[name]] += sign * count
+        return room - self._packing.vector(displaced.size_of(new.binding, 1))[:, None] * more
+
+    def _growth(self, old: Record | None, new: Record) -> Iterator[tuple[str, Part, Ints]]:
+        for loss, (piece, count) in new.pieces.items():
+            earlier, had = old.pieces.get(loss, (None, 0)) if old else (None, 0)
+            if (more := count - had if earlier == piece else count) > 0:
+                for part in self._packing.parts(piece, more, self._lost[loss]):
+                    yield loss, part, self._packing.vector(piece.size)
+
+    def _pack(
+        self, loss: str, room: Ints, old: Record | None = None, new: Record | None = None, about: Piece | None = None
+    ) -> Packed:
+        pieces = dict(self._displaced.by_loss.entries.get(loss, {}))
+        for record, sign in ((old, -1), (new, 1)):
+            if record and loss in record.pieces:
+                displaced.add(pieces, record.pieces[loss][0], sign * record.pieces[loss][1])
+        return self._packing.pack(pieces, self._lost[loss], room, about)
