@@ -17,7 +17,7 @@ from tests.support.scheduling import targets
 RECORDED = Path(__file__).parents[1] / "recorded"
 FILES = sorted(
     each
-    for folder in ("safety", "defaults", "victims", "pools", "queues", "kinds", "gate")
+    for folder in ("safety", "defaults", "victims", "pools", "queues", "kinds", "gate", "optimize")
     for each in RECORDED.glob(f"{folder}/*.yaml")
 )
 

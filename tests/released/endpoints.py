@@ -35,6 +35,7 @@ def run_programs(plane, folder):
         "estimator": estimator,
     }
     eventually(lambda: all(program.probe("/readyz") == 200 for program in programs.values()), 90)
+    eventually(lambda: "Shadowing" in programs["shadow"].log())  # It decides only what it has seen unplaced.
     settles(plane, plane.create(binding(requests={"cpu": 1})), {"a": 1})
     certificate, key = map(Path, certificates.issue("client.invalid"))
     trusted = certificates.ca.cert_pem.bytes()
