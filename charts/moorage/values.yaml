@@ -90,8 +90,9 @@ scheduler:
   history: true
   # `--survive`: keep room for the loss of any one `region`, `zone`, `provider`, `cluster`, or value of this label.
   survive: ""
-  # `--protect-priority`: the lowest priority that `survive` protects.
-  protectPriority: 0
+  # `--protect-priority`: the lowest priority that `survive` protects. Unset, it is 0.
+  # @schema {type: [integer, "null"]}
+  protectPriority: null
   # `--enable-empty-workload-propagation`.
   enableEmptyWorkloadPropagation: false
   # `--enable-scheduler-estimator`: ask each cluster's estimator what really fits on its nodes.

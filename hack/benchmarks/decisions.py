@@ -4,6 +4,7 @@ import asyncio
 import statistics
 import time
 
+import msgspec
 import prometheus_client
 
 import moorage
@@ -49,6 +50,11 @@ def measure(options):
     seconds = cpu_for_each(full, mixed[:600])
     yield {"what": "five pools each, and no room but by growing", "clusters": 1000, "ms": round(1000 * seconds, 2)}
 
+    for fill in (0, 0.4):
+        plain, reserved = (cpu_among_running(fill, config=each) for each in (None, {"survive": "region"}))
+        what = f"a reserve for 10 regions against none, {fill:.0%} used by others"
+        yield {"what": what, "clusters": 1000, "times": round(reserved / plain, 2), "ms": round(1000 * reserved, 3)}
+
     everywhere = [testing.binding(f"app-{number}", strategy="Aggregated") for number in range(300)]
     extra = cpu_for_each(fleet, everywhere, plugins=[PlainFilter]) - cpu_for_each(fleet, everywhere)
     yield {"what": "a one-cluster filter", "clusters": 1000, "ms": round(1000 * extra, 3)}
@@ -92,6 +98,32 @@ def cpu_for_each(clusters, bindings, **options):
         return (time.process_time() - started) / len(bindings)
 
     return statistics.median(asyncio.run(one_round()) for _ in range(ROUNDS))
+
+
+def cpu_among_running(fill, *, config, decisions=3000):
+    """Each decision is stored, and shown in the summaries. They are timed once this share of the cores is taken."""
+    clusters = generate.clusters(1000, regions=10, with_models=False)
+    decider = a_decider(*map(decoded, clusters), config=config)
+    bindings = list(map(decoded, generate.bindings(3 * decisions, 1000)))
+    for each in list(decider.clusters.clusters.values()):
+        others = decoded(testing.binding(requests={"cpu": 1})).pods(int(fill * each.summary.total("cpu") / 1000))
+        decider.state.move_pods(each.name, (), others)
+
+    async def run():
+        spent = 0
+        for number, binding in enumerate(bindings):
+            started = time.process_time()
+            decider.bindings.put(binding)
+            targets = (await decider.decide(binding)).targets or {}
+            decider.bindings.put(msgspec.structs.replace(binding, targets=targets))
+            decider.assume(binding, targets)
+            spent += time.process_time() - started if number >= len(bindings) - decisions else 0
+            for name, replicas in targets.items():
+                decider.state.move_pods(name, (), binding.pods(replicas))
+            decider.ledger.forget(binding.key)
+        return spent / decisions
+
+    return asyncio.run(run())
 
 
 def cpu_with_assumptions(clusters, outstanding=1000):

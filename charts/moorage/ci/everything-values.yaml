@@ -9,6 +9,8 @@ global:
     team: platform
 scheduler:
   replicaCount: 3
+  survive: region
+  protectPriority: 1000
   enableSchedulerEstimator: true
   disableSchedulerEstimatorInPullMode: true
   enableEmptyWorkloadPropagation: true

@@ -122,8 +122,8 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 {{- with $values.survive }}
 - {{ printf "--survive=%s" . | replace "$" "$$" | toJson }}
 {{- end }}
-{{- with $values.protectPriority }}
-- --protect-priority={{ int64 . }}
+{{- if not (kindIs "invalid" $values.protectPriority) }}
+- --protect-priority={{ int64 $values.protectPriority }}
 {{- end }}
 {{- end }}
 

@@ -332,7 +332,9 @@ class Admission:
         if binding.key in self.being_evicted or (refusal and refusal.is_of_all):
             return False
         would_run_on = binding.preserves_resources or binding.dispatch_suspended
-        return self.minds_capacity(binding) and not would_run_on and not binding.evicted_replicas
+        # A copy that is being replaced may still serve, and would go with the last target. One that is down does not.
+        left = map(self.state.clusters.clusters.get, binding.evicting if binding.evicted_replicas else ())
+        return self.minds_capacity(binding) and not would_run_on and all(each is None or each.down for each in left)
 
     def _note_departures(self, key: Key, new: usage.Holding | None) -> bool:
         old, now, departures = self.usage.get(key), self.now(), {}

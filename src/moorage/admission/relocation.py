@@ -65,11 +65,21 @@ class Finder:
             part = self._fewest(service, leaving)
             if (added := self._elsewhere(part, cluster, taken)) is None:
                 continue
+            if not self._is_within_its_queue(part.binding, added, leaving):
+                continue
             leaving.append(part)
             moves.append((part.binding, plus(part.binding.targets, {cluster: -part.replicas, **added})))
             if (targets := self._trials.place(leaving)) is not None:
                 return Relocate(targets, moves)
         return None
+
+    def _is_within_its_queue(self, binding: Binding, added: Mapping[str, int], leaving: Sequence[Victim]) -> bool:
+        """Nobody has asked for this move, so its surge must not pass a limit, nor take what is not lent."""
+        queues = self._admission.queues(binding.scheduler_name)
+        with_all = plus(binding.targets, added)
+        # Those that move already are taken to be in its queue, with pods like its own.
+        with_all[next(iter(added))] += sum(each.replicas for each in leaving)
+        return not queues.excess(binding, with_all)
 
     def _fewest(self, service: Victim, leaving: Sequence[Victim]) -> Victim:
         if _is_whole(service.binding) or not service.is_divisible:

@@ -286,18 +286,18 @@ class Decider:
             return Decision(binding, (), None, _NOT_READ)
         seen, token = self.as_seen(binding), self._deciding.set(view)
         try:
-            run = functools.partial(
-                decide.decide,
-                seen,
-                view.clusters.current(),
-                profile,
-                self.clock,
-                tracing=tracing,
-                with_capacity=with_capacity,
-            )
-            decision, clusters = self._mended(binding, run, given, restriction, contend), self.clusters.clusters
+            fleet, clusters = view.clusters.current(), self.clusters.clusters
+
+            def run_for(it: Binding) -> Callable[..., Decision]:
+                return functools.partial(
+                    decide.decide, it, fleet, profile, self.clock, tracing=tracing, with_capacity=with_capacity
+                )
+
+            def again(it: Binding, within: Restriction) -> Decision:
+                return self._mended(binding, run_for(it), given.of_second_try, within, "no")
+
+            decision = self._mended(binding, run_for(seen), given, restriction, contend)
             if view.reserve and (restriction is None or restriction.goal is None):
-                again = functools.partial(self._mended, binding, run, given.of_second_try, contend="no")
                 decision = reserving.checked(decision, view.reserve, restriction, again)
             if seen.stated and seen.replicas and not seen.is_counted and decision.targets:
                 # Karmada scales each copy to its target's replicas, although we have placed it whole.

@@ -45,6 +45,8 @@ class Record(NamedTuple):
     is_filler: bool
     had: int
     """What it had before a failure took replicas, until they are placed again. Otherwise 0."""
+    replicas: int
+    """Its `spec.replicas`, without growth that has yet to be admitted."""
 
     @property
     def is_failing_over(self) -> bool:
@@ -89,9 +91,14 @@ class Displaced:
 
     def record(self, binding: Binding, role: Role) -> Record:
         """What it would be for this binding. Nothing is changed."""
-        had = self._had(binding)
-        pieces = self._pieces(binding, had) if role == "protected" else {}
-        return Record(binding, pieces, role == "filler", had)
+        had, earlier = self._had(binding), self.records.entries.get(binding.key)
+        if sharing.is_duplicated(binding):
+            replicas = max(binding.targets.values(), default=earlier.replicas if earlier and earlier.replicas else had)
+        else:
+            replicas = max(had, sum(binding.targets.values()))
+        replicas = min(replicas, binding.replicas) if binding.is_counted else binding.replicas
+        pieces = self._pieces(binding, had, replicas) if role == "protected" else {}
+        return Record(binding, pieces, role == "filler", had, replicas)
 
     def put(self, key: Key, new: Record | None, on_filler: Callable[[str, Size, int], None]) -> None:
         for record, sign in ((self.records.entries.get(key), -1), (new, 1)):
@@ -105,7 +112,9 @@ class Displaced:
 
     def _had(self, binding: Binding) -> int:
         held, earlier = sharing.count(binding, binding.targets), self.records.entries.get(binding.key)
-        had = held + binding.evicted_replicas if sharing.lacking(binding) else 0
+        # A task outlasts the replacement of its replicas, so it counts only when it is first seen.
+        is_evicted_anew = earlier is None or not set(binding.evicting).issubset(earlier.binding.evicting)
+        had = held + binding.evicted_replicas if is_evicted_anew and sharing.lacking(binding) else 0
         if earlier:
             gone = earlier.binding.targets.keys() - binding.targets.keys()
             has_failed = any(
@@ -117,7 +126,7 @@ class Displaced:
         is_answered = binding.is_scheduled and binding.observed_generation == binding.generation > 0
         return had if had > held and not (is_answered or sharing.preempted_by(binding)) else 0
 
-    def _pieces(self, binding: Binding, had: int) -> Pieces:
+    def _pieces(self, binding: Binding, had: int, replicas: int) -> Pieces:
         finished = jobs.finished_in(binding)
         counts = {name: n for name, n in sharing.counts(binding, binding.targets).items() if n and name not in finished}
         lost = {NOW: had - sum(counts.values())} if had else {}
@@ -139,12 +148,12 @@ class Displaced:
                 (name, n) for name, n in counts.items() if loss not in self.losses_by_cluster.get(name, (NOW,))
             )
             if is_copied and is_limited:
-                copies = max(1, count // binding.replicas if binding.is_counted else count)
-                pieces[loss] = one._replace(size=size_of(binding, binding.replicas), held=held), copies
+                copies = max(1, count // replicas if binding.is_counted and replicas else count)
+                pieces[loss] = one._replace(size=size_of(binding, replicas), held=held), copies
             elif is_copied and not held:
-                pieces[loss] = one._replace(size=size_of(binding, binding.replicas), how="everywhere"), 1
+                pieces[loss] = one._replace(size=size_of(binding, replicas), how="everywhere"), 1
             elif placement.strategy is Strategy.STATIC_WEIGHT and not (is_copied or is_limited):
-                pieces[loss] = one._replace(how="by weights", held=held, replicas=binding.replicas), 1
+                pieces[loss] = one._replace(how="by weights", held=held, replicas=replicas), 1
             elif not is_copied:
                 pieces[loss] = one._replace(size=size_of(binding, count)), 1
         return pieces

@@ -64,8 +64,9 @@ class Packed(NamedTuple):
 class Packer:
     def __init__(self, fleet: Fleet, resources: Sequence[str]) -> None:
         self.fleet, self.resources = fleet, resources
-        totals = [sum(each.summary.total(name) for each in fleet) for name in resources]
-        self.totals = np.maximum(np.array(totals, np.float64), 1)
+        sizes = [[each.summary.total(name) for each in fleet] for name in resources]
+        self._sizes = np.array(sizes, np.float64).reshape(len(resources), len(fleet))
+        self.totals = np.maximum(self._sizes.sum(axis=1), 1)
         self._places = {name: at for at, name in enumerate(resources)}
         self._terms = functools.lru_cache(maxsize=8192)(self._terms_of)
         self.vector = functools.lru_cache(maxsize=65536)(self._vector)
@@ -85,7 +86,8 @@ class Packer:
                 taken = np.diff(np.minimum(fit.cumsum(), count), prepend=0)
                 left -= size[:, None] * taken
                 if missing := count - int(taken.sum()):
-                    short, wanted = short + missing * self._share(piece.size), wanted | allowed
+                    missing_parts = missing - self._keep_a_gap(left, size, allowed)
+                    short, wanted = short + missing_parts * self._share(piece.size), wanted | allowed
                 own = own + taken if piece == about else own
                 largest, common = np.maximum(largest, size), common & allowed
             beyond = left - largest[:, None]
@@ -114,6 +116,14 @@ class Packer:
                 only = np.arange(len(lost)) == row
                 yield Part(Kin(0, only.tobytes(), devices), only, piece, count * int(shares[row]))
             return
+
+    def _keep_a_gap(self, left: Ints, size: Ints, allowed: Mask) -> float:
+        """Takes the room that comes nearest to a piece, so that using it counts as worse. Returns how near."""
+        needed = size > 0
+        near = (left[needed] / size[needed, None]).min(axis=0, initial=1)
+        near *= allowed & (near < 1) & (self._sizes >= size[:, None]).all(axis=0)
+        left[:, near.argmax()] -= (size * near.max()).astype(np.int64)
+        return float(near.max())
 
     def _fixed_shares(self, piece: Piece, allowed: Mask) -> Ints:
         """The most that each cluster would get in addition."""

@@ -57,10 +57,11 @@ class Reserve:
     def clusters_of(self, loss: str) -> Mask:
         return self._lost[loss]
 
-    def is_failing_over(self, binding: Binding) -> bool:
+    def owed(self, binding: Binding) -> int | None:
+        """The `spec.replicas` that a binding may have again whatever the reserve. None unless it is failing over."""
         self.catch_up()
         record = self._displaced.records.entries.get(binding.key)
-        return (record is not None and record.is_failing_over) or sharing.is_failing_over(binding)
+        return record.replicas if record and record.is_failing_over else None
 
     def packed(self, loss: str) -> Packed:
         """As things stand."""
@@ -91,6 +92,11 @@ class Reserve:
             if packed.short and packed.short > self._pack(loss, room).short + _NOISE:
                 found[loss] = packed
         return found
+
+    def overfills(self, binding: Binding, targets: Mapping[str, int]) -> bool:
+        old, new = self._records(binding, targets)
+        after = self._after(room := self._room(), old, new)
+        return bool((after < np.minimum(room, 0)).any())
 
     def shortfall(self, binding: Binding, targets: Mapping[str, int], losses: Collection[str]) -> float:
         """What would find no room after these losses, in all, if the binding had these targets."""
