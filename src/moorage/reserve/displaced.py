@@ -97,7 +97,7 @@ class Displaced:
         else:
             replicas = max(had, sum(binding.targets.values()))
         replicas = min(replicas, binding.replicas) if binding.is_counted else binding.replicas
-        pieces = self._pieces(binding, had, replicas) if role == "protected" else {}
+        pieces = self._pieces(binding, had, replicas) if role == "protected" and (had or binding.targets) else {}
         return Record(binding, pieces, role == "filler", had, replicas)
 
     def put(self, key: Key, new: Record | None, on_filler: Callable[[str, Size, int], None]) -> None:

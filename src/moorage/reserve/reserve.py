@@ -10,12 +10,15 @@ from msgspec.structs import replace
 from moorage.api import sharing
 from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
+from moorage.api.resources import plus
 from moorage.reserve import displaced
-from moorage.reserve.allowance import Allowance
+from moorage.reserve.allowance import Allowance, Doubt
 from moorage.reserve.displaced import NOW, Displaced, Piece, Record, Role, Size
-from moorage.reserve.packing import Packed, Packer, Part
+from moorage.reserve.packing import Packed
+from moorage.reserve.parts import Part, Parts
 from moorage.state import census
 from moorage.state.arrays import LARGEST_AMOUNT, Ints, Mask
+from moorage.state.fleet import Fleet
 from moorage.state.state import State
 
 _NOISE = 1e-12
@@ -33,12 +36,10 @@ class Reserve:
     def __init__(self, terms: Terms, state: State, role_of: Callable[[Binding], Role]) -> None:
         self.terms, self._displaced = terms, Displaced(terms.survive)
         self._stale = set(state.bindings.stored)
-        self._packer: Packer | None = None
+        self._begin(("cpu", "memory", "pods"), state.clusters.current(), {})
         self._structure: object = None
-        self._filled = np.zeros((0, 0), np.int64)
-        self._lost: dict[str, Mask] = {}
         self._allowance: Allowance | None = None
-        self._packed_since = 0
+        self._until_renewal = 0
         self._obtainable: dict[str, tuple[Cluster, Size]] = {}
         self._attach(state, role_of)
 
@@ -70,26 +71,28 @@ class Reserve:
 
     def margin(self, loss: str) -> float:
         """The share of the fleet that is to spare for the pieces with the least; if negative, that finds no room."""
-        packed, totals = self.packed(loss), self._packing.totals
-        spare = (float((each.left / totals)[each.largest > 0].min(initial=1)) for each in packed.slack.values())
-        return -packed.short if packed.short else min(spare, default=1.0)
+        packed, totals = self.packed(loss), np.maximum(self._sizes.sum(axis=1), 1)
+        spare = (
+            (packed.slack(*each) / totals)[np.array(each[1]) > 0].min(initial=1) for each in packed.largest.items()
+        )
+        return -packed.short if packed.short else float(min(spare, default=1))
 
     def endangered(self, binding: Binding, targets: Mapping[str, int], *, only_now: bool = False) -> dict[str, Packed]:
         """The losses after which more would find no room than today, each as it would be packed."""
         old, new = self._records(binding, targets)
-        if not any(self._displaced.by_loss.entries.values()) and not new.pieces:
+        if not new.pieces and not any(self._displaced.by_loss.entries.values()):
             return {}
         room = self._room()
-        # Packing every loss again pays once as much has been packed one by one.
-        if self._allowance is None or self._packed_since > len(self._lost):
-            self._allowance = Allowance({loss: self._pack(loss, room) for loss in self._lost}, room)
-            self._packed_since = 0
+        # Packing every loss again pays once as much has been packed in doubt.
+        if self._allowance is None or self._until_renewal < 0:
+            every = {loss: self._pack(loss, room) for loss in self._lost}
+            self._allowance, self._until_renewal = Allowance(every, room), 2 * sum(it.parts for it in every.values())
         after, found = self._after(room, old, new), {}
-        doubtful = self._allowance.with_more(self._growth(old, new)).doubtful(after)
-        for loss in sorted(doubtful & {NOW} if only_now else doubtful):
-            self._packed_since += 1
-            packed = self._pack(loss, after, old, new)
-            if packed.short and packed.short > self._pack(loss, room).short + _NOISE:
+        doubts = self._allowance.doubtful(after, (after < room).nonzero()[1].tolist(), self._growth(old, new))
+        for loss in sorted(doubts.keys() & {NOW} if only_now else doubts):
+            packed = self._pack(loss, after, old, new, only=doubts[loss])
+            self._until_renewal -= packed.parts
+            if packed.short and packed.short > self._pack(loss, room, only=doubts[loss]).short + _NOISE:
                 found[loss] = packed
         return found
 
@@ -110,36 +113,33 @@ class Reserve:
         record = self._displaced.records.entries.get(binding.key)
         if not (record and NOW in record.pieces) or record.pieces[NOW][0].how != "anywhere":
             return None
-        (piece, count), names = record.pieces[NOW], self._packing.fleet.names
-        taken = np.diff(np.minimum(self._pack(NOW, self._room(), about=piece).own.cumsum(), count), prepend=0)
+        (piece, count), names = record.pieces[NOW], self._fleet.names
+        own, missing = self._pack(NOW, self._room(), about=piece).own, count
         where = self._displaced.losses_by_cluster
         targets = {name: n for name, n in binding.targets.items() if NOW not in where.get(name, (NOW,))}
         replicas = dict(piece.size).get("pods", 1) // dict(displaced.size_of(binding, 1)).get("pods", 1)
-        for row in taken.nonzero()[0].tolist():
-            targets[names[row]] = targets.get(names[row], 0) + int(taken[row]) * replicas * binding.is_counted
-        return targets if taken.sum() == count else None
+        for row, fit in own.items():
+            if taken := min(fit, missing):
+                targets[names[row]] = targets.get(names[row], 0) + taken * replicas * binding.is_counted
+                missing -= taken
+        return None if missing else targets
 
     def catch_up(self) -> None:
         """With the bindings and clusters that have changed since it was last asked."""
         fleet = self._state.clusters.current()
         if (structure := fleet.cached(Reserve, object)) is not self._structure:
             self._structure, self._stale = structure, self._stale.union(self._displaced.follow(fleet))
-            self._lost = {NOW: np.zeros(len(fleet), bool)}
+            lost = {NOW: np.zeros(len(fleet), bool)}
             for name, losses in self._displaced.losses_by_cluster.items():
                 for loss in losses:
-                    self._lost.setdefault(loss, np.zeros(len(fleet), bool))[fleet.rows[name]] = True
-            self._begin(self._packer.resources if self._packer else ("cpu", "memory", "pods"))
+                    lost.setdefault(loss, np.zeros(len(fleet), bool))[fleet.rows[name]] = True
+            self._begin(self._resources, fleet, lost)
         while self._stale:
             binding = self._state.bindings.get(key := self._stale.pop())
             old, new = self._displaced.records.entries.get(key), self._record(binding) if binding else None
             self._displaced.put(key, new, self._fill)
             if self._allowance and new:
-                self._allowance = self._allowance.with_more(self._growth(old, new))
-
-    @property
-    def _packing(self) -> Packer:
-        assert self._packer
-        return self._packer
+                self._allowance.add(self._growth(old, new))
 
     def _attach(self, state: State, role_of: Callable[[Binding], Role]) -> None:
         self._state, self._role_of, state.bindings.on_targets = state, role_of, self._changed
@@ -150,22 +150,25 @@ class Reserve:
         else:
             self._stale.discard(key)
 
-    def _begin(self, resources: Collection[str]) -> None:
-        fleet = self._state.clusters.current()
-        self._packer, self._allowance = Packer(fleet, sorted(resources)), None
-        self._filled = np.zeros((len(resources), len(fleet)), np.int64)
+    def _begin(self, resources: Collection[str], fleet: Fleet, lost: Mapping[str, Mask]) -> None:
+        self._resources, self._fleet, self._lost = sorted(resources), fleet, lost
+        self._parts = Parts(fleet, self._resources, lost)
+        self._allowance = None
+        sizes = [[each.summary.total(name) for each in fleet] for name in self._resources]
+        self._sizes = np.array(sizes, np.float64).reshape(len(resources), len(fleet))
+        self._filled = np.zeros(self._sizes.shape, np.int64)
         for name, amounts in self._displaced.filled.entries.items():
             self._fill(name, tuple(amounts.items()), 1)
 
     def _fill(self, cluster: str, size: Size, sign: int) -> None:
-        if (row := self._packing.fleet.rows.get(cluster)) is not None:
-            self._filled[:, row] += sign * self._packing.vector(size)
+        if (row := self._fleet.rows.get(cluster)) is not None:
+            self._filled[:, row] += sign * np.array(self._parts.vector(size))
 
     def _record(self, binding: Binding) -> Record:
         record = self._displaced.record(binding, self._role_of(binding))
         names = {name for piece, _ in record.pieces.values() for name, _ in piece.size}
-        if not names.issubset(self._packing.resources):
-            self._begin(names.union(self._packing.resources))
+        if not names.issubset(self._resources):
+            self._begin(names.union(self._resources), self._fleet, self._lost)
         return record
 
     def _records(self, binding: Binding, targets: Mapping[str, int]) -> tuple[Record | None, Record]:
@@ -174,38 +177,52 @@ class Reserve:
 
     def _room(self) -> Ints:
         """By resource and cluster: what is free, what fillers would give up, and what new nodes could add."""
-        fleet, packer = self._state.clusters.current(), self._packing
-        room = np.array([fleet.capacity.left(name) for name in packer.resources]) + self._filled
+        fleet = self._state.clusters.current()
+        room = np.array([fleet.capacity.left(name) for name in self._resources]) + self._filled
         growing = fleet.cached(census, lambda: fleet.where(lambda it: any(pool.can_grow for pool in it.pools)))
         for cluster in fleet.at(growing) if fleet.pools else ():
             if self._obtainable.get(cluster.name, (None,))[0] is not cluster:
                 self._obtainable[cluster.name] = cluster, tuple(census.obtainable(cluster).items())
-            room[:, fleet.rows[cluster.name]] += packer.vector(self._obtainable[cluster.name][1])
+            room[:, fleet.rows[cluster.name]] += self._parts.vector(self._obtainable[cluster.name][1])
         most: Ints = np.minimum(room, _MOST_ROOM)
         return most
 
     def _after(self, room: Ints, old: Record | None, new: Record) -> Ints:
         if new.is_filler:
             return room
-        rows, before, more = self._packing.fleet.rows, old.binding if old else None, np.zeros(room.shape[1], np.int64)
-        for binding, sign in ((before, -1), (new.binding, 1)):
-            for name, count in sharing.counts(binding, binding.targets).items() if binding else ():
-                if name in rows:
-                    more[rows[name]] += sign * count
-        return room - self._packing.vector(displaced.size_of(new.binding, 1))[:, None] * more
+        after, rows, more = room.copy(), self._fleet.rows, sharing.counts(new.binding, new.binding.targets)
+        more = plus(more, sharing.counts(old.binding, old.binding.targets), -1) if old else more
+        if changes := {rows[name]: count for name, count in more.items() if name in rows}:
+            size = self._parts.vector(displaced.size_of(new.binding, 1))
+            after[:, list(changes)] -= np.outer(size, list(changes.values()))
+        return after
 
-    def _growth(self, old: Record | None, new: Record) -> Iterator[tuple[str, Part, Ints]]:
+    def _growth(self, old: Record | None, new: Record) -> Iterator[tuple[str, Part]]:
         for loss, (piece, count) in new.pieces.items():
             earlier, had = old.pieces.get(loss, (None, 0)) if old else (None, 0)
             if (more := count - had if earlier == piece else count) > 0:
-                for part in self._packing.parts(piece, more, self._lost[loss]):
-                    yield loss, part, self._packing.vector(piece.size)
+                yield from ((loss, part) for part in self._parts.of(piece, more, loss))
 
     def _pack(
-        self, loss: str, room: Ints, old: Record | None = None, new: Record | None = None, about: Piece | None = None
+        self,
+        loss: str,
+        room: Ints,
+        old: Record | None = None,
+        new: Record | None = None,
+        *,
+        about: Piece | None = None,
+        only: Doubt | None = None,
     ) -> Packed:
-        pieces = dict(self._displaced.by_loss.entries.get(loss, {}))
+        every = self._displaced.by_loss.entries.get(loss, {})
+        pieces = {each: n for each, n in every.items() if only is None or each.placement in only.placements}
         for record, sign in ((old, -1), (new, 1)):
-            if record and loss in record.pieces:
+            if (
+                record
+                and loss in record.pieces
+                and (only is None or record.pieces[loss][0].placement in only.placements)
+            ):
                 displaced.add(pieces, record.pieces[loss][0], sign * record.pieces[loss][1])
-        return self._packing.pack(pieces, self._lost[loss], room, about)
+        parts = (part for piece, count in pieces.items() for part in self._parts.of(piece, count, loss))
+        return Packed(
+            (it for it in parts if not only or it.kin in only.kins), self._lost[loss], room, self._sizes, about
+        )
