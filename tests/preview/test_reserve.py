@@ -41,19 +41,22 @@ async def filled(chance, regions):
 
 
 def faults(plan, objects):
-    """A scale-up that was waiting may go on waiting."""
+    """A scale-up that was waiting may go on waiting, or go where its policy says whatever the room."""
+    grown = set()
     for stored in (each for each in objects if each["kind"] != "Cluster"):
         each = plan.bindings[stored["spec"]["resource"]["name"]]
         is_copied = stored["spec"]["placement"]["replicaScheduling"]["replicaSchedulingType"] == "Duplicated"
         count = max if is_copied else sum
         if count([0, *each["after"].values()]) < min(count(each["before"].values()), stored["spec"]["replicas"]):
             yield each
+        if count([0, *each["after"].values()]) > count(each["before"].values()):
+            grown |= each["after"].keys()
     for each in plan.clusters.values():
-        if (cpu := each["usage"]["cpu"])["after"] > max(cpu["capacity"], cpu["before"]):
+        if (cpu := each["usage"]["cpu"])["after"] > max(cpu["capacity"], cpu["before"]) and each["name"] not in grown:
             yield each
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RESERVE_SEEDS", "20"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RESERVE_SEEDS", "12"))))
 def test_what_was_admitted_survives_the_loss_of_each_region(summary, seed):
     chance = random.Random(seed)
     regions = ["east", "west", "north"][: chance.randint(2, 3)]

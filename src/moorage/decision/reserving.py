@@ -46,6 +46,8 @@ def checked(decision: Decision, reserve: Reserve, restriction: Restriction | Non
         return _steered(decision, reserve, restriction, again)
     # Growth that has to wait must not keep lost replicas from being replaced.
     whole = _as_growth(decision, reserve, restriction, again)
+    if not whole.failure and reserve.overfills(binding, whole.targets or {}):
+        whole = _refused(whole, "Its growth does not fit beside the replicas that are failing over.")
     if not whole.failure or whole.failure.is_fault or not owed:
         return whole
     restored = _steered(again(replace(binding, replicas=owed), restriction), reserve, restriction, again)
@@ -81,10 +83,13 @@ def _as_growth(decision: Decision, reserve: Reserve, restriction: Restriction, a
         if not other.failure and other.targets and not reserve.endangered(binding, other.targets):
             return other
     named = placing.some([each or "the clusters that are down" for each in endangered])
-    failure = Failure(Unschedulable.reason, f"It would use room that is kept for a failover after the loss of {named}.")
+    return _refused(decision, f"It would use room that is kept for a failover after the loss of {named}.")
+
+
+def _refused(decision: Decision, why: str) -> Decision:
     # Room that was held for it is of no use to it now.
-    claim = ClaimWrite(None) if sharing.CLAIM in binding.annotations else None
-    return Decision(binding, decision.attempts, None, failure, claim=claim)
+    claim = ClaimWrite(None) if sharing.CLAIM in decision.binding.annotations else None
+    return Decision(decision.binding, decision.attempts, None, Failure(Unschedulable.reason, why), claim=claim)
 
 
 def _has_a_choice(binding: Binding) -> bool:

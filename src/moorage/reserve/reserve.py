@@ -90,9 +90,11 @@ class Reserve:
         after, found = self._after(room, old, new), {}
         doubts = self._allowance.doubtful(after, (after < room).nonzero()[1].tolist(), self._growth(old, new))
         for loss in sorted(doubts.keys() & {NOW} if only_now else doubts):
-            packed = self._pack(loss, after, old, new, only=doubts[loss])
+            packed = self._pack(loss, after, old, new, only=(doubt := doubts[loss]))
             self._until_renewal -= packed.parts
-            if packed.short and packed.short > self._pack(loss, room, only=doubts[loss]).short + _NOISE:
+            # Room does not fall below nothing, so overfilling a cluster would not show as worse.
+            is_overfilled = (after < np.minimum(room, 0))[:, packed.wanted].any()
+            if packed.short and (is_overfilled or packed.short > self._pack(loss, room, only=doubt).short + _NOISE):
                 found[loss] = packed
         return found
 
