@@ -77,6 +77,12 @@ def test_the_search_and_a_what_if_need_only_the_keyboard(browser, url):
     eventually(lambda: "Scale down from 6" not in browser.text())
 
 
+def test_an_optimized_fleet_has_its_moves_and_a_picture(browser, url):
+    browser.open(f"{url}/what-if?optimize=level")
+    browser.shows("Moves, the best first")
+    assert browser.evaluate("document.querySelector('main svg').getBoundingClientRect().height") > 50
+
+
 @pytest.mark.parametrize(
     "path",
     [
@@ -87,6 +93,7 @@ def test_the_search_and_a_what_if_need_only_the_keyboard(browser, url):
         "/queues",
         "/activity",
         "/what-if?fail=region%3D*",
+        "/what-if?optimize=level",
     ],
 )
 def test_each_view_fits_a_laptop_in_both_schemes(browser, url, path):

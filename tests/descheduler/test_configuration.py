@@ -136,3 +136,20 @@ def test_the_example_and_every_recipe_in_the_manual_are_valid():
     documents = [yaml.safe_load(text) for text in [*texts, (ROOT / "examples/descheduler/values.yaml").read_text()]]
     configured = [configure(each["descheduler"].get("config") if "descheduler" in each else each) for each in documents]
     assert len({each.name for one in configured for each in one.file.strategies}) == 3
+
+
+@pytest.mark.parametrize(
+    ("strategy", "fault"),
+    [
+        ("{name: Rebalance, goals: [level]}", "strategies[0].goals: is a setting of Optimize, not of Rebalance"),
+        ("{name: Optimize, goals: [cost, cost]}", "strategies[0].goals: names a goal twice"),
+        ("{name: Optimize, goals: [levle]}", "strategies[0].goals[0]"),
+        ("{name: Optimize, maxMovedPerHour: lots}", "strategies[0].maxMovedPerHour"),
+        ("{name: Optimize, windows: [{start: '25:00'}]}", "strategies[0].windows[0].start"),
+    ],
+)
+def test_a_faulty_setting_of_optimize_is_named(tmp_path, strategy, fault):
+    (path := tmp_path / "config.yaml").write_text(
+        f"apiVersion: moorage/v1alpha1\nkind: DeschedulerConfiguration\nstrategies: [{strategy}]"
+    )
+    assert fault in faults(f"--config={path}")[0]

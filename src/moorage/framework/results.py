@@ -9,6 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from moorage.api import versions
+from moorage.api.binding import Binding
 from moorage.api.placement import Strategy
 from moorage.framework import cycle as cycles
 from moorage.framework import failures
@@ -61,19 +62,26 @@ def queue(result: object) -> Queue:
 def contention(cycle: Cycle, result: object) -> Hold | Preempt | Relocate | None:
     if result is None or result is SKIP:
         return None
-    if isinstance(result, Relocate):
-        return result
     if isinstance(result, Preempt):
         victims = tuple(result.victims)
         if victims and all(isinstance(each, Victim) for each in victims) and 0 < result.timeout < _LONGEST_SECONDS:
             return Preempt(victims, result.timeout)
         raise _invalid(result, "a Preempt with victims from trials.running, and a timeout above 0")
+    if isinstance(result, Relocate):
+        moves = [(binding, dict(targets)) for binding, targets in result.moves]
+        are_moves = all(isinstance(binding, Binding) and _are_targets(cycle, targets) for binding, targets in moves)
+        if moves and are_moves and _are_targets(cycle, result.targets):
+            return Relocate(dict(result.targets), moves)
+        raise _invalid(result, "a Relocate as trials.relocation gives it")
     if not isinstance(result, Hold):
-        raise _invalid(result, "a Hold, a Preempt or SKIP")
-    targets = dict(result.targets)
-    if not all(name in cycle.fleet.rows and type(n) is int and 0 <= n <= UNLIMITED for name, n in targets.items()):
+        raise _invalid(result, "a Hold, a Preempt, a Relocate or SKIP")
+    if not _are_targets(cycle, targets := dict(result.targets)):
         raise _invalid(targets, "a Hold with replicas by cluster name")
     return Hold(targets, failures.text(result.waits_for), None if result.again_in is None else float(result.again_in))
+
+
+def _are_targets(cycle: Cycle, targets: Mapping[str, int]) -> bool:
+    return all(name in cycle.fleet.rows and type(n) is int and 0 <= n <= UNLIMITED for name, n in targets.items())
 
 
 def refusals(cycle: Cycle, result: Any) -> Sequence[Refusal | CheckedBounds]:

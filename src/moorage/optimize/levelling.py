@@ -51,10 +51,11 @@ def _best_step(model: Model, source: int, loads: Floats, gap: float, suits: Suit
         return None
     shares = model.used[source] / model.size[source]
     weights = np.exp(_SHARPNESS * (shares - shares.max()))
-    relief = np.array([each.needs for each in present]) @ (weights / weights.sum() / model.size[source])
+    needs = np.array([each.needs for each in present])
+    relief = needs @ (weights / weights.sum() / model.size[source]) * (needs[:, shares.argmax()] > 0)
     ceiling, lower = min(model.aims.max_load, loads[source] - _CLOSE / 2), loads <= loads[source] - gap
     for at in np.argsort(-relief, kind="stable").tolist():
-        if relief[at] < _SMALLEST * relief.mean():
+        if relief[at] <= _SMALLEST * relief.mean():
             break
         fewest, most = model.portions(workload := present[at], source)
         if not most:

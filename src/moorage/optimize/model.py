@@ -73,7 +73,7 @@ class Model:
         """All that there are, and how many may still be moved."""
         self.moved: dict[Key, Workload] = {}
 
-    async def read(self, frozen: Collection[Key]) -> None:
+    async def read(self, frozen: Collection[Key], supposed: Collection[Key]) -> None:
         decider, rows, check, known = self.decider, self.fleet.rows, self.decider.check, dict[Hashable, _Rules | None]()
         for at, binding in enumerate(decider.bindings):
             if at % _AT_A_STRETCH == 0:
@@ -81,7 +81,9 @@ class Model:
             self.replicas += sum(binding.targets.values())
             if binding.resource not in self.aims.kinds or binding.key in frozen or not binding.namespace:
                 continue
-            if decider.can_decide(binding) and movable.is_movable(binding, check, decider.clock.now(), opted_in=True):
+            if decider.can_decide(binding) and movable.is_movable(
+                binding, check, decider.clock.now(), opted_in=True, is_supposed=binding.key in supposed
+            ):
                 if (key := self._likeness(binding)) not in known:
                     known[key] = await self._rules_of(binding)
                 if rules := known[key]:

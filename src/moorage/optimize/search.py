@@ -35,12 +35,13 @@ async def search(
     *,
     spent: int = 0,
     frozen: Collection[Key] = (),
+    supposed: Collection[Key] = (),
     barred: Barred | None = None,
     has_begun: bool = False,
 ) -> Found:
     """With `has_begun` it goes on where an earlier search has ended, although what is left to gain may be small."""
     model = Model(decider.snapshot(), aims, barred or {})
-    await model.read(frozen)
+    await model.read(frozen, supposed)
     budget = aims.budget(model.replicas)
     model.left, rates, ceiling = budget - spent, saving.rates(model, prices), aims.max_load
     for at, goal in enumerate(aims.goals if model.workloads else ()):

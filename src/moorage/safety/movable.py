@@ -10,8 +10,13 @@ from moorage.safety.check import Cause, Check
 _REST_SECONDS = 3600
 
 
-def is_movable(binding: Binding, check: Check, now: float, *, opted_in: bool = False) -> bool:
-    """It is divided by capacity, at rest and all ready, and a safe move of it loses nothing."""
+def is_movable(
+    binding: Binding, check: Check, now: float, *, opted_in: bool = False, is_supposed: bool = False
+) -> bool:
+    """It is divided by capacity, at rest and all ready, and a safe move of it loses nothing.
+
+    One that `is_supposed` has been placed by a plan, so nothing reports on it.
+    """
     if not (binding.is_counted and binding.placement and binding.placement.strategy in BY_CAPACITY):
         return False
     known, last = check.workloads.of(binding), move.of(binding)
@@ -23,7 +28,7 @@ def is_movable(binding: Binding, check: Check, now: float, *, opted_in: bool = F
         return False
     members = reports.by_cluster(binding)
     is_ready = all(
-        reports.is_up(check.clusters.get(name)) and reports.serves(members.get(name), count)
+        reports.is_up(check.clusters.get(name)) and (is_supposed or reports.serves(members.get(name), count))
         for name, count in binding.targets.items()
     )
     return is_ready and not check.keeps_data(binding, Cause(move.OPTIMIZE))

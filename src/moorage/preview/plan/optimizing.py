@@ -25,11 +25,11 @@ async def run(
     decider, made, barred = round_.decider, list[Proposed](), collections.defaultdict[Key, set[str]](set)
     before = _standing(decider, aims, prices)
     frozen = {key for key, each in outcomes.items() if each.after != each.binding.targets or each.failure}
-    searches = []
+    searches, supposed = [], {key for key, each in outcomes.items() if not each.binding.members}
     for _ in range(_MOST_SEARCHES):
         spent = sum(each.replicas for each in made)
         found = await search.search(
-            decider, aims, prices, spent=spent, frozen=frozen, barred=barred, has_begun=bool(made)
+            decider, aims, prices, spent=spent, frozen=frozen, supposed=supposed, barred=barred, has_begun=bool(made)
         )
         searches.append(found)
         for proposed in found.moves:
