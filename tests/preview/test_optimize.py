@@ -69,6 +69,18 @@ def test_survive_shows_the_margins_before_and_after(summary):
     assert moved(found) == 8
 
 
+def test_levelling_after_survive_does_not_fill_the_room_that_a_failover_needs(summary):
+    clusters = [cluster("a", 16, 20, region="east"), cluster("b", 0, 20, region="west")]
+    clusters += [cluster(name, 20, 40, region=name) for name in ("north", "south", "far")]
+    services = [service(name, 20, on=name, only=["b", "north", "south", "far"]) for name in ("north", "south", "far")]
+    objects = [*clusters, *services, service("db", 16, on="a", only="ab", annotations={"moorage/stay": "true"})]
+
+    alone, after = (summary(f"--optimize={it}", "--max-moved=100%", *objects) for it in ("level", "survive,level"))
+
+    assert alone.optimization["after"]["margins"]["region=east"] < 0
+    assert after.optimization["after"]["margins"]["region=east"] >= 0
+
+
 def test_the_report_has_a_picture(moorage):
     page = moorage("plan", "--optimize=level", "--max-moved=100%", "-o", "html", *CROWDED).out
 

@@ -3,11 +3,13 @@
 import asyncio
 import bisect
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
+from moorage.api.binding import Binding
 from moorage.api.resources import plus
+from moorage.optimize.aims import Goal
 from moorage.optimize.model import Model, Workload
 from moorage.reserve.packing import Packed
 from moorage.reserve.reserve import Reserve
@@ -27,13 +29,25 @@ async def mend(model: Model, reserve: Reserve) -> None:
             await asyncio.sleep(0)
             if best := _best_count(model, reserve, workload, (source, to), (fewest, most), total):
                 count, after = best
-                _apply(model, workload, source, to, count)
+                _apply(model, workload.binding, _shifted(model, workload, source, to, count))
                 model.move(
                     workload, source, to, count, "survive", total - after, f"it makes room for the loss of {loss}"
                 )
                 break
         else:
-            return
+            break
+    for workload in model.moved.values():
+        workload.spare.clear()  # Later goals leave it as it is.
+
+
+async def protect(model: Model, reserve: Reserve, later: Collection[Goal]) -> None:
+    """Drops the moves of later goals that would make a loss worse."""
+    for proposed in (each for each in model.proposals() if each.goal in later):
+        await asyncio.sleep(0)
+        if reserve.endangered(proposed.binding, proposed.targets):
+            del model.moved[proposed.binding.key]
+        else:
+            _apply(model, proposed.binding, proposed.targets)
 
 
 def _ways(
@@ -75,8 +89,9 @@ def _shifted(model: Model, workload: Workload, source: int, to: int, count: int)
     return plus(model.targets(workload), {names[source]: -count, names[to]: count})
 
 
-def _apply(model: Model, workload: Workload, source: int, to: int, count: int) -> None:
-    state, binding = model.decider.state, workload.binding
-    state.bindings.intend(binding.key, _shifted(model, workload, source, to, count))
-    state.move_pods(model.fleet.names[source], binding.pods(count), ())
-    state.move_pods(model.fleet.names[to], (), binding.pods(count))
+def _apply(model: Model, binding: Binding, targets: Mapping[str, int]) -> None:
+    state = model.decider.state
+    before = (state.bindings.get(binding.key) or binding).targets
+    state.bindings.intend(binding.key, targets)
+    for name, more in plus(targets, before, -1).items():
+        state.move_pods(name, binding.pods(-more if more < 0 else None), binding.pods(more if more > 0 else None))

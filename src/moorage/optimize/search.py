@@ -57,6 +57,8 @@ async def search(
             ceiling = min(ceiling, float(model.loads()[model.is_up].max(initial=0)))
         else:
             await saving.save(model, rates, ceiling)
+    if "survive" in aims.goals[:-1] and model.workloads:
+        await mending.protect(model, reserve_of(model.decider), aims.goals[aims.goals.index("survive") + 1 :])
     return Found(model.proposals(), budget, len(model.workloads))
 
 
