@@ -149,9 +149,9 @@ scheduler:
   # `--logging-format`.
   # @schema {enum: [text, json]}
   loggingFormat: text
-  # `--kube-api-qps`. Below 0 there is no limit.
-  # @schema {type: number}
-  kubeAPIQPS: 40
+  # `--kube-api-qps`. Below 0 there is no limit. Unset, the scheduler writes as fast as the API server can take it.
+  # @schema {type: [number, "null"]}
+  kubeAPIQPS: null
   # `--kube-api-burst`.
   # @schema {minimum: 1}
   kubeAPIBurst: 60

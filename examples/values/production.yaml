@@ -7,8 +7,6 @@ scheduler:
   enableSchedulerEstimator: true
   kubeconfig: moorage-scheduler-kubeconfig
   kubeconfigKey: kubeconfig
-  # Under its own account, API Priority and Fairness paces it. Never do this with Karmada's kubeconfig, which is exempt.
-  kubeAPIQPS: -1
   loggingFormat: json
   priorityClassName: system-cluster-critical
   resources:

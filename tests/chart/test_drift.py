@@ -114,8 +114,7 @@ EXPECTED = {
         "estimator-staging-us": {"cluster_name": "staging-us"},
     },
     "production": {
-        "scheduler": ASKING
-        | {"api.kube_api_qps": -1, "estimators.fleet_estimators": ("moorage-fleet.fleet.svc:10352",)},
+        "scheduler": ASKING | {"estimators.fleet_estimators": ("moorage-fleet.fleet.svc:10352",)},
         "descheduler": {"dry_run": False, "election.leader_elect_resource_name": "karmada-descheduler"},
         "fleet": {"all_members": True, "cluster_selector": "", "max_member_objects": 250_000},
     },

@@ -54,6 +54,19 @@ async def test_an_empty_cluster_is_filled_with_few_moves_and_then_all_rests():
 
 
 @simulated
+async def test_a_summary_that_is_stale_for_a_moment_moves_nothing():
+    story = crowded(*(service(f"v{n}", 4, on="b") for n in range(8)))
+    await story.wait(60)
+    true = story.stored("b")["status"]["resourceSummary"]["allocated"]
+    story.change("b", {"status": {"resourceSummary": {"allocated": {"cpu": "0", "pods": "0"}}}})
+    await story.wait(15)
+    story.change("b", {"status": {"resourceSummary": {"allocated": true}}})
+    await story.wait(600)
+
+    assert story.moves == []
+
+
+@simulated
 async def test_the_budget_of_an_hour_holds_across_a_change_of_leader():
     story = crowded(strategies=optimizing(maxMovedPerHour=4))
     await story.wait(900)

@@ -10,7 +10,9 @@ Whatever may hold a user's text goes through toJson, and so do numbers, which He
 {{- if include "moorage.kubeconfig" . }}
 - --kubeconfig=/etc/moorage/kubeconfig/kubeconfig
 {{- end }}
+{{- if not (kindIs "invalid" $values.kubeAPIQPS) }}
 - --kube-api-qps={{ toJson $values.kubeAPIQPS }}
+{{- end }}
 - --kube-api-burst={{ toJson $values.kubeAPIBurst }}
 {{- /* In brackets, $(POD_IP) may turn out to be of either family. */}}
 {{- $host := empty $values.bindAddress | ternary "" (printf "[%s]" $values.bindAddress) }}

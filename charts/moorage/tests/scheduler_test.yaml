@@ -8,7 +8,6 @@ tests:
           path: &args spec.template.spec.containers[0].args
           value:
             - --kubeconfig=/etc/moorage/kubeconfig/kubeconfig
-            - --kube-api-qps=40
             - --kube-api-burst=60
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:10351

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import functools
+import math
 from typing import NoReturn
 
 import structlog
@@ -17,6 +18,7 @@ from moorage.decision.mirror import Mirror
 from moorage.kube.events import Recorder
 from moorage.kube.pacing import TokenBucket
 from moorage.kube.requests import Requests
+from moorage.kube.write_pace import WritePace
 from moorage.scheduler import margins
 from moorage.scheduler.concurrency import PluginBusy, PluginLimiter, WriteSlots
 from moorage.scheduler.events import BindingEvents
@@ -33,6 +35,7 @@ from moorage.writes.placement import PlacementWriter
 
 _LEAST_SLOTS, _MOST_SLOTS = 4, 32
 _MOST_PASSES = 1024
+_AFTER_NEW_WORK = 0.5  # and before retries
 _TIDY_SECONDS = 1.0
 # A group that has returned to a spread may have room only later.
 _LOOK_AT_SPREAD_SECONDS = 60.0
@@ -50,6 +53,8 @@ class Limits:
     retry_policy: retries.Policy
     settle_window: float = 0.0
     keeps_history: bool = True
+    is_paced: bool = False
+    """Whether bindings are written as fast as the server can take it. `qps` is then for Events alone."""
 
 
 class Scheduler:
@@ -69,9 +74,10 @@ class Scheduler:
         self._triggers = Triggers(decider, queue, waiting, metrics)
         self._settling = Settling(limits.settle_window, decider.clusters.clusters, queue.add)
         # No more than half a second of the request budget, so that decisions do not go stale while they wait for it.
-        self._slots = WriteSlots(
-            _MOST_SLOTS if limits.qps < 0 else int(max(_LEAST_SLOTS, min(limits.qps / 2, _MOST_SLOTS)))
-        )
+        qps = -1 if limits.is_paced else limits.qps
+        self._slots = WriteSlots(_MOST_SLOTS if qps < 0 else int(max(_LEAST_SLOTS, min(qps / 2, _MOST_SLOTS))))
+        pace = WritePace(self._clock) if limits.is_paced else None
+        metrics.write_pace.set_function(lambda: pace.limit if pace else math.nan)
         self._limiter = PluginLimiter(queue.add, lambda: len(decider.clusters.clusters))
         self._recorders = {
             name: Recorder(
@@ -82,12 +88,13 @@ class Scheduler:
         writer = BindingWriter(
             client.with_budget(-1, 0),
             mirror,
-            pay=TokenBucket(limits.qps, limits.burst, self._clock).take,
+            pay=TokenBucket(qps, limits.burst, self._clock).take,
+            pace=pace,
             count=lambda part, result: metrics.writes(part, result).inc(),
             keeps_history=limits.keeps_history,
         )
         self._events = events = BindingEvents(self._recorders)
-        self._moves = Moves(decider, events, metrics)
+        self._moves = Moves(decider, events, metrics, queue.add)
         self._placer = Placer(
             decider,
             PlacementWriter(writer, decider),
@@ -97,6 +104,7 @@ class Scheduler:
             waiting=waiting,
             doubts=self._triggers.doubts,
             moves=self._moves,
+            is_busy=lambda: len(queue) > _MOST_SLOTS,
             metrics=metrics,
         )
         self._passes: dict[Key, asyncio.Task[None]] = {}
@@ -118,7 +126,7 @@ class Scheduler:
             self._settling.binding_changed,
             triggers.binding_changed,
         )
-        self._mirror.cluster_listeners.append(triggers.cluster_changed)
+        self._mirror.cluster_listeners += (triggers.cluster_changed, self._moves.cluster_changed)
         if self._decider.sees_nodes:
             self._mirror.cluster_listeners.append(self._events.cluster_changed)
             for cluster in self._decider.clusters.clusters.values():
@@ -240,6 +248,8 @@ class Scheduler:
         profile = binding and self._decider.profiles.get(binding.scheduler_name)
         if not (binding and profile):
             return ()
+        if self._placer.has_put_off_status(binding):
+            return (_AFTER_NEW_WORK,)
         return self._waiting.is_retry(binding), *profile.queue_order(binding)
 
     def _count_pending(self, state: str) -> int:

@@ -35,6 +35,7 @@ class SchedulerMetrics:
         self.held = ours.gauge(
             "bindings_held", "Bindings kept in a cluster against their policy, by what would be lost.", "reason"
         )
+        self.write_pace = ours.gauge("write_pace", "Writes of bindings that may be in flight. NaN with a fixed limit.")
         self.reserve_margin = ours.gauge("reserve_margin_ratio", _MARGIN, "loss")
         self.stalled_moves = ours.gauge("moves_stalled", "Those of them that have made no progress for long.")
         ends = ours.counter("move_ends_total", "Moves that finished, were blocked or were given up.", "cause", "result")

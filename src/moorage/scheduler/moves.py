@@ -1,29 +1,35 @@
 """Keeps the moves under way going and in view: when each is looked at next, its Events, and the metrics."""
 
 import functools
+from collections.abc import Callable
 
 import structlog
 
 from moorage.api import history
 from moorage.api import move as records
 from moorage.api.binding import Binding, Key
+from moorage.api.cluster import Cluster
 from moorage.api.move import Move
 from moorage.decision.decider import Decider
 from moorage.moves import progress
 from moorage.moves.steps import Step
 from moorage.scheduler.events import BindingEvents
 from moorage.scheduler.metrics import MOVE_STATES, SchedulerMetrics
+from moorage.state.store import is_heartbeat
 
 # A member's report wakes a move at once. Room, quota and the other bindings are looked at this often.
 _LOOK_SECONDS, _LOOK_WHEN_OVERDUE = 5.0, 1.0
+_LOOK_AT_MOST_SECONDS = 300.0
 
 _log = structlog.get_logger()
 
 
 class Moves:
-    def __init__(self, decider: Decider, events: BindingEvents, metrics: SchedulerMetrics) -> None:
+    def __init__(
+        self, decider: Decider, events: BindingEvents, metrics: SchedulerMetrics, wake: Callable[[Key], None]
+    ) -> None:
         self._stored, self._events, self._metrics, self._clock = decider.bindings.stored, events, metrics, decider.clock
-        self._moving: set[Key] = set()
+        self._moving, self._wake = set[Key](), wake
         for state in MOVE_STATES:
             metrics.moves.labels(state).set_function(functools.partial(self._count, state))
         metrics.stalled_moves.set_function(self._count_stalled)
@@ -37,7 +43,17 @@ class Moves:
         if move.state != "Moving":
             return None if binding.targets == move.goal else _LOOK_SECONDS
         left = progress.seconds_left(binding, move, self._clock.date()) if binding.is_workload else _LOOK_SECONDS
-        return min(_LOOK_SECONDS, max(_LOOK_WHEN_OVERDUE, left))
+        look = _LOOK_SECONDS
+        if not move.why and progress.starting(binding, move):
+            # It waits only for reports, so the looks get rarer.
+            look = min(max(look, 3 * (self._clock.date() - move.since).total_seconds()), _LOOK_AT_MOST_SECONDS)
+        return min(look, max(_LOOK_WHEN_OVERDUE, left))
+
+    def cluster_changed(self, old: Cluster | None, new: Cluster | None) -> None:
+        if old and self._moving and (new is None or not is_heartbeat(old, new)):
+            for key in self._moving:
+                if (binding := self._stored.get(key)) and old.name in binding.targets:
+                    self._wake(key)
 
     def forget(self, key: Key) -> None:
         self._moving.discard(key)

@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import datetime
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import structlog
@@ -62,6 +62,8 @@ class _Owed(NamedTuple):
 
     placed: Binding
     report: patches.Report
+    is_put_off: bool = False
+    """It has not failed, but given way to other bindings' replicas."""
 
 
 @dataclasses.dataclass(slots=True)
@@ -88,6 +90,7 @@ class Placer:
         waiting: Waiting,
         doubts: dict[Key, Doubt],
         moves: Moves,
+        is_busy: Callable[[], bool],
         metrics: SchedulerMetrics,
     ) -> None:
         self._decider, self._writer, self._events, self._moves = decider, writer, events, moves
@@ -98,7 +101,7 @@ class Placer:
         self._maybe_half_written = {
             key for key, each in decider.bindings.stored.items() if each.observed_generation != each.generation
         }
-        self._doubts = doubts
+        self._doubts, self._is_busy = doubts, is_busy
         self.writing: set[Key] = set()
         """The bindings whose pass has got so far that a shutdown should let it end."""
         self._await_clusters_until = 0.0
@@ -116,6 +119,11 @@ class Placer:
         self._decider.ledger.forget(key)
         self._moves.forget(key)
         self._holds.forget(key)
+
+    def has_put_off_status(self, binding: Binding) -> bool:
+        """Whether that is all that it needs."""
+        owed = memory.owed if (memory := self._memories.get(binding.key)) else None
+        return owed is not None and owed.is_put_off and owed.placed.generation == binding.generation
 
     async def place(self, binding: Binding) -> PassResult:
         """Raises `Superseded` if the binding has changed meanwhile, and `PluginBusy` if it must wait for a plugin."""
@@ -222,7 +230,7 @@ class Placer:
         again = is_changed and bool(step.decision.partial or (step.decision.move and has_arrived))
         if failure and failure.reason == WOULD_LOSE and (latest := self._decider.bindings.stored.get(binding.key)):
             again |= latest.members != binding.members  # A report that came meanwhile has woken nothing.
-        claim = step.decision.claim
+        claim, again = step.decision.claim, again or self.has_put_off_status(placed)
         return PassResult(placed.generation, retry, again, claim.again_in if claim else None)
 
     async def _tell(self, sent: Sent, memory: _Memory) -> bool:
@@ -242,6 +250,11 @@ class Placer:
         elif sent.is_refused:
             self._maybe_half_written.add(placed.key)  # if neither its reply nor a later read got through
         if sent.report is None:
+            return True
+        # Karmada starts the replicas without a status. A new term is not put off, since only the status has it.
+        is_plain = not (failure or step.move) and sent.report.term in (None, placed.observed_term)
+        if sent.wrote_spec and placed.evicting and is_plain and self._is_busy():
+            memory.owed = _Owed(placed, sent.report, is_put_off=True)
             return True
         is_news = await self._report(placed, sent.report, memory, wrote_spec=sent.wrote_spec)
         if is_news and not sent.wrote_spec and (step.decided or sent.is_refused):

@@ -5,6 +5,7 @@ new copy, and it is for the patch's maker to say whether what has changed speaks
 """
 
 import asyncio
+import contextlib
 import re
 from collections.abc import Awaitable, Callable
 from typing import Literal
@@ -20,6 +21,7 @@ from moorage.decision.patches import Patch
 from moorage.framework.outcomes import SchedulingError
 from moorage.kube.errors import ApiError, KubeError, TransportError
 from moorage.kube.requests import Requests
+from moorage.kube.write_pace import WritePace
 
 Part = Literal["spec", "status"]
 
@@ -46,12 +48,13 @@ class BindingWriter:
         mirror: Mirror,
         *,
         pay: Callable[[], Awaitable[object]] = lambda: asyncio.sleep(0),
+        pace: WritePace | None = None,
         count: Callable[[Part, str], None] = lambda _part, _result: None,
         keeps_history: bool = True,
     ) -> None:
-        """`pay` waits for the budget of one request. It comes before the patch is made, so conflicts are rare."""
+        """`pay` waits for the budget of one request. It and `pace` come before the patch is made, against conflicts."""
         self._api, self._mirror, self._pay, self._count = api, mirror, pay, count
-        self._keeps_history = keeps_history
+        self._pace, self._keeps_history = pace, keeps_history
 
     async def read(self, binding: Binding) -> Binding:
         await self._pay()
@@ -94,11 +97,21 @@ class BindingWriter:
             raise WriteFailed(error) from None
 
     async def _write(self, part: Part, binding: Binding, make_patch: Callable[[Binding], Patch | None]) -> Binding:
-        path = binding.key.path if part == "spec" else f"{binding.key.path}/status"
-        made_from = latest = self._cached(binding)
-        if (patch := make_patch(latest)) is not None:
-            await self._pay()
-            latest = self._cached(binding)
+        if (patch := make_patch(latest := self._cached(binding))) is None:
+            return latest
+        await self._pay()
+        async with self._pace.place() if self._pace else contextlib.nullcontext():
+            return await self._send(part, binding, make_patch, latest, patch)
+
+    async def _send(
+        self,
+        part: Part,
+        binding: Binding,
+        make_patch: Callable[[Binding], Patch | None],
+        made_from: Binding,
+        patch: Patch | None,
+    ) -> Binding:
+        path, latest = binding.key.path if part == "spec" else f"{binding.key.path}/status", self._cached(binding)
         for _ in range(_MOST_CONFLICTS):
             if latest is not made_from:
                 made_from, patch = latest, make_patch(latest)
@@ -106,7 +119,9 @@ class BindingWriter:
                 return latest
             patch.setdefault("metadata", {})["resourceVersion"] = latest.resource_version
             try:
-                stored = self._take_in(await self._api.patch(path, msgspec.json.encode(patch)))
+                with self._pace.timing(part) if self._pace else contextlib.nullcontext():
+                    reply = await self._api.patch(path, msgspec.json.encode(patch))
+                stored = self._take_in(reply)
             except KubeError as error:
                 is_conflict = isinstance(error, ApiError) and error.status == 409
                 self._count(part, "conflict" if is_conflict else "failed")

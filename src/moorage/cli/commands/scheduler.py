@@ -118,8 +118,10 @@ async def _serve(versioned: Versioned[Settings, tuple[Settings, "Setup"]], runti
             return
 
         api, counts = settings.api, metrics.SchedulerMetrics(runtime.registry)
-        policy = settings.retries.policy(setup.gates)
-        limits = loop.Limits(api.kube_api_qps, api.kube_api_burst, policy, settings.settle_window, settings.history)
+        policy, is_paced = settings.retries.policy(setup.gates), not api.given("kube_api_qps")
+        limits = loop.Limits(
+            api.kube_api_qps, api.kube_api_burst, policy, settings.settle_window, settings.history, is_paced
+        )
 
         async def schedule(fenced: "Client") -> None:
             _check_queues(decider)

@@ -101,7 +101,7 @@ class Flags(_Frozen):
     """The base of a command's settings and of each group in them. Subclasses are frozen dataclasses."""
 
     explicit: frozenset[str] = frozenset()
-    """The names of this object's fields that the command line gave."""
+    """The names of this object's fields that the command line gave, or a file in its place."""
 
     def given(self, field: str) -> bool:
         """Tell whether the command line gave this field, even if with its default value."""

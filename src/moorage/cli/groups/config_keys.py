@@ -67,7 +67,7 @@ def underlay(settings: F, written: SchedulerConfiguration, faults: list[Fault]) 
                 unset[key].path[0]: float(value) if isinstance(value, Duration) else value
                 for key, value in said.items()
             }
-            merged = dataclasses.replace(settings, **values)
+            merged = dataclasses.replace(settings, **values, explicit=settings.explicit.union(values))
             keys = {f"--{option.name}": key for key, option in unset.items()}
             from_file = {flag for flag, key in keys.items() if key in said}
             found = [

@@ -34,7 +34,8 @@ class ApiConnection(Flags):
     master: str = flag("", "The API server's address, in place of the kubeconfig's.", placeholder="URL")
     kube_api_qps: float = flag(
         40.0,
-        "Requests a second to the API server. Below 0 there is no limit.",
+        "Requests a second to the API server. Below 0 there is no limit. "
+        "Unless it is given, the scheduler writes bindings as fast as the server can take them.",
         key="clientConnection.qps",
         value="*.kubeAPIQPS",
     )

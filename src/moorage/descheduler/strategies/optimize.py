@@ -25,6 +25,8 @@ from moorage.state import census
 from moorage.state.division import surplus
 
 _HOUR, _WEEK = 3600.0, 7 * 86400.0
+# A summary can be stale, so a gain has to be seen again after the next ones have come.
+_CONFIRM_SECONDS = 25.0
 
 _log = structlog.get_logger()
 
@@ -79,6 +81,8 @@ class Optimize:
         is_moving = any(each.binding.key in self._barred for each in decider.state.goals.all())
         if not (self._planned or is_moving or 2 * spent > self._budget > 0):
             await self._search(predictor.after_moves().decider, spent)
+        if now - self._planned_at < _CONFIRM_SECONDS:
+            return
         rested = (key for key in self._planned if key in stored and self._has_rested(stored[key]))
         self._next = set(itertools.islice(rested, self._at_once))
 
