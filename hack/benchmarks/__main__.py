@@ -12,6 +12,10 @@ from hack.benchmarks import (
     decisions,
     failover,
     models,
+    moves,
+    optimize,
+    pace,
+    philly,
     questions,
     settled,
     sharing,
@@ -24,7 +28,9 @@ benchmarks = parser.add_subparsers(required=True)
 for module in (
     decisions,
     backlog,
+    pace,
     failover,
+    moves,
     settled,
     commands,
     questions,
@@ -34,6 +40,8 @@ for module in (
     starts,
     victims,
     models,
+    philly,
+    optimize,
 ):
     command = benchmarks.add_parser(
         module.__name__.rpartition(".")[2], help=module.__doc__.partition("\n")[0], description=module.__doc__

@@ -6,6 +6,8 @@
 import asyncio
 import contextlib
 import json
+import math
+import statistics
 import sys
 import time
 import urllib.request
@@ -13,23 +15,27 @@ from pathlib import Path
 
 import yaml
 
-from hack.benchmarks import generate, server, usage
+from hack.benchmarks import generate, instant_estimator, server, usage
 from hack.benchmarks.members import Members, Size
-from tests.support.estimators import node
+from tests.support.estimators import node, service
 from tests.support.objects import SCHEDULED
 from tests.support.plane import RESOURCE_BINDINGS, Plane, eventually, free_port, path_of
 from tests.support.processes import samples
+
+# No summary arrives, so a burst uses up the room. Clusters are made larger until all bindings fit.
+_FITTING_EACH = 5
 
 
 def add_arguments(parser):
     parser.add_argument("--clusters", type=int, nargs="+", default=[10, 100, 1000])
     parser.add_argument("--bindings", type=int, default=2000)
     parser.add_argument("--no-models", action="store_true", help="clusters without resource models")
+    parser.add_argument("--estimators", action="store_true", help="each cluster has one, which answers at once")
     parser.add_argument(
         "--fleet-estimator", action="store_true", help="ask one estimator, whose members have the clusters' nodes"
     )
     parser.add_argument("--gates", default="", help="the schedulers' --feature-gates")
-    parser.add_argument("--qps", type=int, default=5000, help="the schedulers' --kube-api-qps")
+    parser.add_argument("--qps", type=int, default=0, help="the schedulers' --kube-api-qps; with 0, their defaults")
     parser.add_argument("--seconds", type=float, default=40, help="rate what is done by then")
     parser.add_argument("--crds", metavar="DIR", type=Path, help="use these CRDs, such as Karmada's, for bindings")
     parser.add_argument("--peer", metavar="PATH", help="also measure this karmada-scheduler")
@@ -41,17 +47,20 @@ def measure(options):
     if options.peer:
         contenders["peer"] = [options.peer]
     for count in options.clusters:
+        scale = math.ceil(options.bindings / count / _FITTING_EACH)
         for name, argv in contenders.items():
             with Plane() as plane:
                 if options.crds:
-                    _replace_binding_crds(plane, options.crds)
+                    replace_binding_crds(plane, options.crds)
                 bindings = list(generate.bindings(options.bindings, count))
-                server.store(plane, [*generate.clusters(count, with_models=not options.no_models), *bindings])
+                server.store(
+                    plane, [*generate.clusters(count, with_models=not options.no_models, scale=scale), *bindings]
+                )
                 eventually(lambda: len(plane.list(f"{RESOURCE_BINDINGS}?resourceVersion=0")) == options.bindings)
                 yield {"who": name, "clusters": count} | asyncio.run(_drain(plane, argv, bindings, count, options))
 
 
-def _replace_binding_crds(plane, folder):
+def replace_binding_crds(plane, folder):
     """Karmada's have a large schema, and checking it is most of what a write costs the server."""
     for file in folder.glob("*resourcebindings.yaml"):
         definition = yaml.load(file.read_text(), yaml.CSafeLoader)
@@ -71,11 +80,15 @@ async def _drain(plane, argv, bindings, count, options):
                 "leader-elect": "false",
                 "metrics-bind-address": f"127.0.0.1:{free_port()}",
                 "health-probe-bind-address": "0",
-                "kube-api-qps": options.qps,
-                "kube-api-burst": options.qps * 3 // 2,
             }
+            if options.qps:
+                flags |= {"kube-api-qps": options.qps, "kube-api-burst": options.qps * 3 // 2}
             if options.gates:
                 flags["feature-gates"] = options.gates
+            if options.estimators:
+                plane.spawn(sys.executable, "-m", instant_estimator.__name__, port := free_port())
+                plane.create(*(service(f"member{number}", port) for number in range(count)))
+                flags["enable-scheduler-estimator"] = "true"
             if options.fleet_estimator:
                 members = Members([_size_of(each) for each in generate.clusters(count)], events=100)
                 estimator = await stack.enter_async_context(members.estimator(plane.home, "--all-members"))
@@ -84,16 +97,22 @@ async def _drain(plane, argv, bindings, count, options):
             scheduler = plane.spawn(*argv, *(f"--{name}={value}" for name, value in flags.items()))
         else:
             patching = asyncio.create_task(server.for_all(bindings, lambda each: _place_blindly(http, each)))
+        bystander = asyncio.create_task(_stand_by(plane, http, waits := []))
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(_watch(http, version, placed_at, len(bindings)), options.seconds)
+        bystander.cancel()
         assert len(placed_at) > 1, "nothing was placed"
         times = sorted(placed_at.values())
         row = {"placed": len(times), "per_second": round((len(times) - 1) / (times[-1] - times[0]), 1)}
+        row["other_client_p95_ms"] = round(1000 * statistics.quantiles(waits, n=20)[-1])
         if not argv:
             patching.cancel()
             return row
+        if (options.estimators or options.fleet_estimator) and argv != [options.peer]:
+            row |= _questions(flags["metrics-bind-address"], len(times))
         if options.fleet_estimator:
-            row |= _questions(flags["metrics-bind-address"], estimator, len(times))
+            calls = estimator.metric("karmada_scheduler_estimator_estimating_request_total")
+            row |= {"calls_each": round(calls / len(times), 1), "estimator_peak_mib": usage.mib(estimator)}
     if len(times) == len(bindings):
         await asyncio.sleep(5)  # for the writes and Events that trail behind
     return row | {
@@ -113,15 +132,25 @@ def _size_of(cluster):
     )
 
 
-def _questions(address, estimator, placed):
+def _questions(address, placed):
     with urllib.request.urlopen(f"http://{address}/metrics") as reply:
         asked = list(samples(reply.read().decode(), "moorage_estimator_client_requests_total"))
     return {
         "clusters_asked_each": round(sum(count for _, count in asked) / placed, 1),
         "unanswered": round(sum(count for labels, count in asked if labels["result"] != "success")),
-        "calls_each": round(estimator.metric("karmada_scheduler_estimator_estimating_request_total") / placed, 1),
-        "estimator_peak_mib": usage.mib(estimator),
     }
+
+
+async def _stand_by(plane, http, waits):
+    """Another client, which writes five times a second."""
+    plane.create(
+        own := {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "default", "name": "other"}}
+    )
+    while True:
+        began = time.monotonic()
+        await server.patch(http, path_of(own), {"data": {"at": str(began)}})
+        waits.append(time.monotonic() - began)
+        await asyncio.sleep(0.2)
 
 
 async def _watch(http, version, placed_at, total):

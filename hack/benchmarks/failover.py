@@ -4,17 +4,15 @@ All evictions come at once, as Karmada's taint manager would write them without 
 under its role, so API Priority and Fairness applies. `--throttled` gives it a priority level with the least share.
 """
 
-import datetime
-import itertools
 import json
 import time
 
 from hack.benchmarks import generate, server, settled, usage
+from hack.benchmarks.lease import Renewals
 from moorage.testing._objects import merged
 from tests.support import fairness
 from tests.support.plane import RESOURCE_BINDINGS, Plane, eventually
 
-LEASE = "/apis/coordination.k8s.io/v1/namespaces/karmada-system/leases/karmada-scheduler"
 LOST = {
     "spec": {
         "taints": [{"key": "cluster.karmada.io/not-ready", "effect": each} for each in ("NoSchedule", "NoExecute")]
@@ -26,7 +24,9 @@ LOST = {
 def add_arguments(parser):
     parser.add_argument("--clusters", type=int, default=1000)
     parser.add_argument("--bindings", type=int, default=20_000)
-    parser.add_argument("--qps", type=int, nargs="+", default=[40, 200, -1], help="the scheduler's --kube-api-qps")
+    parser.add_argument(
+        "--qps", type=int, nargs="+", default=[0, -1], help="the scheduler's --kube-api-qps, or 0 for none"
+    )
     parser.add_argument("--throttled", choices=["Queue", "Reject"], help="what that level does when it is full")
     parser.add_argument("--seconds", type=float, default=900, help="stop here")
 
@@ -44,7 +44,8 @@ def _measure(plane, qps, options):
     eventually(lambda: plane.get(f"{RESOURCE_BINDINGS}?limit=1")["items"], timeout=600, interval=2)
     if options.throttled:
         fairness.throttle(plane, "scheduler", options.throttled)
-    scheduler = plane.moorage("scheduler", f"--kube-api-qps={qps}", f"--kube-api-burst={max(1, 2 * qps)}")
+    limits = [f"--kube-api-qps={qps}", f"--kube-api-burst={max(1, 2 * qps)}"] if qps else []
+    scheduler, targets_seconds = plane.moorage("scheduler", *limits), None
     eventually(
         lambda: scheduler.metric("moorage_bindings_served") == len(bindings) and settled.is_idle(scheduler),
         600,
@@ -53,13 +54,15 @@ def _measure(plane, qps, options):
 
     lost = {each["metadata"]["name"] for each in clusters[::3]}
     evicted = [_evicted(each, lost) for each in bindings if any(at["name"] in lost for at in each["spec"]["clusters"])]
-    cpu, began, renewals = usage.cpu_seconds(scheduler), time.monotonic(), set()
+    cpu, began, renewals = usage.cpu_seconds(scheduler), time.monotonic(), Renewals(plane)
     # Past any generation that the scheduler reaches meanwhile, or it would not see the eviction as a change.
     server.store(plane, [*(merged(each, LOST) for each in clusters[::3]), *evicted], generation=100)
     while time.monotonic() - began < options.seconds:
         time.sleep(1)
         assert scheduler.poll() is None, f"the scheduler ended:\n{scheduler.log()[-600:]}"
-        renewals.add(datetime.datetime.fromisoformat(plane.get(LEASE)["spec"]["renewTime"]).timestamp())
+        renewals.look()
+        if scheduler.metric("moorage_binding_writes_total", part="spec", result="written") >= len(evicted):
+            targets_seconds = targets_seconds or round(time.monotonic() - began)
         done = scheduler.metric("moorage_binding_writes_total", part="status", result="written")
         if done >= len(evicted) and settled.is_idle(scheduler):
             break
@@ -69,11 +72,12 @@ def _measure(plane, qps, options):
     return {
         "evicted": len(evicted),
         "placed_again": done,
+        "targets_seconds": targets_seconds,
         "seconds": round(seconds),
         "writes": round(scheduler.metric("moorage_binding_writes_total", result="written")),
         "cpu_ms_each": round(1000 * (usage.cpu_seconds(scheduler) - cpu) / done, 1),
         "told_429": round(scheduler.metric("rest_client_requests_total", code="429")),
-        "longest_between_renewals": round(max(b - a for a, b in itertools.pairwise(sorted(renewals))), 1),
+        "longest_between_renewals": renewals.longest_gap(),
         "peak_mib": usage.mib(scheduler),
     }
 

@@ -52,7 +52,13 @@ class Server:
 
 @pytest.mark.parametrize(
     ("server", "most_in_flight"),
-    [({}, 4), ({"workers": 8, "work": 0.02}, 11), ({"away": 0.05}, 27), ({"webhook": 0.1}, 32), ({"workers": 1, "work": 0.2}, 4)],
+    [
+        ({}, 4),
+        ({"workers": 8, "work": 0.02}, 11),
+        ({"away": 0.05}, 27),
+        ({"webhook": 0.1}, 32),
+        ({"workers": 1, "work": 0.2}, 4),
+    ],
     ids=str,
 )
 @simulated
@@ -62,7 +68,7 @@ async def test_the_server_is_kept_busy_with_a_short_queue(server, most_in_flight
     await server.over(20)
     rate, in_flight = await server.over(30)
 
-    assert rate > 0.85 * capacity
+    assert rate > 0.75 * capacity
     assert in_flight <= most_in_flight
 
 

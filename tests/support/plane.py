@@ -80,7 +80,7 @@ class Plane:
         self._role_tokens = {role: secrets.token_hex(16) for role in roles.USERS}
         self._karmada = karmada
         self._etcd_port = free_port()
-        self._etcd = self._apiserver = None
+        self._etcd = self.apiserver = None
         self._serial = itertools.count(1)
         self._namespaces = set()
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -97,7 +97,7 @@ class Plane:
 
     def __exit__(self, *_):
         self._hang_up()
-        for process in filter(None, [*self.processes, self._apiserver, self._etcd]):
+        for process in filter(None, [*self.processes, self.apiserver, self._etcd]):
             process.end()
         if self._scratch:
             self._scratch.cleanup()
@@ -195,7 +195,7 @@ class Plane:
                 keys = list(run)
                 self._etcd_call("deleterange", keys[0], keys[-1] + b"\0")
         self._namespaces.clear()
-        if self._apiserver.poll() is not None:
+        if self.apiserver.poll() is not None:
             self.start_apiserver()
 
     # Credentials
@@ -271,7 +271,7 @@ class Plane:
         return self._demoted(Path(self.kubeconfig()), role)
 
     def stop_apiserver(self):
-        self._apiserver.end()
+        self.apiserver.end()
         self._hang_up()
 
     def start_apiserver(self):
@@ -355,10 +355,10 @@ class Plane:
             # No controller makes default accounts or lifts the not-ready taint of a new node.
             "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
         }
-        self._apiserver = Process(["kube-apiserver", *_flags(settings)], self.home / "kube-apiserver.log")
+        self.apiserver = Process(["kube-apiserver", *_flags(settings)], self.home / "kube-apiserver.log")
 
         def ready():
-            for server in (self._etcd, self._apiserver):
+            for server in (self._etcd, self.apiserver):
                 if server.poll() is not None:
                     raise RuntimeError(f"{server.args[0]} exited:\n{server.log()[-2000:]}")
             return self.get("/readyz")

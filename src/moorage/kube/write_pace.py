@@ -14,7 +14,7 @@ from moorage.clock import SYSTEM, Clock
 from moorage.kube.errors import ApiError, TransportError
 
 MOST = 32
-_QUEUED = 1.25
+_QUEUED = 1.5
 # With no more in flight than this, a write counts as alone.
 _FEW = 2
 _SAMPLES = 7
