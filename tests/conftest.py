@@ -1,12 +1,14 @@
-"""Settings for every test: repeatable property tests, no silent skipping in CI, and a browser."""
+"""Settings for every test: repeatable property tests, no silent skipping in CI, and browsers."""
 
+import contextlib
 import os
 import shutil
 
 import hypothesis
 import pytest
 
-from tests.support.browser import Browser
+from tests.support.chromium import Chromium
+from tests.support.firefox import Firefox
 
 hypothesis.settings.register_profile(
     "repeatable",
@@ -35,11 +37,23 @@ def pytest_make_collect_report():
     return _fail_if_skipped_in_ci((yield))
 
 
+def _started(kind, names, folders):
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip(f"{names[0]} is not on PATH")
+    with contextlib.closing(kind(program, folders.mktemp(names[0]))) as started:
+        yield started
+
+
 @pytest.fixture(scope="session")
-def browser(tmp_path_factory):
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
-        pytest.skip("chromium is not on PATH")
-    started = Browser(program, tmp_path_factory.mktemp("chromium"))
-    yield started
-    started.close()
+def chromium(tmp_path_factory):
+    yield from _started(Chromium, ("chromium", "chromium-browser", "google-chrome"), tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def firefox(tmp_path_factory):
+    yield from _started(Firefox, ("firefox", "firefox-esr"), tmp_path_factory)
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
+    return request.getfixturevalue(request.param)

@@ -72,7 +72,7 @@ def replace_binding_crds(plane, folder):
 
 async def _drain(plane, argv, bindings, count, options):
     version = plane.get(f"{RESOURCE_BINDINGS}?limit=1")["metadata"]["resourceVersion"]
-    placed_at = {}
+    placed_at, server_cpu = {}, _server_cpu(plane)
     async with server.session(plane) as http, contextlib.AsyncExitStack() as stack:
         if argv:
             flags = {
@@ -105,6 +105,7 @@ async def _drain(plane, argv, bindings, count, options):
         times = sorted(placed_at.values())
         row = {"placed": len(times), "per_second": round((len(times) - 1) / (times[-1] - times[0]), 1)}
         row["other_client_p95_ms"] = round(1000 * statistics.quantiles(waits, n=20)[-1])
+        row["server_cpu_ms_each"] = round(1000 * (_server_cpu(plane) - server_cpu) / len(times), 1)
         if not argv:
             patching.cancel()
             return row
@@ -122,6 +123,10 @@ async def _drain(plane, argv, bindings, count, options):
     }
 
 
+def _server_cpu(plane):
+    return usage.cpu_seconds(plane.apiserver) + usage.cpu_seconds(plane.store)
+
+
 def _size_of(cluster):
     """The nodes behind its summary, with a pod on each that the summary does not show."""
     nodes = int(cluster["status"]["resourceSummary"]["allocatable"]["pods"]) // 110
@@ -135,6 +140,7 @@ def _size_of(cluster):
 def _questions(address, placed):
     with urllib.request.urlopen(f"http://{address}/metrics") as reply:
         asked = list(samples(reply.read().decode(), "moorage_estimator_client_requests_total"))
+    assert any(labels["result"] == "success" and count for labels, count in asked), "no estimator has answered"
     return {
         "clusters_asked_each": round(sum(count for _, count in asked) / placed, 1),
         "unanswered": round(sum(count for labels, count in asked if labels["result"] != "success")),

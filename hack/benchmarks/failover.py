@@ -45,7 +45,7 @@ def _measure(plane, qps, options):
     if options.throttled:
         fairness.throttle(plane, "scheduler", options.throttled)
     limits = [f"--kube-api-qps={qps}", f"--kube-api-burst={max(1, 2 * qps)}"] if qps else []
-    scheduler, targets_seconds = plane.moorage("scheduler", *limits), None
+    scheduler, written, targets_seconds = plane.moorage("scheduler", *limits), 0, None
     eventually(
         lambda: scheduler.metric("moorage_bindings_served") == len(bindings) and settled.is_idle(scheduler),
         600,
@@ -61,8 +61,8 @@ def _measure(plane, qps, options):
         time.sleep(1)
         assert scheduler.poll() is None, f"the scheduler ended:\n{scheduler.log()[-600:]}"
         renewals.look()
-        if scheduler.metric("moorage_binding_writes_total", part="spec", result="written") >= len(evicted):
-            targets_seconds = targets_seconds or round(time.monotonic() - began)
+        if (specs := scheduler.metric("moorage_binding_writes_total", part="spec", result="written")) > written:
+            written, targets_seconds = specs, round(time.monotonic() - began)
         done = scheduler.metric("moorage_binding_writes_total", part="status", result="written")
         if done >= len(evicted) and settled.is_idle(scheduler):
             break

@@ -5,19 +5,18 @@ import sys
 
 import grpc
 
-from moorage.estimator.wire import estimator_pb2
+from moorage.estimator.wire import SERVICE, estimator_pb2
 
 
 async def serve(port):
-    reply = estimator_pb2.MaxAvailableReplicasResponse(maxReplicas=10_000).SerializeToString()
+    reply = estimator_pb2.Answer(count=10_000).SerializeToString()
 
     async def answer(_request, _context):
         return reply
 
     server = grpc.aio.server(options=[("grpc.server.max_pending_requests", 100_000)])
-    name = estimator_pb2.DESCRIPTOR.services_by_name["Estimator"].full_name
     methods = {"MaxAvailableReplicas": grpc.unary_unary_rpc_method_handler(answer)}
-    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, methods)])
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, methods)])
     server.add_insecure_port(f"127.0.0.1:{port}")
     await server.start()
     await server.wait_for_termination()

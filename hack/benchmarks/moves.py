@@ -61,7 +61,9 @@ def _waiting(plane, count):
 def _edited(number):
     """It runs in one cluster, and its policy now names the next."""
     here, there = (f"member{(number + step) % 100}" for step in (0, 1))
-    made = testing.binding(f"app-{number}", replicas=2, requests={"cpu": "100m"}, annotations={"app": str(number)})
+    made = testing.binding(
+        f"app-{number}", replicas=2, requests={"cpu": "100m"}, annotations={"propagationpolicy.karmada.io/name": "app"}
+    )
     made["spec"]["placement"]["clusterAffinity"] = {"clusterNames": [here]}
     made = json.loads(json.dumps(generate.as_settled(made, {here: 2}, number)))
     made["spec"]["placement"]["clusterAffinity"] = {"clusterNames": [there]}

@@ -11,7 +11,7 @@ import pytest
 
 from moorage.cli.main import main
 from tests.preview.objects import binding, cluster, targets, waiting
-from tests.support.console import console, fetch
+from tests.support.console import console, fetch, over
 from tests.support.processes import eventually
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -31,11 +31,6 @@ def url(tmp_path_factory, browser):
     files = ("-f", EXAMPLES / "fleet", "-f", EXAMPLES / "workloads")
     with console(tmp_path_factory.mktemp("console"), browser, *files) as url:
         yield url
-
-
-def over(folder, browser, objects, *flags):
-    (folder / "fleet.json").write_text(json.dumps(objects))
-    return console(folder, browser, "-f", folder / "fleet.json", *flags)
 
 
 def test_links_lead_from_the_fleet_to_a_cluster_a_workload_and_its_what_if(browser, url):
@@ -96,15 +91,24 @@ def test_an_optimized_fleet_has_its_moves_and_a_picture(browser, url):
         "/what-if?optimize=level",
     ],
 )
-def test_each_view_fits_a_laptop_in_both_schemes(browser, url, path):
+def test_each_view_fits_a_laptop_and_a_phone(browser, url, path):
     browser.open(url + path)
     assert browser.evaluate(
         "[...document.querySelectorAll('html, .scroll')].every(e => e.scrollWidth <= e.clientWidth)"
     )
+    browser.resize(390)
+    assert browser.evaluate("(page => page.scrollWidth <= page.clientWidth)(document.documentElement)")
+    assert browser.evaluate(
+        "[...document.querySelectorAll('.top a')].every(a => a.getBoundingClientRect().right <= 390)"
+    )
+
+
+def test_it_has_a_dark_scheme(chromium, tmp_path):
     backgrounds = set()
-    for scheme in ("light", "dark"):
-        browser.prefer(scheme)
-        backgrounds.add(browser.evaluate("getComputedStyle(document.body).backgroundColor"))
+    with over(tmp_path, chromium, [cluster("a")]):
+        for scheme in ("light", "dark"):
+            chromium.prefer(scheme)
+            backgrounds.add(chromium.evaluate("getComputedStyle(document.body).backgroundColor"))
     assert len(backgrounds) == 2
 
 

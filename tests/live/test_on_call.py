@@ -70,19 +70,12 @@ def test_a_live_page_says_when_it_is_loading_stale_or_left_alone_and_nothing_is_
 
 
 def test_a_page_of_an_earlier_console_stays_marked_as_out_of_date(plane, browser, tmp_path):
-    def refusals():
-        browser.text()
-        replies = [
-            each["params"]["response"] for each in browser.events if each["method"] == "Network.responseReceived"
-        ]
-        return sum(each["status"] == 403 for each in replies)
-
     plane.create(testing.cluster("a"))
     kubeconfig = f"--kubeconfig={plane.kubeconfig()}"
     with console(tmp_path, browser, kubeconfig) as url:
         browser.shows("1 cluster")
     with started(tmp_path, kubeconfig, f"--port={urlsplit(url).port}"):
-        eventually(lambda: refusals() > 2)
+        eventually(lambda: browser.statuses().count(403) > 2)
         assert "open the address that it prints" in browser.text()
 
 

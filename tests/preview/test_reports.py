@@ -52,12 +52,19 @@ def test_the_page_maps_workloads_to_clusters_and_explains_each_on_a_click(open_p
     assert page.evaluate(share) == pytest.approx(0.2, abs=0.01)
 
     assert "would make it fit" not in page.evaluate("document.body.innerText")
-    page.evaluate("document.querySelector('.map a').click()")
-    assert "Scale down from 9 to 8 replicas" in page.evaluate("document.body.innerText")
-    page.evaluate("document.querySelector('aside:target .close').click()")
-    assert "would make it fit" not in page.evaluate("document.body.innerText")
+    page.follow("shop/big-deployment")
+    assert "Scale down from 9 to 8 replicas" in page.text()
+    for _ in range(3):
+        page.press("Tab")
+        assert page.evaluate("document.activeElement === document.body || !!document.activeElement.closest('dialog')")
+    page.follow("Close")
+    assert "would make it fit" not in page.text()
 
-    assert page.requests() == [Path("plan.html").resolve().as_uri()]
+    page.follow("shop/big-deployment")
+    page.press("Escape")
+    assert "would make it fit" not in page.text()
+    assert page.evaluate("document.activeElement.innerText") == "shop/big-deployment"
+    assert set(page.requests()) <= {Path("plan.html").resolve().as_uri()}
 
 
 def test_names_stay_text_in_the_page(open_page):
@@ -88,7 +95,7 @@ def test_a_large_plan_is_cut_to_what_a_comment_and_a_page_can_hold(moorage, monk
     monkeypatch.setitem(explainer.QUOTAS, Fate.NEW, 5)
     monkeypatch.setattr(html_page, "_MOST_ROWS", 100)
     html = moorage("plan", "-o", "html", *objects).out
-    assert ("These are 100 of 250 bindings" in html, html.count("<aside"), "and 50 more clusters" in html) == (
+    assert ("And 150 more bindings" in html, html.count("<dialog"), "and 50 more clusters" in html) == (
         True,
         5,
         True,

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import json
 import re
 import sys
 from urllib.parse import urlsplit
@@ -32,6 +33,12 @@ def console(folder, browser, *flags):
     with started(folder, *flags) as printed:
         browser.open(printed)
         yield enter(printed)
+
+
+def over(folder, browser, objects, *flags):
+    """The console of a file with these objects."""
+    (folder / "fleet.json").write_text(json.dumps(objects))
+    return console(folder, browser, "-f", folder / "fleet.json", *flags)
 
 
 def enter(printed):

@@ -80,7 +80,7 @@ class Plane:
         self._role_tokens = {role: secrets.token_hex(16) for role in roles.USERS}
         self._karmada = karmada
         self._etcd_port = free_port()
-        self._etcd = self.apiserver = None
+        self.store = self.apiserver = None
         self._serial = itertools.count(1)
         self._namespaces = set()
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -97,7 +97,7 @@ class Plane:
 
     def __exit__(self, *_):
         self._hang_up()
-        for process in filter(None, [*self.processes, self.apiserver, self._etcd]):
+        for process in filter(None, [*self.processes, self.apiserver, self.store]):
             process.end()
         if self._scratch:
             self._scratch.cleanup()
@@ -284,18 +284,18 @@ class Plane:
 
     def back_up(self):
         """Copy etcd's files, as they would be after a power cut."""
-        self._etcd.freeze()
+        self.store.freeze()
         try:
             shutil.copytree(self.home / "etcd", self.home / "backup")
         finally:
-            self._etcd.thaw()
+            self.store.thaw()
 
     def restore(self):
         """Put etcd back to the last `back_up`, with its revision. The API server is left as it is."""
-        self._etcd.end()
+        self.store.end()
         shutil.rmtree(self.home / "etcd")
         shutil.move(self.home / "backup", self.home / "etcd")
-        self._etcd = Process(self._etcd.args, self.home / "etcd.log")
+        self.store = Process(self._etcd.args, self.home / "etcd.log")
         eventually(self._keys, timeout=60)
         self._namespaces.clear()
 
@@ -326,7 +326,7 @@ class Plane:
             "initial-cluster": f"default={peers}",
             "unsafe-no-fsync": "true",
         }
-        self._etcd = Process(["etcd", *_flags(etcd)], self.home / "etcd.log")
+        self.store = Process(["etcd", *_flags(etcd)], self.home / "etcd.log")
         self._launch_apiserver()
         if self._karmada:
             self.create(*map(definition_of, KARMADA_KINDS))
@@ -358,7 +358,7 @@ class Plane:
         self.apiserver = Process(["kube-apiserver", *_flags(settings)], self.home / "kube-apiserver.log")
 
         def ready():
-            for server in (self._etcd, self.apiserver):
+            for server in (self.store, self.apiserver):
                 if server.poll() is not None:
                     raise RuntimeError(f"{server.args[0]} exited:\n{server.log()[-2000:]}")
             return self.get("/readyz")

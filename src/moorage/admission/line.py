@@ -66,7 +66,10 @@ class Line:
         return waiter.is_failing_over or bool(own and own.record.victims)
 
     def could_be_helped(self, waiter: Waiter) -> bool:
-        return waiter.holds_up_others and bool(self._reach_of(waiter).any())
+        return waiter.holds_up_others and self.could_fit(waiter)
+
+    def could_fit(self, waiter: Waiter) -> bool:
+        return bool(self._reach_of(waiter).any())
 
     def _reach_of(self, waiter: Waiter) -> Mask:
         fleet = self._clusters.current()

@@ -93,7 +93,9 @@ def worded(failure: Failure, binding: Binding, context: Context, claim: ClaimWri
     record, queue = claim.record if claim else context.admission.believed_claim(binding), context.waiter.queue.name
     waits_for = (record and record.waits_for) or ("room" if failure.shortage else "")
     remarks = [f"Preempted by {preemptor}."] if (preemptor := records.preempted_by(binding)) else []
-    if queue or (record and record.waits_for):
+    if failure.shortage and not (record and record.waits_for) and not context.admission.line.could_fit(context.waiter):
+        remarks.append("It is too large for the clusters that it may use, even if they were empty.")
+    elif queue or (record and record.waits_for):
         where, what = f" in queue {queue}" if queue else "", f" for {waits_for}" if waits_for else ""
         remarks.append(f"Waits{where}{what}.")
     reason = outcomes.Unschedulable.reason if is_for_room else failure.reason

@@ -13,7 +13,7 @@ import msgspec
 
 from moorage.api import wire
 
-NAMESPACE, LABEL = "karmada-system", "moorage/record"
+NAMESPACE, LABEL, DAY_LABEL = "karmada-system", "moorage/record", "moorage/day"
 DAYS = 400
 """A day's ConfigMap is used again after so many, so that there are never more."""
 OTHER = "(other)"
@@ -84,7 +84,7 @@ def packed(record: Record) -> bytes:
 
 def as_config_map(record: Day | Recent, version: str) -> dict[str, Any]:
     """`version` is that of the one that it replaces, if any."""
-    labels = {LABEL: label_of(type(record))} | ({"moorage/day": str(record.day)} if isinstance(record, Day) else {})
+    labels = {LABEL: label_of(type(record))} | ({DAY_LABEL: str(record.day)} if isinstance(record, Day) else {})
     names = {"namespace": NAMESPACE, "name": record.name, "labels": labels}
     return {
         "apiVersion": "v1",

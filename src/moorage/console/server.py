@@ -12,11 +12,12 @@ from aiohttp import web
 
 from moorage import errors
 from moorage.api.binding import Key
-from moorage.console import addresses, views
+from moorage.console import addresses, questions, views
 from moorage.console.access import Access
+from moorage.console.questions import Question
 from moorage.console.sources import Source
 from moorage.console.views import View
-from moorage.console.what_ifs import Question, WhatIfs
+from moorage.console.what_ifs import WhatIfs
 from moorage.preview.explain.explanation import Explanation
 from moorage.preview.input import manifests
 from moorage.preview.questions.answers import Answers
@@ -34,14 +35,19 @@ _HEADERS = {
 _PATIENCE_SECONDS = 1.0
 _AGES_REDRAWN_SECONDS = 10
 
-_templates = templating.environment("moorage.console", url=addresses.of)
-_templates.globals |= {"with_query": addresses.with_query, "some": manifests.some}
+_templates = templating.environment("moorage.console")
+_templates.globals |= {"url": addresses.of, "with_query": addresses.with_query, "some": manifests.some}
 _log = structlog.get_logger()
 
 
-def report(answers: Answers, explanations: Mapping[Key, Explanation]) -> str:
+def report(question: Question, answers: Answers, explanations: Mapping[Key, Explanation]) -> str:
     """A what-if's result, as a part of a page."""
-    return _templates.get_template("answer.html").render(view=page.view(answers, explanations))
+    return _templates.get_template("answer.html").render(
+        view=page.view(answers, explanations, uncut=question.uncut),
+        url=question.address_of,
+        uncut=question.uncut,
+        rest=question._replace(uncut=True).address,
+    )
 
 
 @contextlib.asynccontextmanager
@@ -78,7 +84,9 @@ def application(source: Source, what_ifs: WhatIfs, access: Access) -> web.Applic
             web.get(
                 "/console.css", _asset("text/css", "moorage.preview.render:plan.css", "moorage.console:console.css")
             ),
-            web.get("/console.js", _asset("text/javascript", "moorage.console:console.js")),
+            web.get(
+                "/console.js", _asset("text/javascript", "moorage.console:sorting.js", "moorage.console:console.js")
+            ),
         ]
     )
     return app
@@ -152,18 +160,14 @@ class _Pages:
         return self._page(request, await views.workload(self._source, key))
 
     async def what_if(self, request: web.Request) -> web.Response:
-        fail, drain, scale = (
-            tuple(" ".join(request.query.getall(key, ())).split()) for key in ("fail", "drain", "scale")
-        )
-        goals = tuple(request.query.get("optimize", "").split())
-        question = Question(fail, drain, scale, "rebalance" in request.query, goals)
-        job = await self._what_ifs.ask(question, _PATIENCE_SECONDS) if any(question) else None
+        question = Question.at(request.rel_url)
+        job = await self._what_ifs.ask(question, _PATIENCE_SECONDS) if question.asked else None
         is_running = job is not None and not (job.html or job.faults)
         content = {"question": question, "job": job, "answer": markupsafe.Markup(job.html if job else "")}
-        view = View("what_if", "What if", content | views.what_if_choices(self._source))
-        return self._page(
-            request, view, 400 if job and job.faults else 200, follows="always" if is_running else "never"
-        )
+        clusters = self._source.index.decider.clusters.clusters.values()
+        view = View("what_if", "What if", content | {"fields": questions.FIELDS} | questions.choices(clusters))
+        follows = "always" if is_running else "never" if job else "changes"
+        return self._page(request, view, 400 if job and job.faults else 200, follows)
 
     async def version(self, _request: web.Request) -> web.Response:
         return web.Response(text=self._version())
@@ -195,6 +199,9 @@ class _Pages:
             path=request.path,
             address=request.rel_url.raw_path,
             query=request.query,
+            uncut=addresses.UNCUT in request.query,
+            rest=addresses.with_query(request.rel_url.raw_path, **{**request.query, addresses.UNCUT: "on"}),
+            simulated=source.simulated,
             version=self._version(),
             follows="never" if follows == "changes" and not source.is_live else follows,
         )

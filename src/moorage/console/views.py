@@ -2,28 +2,25 @@
 
 import collections
 import datetime
-import heapq
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from moorage import placing
+from moorage.api import sharing
 from moorage.api.binding import Key
 from moorage.api.cluster import Cluster
 from moorage.api.move import is_draining
-from moorage.api.resources import demand
-from moorage.console import sources
+from moorage.console import addresses, listing, sources
 from moorage.console.sources import Source
 from moorage.preview.plan import loads, wording
 from moorage.preview.plan.loads import Load
 from moorage.preview.render import regions
-from moorage.preview.render.table import Table
+from moorage.preview.render.table import Figure, Lost, Name, Table
 from moorage.schema import quantity, spelling
 from moorage.status import survey, tables, text
-from moorage.status.index import Facts, Phase
+from moorage.status.index import Phase
 from moorage.status.survey import Survey
 
-_PAGE, _MOST_ROWS, _CLUSTERS_IN_ALL, _MOST_RESOURCES = 50, 100, 120, 4
-_RANKS = {phase: at for at, phase in enumerate(Phase)}
+_MOST_ROWS, _CLUSTERS_IN_ALL, _MOST_RESOURCES = 100, 120, 4
 
 
 class View(NamedTuple):
@@ -34,15 +31,6 @@ class View(NamedTuple):
 
 class Missing(Exception):
     """Says what does not exist, and what to do."""
-
-
-class Listing(NamedTuple):
-    rows: list[dict[str, Any]]
-    phases: Mapping[Phase, int]
-    """Among those that the search finds."""
-    total: int
-    page: int
-    pages: int
 
 
 def fleet(source: Source, query: Mapping[str, str]) -> View:
@@ -64,6 +52,8 @@ def fleet(source: Source, query: Mapping[str, str]) -> View:
             "phases": {each: found.phases[each] for each in Phase},
             "unwell": [f"{name} is {state}" for name, state in found.unwell_clusters().items()],
             "expired": [each.lease for each in source.leaders.known if each.expired],
+            "tables": [_reserve(source.margins)] if source.margins and not chosen else [],
+            "pools": _pools(found, [each.cluster for each in shown]),
         },
     )
 
@@ -79,21 +69,30 @@ def cluster(source: Source, name: str, query: Mapping[str, str]) -> View:
         "Taints": ", ".join(map(str, found.taints)),
         "Labels": ", ".join(f"{key}={value}" for key, value in found.labels.items()),
     }
-    usage = [
-        (resource, used, *(quantity.format_amount(resource, amount) for amount in (used.after, used.capacity)))
-        for resource, used in _load(source, found).usage.items()
-        if used.capacity
-    ]
-    surveyed, faults = Survey(source.index), {name: found.declared.fault} if found.declared.fault else {}
-    shown = [tables.drains([surveyed.drain(found)])] if is_draining(found) else []
-    shown += [tables.node_pools(surveyed.pools([found]), faults)] if found.pools or faults else []
+    listed = collections.Counter[str]()
+    for each in here:
+        listed.update(each.holds_in(name))
+    usage = sorted(
+        (each for each in _load(source, found).usage.items() if each[1].capacity), key=lambda each: -each[1].share
+    )
+    surveyed = Survey(source.index)
+    drains = [surveyed.drain(found)] if is_draining(found) else []
+    shown = tables.drains(drains), tables.held(drains, ()), _pools(surveyed, [found])
     return View(
-        "cluster", name, {"facts": facts, "usage": usage, "tables": shown, "listing": _listing(here, query, name)}
+        "cluster",
+        name,
+        {
+            "facts": facts,
+            "usage": [(resource, used, _parts(resource, used, listed[resource])) for resource, used in usage],
+            "unreported": [resource for resource, used in usage if listed[resource] > used.after],
+            "tables": [each for each in shown if each.rows or each.sentences],
+            "listing": listing.of(source, here, query, name),
+        },
     )
 
 
 def workloads(source: Source, query: Mapping[str, str]) -> View:
-    return View("workloads", "Workloads", {"listing": _listing(source.index.facts.values(), query)})
+    return View("workloads", "Workloads", {"listing": listing.of(source, source.index.facts.values(), query)})
 
 
 async def workload(source: Source, key: Key) -> View:
@@ -104,9 +103,11 @@ async def workload(source: Source, key: Key) -> View:
         tables.waiting(waiting := found.waiting([facts]), len(waiting), now),
         tables.moves(found.moves([facts]), now),
     )
-    reports = {each.cluster: each for each in binding.members}
-    copies = [(name, replicas, reports.get(name)) for name, replicas in sorted(binding.targets.items())]
     explanation = await sources.explain(source, key)
+    reports = {each.cluster: each for each in binding.members}
+    copies = [(name, replicas, reports.get(name)) for name, replicas in sorted(explanation.current.items())]
+    alerts = [f"{each[0].upper()}{each[1:]}." for each in survey.in_drains(binding, source.index.decider)]
+    alerts += [_leaderless(source)] if facts.phase in (Phase.WAITING, Phase.MOVING, Phase.HELD) else []
     return View(
         "workload",
         explanation.workload,
@@ -116,6 +117,9 @@ async def workload(source: Source, key: Key) -> View:
             "explanation": explanation,
             "tables": [each for each in parts if each.rows],
             "copies": copies,
+            "alerts": [each for each in alerts if each],
+            "victims": _victims(source, key),
+            "needers": [Key.parse(each) for each in explanation.needed_by],
             "displacer": next((Key.parse(each.preempted_by) for each in waiting if each.preempted_by), None),
             "ahead": [Key.parse(name) for each in waiting for name in each.ahead],
         },
@@ -124,79 +128,70 @@ async def workload(source: Source, key: Key) -> View:
 
 def queues(source: Source, query: Mapping[str, str]) -> View:
     found, named = Survey(source.index, most=_MOST_ROWS), query.get("resource", "").split()
+    waiting = tables.waiting(found.waiting(), found.phases[Phase.WAITING], _now())
     parts = [
-        _or_else(tables.waiting(found.waiting(), found.phases[Phase.WAITING], _now()), "Nothing is waiting."),
+        _or_else(waiting._replace(rest=_in_the_list(state=Phase.WAITING)), "Nothing is waiting."),
         _or_else(tables.queues(found.queues()), text.NO_QUEUES),
-        *map(tables.holders, found.scarce(named)),
     ]
-    return View("tables", "Queues", {"tables": parts, "offers_holders": True})
+    holders = [
+        tables.holders(each)._replace(rest=_in_the_list(holds=each.resource, sort="-requests"))
+        for each in found.scarce(named)
+    ]
+    leaderless = _leaderless(source) if waiting.rows else ""
+    return View("queues", "Queues", {"tables": parts, "holders": holders, "leaderless": leaderless})
 
 
-def activity(source: Source, _query: Mapping[str, str]) -> View:
-    found, now = Survey(source.index, most=_MOST_ROWS), _now()
+def activity(source: Source, query: Mapping[str, str]) -> View:
+    found, now = Survey(source.index, most=None if addresses.UNCUT in query else _MOST_ROWS), _now()
+    moves, drains = tables.moves(found.moves(), now), found.drains()
     parts = [
         tables.leaders(*source.leaders, now),
-        _or_else(tables.moves(found.moves(), now), "Nothing is moving."),
-        _or_else(tables.drains(found.drains()), "No cluster is being drained. moorage drain CLUSTER starts that."),
+        _or_else(moves._replace(left_out=found.moving() - len(moves.rows)), "Nothing is moving."),
+        _or_else(tables.drains(drains), "No cluster is being drained. moorage drain CLUSTER starts that."),
+        _or_else(tables.held(drains, found.held()), "Nothing is held in a cluster that it should leave."),
         _or_else(
             tables.changes(found.changes(), now),
             "No binding has a history yet. Moorage's scheduler starts one at the next change.",
         ),
     ]
-    return View("tables", "Activity", {"tables": parts, "offers_holders": False})
+    return View("tables", "Activity", {"tables": parts})
 
 
-def what_if_choices(source: Source) -> dict[str, list[str]]:
-    clusters = source.index.decider.clusters.clusters.values()
-    places = {f"region={each.region}" for each in clusters} | {f"provider={each.provider}" for each in clusters}
-    places |= {f"zone={zone}" for each in clusters for zone in each.zones}
-    named = sorted(each for each in places if not each.endswith("="))
-    return {
-        "places": [*named, *sorted({f"{each.partition('=')[0]}=*" for each in named}), "cluster=*"],
-        "clusters": sorted(each.name for each in clusters),
-    }
+def _in_the_list(**query: str) -> str:
+    return addresses.with_query("/workloads", **query)
 
 
-def _listing(facts: Iterable[Facts], query: Mapping[str, str], cluster: str = "") -> Listing:
-    found = list(facts)
-    for word in query.get("q", "").lower().split()[:10]:
-        found = [each for each in found if word in each.words]
-    phases = collections.Counter(each.phase for each in found)
-    if phase := query.get("state"):
-        found = [each for each in found if each.phase == phase]
-    pages, asked = max(1, -(-len(found) // _PAGE)), query.get("page", "")[:9]
-    page = min(pages, max(1, int(asked))) if asked.isdecimal() else 1
-    first = heapq.nsmallest(page * _PAGE, found, key=lambda each: (_RANKS[each.phase], each.binding.key))
-    return Listing(
-        [_row(each, cluster) for each in first[(page - 1) * _PAGE :]],
-        {each: phases[each] for each in Phase if phases[each]},
-        len(found),
-        page,
-        pages,
-    )
+def _leaderless(source: Source) -> str:
+    why = source.leaders.why_no_scheduler(is_live=source.is_live)
+    return f"No scheduler is known to lead, and nothing is placed or moved without one: {why}." if why else ""
 
 
-def _row(facts: Facts, cluster: str) -> dict[str, Any]:
-    binding = facts.binding
-    since = datetime.datetime.fromtimestamp(facts.waiting_since, datetime.UTC) if facts.waiting_since else None
-    note = ""
-    if facts.phase is Phase.WAITING:
-        note = survey.why_waiting(binding)[0] + (f" for {tables.age(since, _now())}" if since else "")
-    elif facts.phase is Phase.UNHEALTHY:
-        note = f"in {placing.some([each.cluster for each in binding.members if each.health == 'Unhealthy'])}"
-    targets = (
-        {name: count for name, count in binding.targets.items() if name == cluster} if cluster else binding.targets
-    )
-    held = demand(binding.pods(binding.targets.get(cluster))) if cluster else facts.holds
-    return {
-        "key": binding.key,
-        "kind": binding.resource.kind,
-        "phase": facts.phase,
-        "note": note,
-        "replicas": f"{binding.replicas:,}" if binding.is_counted else "",
-        "targets": wording.targets(targets, 1) if targets else "",
-        "holds": placing.amounts({name: amount for name, amount in held.items() if name != "pods"}),
-    }
+def _victims(source: Source, key: Key) -> list[Key]:
+    """Its claim ends when it is placed. After that only its victims know of it."""
+    claim, name = sharing.claim(source.index.facts[key].binding), str(key)
+    claimed = {Key(each.namespace, each.name) for each in claim.victims} if claim else set()
+    return sorted(claimed | {each.binding.key for each in source.index.facts.values() if each.made_way_for == name})
+
+
+def _parts(resource: str, used: loads.Usage, listed: int) -> list[Figure]:
+    """All that is used, that of the listed bindings, and the rest."""
+    whole = f"{quantity.format_amount(resource, used.after)} of {quantity.format_amount(resource, used.capacity)}"
+    return [Figure(whole, used.after), *(tables.amount(resource, it) for it in (listed, max(0, used.after - listed)))]
+
+
+def _pools(found: Survey, clusters: list[Cluster]) -> Table:
+    faults = {each.name: each.declared.fault for each in clusters if each.declared.fault}
+    return tables.node_pools(found.pools(clusters), faults)
+
+
+def _reserve(margins: Mapping[str, float]) -> Table:
+    rows = [
+        (Name(Lost(loss)), "no" if margin < 0 else "yes", Figure(f"{margin:+.1%} of the fleet", margin))
+        for loss, margin in sorted(margins.items(), key=lambda each: each[1])
+    ]
+    short = sum(margin < 0 for margin in margins.values())
+    remark = "It counts only the protected workloads that have somewhere else to go. Open a loss to see all of them."
+    return Table("Reserve", ("Loss of", "Enough room", "To spare afterwards"), rows, "loss", [remark], short)
 
 
 def _load(source: Source, of: Cluster) -> Load:

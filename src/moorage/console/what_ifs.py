@@ -5,21 +5,13 @@ import concurrent.futures
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from moorage import errors
+from moorage.console.questions import Question
 
 _KEPT, _KEPT_SECONDS = 4, 30.0
 # A page that waits asks again every second. So nobody is waiting for one that has not been asked for in this time.
 _ABANDONED_SECONDS = 10.0
-
-
-class Question(NamedTuple):
-    fail: tuple[str, ...] = ()
-    drain: tuple[str, ...] = ()
-    scale: tuple[str, ...] = ()
-    rebalance: bool = False
-    optimize: tuple[str, ...] = ()
 
 
 Progress = Callable[[int, int], None]

@@ -36,6 +36,9 @@ def of(decision: Decision, need: Need, move: Move | None, clusters: Mapping[str,
         added := [name for name in decision.targets or () if name not in binding.targets]
     ):
         parts.append(f"{placing.some(added)} now qualifies")
+    if (claim := sharing.claim(binding)) and claim.victims and not decision.failure:
+        victims = dict.fromkeys(f"{each.namespace}/{each.name}" for each in claim.victims)
+        parts.append(f"it preempted {placing.some(list(victims))}")
     if binding.scheduled and not binding.is_scheduled and not decision.failure:
         parts.append(f"it had waited since {binding.scheduled.last_transition_time} ({binding.scheduled.reason})")
     word = "New" if is_new else need.name.title().replace("_", "")

@@ -17,7 +17,7 @@ class Need(enum.Enum):
     PLACEMENT_CHANGED = "its placement is new or has changed"
     REPLICAS_CHANGED = "its targets do not add up to its replicas"
     FRESH = "a reschedule was asked for"
-    FOLLOWS_FLEET = "it goes to every cluster that qualifies"
+    FOLLOWS_FLEET = "its clusters are chosen again whenever the fleet changes"
     TARGET_LEAVING = "one of its clusters is leaving"
     UNPLACED = "it has not been placed"
     UNSUITED = "one of its clusters no longer suits it"

@@ -161,7 +161,9 @@ class Candidates:
         needs = demand(cycle.binding.pods(1))
         rows = capacity.roomiest(cycle.fleet.capacity, by_name.rows, by_name.free, needs)
         equipped = capacity.having(cycle.fleet.capacity, needs) & not_terminating(cycle.fleet)
-        is_elsewhere = not (equipped & self.mask).any() and not by_name.free.any()
+        # It may go back to a cluster that it is being evicted from, once its old copy has gone.
+        usable = self.mask | cycle.fleet.named(cycle.binding.evicting)
+        is_elsewhere = not (equipped & usable).any() and not by_name.free.any()
         elsewhere = tuple(cycle.fleet.names[row] for row in equipped.nonzero()[0][:_DESCRIBED]) if is_elsewhere else ()
         best = Candidates(cycle, rows=rows[:_DESCRIBED])
         limits = map(cycle.limit, best.clusters)

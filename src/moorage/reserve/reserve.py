@@ -1,5 +1,6 @@
 """What a change of one binding's targets would do to the room that is kept for a failover."""
 
+import asyncio
 import copy
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import NamedTuple
@@ -76,6 +77,15 @@ class Reserve:
             (packed.slack(*each) / totals)[np.array(each[1]) > 0].min(initial=1) for each in packed.largest.items()
         )
         return -packed.short if packed.short else float(min(spare, default=1))
+
+    async def margins(self) -> dict[str, float]:
+        """Other tasks get a turn after each, and may change the fleet."""
+        found = {}
+        for loss in self.losses:
+            if loss in self.losses:
+                found[loss] = self.margin(loss)
+            await asyncio.sleep(0)
+        return found
 
     def endangered(self, binding: Binding, targets: Mapping[str, int], *, only_now: bool = False) -> dict[str, Packed]:
         """The losses after which more would find no room than today, each as it would be packed."""

@@ -14,15 +14,12 @@ _EVERY_SECONDS = 30.0
 async def publish(reserve: Reserve, gauge: Gauge) -> NoReturn:
     shown: set[str] | None = None
     while True:
-        losses = set(reserve.losses)
-        if not losses and shown != losses:
+        margins = await reserve.margins()
+        if not margins and shown != set():
             structlog.get_logger().warning("No cluster has what --survive names", survive=reserve.terms.survive)
-        for loss in (shown or set()) - losses:
+        for loss in (shown or set()) - margins.keys():
             gauge.remove(loss)
-        shown = set()
-        for loss in losses:
-            if loss in reserve.losses:
-                gauge.labels(loss).set(reserve.margin(loss))
-                shown.add(loss)
-            await asyncio.sleep(0)
+        for loss, margin in margins.items():
+            gauge.labels(loss).set(margin)
+        shown = set(margins)
         await asyncio.sleep(_EVERY_SECONDS)

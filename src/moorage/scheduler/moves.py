@@ -19,7 +19,8 @@ from moorage.state.store import is_heartbeat
 
 # A member's report wakes a move at once. Room, quota and the other bindings are looked at this often.
 _LOOK_SECONDS, _LOOK_WHEN_OVERDUE = 5.0, 1.0
-_LOOK_AT_MOST_SECONDS = 300.0
+# One that waits only for reports is looked at for what was overlooked.
+_LOOK_WHILE_STARTING = 300.0
 
 _log = structlog.get_logger()
 
@@ -43,10 +44,7 @@ class Moves:
         if move.state != "Moving":
             return None if binding.targets == move.goal else _LOOK_SECONDS
         left = progress.seconds_left(binding, move, self._clock.date()) if binding.is_workload else _LOOK_SECONDS
-        look = _LOOK_SECONDS
-        if not move.why and progress.starting(binding, move):
-            # It waits only for reports, so the looks get rarer.
-            look = min(max(look, 3 * (self._clock.date() - move.since).total_seconds()), _LOOK_AT_MOST_SECONDS)
+        look = _LOOK_SECONDS if move.why or not progress.starting(binding, move) else _LOOK_WHILE_STARTING
         return min(look, max(_LOOK_WHEN_OVERDUE, left))
 
     def cluster_changed(self, old: Cluster | None, new: Cluster | None) -> None:

@@ -62,8 +62,6 @@ class _Owed(NamedTuple):
 
     placed: Binding
     report: patches.Report
-    is_put_off: bool = False
-    """It has not failed, but given way to other bindings' replicas."""
 
 
 @dataclasses.dataclass(slots=True)
@@ -74,6 +72,8 @@ class _Memory:
     failure_told_at: float | None = None
     notices: frozenset[Notice] = frozenset()
     owed: _Owed | None = None
+    put_off: int = 0
+    """The generation whose status has given way to other bindings' replicas."""
     doubt: Doubt = Doubt.NONE
     """Why it was woken, until it has been found settled."""
 
@@ -122,8 +122,7 @@ class Placer:
 
     def has_put_off_status(self, binding: Binding) -> bool:
         """Whether that is all that it needs."""
-        owed = memory.owed if (memory := self._memories.get(binding.key)) else None
-        return owed is not None and owed.is_put_off and owed.placed.generation == binding.generation
+        return (memory := self._memories.get(binding.key)) is not None and 0 < memory.put_off == binding.generation
 
     async def place(self, binding: Binding) -> PassResult:
         """Raises `Superseded` if the binding has changed meanwhile, and `PluginBusy` if it must wait for a plugin."""
@@ -139,7 +138,7 @@ class Placer:
             return result
         finally:
             self.writing.discard(key)
-            if memory.failure_told_at is None and not memory.notices and not memory.owed and not memory.doubt:
+            if memory.failure_told_at is None and not (memory.notices or memory.owed or memory.doubt or memory.put_off):
                 self._memories.pop(key, None)
 
     async def _place(self, binding: Binding, memory: _Memory) -> PassResult:
@@ -253,8 +252,9 @@ class Placer:
             return True
         # Karmada starts the replicas without a status. A new term is not put off, since only the status has it.
         is_plain = not (failure or step.move) and sent.report.term in (None, placed.observed_term)
-        if sent.wrote_spec and placed.evicting and is_plain and self._is_busy():
-            memory.owed = _Owed(placed, sent.report, is_put_off=True)
+        is_due = sent.wrote_spec or placed.observed_generation != placed.generation
+        if is_due and placed.evicting and is_plain and memory.put_off != placed.generation and self._is_busy():
+            memory.owed, memory.put_off = _Owed(placed, sent.report) if sent.wrote_spec else None, placed.generation
             return True
         is_news = await self._report(placed, sent.report, memory, wrote_spec=sent.wrote_spec)
         if is_news and not sent.wrote_spec and (step.decided or sent.is_refused):
@@ -289,7 +289,7 @@ class Placer:
     ) -> bool | None:
         """Write the status. Returns whether there is news to tell, or None if the write has to be tried again."""
         self.writing.add(placed.key)
-        memory.owed = None
+        memory.owed, memory.put_off = None, 0
         now, failure = self._decider.clock.monotonic(), report.failure
         is_repeat = failure is not None and not report.is_partial and failure.is_told_by(placed.scheduled)
         if is_repeat:

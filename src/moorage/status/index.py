@@ -1,6 +1,7 @@
 """What views need of each binding, worked out once for each version of it."""
 
 import collections
+import datetime
 import enum
 import math
 import time
@@ -13,6 +14,7 @@ from moorage.api.resources import demand
 from moorage.decision import forecast
 from moorage.decision.decider import Decider
 from moorage.decision.forecast import ExpectedStart
+from moorage.descheduler import notes
 
 _FORECAST_LASTS = 10.0
 
@@ -22,6 +24,8 @@ class Phase(enum.StrEnum):
 
     WAITING = "waiting"
     UNHEALTHY = "unhealthy"
+    HELD = "held"
+    """A drain leaves it where it is."""
     MOVING = "moving"
     PLACED = "placed"
     FINISHED = "finished"
@@ -38,13 +42,23 @@ class Facts(NamedTuple):
     waiting_since: float | None
     words: str
     """What a search looks through, in lower case."""
+    made_way_for: str
+
+    @property
+    def waits_since(self) -> datetime.datetime | None:
+        return datetime.datetime.fromtimestamp(self.waiting_since, datetime.UTC) if self.waiting_since else None
+
+    def holds_in(self, cluster: str) -> Mapping[str, int]:
+        is_there = cluster in self.binding.targets and cluster not in jobs.finished_in(self.binding)
+        return demand(self.binding.pods(self.binding.targets[cluster])) if is_there else {}
 
 
 class Index:
     """Tell it of each change to the decider's bindings. It catches up when it is next read."""
 
-    def __init__(self, decider: Decider, *, forecast_seconds: float = 0.3) -> None:
-        self.decider, self._forecast_seconds = decider, forecast_seconds
+    def __init__(self, decider: Decider, *, forecast_seconds: float = 0.3, simulated: Collection[Key] = ()) -> None:
+        """Those that are `simulated` have waited for no time."""
+        self.decider, self._forecast_seconds, self._simulated = decider, forecast_seconds, simulated
         self._starts: tuple[float, Mapping[Key, ExpectedStart]] = -math.inf, {}
         self._facts: dict[Key, Facts] = {}
         self._changed = set(decider.bindings.stored)
@@ -88,21 +102,20 @@ class Index:
                 for name in (*old.binding.targets, *old.binding.evicting):
                     self._on[name].discard(key)
             if new := self.decider.bindings.stored.get(key):
-                self._facts[key] = _facts(new)
+                self._facts[key] = _facts(new, is_simulated=key in self._simulated)
                 self._replicas.update(new.targets)
                 for name in (*new.targets, *new.evicting):
                     self._on[name].add(key)
 
 
-def _facts(binding: Binding) -> Facts:
+def _facts(binding: Binding, *, is_simulated: bool) -> Facts:
     phase, condition, finished = _phase(binding), binding.scheduled, jobs.finished_in(binding)
     pods = [pod for name, count in binding.targets.items() if name not in finished for pod in binding.pods(count)]
     changed_at = max((each.at.timestamp() for each in history.of(binding) if each.at), default=0.0)
     reason = condition.reason if condition and not binding.is_scheduled else ""
     words = " ".join((str(binding.key), binding.resource.kind, phase, reason, *binding.targets)).lower()
-    return Facts(
-        binding, phase, demand(pods), changed_at, _waiting_since(binding) if phase is Phase.WAITING else None, words
-    )
+    since = _waiting_since(binding) if phase is Phase.WAITING and not is_simulated else None
+    return Facts(binding, phase, demand(pods), changed_at, since, words, sharing.made_way_for(binding))
 
 
 def _phase(binding: Binding) -> Phase:
@@ -117,6 +130,8 @@ def _phase(binding: Binding) -> Phase:
         return Phase.WAITING
     if under_way or binding.evicting:
         return Phase.MOVING
+    if notes.of(binding):
+        return Phase.HELD
     is_unhealthy = any(each.health == "Unhealthy" and each.cluster in binding.targets for each in binding.members)
     return Phase.UNHEALTHY if is_unhealthy else Phase.PLACED
 

@@ -19,6 +19,13 @@ class Leaders(NamedTuple):
     known: list[Leader]
     why_none: str = ""
 
+    def why_no_scheduler(self, *, is_live: bool) -> str:
+        """Nothing while the schedulers' Leases are held. Files need not have any."""
+        own = [each for each in self.known if "descheduler" not in each.lease]
+        if expired := [each.lease for each in own if each.expired]:
+            return f"nobody holds the Lease {', '.join(expired)}"
+        return (self.why_none or "there is no scheduler's Lease") if is_live and not own else ""
+
 
 class _Spec(wire.Wire, frozen=True):
     holder_identity: str | None = None

@@ -56,20 +56,23 @@ class Live:
     async def wait_until_loaded(self) -> None:
         """Raises what a plugin raises as it starts."""
         await self._following.loaded()
-        self.leaders = await leaders.read(self._client, self._lease_namespace)
-        await self._read_the_past()
-        self.index.catch_up()
+        await self.read_the_past()
+        await self.look_again()
         self.is_loaded = True
 
     async def _follow(self) -> None:
         for turn in itertools.count(1):
             await asyncio.sleep(_LEASE_SECONDS)
             if not turn % _TURNS_FOR_THE_PAST:
-                await self._read_the_past()
-            self.index.catch_up()
-            self.leaders = await leaders.read(self._client, self._lease_namespace)
+                await self.read_the_past()
+            await self.look_again()
 
-    async def _read_the_past(self) -> None:
+    async def look_again(self) -> None:
+        """At what no watch brings."""
+        self.index.catch_up()
+        self.leaders = await leaders.read(self._client, self._lease_namespace)
+
+    async def read_the_past(self) -> None:
         """Without the right to, expected starts rest on the finished Jobs that are still there."""
         if admission := self.mirror.decider.admission:
             findings = Findings()

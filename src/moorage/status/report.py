@@ -10,6 +10,7 @@ from moorage.decision.forecast import ExpectedStart
 from moorage.preview.plan.pools import PoolLine
 
 Amounts = dict[str, int]
+NOT_DECIDED = "NotDecided"
 
 
 class _Part(msgspec.Struct, kw_only=True, rename="camel"):

@@ -5,7 +5,7 @@ import datetime
 import heapq
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from moorage.admission.pending import Waiter
 from moorage.api import history, sharing
@@ -14,14 +14,17 @@ from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.resources import demand
 from moorage.decision import violations
+from moorage.decision.decider import Decider
 from moorage.drain import standing
 from moorage.moves import progress
 from moorage.preview.plan import pools, queues, wording
+from moorage.safety.threats import WOULD_LOSE
 from moorage.status import report
 from moorage.status.index import Facts, Index, Phase
 from moorage.status.leaders import Leaders
 
 _NEARLY_FULL = 0.9
+_HELD_UP = (standing.Stage.LEFT, standing.Stage.JOB, standing.Stage.NEEDED)
 _RECENT_CHANGES, _NAMED_AHEAD = 20, 3
 
 
@@ -67,7 +70,7 @@ class Survey:
         return sorted(found, key=lambda each: (not each.resting, each.cluster))[: self._most]
 
     def violations(self) -> list[report.Violation]:
-        placed = (each.binding for each in self._facts if each.phase in (Phase.PLACED, Phase.UNHEALTHY))
+        placed = (each.binding for each in self._facts if each.phase in (Phase.PLACED, Phase.UNHEALTHY, Phase.HELD))
         found = sorted(each for binding in placed for each in violations.find(binding, self._index.decider))
         return [
             report.Violation(binding=str(key), cluster=cluster, rule=rule, reason=reason)
@@ -113,13 +116,19 @@ class Survey:
 
     def moves(self, among: Iterable[Facts] | None = None) -> list[report.Move]:
         bindings = (each.binding for each in (self._facts if among is None else among))
-        busy = (
-            each
-            for each in bindings
-            if each.evicting or records.MOVE in each.annotations or records.REQUEST in each.annotations
+        found = (
+            move for each in sorted(filter(_may_move, bindings), key=lambda each: each.key) if (move := _move(each))
         )
-        found = (move for each in sorted(busy, key=lambda each: each.key) if (move := _move(each)))
         return list(itertools.islice(found, self._most))
+
+    def moving(self) -> int:
+        """How many `moves` there are in all."""
+        return sum(bool(_move(each.binding)) for each in self._facts if _may_move(each.binding))
+
+    def held(self) -> list[report.Waiter]:
+        """Those that the scheduler keeps where they are, since leaving would lose something."""
+        waiting = (each for each in self._facts if each.phase is Phase.WAITING)
+        return [self._waiter(each, None) for each in waiting if why_waiting(each.binding)[0] == WOULD_LOSE]
 
     def drains(self) -> list[report.Drain]:
         return [self.drain(each) for _, each in sorted(self._clusters.items()) if records.is_draining(each)]
@@ -131,7 +140,7 @@ class Survey:
             for key in keys
             if (each := standing.of(self._index.facts[key].binding, cluster.name, self._index.decider.check))
         ]
-        held_up = (each for each in standings if each.stage in (standing.Stage.LEFT, standing.Stage.JOB))
+        held_up = (each for each in standings if each.stage in _HELD_UP)
         return report.Drain(
             cluster=cluster.name,
             stages=dict(collections.Counter(each.stage.value for each in standings)),
@@ -167,7 +176,7 @@ class Survey:
         lacking, claim = sharing.lacking(binding), sharing.claim(binding)
         return report.Waiter(
             binding=str(binding.key),
-            since=datetime.datetime.fromtimestamp(facts.waiting_since, datetime.UTC) if facts.waiting_since else None,
+            since=facts.waits_since,
             reason=reason,
             message=message,
             lacks_replicas=lacking,
@@ -220,9 +229,21 @@ def why_waiting(binding: Binding) -> tuple[str, str]:
     if (condition := binding.scheduled) and not binding.is_scheduled:
         return condition.reason, condition.message
     return (
-        "NotDecided",
+        report.NOT_DECIDED,
         f"The scheduler {binding.scheduler_name} has not decided {'its change' if condition else 'it'} yet.",
     )
+
+
+def in_drains(binding: Binding, decider: Decider) -> Iterator[str]:
+    """Where it stands in the drain of each of its clusters."""
+    for name in binding.targets:
+        is_drained = (cluster := decider.clusters.clusters.get(name)) and records.is_draining(cluster)
+        if is_drained and (found := standing.of(binding, name, decider.check)):
+            yield f"{found.stage.value} in the drain of {name}{f': {found.detail}' if found.detail else ''}"
+
+
+def _may_move(binding: Binding) -> bool:
+    return bool(binding.evicting) or records.MOVE in binding.annotations or records.REQUEST in binding.annotations
 
 
 def _move(binding: Binding) -> report.Move | None:

@@ -1,20 +1,24 @@
 """Each part of a status as a table, for the terminal and the console."""
 
 import datetime
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 
 from moorage import placing
-from moorage.api import history
+from moorage.admission.admission import QUOTA_EXCEEDED
+from moorage.api import history, sharing
 from moorage.api.binding import Key
+from moorage.framework.outcomes import Unschedulable
 from moorage.preview.input.manifests import some
 from moorage.preview.plan import pools, wording
 from moorage.preview.render import explain_text
-from moorage.preview.render.table import Name, Table
+from moorage.preview.render.table import Figure, Name, Row, Table
 from moorage.schema import quantity
 from moorage.status import report
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 _LONGEST_MESSAGE = 240
+_MAY_BE_SHORT = (Unschedulable.reason, sharing.PREEMPTED, QUOTA_EXCEEDED, report.NOT_DECIDED)
 
 
 def of(status: report.FleetStatus) -> Iterator[Table]:
@@ -28,6 +32,7 @@ def of(status: report.FleetStatus) -> Iterator[Table]:
         node_pools(status.pools, status.pool_faults),
         moves(status.moves, now),
         drains(status.drains),
+        held(status.drains, ()),
         violations(status.violations),
         changes(status.changes, now),
     )
@@ -67,15 +72,16 @@ def _starts(waiter: report.Waiter, now: datetime.datetime) -> str:
         return ""
     if expected.at is None:
         return "now" if expected.basis else "unknown"
-    return f"in {age(now, expected.at)}, by {'time limits' if expected.basis == 'limits' else 'past Jobs'}"
+    wait = age(now, expected.at)
+    return Figure(f"in {wait}, by {'time limits' if expected.basis == 'limits' else 'past Jobs'}", wait.value)
 
 
-def _lack(waiter: report.Waiter) -> str:
-    """Its devices if it asks for any, since those are what it will be short of."""
+def _lack(waiter: report.Waiter) -> Figure:
+    """Amounts only if it is short of them, and then its devices if it asks for any."""
     devices = {name: amount for name, amount in waiter.lacks.items() if "/" in name}
-    return placing.amounts(devices or waiter.lacks) or wording.count(waiter.lacks_replicas, "replica") * bool(
-        waiter.lacks_replicas
-    )
+    replicas = wording.count(waiter.lacks_replicas, "replica") if waiter.lacks_replicas else ""
+    amounts = placing.amounts(devices or waiter.lacks) if waiter.reason in _MAY_BE_SHORT else ""
+    return Figure(f"{replicas}: {amounts}" if replicas and amounts else replicas or amounts, waiter.lacks_replicas)
 
 
 def _place(waiter: report.Waiter) -> str:
@@ -103,19 +109,19 @@ def queues(known: Sequence[report.Queue]) -> Table:
         trees += [] if queue.parent and trees else [[]]
         trees[-1].append(queue)
     trees.sort(key=lambda each: (-each[0].waiting, not each[0].guaranteed))
-    rows = []
+    rows, lent_by_some = [], {name for each in known for name in each.guaranteed}
     for top, queue in ((tree[0], each) for tree in trees for each in tree):
-        resources = sorted(
-            {*queue.guaranteed, *queue.limit} or {*top.guaranteed, *top.limit} or queue.used.keys() - {"pods"}
-        )
+        named = {*queue.guaranteed, *queue.limit} or {*top.guaranteed, *top.limit}
+        resources = sorted(named | (lent_by_some & queue.used.keys()) or queue.used.keys() - {"pods"})
         for at, name in enumerate(resources or [""]):
             used, guaranteed, limit = (
-                _amount(name, each) for each in ({name: 0} | queue.used, queue.guaranteed, queue.limit)
+                amount(name, each[name]) if name in each else ""
+                for each in ({name: 0} | queue.used, queue.guaranteed, queue.limit)
             )
             over = queue.used.get(name, 0) - queue.guaranteed.get(name, 0)
             lent = min(-over, queue.lending_limit.get(name, -over))
             borrowed, unused = (
-                quantity.format_amount(name, each) * bool(each > 0 and guaranteed) for each in (over, lent)
+                amount(name, each) if each > 0 and name in lent_by_some else "" for each in (over, lent)
             )
             waiting = "" if at else str(queue.waiting)
             rows.append((queue.name, queue.parent or "", name, used, guaranteed, borrowed, unused, limit, waiting))
@@ -127,14 +133,12 @@ def queues(known: Sequence[report.Queue]) -> Table:
     )
 
 
-def _amount(resource: str, amounts: Mapping[str, int]) -> str:
-    return quantity.format_amount(resource, amounts[resource]) if resource in amounts else ""
+def amount(resource: str, of: int) -> Figure:
+    return Figure(quantity.format_amount(resource, of), of)
 
 
 def holders(scarce: report.Scarce) -> Table:
-    def shown(amount: int) -> str:
-        return quantity.format_amount(scarce.resource, amount)
-
+    shown = functools.partial(amount, scarce.resource)
     rows = [
         (
             _binding(each.binding),
@@ -193,11 +197,20 @@ def drains(under_way: Sequence[report.Drain]) -> Table:
         (
             Name(each.cluster),
             ", ".join(f"{number:,} {stage}" for stage, number in each.stages.items()) or "nothing: it is empty",
-            some([f"{binding} ({why})" for binding, why in each.held_up.items()], 2),
         )
         for each in under_way
     ]
-    return Table("Drains", ("Cluster", "Still there", "Held up"), rows, "cluster")
+    return Table("Drains", ("Cluster", "Still there"), rows, "cluster")
+
+
+def held(under_way: Sequence[report.Drain], kept: Sequence[report.Waiter]) -> Table:
+    rows: list[Row] = [
+        (_binding(binding), f"the drain of {each.cluster}", why)
+        for each in under_way
+        for binding, why in each.held_up.items()
+    ]
+    rows += [(_binding(each.binding), "the scheduler", each.message) for each in kept]
+    return Table("Held where they are", ("Binding", "By", "Why"), rows, "binding")
 
 
 def violations(found: Sequence[report.Violation]) -> Table:
@@ -225,20 +238,21 @@ def _route(before: Mapping[str, int], after: Mapping[str, int]) -> str:
     return some([f"{each.cluster} {wording.shift(each)}" for each in changed], 4)
 
 
-def age(since: datetime.datetime | None, now: datetime.datetime) -> str:
+def age(since: datetime.datetime | None, now: datetime.datetime) -> Figure:
     """In its two largest units, as in 3h12m."""
     if since is None:
-        return ""
-    left, parts = max(0, int((now - since).total_seconds())), list[str]()
+        return Figure("", 0)
+    left = seconds = max(0, int((now - since).total_seconds()))
+    parts = list[str]()
     for unit, size in _UNITS:
         number, left = divmod(left, size)
         if number or parts:
             parts.append(f"{number}{unit}" if number else "")
-    return "".join(parts[:2]) or "0s"
+    return Figure("".join(parts[:2]) or "0s", seconds)
 
 
 def ago(since: datetime.datetime | None, now: datetime.datetime) -> str:
-    return f"{age(since, now)} ago" if since else ""
+    return Figure(f"{(it := age(since, now))} ago", it.value) if since else ""
 
 
 def _binding(name: str) -> Name:

@@ -17,7 +17,8 @@ from moorage.cli.groups import from_values, previewing
 
 if TYPE_CHECKING:
     from moorage.config.setup import Setup
-    from moorage.console.what_ifs import Answer, Progress, Question
+    from moorage.console.questions import Question
+    from moorage.console.what_ifs import Answer, Progress
     from moorage.preview.input.files import Found
 
 _DESCRIPTION = """\
@@ -56,9 +57,10 @@ def run(settings: Settings, invocation: Invocation) -> int:
 
 
 async def _serve(settings: Settings, invocation: Invocation, say: Callable[[str], None]) -> None:
+    from moorage.api.usage import Day
     from moorage.console import server, sources
     from moorage.console.what_ifs import WhatIfs
-    from moorage.preview.input import files, manifests
+    from moorage.preview.input import files, manifests, records
 
     findings, plane = manifests.Findings(), settings.control_plane
     async with contextlib.AsyncExitStack() as cleanup:
@@ -73,9 +75,10 @@ async def _serve(settings: Settings, invocation: Invocation, say: Callable[[str]
             source = sources.ControlPlane(plane.context or plane.kubeconfig, client, decider, settings.lease_namespace)
             await cleanup.enter_async_context(source.running())
         else:
+            written, days = records.take_out(written, Day, findings)
             state = previewing.load(settings, setup, previewing.Stored(), written, findings)
             output.print_notices(manifests.describe(findings.notices))
-            source = await sources.Files.load(", ".join(settings.files), state, decider)
+            source = await sources.Files.load(", ".join(settings.files), state, decider, days)
         what_ifs = WhatIfs(_answering(settings, setup, written))
         url = await cleanup.enter_async_context(server.serving(source, what_ifs, settings.port))
         if task := asyncio.current_task():
@@ -91,27 +94,28 @@ async def _serve(settings: Settings, invocation: Invocation, say: Callable[[str]
 def _answering(settings: Settings, setup: "Setup", written: Sequence["Found"]) -> "Answer":
     """Each what-if is a plan of its own, with its own plugins, of the control plane as it is then."""
     from moorage.console import server
+    from moorage.console.questions import FIELDS
     from moorage.preview.input.manifests import Findings
     from moorage.preview.questions.asking import Questions
     from moorage.runtime import loops
 
     async def plan(question: "Question", progress: "Progress") -> previewing.Result:
-        findings, what_if = Findings(), previewing.WhatIf(**question._asdict())
+        findings, what_if = Findings(), previewing.WhatIf(**question.asked)
         async with contextlib.AsyncExitStack() as cleanup:
             cleanup.enter_context(previewing.rare_garbage_collection())
             client = await previewing.connect(settings, cleanup)
             stored = await previewing.fetch(client, settings, settings.estimators, setup, findings, cleanup)
             state = previewing.load(settings, setup, stored, written, findings)
-            if faults := list(what_if.problems()):
-                raise errors.UsageError(*faults)
-            scenario = what_if.scenario(state, "")
+            if any(what_if.problems()):
+                raise errors.UsageError("It is optimized: choose from the list")
+            scenario = what_if.scenario(state, "", lambda name: f"{FIELDS[name]}:")
             return await previewing.answer(
                 Questions(), state, scenario, setup, stored, findings, lambda _: None, progress
             )
 
     def answer(question: "Question", progress: "Progress") -> str:
         with loops.runner() as runner:
-            return server.report(*loops.run(runner, plan(question, progress)))
+            return server.report(question, *loops.run(runner, plan(question, progress)))
 
     return answer
 

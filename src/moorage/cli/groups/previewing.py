@@ -85,7 +85,7 @@ class WhatIf(Flags):
 
         return any(map(scenario.is_sweep, self.fail))
 
-    def scenario(self, state: "State", namespace: str) -> "Scenario":
+    def scenario(self, state: "State", namespace: str, label: Callable[[str], str] = "--{}".format) -> "Scenario":
         from moorage.optimize import aims
         from moorage.preview.plan import scenario
 
@@ -98,6 +98,7 @@ class WhatIf(Flags):
             rebalance=self.rebalance,
             namespace=namespace,
             optimize=aims.Aims(goals, self.max_moved, int(self.max_load[:-1]) / 100) if goals else None,
+            label=label,
         )
 
 

@@ -3,13 +3,16 @@
 import collections
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from moorage import placing
-from moorage.api import history
+from moorage.api import history, move
 from moorage.api.binding import Binding, Key
 from moorage.decision import forecast
 from moorage.decision.decide import Decision
 from moorage.decision.decider import Decider
 from moorage.decision.need import Need
+from moorage.framework.run import Restriction
 from moorage.preview.derive import policies
 from moorage.preview.explain import hints, remedies, traces
 from moorage.preview.explain.explanation import Explanation, Remedy, Stored, Term
@@ -53,8 +56,11 @@ class Explainer:
     async def _explain(self, outcome: Planned, made: Decision | None, decider: Decider) -> Explanation:
         binding, failure, decision = outcome.binding, outcome.failure, made
         is_cut = outcome.cause == Need.OUTGROWN.value  # No plugin has a say in that.
+        under_way = None if failure or made else move.under_way(binding)
         if not (made or is_cut) and binding.placement and binding.scheduler_name in decider.profiles:
-            decision = await decider.decide(binding, tracing=True)
+            decision = await (
+                _of_goal(binding, under_way, decider) if under_way else decider.decide(binding, tracing=True)
+            )
         terms = list(self._terms(decision)) if decision else []
         found = hints.find(decider, decision, is_decided=made is not None) if decision and not self._is_brief else None
         resource, policy = binding.resource, policies.claimant(binding.annotations)
@@ -67,7 +73,7 @@ class Explainer:
             replicas=binding.replicas if binding.is_counted else None,
             needs=_needs(binding),
             strategy=wording.STRATEGIES[binding.placement.strategy] if binding.placement and binding.is_counted else "",
-            decided=made is not None or is_cut,
+            decided=made is not None or is_cut or under_way is not None,
             cause=outcome.cause,
             current=dict(outcome.before),
             targets=dict(outcome.after),
@@ -134,6 +140,12 @@ class Explainer:
         cause = "a plugin's fault ended the decision" if decision.failure else "an earlier term fits"
         for name in names[first + len(tried) :]:
             yield Term(name=name, outcome="not tried", message=cause)
+
+
+async def _of_goal(binding: Binding, under_way: move.Move, decider: Decider) -> Decision:
+    """A move's goal was decided earlier. A new decision would take its surge for replicas to keep, and find others."""
+    in_term = replace(binding, observed_term=under_way.term or binding.observed_term)
+    return await decider.decide(in_term, tracing=True, with_capacity=True, restriction=Restriction({}, under_way.goal))
 
 
 def _why_held(outcome: Planned, made: Decision | None) -> str:

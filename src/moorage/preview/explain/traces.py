@@ -137,8 +137,10 @@ class _Survivors:
 
     def _verdict(self, cluster: Cluster, row: int) -> tuple[Verdict, str]:
         selected = self._attempt.selected
+        if selected is None and cluster.name in self._targets:
+            return "placed", "the goal of its move"
         if selected is None:
-            return "feasible", ""
+            return "feasible", "not in the goal of its move" if self._targets else ""
         if not selected.mask[row]:
             return "feasible", self._why_not_selected(cluster, selected)
         if cluster.name in self._targets:

@@ -1,6 +1,7 @@
 """The scheduler's usage records, from a control plane or from files."""
 
-from collections.abc import Iterable
+import datetime
+from collections.abc import Iterable, Sequence
 
 from moorage.api import usage
 from moorage.api.metadata import Kind
@@ -15,9 +16,10 @@ from moorage.schema.trees import mapping_at
 _CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 
 
-async def listed(client: Client, kind: type[usage.Record]) -> list[Found]:
+async def listed(client: Client, kind: type[usage.Record], days: Sequence[datetime.date] = ()) -> list[Found]:
     """Raises `KubeError`."""
     selector = f"{usage.LABEL}={usage.label_of(kind)}"
+    selector += f",{usage.DAY_LABEL} in ({','.join(map(str, days))})" if days else ""
     return [Found(each, live.ORIGIN) for each in await live.all_pages(client, _CONFIG_MAP, usage.NAMESPACE, selector)]
 
 

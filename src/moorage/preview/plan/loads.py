@@ -1,6 +1,7 @@
 """Each cluster's load before and after a plan."""
 
 import collections
+import functools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -43,7 +44,7 @@ class Usage(NamedTuple):
         return max(round(100 * amount / self.capacity), 101 if amount > self.capacity else 0) if self.capacity else 0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Load:
     cluster: Cluster
     out: str
@@ -63,7 +64,7 @@ class Load:
         shifted = any(usage.before != usage.after for usage in self.usage.values())
         return bool(self.out) or shifted or self.replicas_before != self.replicas_after
 
-    @property
+    @functools.cached_property
     def peak(self) -> int:
         return max((usage.percent(usage.after) for usage in self.usage.values()), default=0)
 

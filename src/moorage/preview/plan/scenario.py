@@ -2,7 +2,8 @@
 
 import datetime
 import itertools
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from moorage.api import affinity, wire
@@ -28,6 +29,8 @@ class Scenario:
     losses: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The clusters of each loss that a sweep tries afterwards, by its name."""
     optimize: Aims | None = None
+    doubts: Sequence[str] = ()
+    """Where the question could have meant something else."""
 
     def apply(self, entry: Entry, now: datetime.datetime, staying: Collection[str] = ()) -> Entry:
         """It keeps its targets in the clusters of `staying`."""
@@ -56,40 +59,51 @@ def resolve(
     rebalance: bool,
     namespace: str,
     optimize: Aims | None = None,
+    label: Callable[[str], str] = "--{}".format,
 ) -> Scenario:
-    """Raises BadInput for each flag that names nothing, since a what-if without effect would seem to pass."""
+    """Raises BadInput for each answer that names nothing, since a what-if without effect would seem to pass.
+
+    `label` gives what the person knows an argument as.
+    """
     out: dict[str, str] = {}
     replicas: dict[Key, int] = {}
     losses: dict[str, list[str]] = {}
-    phrases, faults = [], []
+    phrases, faults, doubts = [], [], []
     for flag, verb, status, texts in (("drain", "is drained", "drained", drain), ("fail", "fails", "failed", fail)):
-        for text in texts:
+        for text in map(tidied, texts):
             try:
                 if flag == "fail" and is_sweep(text):
                     losses |= _losses(text, state.clusters)
                     continue
                 names = _clusters(text, state.clusters)
             except BadInput as error:
-                faults.append(f"--{flag} {text}: {error}")
+                faults.append(f"{label(flag)} {text}: {error}")
                 continue
             out |= dict.fromkeys(names, status)
-            phrases.append(f"{text} {verb}" if names == [text] else f"{text} {verb} ({some(names)})")
-    for text in scale:
+            doubts += (own := list(_doubts(text, state.clusters)))
+            subject = f"the cluster {text}" if own and names == [text] else text
+            phrases.append(f"{subject} {verb}" if names == [text] else f"{subject} {verb} ({some(names)})")
+    for text in map(tidied, scale):
         try:
             key, replicas[key] = _scaling(text, state, namespace)
         except BadInput as error:
-            faults.append(f"--scale {text}: {error}")
+            faults.append(f"{label('scale')} {text}: {error}")
             continue
         phrases.append(f"{key} is scaled from {state.entries[key].binding.replicas} to {replicas[key]}")
     if faults:
         raise BadInput(*faults)
     phrases += ["everything is rebalanced"] if rebalance else []
     phrases += [f"the fleet is optimized for {', then '.join(optimize.goals)}"] if optimize else []
-    return Scenario(out, replicas, rebalance, ", and ".join(phrases), losses, optimize)
+    return Scenario(out, replicas, rebalance, ", and ".join(phrases), losses, optimize, doubts)
+
+
+def tidied(text: str) -> str:
+    """No name, key or value has a space in it."""
+    return re.sub(r" ?([=,]) ?", r"\1", " ".join(text.split())).strip(",")
 
 
 def is_sweep(text: str) -> bool:
-    return any(pair.endswith("=*") for pair in text.split(","))
+    return any(pair.endswith("=*") for pair in tidied(text).split(","))
 
 
 def _losses(text: str, clusters: Mapping[str, Cluster]) -> dict[str, list[str]]:
@@ -101,7 +115,8 @@ def _losses(text: str, clusters: Mapping[str, Cluster]) -> dict[str, list[str]]:
         for values in itertools.product(*(set(_values(clusters[name], key)) for key in keys)):
             losses.setdefault(",".join([*map("=".join, zip(keys, values, strict=True)), *fixed]), []).append(name)
     if not losses:
-        raise BadInput(f"no cluster has a {' and a '.join(keys)}")
+        unknown = next((key for key in keys if key not in _keys(clusters)), None)
+        raise BadInput(f"no cluster has a {' and a '.join(keys)}{_advice(unknown, _keys(clusters)) if unknown else ''}")
     return dict(sorted(losses.items()))
 
 
@@ -111,19 +126,22 @@ def _clusters(text: str, clusters: Mapping[str, Cluster]) -> list[str]:
         names = text.split(",")
         for name in names:
             if name not in clusters:
-                raise BadInput(f"there is no cluster {name}{_advice(name, list(clusters))}")
+                raise BadInput(f"there is no cluster {name}{_meant(name, clusters) or _advice(name, list(clusters))}")
         return names
-    chosen = list(clusters.values())
+    chosen, keys = list(clusters.values()), []
     for pair in text.split(","):
         key, equals, value = pair.partition("=")
         if not equals:
             raise BadInput("write a cluster's name, or KEY=VALUE pairs such as region=eu-west")
         known = sorted({each for cluster in clusters.values() for each in _values(cluster, key)})
         if value not in known:
-            raise BadInput(f"no cluster has {pair}{_advice(value, known)}")
+            advice = _meant(value, clusters) or (_advice(value, known) if known else _advice(key, _keys(clusters)))
+            raise BadInput(f"no cluster has {pair}{advice}")
+        keys.append(key)
         chosen = [cluster for cluster in chosen if value in _values(cluster, key)]
     if not chosen:
-        raise BadInput("no cluster has all of these")
+        advice = "; a comma means that all must hold, so give each by itself" if len(set(keys)) < len(keys) else ""
+        raise BadInput(f"no cluster has all of these{advice}")
     return [cluster.name for cluster in chosen]
 
 
@@ -135,6 +153,35 @@ def _values(cluster: Cluster, key: str) -> Iterator[str]:
         yield from affinity.field_values(cluster, key)
     if key in cluster.labels:
         yield cluster.labels[key]
+
+
+def _keys(clusters: Mapping[str, Cluster]) -> list[str]:
+    """Those under which some cluster has a value."""
+    labels = sorted({key for cluster in clusters.values() for key in cluster.labels})
+    fields = (key for key in _FIELDS if any(any(_values(each, key)) for each in clusters.values()))
+    return list(dict.fromkeys(["cluster", *fields, *labels]))
+
+
+def _groups(value: str, clusters: Mapping[str, Cluster]) -> dict[str, list[str]]:
+    """Each `key=value` that some clusters have, with those."""
+    found: dict[str, list[str]] = {}
+    for cluster in clusters.values():
+        for key in dict.fromkeys(("cluster", *_FIELDS, *cluster.labels)):
+            if value in _values(cluster, key):
+                found.setdefault(f"{key}={value}", []).append(cluster.name)
+    return found
+
+
+def _meant(value: str, clusters: Mapping[str, Cluster]) -> str:
+    """It comes before a guess at the spelling, which would offer eu-west-2 for the region eu-west."""
+    return f"; did you mean {' or '.join(list(groups)[:3])}?" if (groups := _groups(value, clusters)) else ""
+
+
+def _doubts(text: str, clusters: Mapping[str, Cluster]) -> Iterator[str]:
+    for name in () if "=" in text else text.split(","):
+        for pair, names in _groups(name, clusters).items():
+            if names != [name]:
+                yield f"{name} is taken as the one cluster of that name. For {some(names, 3)}, write {pair}."
 
 
 def _advice(word: str, known: list[str]) -> str:

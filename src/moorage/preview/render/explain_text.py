@@ -84,7 +84,7 @@ def facts(explanation: Explanation) -> list[tuple[str, str]]:
         "Policy": explanation.policy,
         "Needs": explanation.needs,
         "Strategy": explanation.strategy,
-        "Runs on": wording.targets(explanation.current) if explanation.current else "no cluster yet",
+        "Runs on": wording.targets(explanation.current) if explanation.current else "no cluster",
         "Stored": _condition(explanation.stored) if explanation.stored else "",
         "Decision": decision,
         "Brings": some(explanation.dependencies),

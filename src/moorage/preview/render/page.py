@@ -59,7 +59,7 @@ def render(answers: Answers, explanations: Mapping[Key, Explanation]) -> str:
     return templating.environment().get_template("plan.html").render(view=view(answers, explanations))
 
 
-def view(answers: Answers, explanations: Mapping[Key, Explanation]) -> dict[str, Any]:
+def view(answers: Answers, explanations: Mapping[Key, Explanation], *, uncut: bool = False) -> dict[str, Any]:
     """What the macro `report` shows."""
     plan, panels = answers.plan, {key: f"why-{at}" for at, key in enumerate(explanations, start=1)}
     columns, resources = _columns(plan.loads), wording.resources_to_show(plan.loads)
@@ -67,7 +67,7 @@ def view(answers: Answers, explanations: Mapping[Key, Explanation]) -> dict[str,
     outcomes = [*verdict.unplaced(answers), *(each for fate in list(Fate)[1:] for each in plan.by_fate[fate])]
     rows = [
         Row(each, panels.get(each.binding.key, ""), _cells(each, column_of, len(columns)))
-        for each in outcomes[:_MOST_ROWS]
+        for each in outcomes[: None if uncut else _MOST_ROWS]
     ]
     return {
         "plan": plan,
@@ -79,7 +79,7 @@ def view(answers: Answers, explanations: Mapping[Key, Explanation]) -> dict[str,
         "resources": resources,
         "regions": regions.of(plan.loads, resources),
         "picture": plan.optimization and optimization.picture(plan.optimization),
-        "asked_for": plan_tables.asked_for(answers),
+        "asked_for": plan_tables.asked_for(answers, with_reasons=True),
         "effects": plan_tables.effects(answers),
         "warnings": list(verdict.warnings(answers)),
         "reassurances": list(verdict.reassurances(answers)),

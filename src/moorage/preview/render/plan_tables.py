@@ -1,5 +1,6 @@
 """The parts of a plan's report that are plain tables."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 from moorage import placing
@@ -13,7 +14,7 @@ from moorage.preview.questions.costs import Costs
 from moorage.preview.questions.headroom import Headroom
 from moorage.preview.questions.losses import Loss, Sweep
 from moorage.preview.render import optimization
-from moorage.preview.render.table import Name, Row, Table
+from moorage.preview.render.table import Lost, Name, Row, Table
 from moorage.schema import quantity
 
 
@@ -24,12 +25,13 @@ def effects(answers: Answers, *, everything: bool = False) -> list[Table]:
     return _filled(_deletions(plan), _queues(plan), _dependencies(plan, everything), costs)
 
 
-def asked_for(answers: Answers) -> list[Table]:
+def asked_for(answers: Answers, *, with_reasons: bool = False) -> list[Table]:
     return _filled(
         *(optimization.tables(answers.plan.optimization) if answers.plan.optimization else ()),
         answers.headroom and _headroom(answers.headroom),
         _violations(answers.violations or ()),
         answers.sweep and _losses(answers.sweep),
+        _reasons(answers.sweep) if answers.sweep and with_reasons else None,
         answers.sweep and _additions(answers.sweep),
     )
 
@@ -105,7 +107,7 @@ def _losses(sweep: Sweep) -> Table:
     )
     rows = [
         (
-            loss.name,
+            Name(Lost(loss.name)),
             "yes" if loss.is_survived else "no",
             f"{loss.affected:,}",
             _fullest(loss.fullest),
@@ -115,6 +117,20 @@ def _losses(sweep: Sweep) -> Table:
     ]
     header = ("Loss of", "Survived", "Bindings hit", "Fullest afterwards", "No longer fit")
     return Table("Losses", header, rows, "loss", _unmended(sweep), len(sweep.failed))
+
+
+def _reasons(sweep: Sweep) -> Table:
+    """The first of each loss come first, so that a table which is cut short has some of each."""
+    by_loss = (
+        [(Name(Lost(loss.name)), Name(each.binding.key), " ".join(wording.remarks(each))) for each in loss.unplaced]
+        + [
+            (Name(Lost(loss.name)), Name(it.cluster.name), f"Too little {' and '.join(it.overloaded)}.")
+            for it in loss.overloaded
+        ]
+        for loss in sweep.failed
+    )
+    rows = [row for turn in itertools.zip_longest(*by_loss) for row in turn if row]
+    return Table("Why they are not survived", ("Loss of", "Binding or cluster", "Why"), rows, "reason")
 
 
 def _fullest(load: Load | None) -> str:

@@ -8,18 +8,24 @@ from moorage.preview.plan import wording
 from moorage.preview.plan.loads import Load, Usage
 
 NO_REGION = "no region"
+NEARLY_FULL = 90
+"""In percent, of any resource."""
 
 
 class Region(NamedTuple):
     name: str
     loads: Sequence[Load]
-    """Those that need a look come first."""
+    """The worst first."""
     replicas: tuple[int, int]
     usage: Mapping[str, Usage]
 
     @property
     def troubled(self) -> int:
         return sum(map(_is_troubled, self.loads))
+
+    @property
+    def peak(self) -> int:
+        return max(load.peak for load in self.loads)
 
 
 class Bar(NamedTuple):
@@ -31,14 +37,22 @@ class Bar(NamedTuple):
 
 
 def of(loads: Iterable[Load], resources: Sequence[str]) -> list[Region]:
-    """Regions with trouble first, then those that change."""
+    """Trouble comes first, then what changes, then the fullest."""
     by_name = collections.defaultdict(list)
     for load in loads:
         by_name[load.cluster.region or NO_REGION].append(load)
     found = [
         Region(
             name,
-            sorted(each, key=lambda load: (not _is_troubled(load), not load.is_changed, -load.peak * (len(each) > 12))),
+            sorted(
+                each,
+                key=lambda load: (
+                    not wording.load_state(load),
+                    not _is_troubled(load),
+                    not load.is_changed,
+                    -load.peak,
+                ),
+            ),
             (sum(load.replicas_before for load in each), sum(load.replicas_after for load in each)),
             {
                 resource: _total([load.usage[resource] for load in each if resource in load.usage])
@@ -48,7 +62,8 @@ def of(loads: Iterable[Load], resources: Sequence[str]) -> list[Region]:
         for name, each in by_name.items()
     ]
     return sorted(
-        found, key=lambda each: (not each.troubled, not any(load.is_changed for load in each.loads), each.name)
+        found,
+        key=lambda each: (not each.troubled, not any(load.is_changed for load in each.loads), -each.peak, each.name),
     )
 
 
@@ -58,7 +73,7 @@ def bar(usage: Usage) -> Bar:
 
 
 def _is_troubled(load: Load) -> bool:
-    return bool(wording.load_state(load))
+    return bool(wording.load_state(load)) or load.peak >= NEARLY_FULL
 
 
 def _total(usages: Sequence[Usage]) -> Usage:

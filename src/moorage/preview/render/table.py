@@ -11,15 +11,38 @@ from moorage.preview.render.terminal import BLANK, Line, Span, line
 Row = Sequence[str]
 
 
+class Lost(NamedTuple):
+    """One loss of a sweep."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Named = Key | Lost | str
+
+
 class Name(str):
-    """A cell that names a binding or a cluster. The console makes a link of it."""
+    """A cell that names a binding, a loss or a cluster. The console makes a link of it."""
 
-    of: Key | str
+    of: Named
 
-    def __new__(cls, of: Key | str) -> Self:
+    def __new__(cls, of: Named) -> Self:
         name = super().__new__(cls, str(of))
         name.of = of
         return name
+
+
+class Figure(str):
+    """A cell that the console sorts by its value, since `500m` is less than `2`."""
+
+    value: float
+
+    def __new__(cls, text: str, value: float) -> Self:
+        figure = super().__new__(cls, text)
+        figure.value = value
+        return figure
 
 
 class Table(NamedTuple):
@@ -33,6 +56,13 @@ class Table(NamedTuple):
     """How many of the first rows are bad news."""
     left_out: int = 0
     """How many more rows there would be."""
+    rest: str = ""
+    """Where the console lists them, if not on the same page."""
+
+    @property
+    def anchor(self) -> str:
+        """The same while the figures in its title change."""
+        return "-".join(self.title.partition(":")[0].lower().split())
 
 
 def lines(table: Table, width: int | None, most: int | None) -> Iterator[Line]:

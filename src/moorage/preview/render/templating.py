@@ -1,22 +1,22 @@
 """The templates that a plan's page and the console share."""
 
-from collections.abc import Callable
-
 import jinja2
 import markupsafe
 
 from moorage import errors
 from moorage.api import history
-from moorage.api.binding import Key
 from moorage.preview.explain import explanation
 from moorage.preview.plan import wording
 from moorage.preview.render import explain_text, regions
 
-Url = Callable[[Key | str], str]
-"""Of a binding or a cluster; empty if it has none."""
 
+def environment(*packages: str) -> jinja2.Environment:
+    """A page of the console also passes these, to which the macros link and by which they cut lists short.
 
-def environment(*packages: str, url: Url = lambda _of: "") -> jinja2.Environment:
+    url        the address of a binding, a loss or a cluster
+    rest       that of the same page, `uncut`
+    simulated  the bindings whose state is not the stored one
+    """
     made = jinja2.Environment(
         loader=jinja2.ChoiceLoader([jinja2.PackageLoader(each) for each in (*packages, "moorage.preview.render")]),
         autoescape=True,
@@ -26,8 +26,9 @@ def environment(*packages: str, url: Url = lambda _of: "") -> jinja2.Environment
         auto_reload=False,
         finalize=_printable,
     )
-    made.globals |= {"url": url, "wording": wording, "text": explain_text, "route": history.route}
-    made.globals |= {"condensed": explanation.condensed, "bar": regions.bar}
+    made.globals |= {"url": lambda _of: "", "rest": "", "uncut": False, "simulated": ()}
+    made.globals |= {"wording": wording, "text": explain_text, "route": history.route}
+    made.globals |= {"condensed": explanation.condensed, "bar": regions.bar, "NEARLY_FULL": regions.NEARLY_FULL}
     made.filters["arrows"] = lambda text: text.replace("->", "→")
     return made
 

@@ -10,6 +10,7 @@ from moorage.preview.questions.answers import Answers
 
 def warnings(answers: Answers) -> Iterator[str]:
     plan = answers.plan
+    yield from plan.scenario.doubts
     if plan.overloaded:
         yield wording.overload(plan)
     if plan.unknowns:
