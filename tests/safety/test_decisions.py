@@ -66,7 +66,7 @@ AT_STAKE = [
     (thing("PersistentVolumeClaim"), {}, "volumes", ()),
     (running("Job"), {}, "running-work", ()),
     (running("Pod", {"a": 1}), {}, "running-work", ()),
-    (thing("CronJob", reports=ACTIVE), {}, "running-work", ["b"]),
+    (thing("CronJob", reports=ACTIVE), {}, "running-work", ()),
     (thing("Namespace", namespace=""), {}, "contents", ["b"]),
     (thing("Database"), {}, "contents", ["b"]),
     (thing("Database"), {"storage": {"size": "1Gi"}}, "contents", ()),
@@ -84,6 +84,12 @@ def test_an_edit_is_held_until_the_loss_is_accepted(binding, workload, loss, als
     accepted = place(held.binding, may_lose=loss, **workload)
     assert (accepted.reason, goal(accepted), accepted.warnings[0][0]) == ("Success", ["b"], "LossAccepted")
     assert list(place(edited, KARMADA, **workload).targets) == ["b"]
+
+
+def test_a_cron_job_that_is_held_in_a_cluster_that_is_down_starts_in_its_new_one():
+    clusters = [testing.cluster("a", ready=False), testing.cluster("b")]
+    held = place(sent(thing("CronJob", reports=ACTIVE), "b"), clusters=clusters)
+    assert (held.reason, list(held.targets)) == ("WouldLose", ["a", "b"])
 
 
 @pytest.mark.parametrize(

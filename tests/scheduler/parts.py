@@ -48,7 +48,8 @@ def a_placer(mirror, api, recorder=None, registry=None, keeps_history=True):
         limiter=PluginLimiter(lambda _: None, lambda: 1),
         waiting=a_waiting_set(decider, Queue(lambda _: (), metrics.queue)),
         doubts={},
-        moves=Moves(decider, events, metrics),
+        moves=Moves(decider, events, metrics, lambda _: None),
+        is_busy=lambda: False,
         metrics=metrics,
     )
 

@@ -125,6 +125,36 @@ async def test_clusters_that_are_restored_last_and_one_by_one_cost_no_target(ret
         await until(lambda: plane.reason() == "Success" and list(plane.binding().targets) == list(returning))
 
 
+async def test_a_restore_lasts_for_as_long_as_clusters_keep_coming_back():
+    clock = Stopped(1_800_000_000)
+    plane = Plane(binding(strategy="Duplicated", targets=dict.fromkeys("abcd", 1)), clock=clock)
+    async with plane.scheduling():
+        await until(plane.reason)
+        for name in "abcd":
+            clock.at += 40
+            plane.add(cluster(name))
+            await asyncio.sleep(0.05)
+        await until(lambda: plane.reason() == "Success")
+    assert ("web", "spec") not in plane.writes
+
+
+@pytest.mark.parametrize(
+    ("seconds", "ready", "reason"), [(5, 0, "Unschedulable"), (5, 4, "Success"), (20, 0, "Success")]
+)
+async def test_a_new_leader_does_not_give_away_the_room_of_what_was_just_placed(seconds, ready, reason):
+    clock = Stopped(1_800_000_000)
+    plane = Plane(using(0), binding(replicas=8, requests={"cpu": 1}), clock=clock)
+    async with plane.scheduling():
+        await until(plane.reason)
+    stored = plane.stored()
+    stored["status"]["aggregatedStatus"] = [{"clusterName": "a", "status": {"readyReplicas": ready}}]
+    clock.at += seconds
+    plane = Plane(using(ready), stored, binding("next", replicas=2 if ready else 8, requests={"cpu": 1}), clock=clock)
+    async with plane.scheduling():
+        await until(lambda: plane.reason("next"))
+    assert plane.reason("next") == reason
+
+
 async def test_a_list_after_a_restore_wakes_a_binding_whose_versions_look_the_same():
     plane = Plane(using(0), binding(replicas=2))
     async with plane.scheduling():

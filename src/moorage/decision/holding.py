@@ -76,8 +76,9 @@ class Holder:
             failure = dataclasses.replace(other.failure, remark=f"It cannot grow where it is, and does not move. {why}")
         elif other and not other.failure and not threats.refused((other := self._judged(other, cause)).threats):
             return dataclasses.replace(other, threats=decision.threats)
-        may_spread = binding.evicting or present != binding.targets or self.check.may_be_copied(binding)
-        wanted = {name: n for name, n in (decision.targets or {}).items() if may_spread or name in present}
+        after = decision.targets or {}
+        may_spread = binding.evicting or present != binding.targets or self.check.may_be_copied(binding, after)
+        wanted = {name: n for name, n in after.items() if may_spread or name in present}
         return self._held(decision, failure, wanted)
 
     def _judged(self, decision: Decision, cause: Cause) -> Decision:

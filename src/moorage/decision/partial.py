@@ -13,7 +13,6 @@ from moorage.framework.failures import Failure
 from moorage.framework.pipeline import Attempt, Pipeline
 from moorage.framework.run import Supposition
 from moorage.state import division
-from moorage.state.state import State
 
 
 def with_what_fits(decision: Decision, pipeline: Pipeline, answers: Answers) -> Decision:
@@ -41,14 +40,6 @@ def with_what_fits(decision: Decision, pipeline: Pipeline, answers: Answers) -> 
             )
     held = sum(binding.targets.values())
     return dataclasses.replace(decision, failure=saying(held)) if short and 0 < held < binding.replicas else decision
-
-
-def resume(state: State) -> None:
-    """For a new leader, which must not offer the room of a part that was just placed again."""
-    for binding in state.bindings.stored.values():
-        is_short = 0 < sum(binding.targets.values()) < binding.replicas and not binding.is_scheduled
-        if is_short and binding.namespace and state.is_just_placed(binding):
-            state.assume_again(binding, is_partial=True)
 
 
 def _lacks_room(attempt: Attempt) -> bool:

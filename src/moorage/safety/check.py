@@ -91,11 +91,14 @@ class Check:
         # Given further clusters while it has no replicas, it could start again in one of those.
         return dict.fromkeys(idle, 0) if is_paused else {**after, **{name: after.get(name, 0) for name in idle}}
 
-    def may_be_copied(self, binding: Binding) -> bool:
+    def may_be_copied(self, binding: Binding, after: Counts) -> bool:
         """Whether it has no replicas and no data, so that it can go to new clusters while it is held in old ones."""
         nature, known = natures.of(binding.resource), self.workloads.of(binding)
         if binding.is_workload or nature in (Nature.VOLUME, Nature.SERVICE, Nature.JOB):
             return False
+        kept = (name for name in self.present(binding) if name not in after)
+        if nature is Nature.CRON and any(reports.is_up(self.clusters[name]) for name in kept):
+            return False  # Each of its runs would happen twice.
         return nature is Nature.CONTAINER or not _volumes(binding, known)
 
     def spare(self, binding: Binding) -> Counts:

@@ -12,14 +12,13 @@ from moorage.admission import retries
 from moorage.admission.waiting import Waiting
 from moorage.api import spread
 from moorage.api.binding import Binding, Key
-from moorage.decision import partial
 from moorage.decision.commit import Superseded
 from moorage.decision.mirror import Mirror
 from moorage.kube.events import Recorder
 from moorage.kube.pacing import TokenBucket
 from moorage.kube.requests import Requests
 from moorage.kube.write_pace import WritePace
-from moorage.scheduler import margins
+from moorage.scheduler import margins, resuming
 from moorage.scheduler.concurrency import PluginBusy, PluginLimiter, WriteSlots
 from moorage.scheduler.events import BindingEvents
 from moorage.scheduler.metrics import SchedulerMetrics
@@ -126,14 +125,17 @@ class Scheduler:
             self._settling.binding_changed,
             triggers.binding_changed,
         )
-        self._mirror.cluster_listeners += (triggers.cluster_changed, self._moves.cluster_changed)
+        self._mirror.cluster_listeners += (
+            lambda _old, _new: self._placer.look_for_restore(),
+            triggers.cluster_changed,
+            self._moves.cluster_changed,
+        )
         if self._decider.sees_nodes:
             self._mirror.cluster_listeners.append(self._events.cluster_changed)
             for cluster in self._decider.clusters.clusters.values():
                 self._events.cluster_changed(None, cluster)
         self._mirror.on_relisted = triggers.binding_relisted
-        if not all(profile.is_usual for profile in self._decider.profiles.values()):
-            partial.resume(self._decider.state)
+        resuming.assume_recent(self._decider)
         waking = self._waiting.begin()
         reserve = self._decider.reserve
         measuring = [margins.publish(reserve, self._metrics.reserve_margin)] if reserve else []
@@ -239,7 +241,6 @@ class Scheduler:
             if self._decider.admission:
                 self._decider.admission.expire()
             self._limiter.fill_places()
-            self._placer.look_for_empty_fleet()
             if not len(self._queue):
                 self._progress_at = self._clock.monotonic()
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import datetime
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -104,13 +105,16 @@ class Placer:
         self._doubts, self._is_busy = doubts, is_busy
         self.writing: set[Key] = set()
         """The bindings whose pass has got so far that a shutdown should let it end."""
-        self._await_clusters_until = 0.0
-        self.look_for_empty_fleet()
+        self._await_clusters_until, self._clusters_back = 0.0, 0
+        self.look_for_restore()
 
-    def look_for_empty_fleet(self) -> None:
-        """Targets without any Cluster mean a restore. They come back one by one, so the first proves nothing."""
-        if not self._decider.clusters.clusters and any(each.targets for each in self._decider.bindings.stored.values()):
-            self._await_clusters_until = self._decider.clock.monotonic() + _CLUSTERS_RETURN_SECONDS
+    def look_for_restore(self) -> None:
+        """A fleet without any Cluster may be in a restore, which lasts for as long as more of them keep coming."""
+        count, now = len(self._decider.clusters.clusters), self._decider.clock.monotonic()
+        if not count:
+            self._await_clusters_until, self._clusters_back = math.inf, 0
+        elif count > self._clusters_back and now < self._await_clusters_until:
+            self._await_clusters_until, self._clusters_back = now + _CLUSTERS_RETURN_SECONDS, count
 
     def forget(self, key: Key) -> None:
         self._memories.pop(key, None)

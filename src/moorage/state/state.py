@@ -94,9 +94,11 @@ class State:
             claimed=claimed,
         )
 
-    def assume_again(self, binding: Binding, *, is_partial: bool = False) -> None:
-        """For a new leader, since the summaries may not show what its predecessor has just placed."""
-        self.assume(replace(binding, targets={}), binding.targets, until_summarized=True, is_partial=is_partial)
+    def assume_again(
+        self, binding: Binding, *, is_partial: bool = False, shown: Mapping[str, int] = FrozenDict()
+    ) -> None:
+        """For a new leader, since the summaries may not show what its predecessor has just placed, beyond `shown`."""
+        self.assume(replace(binding, targets=shown), binding.targets, until_summarized=True, is_partial=is_partial)
         self.ledger.observe(binding, binding)
 
     def is_just_placed(self, binding: Binding) -> bool:
