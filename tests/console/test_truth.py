@@ -27,7 +27,7 @@ def visit(tmp_path_factory, browser):
     [
         ("fail=eu-west", "These fail: eu-west: there is no cluster eu-west; did you mean region=eu-west?"),
         ("fail=zone=eu-west", "did you mean region=eu-west?"),
-        ("fail=regoin=eu-west", "did you mean region?"),
+        ("fail=regoin=eu-west", "did you mean region=eu-west?"),
         ("fail=regoin=*", "did you mean region?"),
         ("fail=region=eu-west,+region=us-east", "give each by itself"),
         ("drain=olf", "These are drained: olf: there is no cluster olf"),

@@ -29,6 +29,8 @@ DRAIN = (
     binding("big", 8, on={"a": 8}),
     "--drain=a",
 )
+MAP = """[...document.querySelectorAll('.map tbody tr')]
+    .map(row => [...row.cells].map(cell => cell.innerText.replaceAll('\\n', ' ')))"""
 
 
 @pytest.fixture
@@ -43,11 +45,10 @@ def open_page(moorage, browser):
 
 def test_the_page_maps_workloads_to_clusters_and_explains_each_on_a_click(open_page):
     page = open_page(*DRAIN, "--scale=big=9")
-    cells = "[...document.querySelectorAll('.map tbody tr')].map(row => [...row.cells].map(cell => cell.innerText))"
-    assert page.evaluate(cells) == [
-        ["!shop/big-deployment", "8", "", "no longer fits, and would run 8 of 9 replicas"],
-        ["~shop/web-deployment", "2 → 0", "2 → 4", "moves 2 replicas from a to b"],
-    ]
+    big, web = page.evaluate(MAP)
+    assert big[:3] == ["! shop/big-deployment", "8", ""]
+    assert big[3].startswith("no longer fits, and would run 8 of 9 replicas 9 to place, room for 8. Short of cpu.")
+    assert web == ["~ shop/web-deployment", "2 → 0", "2 → 4", "moves 2 replicas from a to b"]
     share = "(bar => bar.offsetWidth / bar.parentNode.offsetWidth)(document.querySelector('.bar .added'))"
     assert page.evaluate(share) == pytest.approx(0.2, abs=0.01)
 
@@ -109,8 +110,9 @@ def test_a_page_for_a_large_fleet_starts_with_the_failures_and_the_lost_region(o
         each["metadata"]["namespace"] = f"team{at % 20}"
     pinned = binding("pinned", on={"c11": 4}, clusterAffinity={"clusterNames": ["c11"]})
     page = open_page(*fleet, *running, pinned, "--fail=region=r11")
-    first_row = "[...document.querySelector('.map tbody tr').cells].map(cell => cell.innerText).filter(Boolean)"
-    assert page.evaluate(first_row) == ["!shop/pinned-deployment", "4 → 0", "no longer fits, and would run nowhere"]
+    name, change, outcome = filter(None, page.evaluate(MAP)[0])
+    assert (name, change) == ("! shop/pinned-deployment", "4 → 0")
+    assert outcome.startswith("no longer fits, and would run nowhere") and "affinity" in outcome
     assert page.evaluate("document.querySelector('.map .cluster').innerText.split('\\n')") == [
         "r11",
         "3 clusters failed",

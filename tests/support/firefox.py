@@ -1,6 +1,7 @@
 """Headless Firefox, driven through WebDriver BiDi on loopback. It resolves no names."""
 
 import base64
+import contextlib
 import itertools
 import json
 import re
@@ -22,7 +23,11 @@ class Firefox(Browser):
         argv = [program, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port=0"]
         self._process = Process(argv, profile / "firefox.log", {"HOME": str(profile)})
         address = eventually(lambda: re.search(r"ws://\S+", self._process.log()), timeout=120)[0]
-        self._socket = connect(f"{address}/session", max_size=None, max_queue=None, ping_interval=None, proxy=None)
+        self._closing = contextlib.ExitStack()
+        self._closing.callback(self._process.end)
+        self._socket = self._closing.enter_context(
+            connect(f"{address}/session", max_size=None, max_queue=None, ping_interval=None, proxy=None)
+        )
         self._serial, self._events, self._tab = itertools.count(), [], None
         self._call("session.new", capabilities={})
         self._call("session.subscribe", events=[_ASKED, _ANSWERED])
@@ -59,8 +64,7 @@ class Firefox(Browser):
         return [each["response"]["status"] for each in self._heard(_ANSWERED)]
 
     def close(self):
-        self._socket.close()
-        self._process.end()
+        self._closing.close()
 
     def _heard(self, method):
         self.text()

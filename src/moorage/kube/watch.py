@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import random
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from typing import Any, Generic, NamedTuple, NoReturn, Protocol, TypeVar
 from urllib.parse import urlencode
 
@@ -30,6 +30,7 @@ STALE_AFTER = 60.0
 BACKOFF_SECONDS = (0.2, 8.0)
 _LONGEST_RETRY_AFTER = 60.0
 _WATCHES_PER_CONNECTION = 10
+_SEND_SECONDS = 0.002  # for a request to go out, before decoding holds the event loop
 _FROM_THE_FUTURE = "ResourceVersionTooLarge"  # as after etcd was restored from a backup
 
 _T = TypeVar("_T")
@@ -148,22 +149,20 @@ class Watch(Generic[_T]):
     async def _list(self) -> None:
         objects: dict[str, _T] = {}
         unreadable: set[str] = set()
-        next_page, newest, last = "", 0, None
-        while True:
-            page = await self._page(next_page)
-            for item in page.items or ():
-                raw = bytes(item)  # a copy, so that nothing the caller keeps holds on to the page
-                metadata = framing.read_metadata(raw)
-                if (changed_at := revision(metadata.resource_version)) > newest:
-                    newest, last = changed_at, Change(metadata, raw)
-                try:
-                    objects[metadata.key] = self._decode(raw)
-                except Exception as error:
-                    unreadable.add(metadata.key)
-                    self._skip(metadata.key, error)
-            next_page, self.being_listed = page.metadata.next_page, len(objects)
-            if not next_page:
-                break
+        newest, last = 0, None
+        async with contextlib.aclosing(self._pages()) as pages:
+            async for page in pages:
+                for item in page.items or ():
+                    raw = bytes(item)  # a copy, so that nothing the caller keeps holds on to the page
+                    metadata = framing.read_metadata(raw)
+                    if (changed_at := revision(metadata.resource_version)) > newest:
+                        newest, last = changed_at, Change(metadata, raw)
+                    try:
+                        objects[metadata.key] = self._decode(raw)
+                    except Exception as error:
+                        unreadable.add(metadata.key)
+                        self._skip(metadata.key, error)
+                self.being_listed = len(objects)
         self.refused_with = 0
         await self._replace(objects, unreadable)
         self._version, self._last = page.metadata.resource_version, last
@@ -178,6 +177,19 @@ class Watch(Generic[_T]):
         if not self.synced.is_set():
             self._backoff.reset()
             self.synced.set()
+
+    async def _pages(self) -> AsyncGenerator[framing.Page, None]:
+        """The server prepares each page while the one before is being read."""
+        page = await self._page("")
+        while token := page.metadata.next_page:
+            following = asyncio.create_task(self._page(token))
+            try:
+                await asyncio.sleep(_SEND_SECONDS)
+                yield page
+                page = await following
+            finally:
+                following.cancel()
+        yield page
 
     async def _page(self, token: str) -> framing.Page:
         # Without a resourceVersion the list is consistent, so a lagging server cannot take the sink back in time.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import structlog
 
-from moorage import errors
+from moorage import errors, garbage
 from moorage.decision.mirror import Mirror
 from moorage.kube import karmada_version, lease
 from moorage.kube.client import Client
@@ -63,8 +63,9 @@ async def run(
 
     async def lead() -> None:
         # A process that cannot see the bindings must not keep one that can from leading.
-        if not await runtime.unless_stopped(loaded()):
-            return
+        with garbage.rarely_collected():
+            if not await runtime.unless_stopped(loaded()):
+                return
         if not await runtime.unless_stopped(mirror.decider.start()):
             return
         started.set()

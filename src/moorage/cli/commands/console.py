@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from moorage import errors
+from moorage import errors, garbage
 from moorage.cli import output
 from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import flag
@@ -102,7 +102,7 @@ def _answering(settings: Settings, setup: "Setup", written: Sequence["Found"]) -
     async def plan(question: "Question", progress: "Progress") -> previewing.Result:
         findings, what_if = Findings(), previewing.WhatIf(**question.asked)
         async with contextlib.AsyncExitStack() as cleanup:
-            cleanup.enter_context(previewing.rare_garbage_collection())
+            cleanup.enter_context(garbage.rarely_collected())
             client = await previewing.connect(settings, cleanup)
             stored = await previewing.fetch(client, settings, settings.estimators, setup, findings, cleanup)
             state = previewing.load(settings, setup, stored, written, findings)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from moorage import errors
+from moorage import errors, garbage
 from moorage.cli import output
 from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import Flags, flag, group
@@ -116,7 +116,7 @@ def _simulate(settings: Settings, invocation: Invocation) -> "Simulation":
     fleet, setups = _prepare([from_values.underlay(each) for each in variants], invocation)
     delays = playing.Delays(members.report_period, members.start_delay, members.stop_delay, jobs[-1].submitted / _LOOKS)
     played = []
-    with output.progress("Simulating") as progress, previewing.rare_garbage_collection():
+    with output.progress("Simulating") as progress, garbage.rarely_collected():
         for at, setup in enumerate(setups):
 
             def report(done: int, total: int, at: int = at) -> None:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal
 
-from moorage import errors
+from moorage import errors, garbage
 from moorage.cli import output
 from moorage.cli.flags.command import Command, Invocation
 from moorage.cli.flags.declare import flag
@@ -63,7 +63,7 @@ async def _once(settings: Settings, invocation: Invocation) -> None:
     async with contextlib.AsyncExitStack() as cleanup:
         # Whatever a plugin prints must not end up in the report.
         cleanup.enter_context(contextlib.redirect_stdout(sys.stderr))
-        cleanup.enter_context(previewing.rare_garbage_collection())
+        cleanup.enter_context(garbage.rarely_collected())
         client, setup = await previewing.set_up(settings, invocation, cleanup, estimators=settings.estimators.in_use())
         stored = previewing.Stored()
         if client:

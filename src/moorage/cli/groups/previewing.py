@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import gc
 import itertools
 import re
 import sys
@@ -10,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from moorage import garbage
 from moorage.cli import output
 from moorage.cli.flags.command import Invocation
 from moorage.cli.flags.declare import Flags, flag, group
@@ -200,7 +200,7 @@ def make_plan(
     async def make() -> Result:
         findings = manifests.Findings()
         async with contextlib.AsyncExitStack() as cleanup:
-            cleanup.enter_context(rare_garbage_collection())
+            cleanup.enter_context(garbage.rarely_collected())
             # Before any progress is drawn, since a credential plugin may have to ask something.
             client, setup = await set_up(settings, invocation, cleanup, estimators=settings.estimators.in_use())
             stored = await fetch(client, settings, settings.estimators, setup, findings, cleanup)
@@ -326,14 +326,3 @@ async def estimators_of(
     import prometheus_client
 
     return await cleanup.enter_async_context(asking.client(client, prometheus_client.CollectorRegistry()))
-
-
-@contextlib.contextmanager
-def rare_garbage_collection() -> Iterator[None]:
-    """The input is millions of objects that last until the end. Walking them again and again would double the time."""
-    young, middle, old = gc.get_threshold()
-    gc.set_threshold(20_000, middle, 1_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(young, middle, old)
