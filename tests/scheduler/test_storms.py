@@ -36,6 +36,22 @@ async def test_a_failover_writes_replicas_before_statuses():
 
 
 @simulated
+async def test_the_status_of_a_copy_that_needs_no_replacement_gives_way_too():
+    clusters = [testing.cluster(name, allocatable={"cpu": 1000}) for name in "ab"]
+    copied = (testing.binding(f"c{n}", strategy="Duplicated", targets={"a": 1, "b": 1}) for n in range(MANY))
+    story = Story(*clusters, *copied, *(service(f"w{n}", 1, on="a") for n in range(MANY)))
+    await story.wait(10)
+    story.writes.clear()
+    story.latency = lambda: 0.5
+    for key in story.keys.values():
+        story.karmada.evict(key, "a", "TaintUntolerated")
+    await story.wait(90)
+
+    assert [part for _, part in story.writes][: MANY + 10].count("spec") == MANY
+    assert all(each.observed_generation == each.generation for each in map(story.binding, story.keys))
+
+
+@simulated
 async def test_a_new_affinity_term_is_reported_at_once():
     terms = {"clusterAffinities": [{"affinityName": name, "clusterNames": [name]} for name in "ab"]}
     story = await evicted(placement=terms, patch={"status": {"schedulerObservingAffinityName": "a"}})

@@ -6,6 +6,7 @@ from unittest import mock
 
 import pytest
 
+from moorage.api import history
 from moorage.api.binding import Condition
 from moorage.api.resources import Counts
 from moorage.cli.commands.scheduler import RateLimiter
@@ -44,6 +45,20 @@ async def test_a_preemption_from_start_to_end():
     ]
     assert world.told("Preempting", "high") == ["Preempting default/low-0-job (4 in a)"]
     assert world.metric("moorage_preemption_victims_total", cause="priority") == 1
+    assert "it preempted default/low-0-job" in history.of(world.binding("high"))[-1].cause
+
+
+@simulated
+async def test_a_victim_is_never_told_that_it_may_not_use_the_cluster_where_it_ran():
+    world, messages = World({"a": 4}, config(), grace=20), set()
+    world.add(cluster("without-gpus", 0))
+    world.submit(workload("low", 4))
+    await world.wait(5)
+    world.submit(workload("high", 4, 9))
+    for _ in range(40):
+        await world.wait(1)
+        messages.add(world.message("low"))
+    assert any(GPU in each for each in messages) and not any("may not use" in each for each in messages), messages
 
 
 @simulated

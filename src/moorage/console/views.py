@@ -190,8 +190,8 @@ def _reserve(margins: Mapping[str, float]) -> Table:
         for loss, margin in sorted(margins.items(), key=lambda each: each[1])
     ]
     short = sum(margin < 0 for margin in margins.values())
-    remark = "It counts only the protected workloads that have somewhere else to go. Open a loss to see all of them."
-    return Table("Reserve", ("Loss of", "Enough room", "To spare afterwards"), rows, "loss", [remark], short)
+    remark = "A workload that may run nowhere else is not counted here. Open a loss to see every workload that it hits."
+    return Table("Reserve", ("Loss of", "Room for what can move", "To spare afterwards"), rows, "loss", [remark], short)
 
 
 def _load(source: Source, of: Cluster) -> Load:
