@@ -309,6 +309,14 @@ def test_a_preview_takes_from_the_values_what_the_chart_gives_the_scheduler(name
         assert decisive(setup) == decisive(scheduler.setup)
 
 
+@pytest.mark.parametrize("priority", [0, -5, 1000])
+def test_a_preview_takes_any_protected_priority_from_the_values(priority, tmp_path):
+    (file := tmp_path / "values.yaml").write_text(f"scheduler: {{survive: region, protectPriority: {priority}}}")
+    settings = from_values.underlay(main.load("plugins").parse([f"--values={file}"]))
+    flags = next(part for part in settings.parts() if isinstance(part, from_values.DecisionFlagsOrValues))
+    assert (flags.given("protect_priority"), flags.protect_priority) == (True, priority)
+
+
 def decisive(setup):
     profiles = [(each.scheduler_name, each.args, str(each.points)) for each in setup.profiles]
     return profiles, setup.gates, setup.karmada, setup.propagate_empty_workloads

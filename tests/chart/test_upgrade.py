@@ -6,13 +6,14 @@ from tests.chart.tools import CHART, umbrella
 from tests.released import charts
 
 EXAMPLES = charts.examples()
+# The released chart passes no version for 1.18, and this one none for `auto`. The scheduler's rate has no default now.
+NEW_DEFAULTS = ("--karmada-version=1.18", "--kube-api-qps=40")
 
 
 def pod_of(deployment):
-    """Without Karmada's version: the released chart passes none for 1.18, and this one none for `auto`."""
     pod = deployment["spec"]["template"]["spec"]
     for container in pod["containers"]:
-        container["args"] = [each for each in container.get("args", ()) if each != "--karmada-version=1.18"]
+        container["args"] = [each for each in container.get("args", ()) if each not in NEW_DEFAULTS]
     return pod
 
 

@@ -109,7 +109,7 @@ tests:
     set: {scheduler.schedulerName: Batch}
     asserts:
       - matchRegex:
-          path: spec.template.spec.containers[0].args[9]
+          path: spec.template.spec.containers[0].args[8]
           pattern: ^--leader-elect-resource-name=moorage-scheduler-batch-[0-9a-f]{8}$
 
   - it: derives its Lease from the first profile when none is the default

@@ -113,7 +113,7 @@ class Values:
             if isinstance(value, dict):
                 for key, is_on in value.items():
                     yield Argument(name, f"{key}={_text(is_on)}", self._place((*path, key)))
-            elif text and (name != "scheduler-name" or self._has_profile(text)):
+            elif (text or type(text) is int) and (name != "scheduler-name" or self._has_profile(text)):
                 yield Argument(name, _text(text), self._place(path))
         yield from self._extra_arguments(self._scheduler.get("extraArgs", []))
 
@@ -152,7 +152,7 @@ def names_in(written: str | Sequence[str]) -> list[str]:
 def _text(value: str | float) -> str:
     if isinstance(value, bool):
         return str(value).lower()
-    return value if isinstance(value, str) else f"{value:.2f}"  # YAML reads the version 1.20 as the number 1.2.
+    return f"{value:.2f}" if isinstance(value, float) else str(value)  # YAML reads the version 1.20 as the number 1.2.
 
 
 def _at(value: Any, keys: Sequence[str | int]) -> Any:
