@@ -61,7 +61,8 @@ class World:
 
     async def woken(self):
         tasks = [asyncio.create_task(each) for each in (self.triggers.follow_clusters(), *self.waiting.begin())]
-        await asyncio.sleep(0)
+        for _ in range(2 * len(BINDINGS)):  # On a busy machine, it may give way after each binding.
+            await asyncio.sleep(0)
         for task in tasks:
             task.cancel()
         keys = [await self.queue.get() for _ in range(len(self.queue))]

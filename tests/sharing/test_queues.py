@@ -68,7 +68,7 @@ def test_but_it_does_not_grow():
 def test_a_name_goes_before_a_wildcard_and_the_rest_are_in_the_default_queue(namespace, name):
     listed = {"wild": "ml-*", "later": "*-dev", "exact": "ml-prod"}
     queues = [{"name": each, "namespaces": [pattern]} for each, pattern in listed.items()]
-    assert decide(workload("new", 9, team=namespace), [cluster("a")], *queues).message.startswith(
+    assert decide(workload("new", 8, team=namespace), [cluster("a", used=1)], *queues).message.startswith(
         f"Waits in queue {name} for room."
     )
 

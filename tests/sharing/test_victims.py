@@ -174,7 +174,7 @@ def test_a_set_of_components_preempts_and_is_preempted_whole():
     ],
 )
 def test_what_would_come_back_run_on_or_be_harmed_is_no_victim(running):
-    assert victims(workload("new", 1, 5), [cluster("a", used=8), running]) == {}
+    assert victims(workload("new", 1, 5), [cluster("a", used=8), cluster("b", 0), running]) == {}
 
 
 @pytest.mark.parametrize(

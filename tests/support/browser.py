@@ -17,9 +17,9 @@ class Browser:
         self.navigate(address.resolve().as_uri() if isinstance(address, Path) else address)
 
     def text(self):
-        """What the page shows; nothing while it is being replaced."""
+        """What the page shows; nothing while it is being replaced, or has not run its scripts."""
         with contextlib.suppress(AssertionError):
-            return self.evaluate("document.body?.innerText") or ""
+            return self.evaluate("document.readyState === 'complete' && document.body.innerText") or ""
         return ""
 
     def shows(self, text):
@@ -27,10 +27,10 @@ class Browser:
 
     def follow(self, label):
         """Click the first link or button with these words."""
-        self.evaluate(
-            f"""(control => (control.focus(), control.click()))([...document.querySelectorAll('a, button')]
-                .find(control => control.checkVisibility() && control.innerText.includes({json.dumps(label)})))"""
-        )
+        control = f"""[...document.querySelectorAll('a, button')]
+            .find(control => control.checkVisibility() && control.innerText.includes({json.dumps(label)}))"""
+        eventually(lambda: self.text() and self.evaluate(f"!!{control}"), timeout=60)
+        self.evaluate(f"(control => (control.focus(), control.click()))({control})")
 
     def rows(self, box):
         """The cells of the table in the element with this id."""
