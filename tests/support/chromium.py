@@ -67,6 +67,7 @@ class Chromium(Browser):
             self._call("Input.dispatchKeyEvent", type="keyUp", key=key, windowsVirtualKeyCode=code)
 
     def requests(self):
+        self.text()  # Events are read only during a call.
         return [
             each["params"]["request"]["url"] for each in self.events if each["method"] == "Network.requestWillBeSent"
         ]

@@ -295,7 +295,7 @@ class Plane:
         self.store.end()
         shutil.rmtree(self.home / "etcd")
         shutil.move(self.home / "backup", self.home / "etcd")
-        self.store = Process(self._etcd.args, self.home / "etcd.log")
+        self.store = Process(self.store.args, self.home / "etcd.log")
         eventually(self._keys, timeout=60)
         self._namespaces.clear()
 
