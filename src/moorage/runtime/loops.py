@@ -29,18 +29,22 @@ def runner(loop_factory: Callable[[], asyncio.AbstractEventLoop] = asyncio.new_e
 
 def run(running: asyncio.Runner, work: Coroutine[Any, Any, T]) -> T:
     """`sys.exit` in any task stops the loop. It is resumed, so that whoever awaits that task gets the exception."""
-    task: asyncio.Task[T] | None = None
+    task: asyncio.Task[None] | None = None
+    # Not the task's result: Python 3.11's runner makes a repr of that, which for a large plan takes gigabytes.
+    results: list[T] = []
 
-    async def start_or_resume() -> T:
+    async def start_or_resume() -> None:
         nonlocal task
         if task:
-            return await task
-        task = asyncio.current_task()  # The runner's own, which Ctrl-C cancels.
-        return await work
+            await task
+        else:
+            task = asyncio.current_task()  # The runner's own, which Ctrl-C cancels.
+            results.append(await work)
 
     while True:
         try:
-            return running.run(start_or_resume())
+            running.run(start_or_resume())
+            return results.pop()
         except (SystemExit, KeyboardInterrupt) as error:
             if not task or task.done() or (isinstance(error, KeyboardInterrupt) and task.cancelling()):
                 raise

@@ -113,7 +113,7 @@ class Values:
             if isinstance(value, dict):
                 for key, is_on in value.items():
                     yield Argument(name, f"{key}={_text(is_on)}", self._place((*path, key)))
-            elif (text or type(text) is int) and (name != "scheduler-name" or self._has_profile(text)):
+            elif (text or type(text) is int) and (name != "scheduler-name" or self._has_profile(str(text))):
                 yield Argument(name, _text(text), self._place(path))
         yield from self._extra_arguments(self._scheduler.get("extraArgs", []))
 
