@@ -37,14 +37,19 @@ def _measure(plane, count):
     server.store(plane, clusters)
     server.store(plane, placed(clusters, total))
     server.store(plane, _workloads(count, total))
-    eventually(lambda: plane.get(f"{RESOURCE_BINDINGS}?limit=1")["items"], timeout=600, interval=2)
+    # Until the server's own cache has them all, it competes for the cores.
+    last = f"{RESOURCE_BINDINGS}?resourceVersion=0&fieldSelector=metadata.name=app-{total - 1}-deployment"
+    eventually(lambda: plane.get(last)["items"], timeout=600, interval=2)
 
     began = time.monotonic()
     scheduler = plane.moorage("scheduler", "--leader-elect=false")
+    eventually(lambda: "Scheduling" in scheduler.log(), 900, interval=0.5)
+    leading = time.monotonic() - began
     eventually(lambda: scheduler.metric("moorage_bindings_served") == total and is_idle(scheduler), 900, interval=1)
     row = {
         "clusters": count,
         "bindings": total,
+        "leading_seconds": round(leading, 1),
         "start_seconds": round(time.monotonic() - began, 1),
         "start_cpu_seconds": round(usage.cpu_seconds(scheduler), 1),
         "writes_at_start": plane.writes(),

@@ -10,7 +10,7 @@ from moorage.admission.claims import Claims
 from moorage.admission.pending import PendingQueue, Waiter
 from moorage.api.binding import Binding, Key
 from moorage.framework.sharing import Queue
-from moorage.state.arrays import Mask
+from moorage.state.arrays import Ints, Mask
 from moorage.state.store import FleetStore
 
 _MOST_SHAPES = 4096
@@ -23,6 +23,7 @@ class Line:
         self._pending, self._claims, self._clusters, self._seen = pending, claims, clusters, seen
         self._fleet: object = None
         self._reach: dict[int, Mask] = {}
+        self._sizes: dict[str, Ints] = {}
 
     def forget(self) -> None:
         """A cluster's size has changed."""
@@ -74,11 +75,12 @@ class Line:
     def _reach_of(self, waiter: Waiter) -> Mask:
         fleet = self._clusters.current()
         if self._fleet is not fleet or len(self._reach) > _MOST_SHAPES:
-            self._fleet, self._reach = fleet, {}
+            self._fleet, self._reach, self._sizes = fleet, {}, {}
         if waiter.shape not in self._reach:
             self._reach[waiter.shape] = reach.of(
                 self._seen(waiter.key),
                 fleet,
+                self._sizes,
                 minds_capacity=waiter.minds_capacity,
                 is_for_one_cluster=waiter.is_for_one_cluster,
             )

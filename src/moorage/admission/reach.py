@@ -4,17 +4,21 @@ import numpy as np
 
 from moorage.api.binding import Binding
 from moorage.api.resources import demand, is_device_class
-from moorage.state import census
-from moorage.state.arrays import Mask
+from moorage.state import arrays, census
+from moorage.state.arrays import Ints, Mask
 from moorage.state.fleet import Fleet
 
 
-def of(binding: Binding, fleet: Fleet, *, minds_capacity: bool, is_for_one_cluster: bool) -> Mask:
-    """No plugin is asked, so it may be too many."""
+def of(
+    binding: Binding, fleet: Fleet, sizes: dict[str, Ints], *, minds_capacity: bool, is_for_one_cluster: bool
+) -> Mask:
+    """No plugin is asked, so it may be too many. `sizes` remembers this fleet's totals, by resource."""
     placement, resource = binding.placement, binding.resource
     assert placement
-    found = fleet.serving(resource.api_version, resource.kind) & fleet.where(
-        lambda each: not (each.terminating or any(it.repels(placement.cluster_tolerations) for it in each.taints))
+    tolerations = placement.cluster_tolerations
+    found = fleet.serving(resource.api_version, resource.kind) & fleet.cached(
+        (of, tolerations),
+        lambda: fleet.where(lambda each: not (each.terminating or any(it.repels(tolerations) for it in each.taints))),
     )
     found |= fleet.named(binding.targets)
     terms = [it for each in placement.cluster_affinities or () for it in (each, *each.overflow)]
@@ -27,10 +31,11 @@ def of(binding: Binding, fleet: Fleet, *, minds_capacity: bool, is_for_one_clust
         return found
     # Without an estimator nothing is known of a device class.
     needs = {name: amount for name, amount in demand(binding.pods(1)).items() if not is_device_class(name)}
-    holds, wanted = np.zeros(len(fleet)), binding.replicas if binding.is_counted else 1
-    for cluster in fleet.at(found):
-        totals = census.at_its_largest(cluster, needs)
-        holds[fleet.rows[cluster.name]] = min(totals[name] // amount for name, amount in needs.items())
+    for name in needs.keys() - sizes.keys():
+        totals = (census.at_its_largest(each, [name])[name] for each in fleet)
+        sizes[name] = np.array([*map(arrays.clamp, totals)], np.int64)
+    fit = np.minimum.reduce([arrays.how_many_fit(sizes[name], amount) for name, amount in needs.items()])
+    holds, wanted = np.where(found, fit, 0.0), binding.replicas if binding.is_counted else 1
     if is_for_one_cluster:
         return holds >= wanted
     fitting: Mask = (holds > 0) & (holds.sum() >= wanted)

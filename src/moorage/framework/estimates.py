@@ -24,7 +24,7 @@ from moorage.state.arrays import Ints, Mask
 from moorage.state.fleet import Fleet
 
 # A round asks at most this many times as many clusters as all before it, and the one after the last asks everyone.
-_MOST_GROWTH, _PARTIAL_ROUNDS = 20, 3
+_MOST_GROWTH, _PARTIAL_ROUNDS = 20, 6
 _MOST_ROUNDS = _PARTIAL_ROUNDS + answers.MOST_ASKS
 
 

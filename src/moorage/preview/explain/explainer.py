@@ -25,7 +25,7 @@ from moorage.safety import threats
 # How many bindings of each fate one page explains.
 QUOTAS = {Fate.UNPLACED: 50, Fate.UNCOUNTED: 20, Fate.MOVED: 100, Fate.NEW: 100, Fate.UNCHANGED: 50, Fate.IGNORED: 20}
 # The work that searches for remedies may do: all of them together, each one of a page, and that of a console's view.
-_ALL_WORK, _WORK_ON_A_PAGE, _WORK_IN_A_VIEW = 6000, 600, 200
+_ALL_WORK, _WORK_ON_A_PAGE, _WORK_IN_A_VIEW = 6000, 600, 100
 _FORECAST_SECONDS = 10.0
 
 
