@@ -261,6 +261,17 @@ async def test_it_gives_up_before_application_failover_would_evict_a_growing_cop
 
 
 @simulated
+async def test_an_override_of_the_count_in_the_destination_is_named():
+    world = world_in_a(replicas=8)
+    order = world.members["b"].order
+    world.members["b"].order = lambda binding, count: order(binding, count and 3)
+    world.send("b")
+    await world.run(700)
+    assert (world.targets(), world.lowest["web"]) == ({"a": 8}, 8)
+    assert "b runs 3 replica(s) and was given 2, as when an override sets the count" in world.message()
+
+
+@simulated
 async def test_a_report_from_before_an_outage_proves_nothing():
     world = world_in_a(rules={"maxSurge": "100%"}, reports=[report("a", 4), report("b", 4)])
     world.send("b")

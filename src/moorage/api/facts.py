@@ -13,6 +13,7 @@ from moorage.api.devices import Devices, PodClaim
 from moorage.api.kinds import Typed
 from moorage.api.metadata import Kind, Metadata, Reference
 from moorage.api.natures import Nature
+from moorage.api.schedules import Schedule
 from moorage.api.selectors import LabelSelector
 from moorage.schema.trees import mapping_at, mappings
 
@@ -68,6 +69,8 @@ class Facts(wire.Wire, frozen=True, omit_defaults=True, kw_only=True):
     """The annotation."""
     stays: bool = False
     """It has the annotation `moorage/stay`."""
+    schedule: Schedule | None = None
+    """Of a CronJob."""
     count: Count | None = None
     """Set where Karmada's own count is missing or wrong."""
 
@@ -154,7 +157,7 @@ _NO_METADATA = Metadata()
 _OF_PREEMPTION, _OF_DEVICES = (frozenset(map(Reference.of, each)) for each in (FOR_PREEMPTION, FOR_DEVICES))
 _RUNTIMES = frozenset(map(Reference.of, (count.RUNTIME, count.CLUSTER_RUNTIME)))
 _decode_object, _decode_spec = wire.decoder(_Object), wire.decoder(_Spec)
-_decode_status, _decode_budget = wire.decoder(_Status), wire.decoder(Budget)
+_decode_status, _decode_budget, _decode_schedule = wire.decoder(_Status), wire.decoder(Budget), wire.decoder(Schedule)
 
 
 def _facts(kind: Typed, stored: _Object) -> Facts:
@@ -209,6 +212,7 @@ def _by_walking(kind: Typed, stored: _Object, spec: bytes) -> Facts:
         pod_labels=_labels(added | mapping_at(each, "metadata", "labels") for each in pods),
         priority_class=next((str(name) for each in pods if (name := each["spec"].get("priorityClassName"))), ""),
         claims=tuple(devices.claims_in(whole["spec"])) if b"resourceClaims" in spec else (),
+        schedule=_decode_schedule(spec) if natures.of(kind) is Nature.CRON and b'"schedule' in spec else None,
         count=counter.count(kind, whole) if is_in_doubt else None,
     )
 

@@ -29,7 +29,7 @@ class MemberStatus(msgspec.Struct, frozen=True, gc=False):
     """False also after a failed apply, which clears the status of a copy that runs on."""
     started: float | None = None
     completed: float | None = None
-    """Both are of a Job, in seconds since the epoch."""
+    """Both are of a Job, in seconds since the epoch. A CronJob has `started` when its last run was due."""
 
 
 class _Counts(wire.Wire, frozen=True):
@@ -44,6 +44,8 @@ class _Counts(wire.Wire, frozen=True):
     application_state: Any = None
     job_deployment_status: Any = None
     start_time: Any = None
+    last_schedule_time: Any = None
+    last_scheduled_time: Any = None
     completion_time: Any = None
     terminal_state: Any = None
     service_status: Any = None
@@ -86,7 +88,6 @@ def status(member: Reported, kind: str) -> MemberStatus:
     if health == "Healthy" and kind in _WITH_OWN_READINESS and (member.status is None or counts.is_unready(kind)):
         health = "Unhealthy"
     ended, has_status = counts.tells_of_an_end(), member.status is not None
-    times = (
-        wire.epoch(each) if isinstance(each, str) else None for each in (counts.start_time, counts.completion_time)
-    )
+    stamps = counts.start_time or counts.last_schedule_time or counts.last_scheduled_time, counts.completion_time
+    times = (wire.epoch(each) if isinstance(each, str) else None for each in stamps)
     return MemberStatus(cluster, member.applied, health, replicas, ready, updated, ended, active, has_status, *times)

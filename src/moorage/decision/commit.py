@@ -113,7 +113,7 @@ class _Steps:
         roll_back = self._decider.assume(
             binding,
             self._targets,
-            is_move=self._decision.move is not None,
+            move=self._decision.move,
             is_partial=self._decision.partial is not None,
             growing=self._decision.growing,
         )

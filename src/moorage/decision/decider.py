@@ -31,7 +31,7 @@ from moorage.decision import (
     patches,
     reserving,
 )
-from moorage.decision.decide import Decision
+from moorage.decision.decide import Decision, MoveWrite
 from moorage.decision.rules import BEND, COUNT, HOLD, NODE_POOLS, OVERCOMMIT
 from moorage.framework import outcomes
 from moorage.framework.answers import Answers
@@ -327,7 +327,7 @@ class Decider:
         binding: Binding,
         targets: Mapping[str, int],
         *,
-        is_move: bool = False,
+        move: MoveWrite | None = None,
         is_partial: bool = False,
         growing: Mapping[str, int] = FrozenDict(),
     ) -> Callable[[], None]:
@@ -340,12 +340,12 @@ class Decider:
         """
         # What a claim has kept stays kept until the pods are there. A preview shows what comes after that.
         claim = self.admission.claims.get(binding.key) if self.admission and not self.admission.skips_delays else None
-        self.bindings.intend(binding.key, targets)
+        self.bindings.intend(binding.key, targets, move.goal if move else None)
         # As in Karmada, ClusterResourceBindings take no capacity.
-        is_protected = is_move or is_partial or bool(growing) or self.protects_from_overcommit
+        is_protected = move is not None or is_partial or bool(growing) or self.protects_from_overcommit
         counts = is_protected and binding.namespace and self.as_seen(binding).is_workload
-        # A Job is Healthy before it has a pod, and reports none as ready.
-        until_summarized = binding.is_job or is_partial or self.admission is not None
+        # A Job is Healthy before it has a pod, and reports none as ready. A move steps on before any summary.
+        until_summarized = binding.is_job or is_partial or bool(move and move.goal) or self.admission is not None
         give_back = None
         if counts:
             give_back = self.state.assume(

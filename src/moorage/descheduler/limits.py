@@ -60,7 +60,7 @@ class Limits:
                 self._goals.ended(Goal(proposal.binding, proposal.expected), self._looked_at, has_moved=has_moved)
         self._looked_at = now
         marked = [each for each in stored.values() if each.kept_copies or records.needs_attention(each)]
-        self._goals.update(marked, now)
+        self._goals.expire(now)
         unseen = {key for key, (proposal, _) in self._under_way.items() if _counts_unseen(proposal, stored[key])}
         self._moving = unseen | {each.key for each in marked if _counts_as_moving(each)}
 

@@ -202,15 +202,19 @@ def less_assumed(replicas: Ints, cycle: Cycle, serial: int) -> Ints:
     since: dict[str, list[Component]] = {}
     for cluster, workload in cycle.fleet.capacity.ledger.assumed_since(serial):
         since.setdefault(cluster, []).extend(workload.components)
+    return less(replicas, cycle, {cluster: demand(components) for cluster, components in since.items()})
+
+
+def less(replicas: Ints, cycle: Cycle, taken: Mapping[str, Mapping[str, int]]) -> Ints:
+    """Lowers an estimate, in place, by the replicas that these amounts in each cluster displace."""
     binding = cycle.binding
     needs = demand(binding.components if cycle.counts_sets else [Component("", 1, binding.requirements)])
     if len(needs) > 1:
         # Pod slots seldom bound an answer, and ClusterCapacity counts them exactly.
         del needs["pods"]
-    for cluster, components in since.items():
+    for cluster, amounts in taken.items():
         row = cycle.fleet.rows.get(cluster)
         if row is not None and 0 < replicas[row] < UNLIMITED:
-            taken = demand(components)
-            displaced = max((-(-taken.get(name, 0) // amount) for name, amount in needs.items()), default=0)
+            displaced = max((-(-amounts.get(name, 0) // amount) for name, amount in needs.items()), default=0)
             replicas[row] = max(0, int(replicas[row]) - displaced)
     return replicas

@@ -21,11 +21,13 @@ from moorage.framework.hooks import Hook, Pending
 from moorage.framework.run import Run, Trace
 from moorage.state import division
 from moorage.state.arrays import Ints, Mask
+from moorage.state.capacity import Limit
 from moorage.state.fleet import Fleet
 
 # A round asks at most this many times as many clusters as all before it, and the one after the last asks everyone.
 _MOST_GROWTH, _PARTIAL_ROUNDS = 20, 6
 _MOST_ROUNDS = _PARTIAL_ROUNDS + answers.MOST_ASKS
+_PROMISED = Limit("room", "the rest is promised to workloads that are moving there")
 
 
 class _Round(NamedTuple):
@@ -96,7 +98,11 @@ class Estimates:
             run.rests_on |= unbounded  # An answer could be more than what stands in for "no limit".
         free[unbounded] = binding.replicas
         run.existing = free
-        return free + obtaining.allowed(run, cycle, obtaining.within_ceilings(run, cycle)) if run.growing else free
+        total = free + obtaining.allowed(run, cycle, obtaining.within_ceilings(run, cycle)) if run.growing else free
+        if run.promised:
+            run.existing, total = (answers.less(each.copy(), cycle, run.promised) for each in (free, total))
+            estimates.append(("Moorage", outcomes.Estimate(run.existing, lambda _: _PROMISED, outcomes.NO_OPINION)))
+        return total
 
     def confirm(self, run: Run, cycle: Cycle, targets: Mapping[str, int] | None) -> None:
         """Raises `Pending` unless the result holds whatever the unasked clusters would say. A failure quotes them."""

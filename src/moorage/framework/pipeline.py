@@ -169,7 +169,7 @@ class Pipeline:
         self, attempt: Attempt, restriction: Restriction | None, growth: Growing | None, *, asks_all: bool
     ) -> None:
         run, cycle, marks = attempt.run, attempt.cycle, [time.perf_counter()]
-        is_supposed = run.free is not None
+        is_supposed, run.promised = run.free is not None, restriction.promised if restriction else None
         try:
             skipped = self._skipped("preFilter", run, cycle)
             if growth and run.counts_pools:

@@ -42,6 +42,8 @@ class Restriction(NamedTuple):
     """The binding's kind is among the `additionalKinds` of whoever asks."""
     exactly: Mapping[str, int] | None = None
     """The only targets that will do. Every plugin still has its say."""
+    promised: Mapping[str, Mapping[str, int]] | None = None
+    """By cluster, the amounts that other moves have yet to add. They count as taken."""
 
 
 class Growing(NamedTuple):
@@ -116,6 +118,7 @@ class Run:
     grows_last: bool = False
     is_put_off: bool = False
     """It has failed without trying growth."""
+    promised: Mapping[str, Mapping[str, int]] | None = None
     growing: Growing | None = None
     offer: Offer | None = None
     existing: Ints | None = None

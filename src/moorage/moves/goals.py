@@ -18,7 +18,7 @@ from moorage.decision.decider import Decider
 from moorage.framework.move_rules import MoveRules
 from moorage.framework.outcomes import NoClusterFit
 from moorage.framework.run import Restriction
-from moorage.moves import companions, destinations, origins, progress, risk, steps, surge
+from moorage.moves import companions, cron_jobs, destinations, origins, progress, promises, risk, steps, surge
 from moorage.moves.steps import Step, Stepper
 from moorage.safety import overlap, threats
 from moorage.state.division import surplus
@@ -39,11 +39,16 @@ async def next_step(decider: Decider, binding: Binding, now: Callable[[], dateti
         return await _Pass(decider, binding, now(), decide).attend()
     decision = await decide(binding)
     rules = decision.attempts[-1].run.move_rules if decision.attempts else None
-    if rules is None and decider.holds and companions.outlasts(decision, decider):
+    if rules is None and decider.holds and (cron_jobs.is_cron_job(binding) or companions.outlasts(decision, decider)):
         rules = MoveRules()
     if rules is None and records.MOVE not in binding.annotations:
         return Step.of(decision)
-    return _Pass(decider, binding, now(), decide).after(decision, rules)
+    step = _Pass(decider, binding, now(), decide).after(decision, rules)
+    if rules is None or step.move is None:
+        return step
+    within = Restriction({}, opted_in=binding.resource in Kinds(*rules.additional_kinds))
+    final = await promises.kept(decision, within, decider, lambda it: decide(binding, restriction=it), may_wait=True)
+    return step if final is decision else _Pass(decider, binding, now(), decide).after(final, rules)
 
 
 def begins_move(decider: Decider, decision: Decision) -> bool:
@@ -73,7 +78,13 @@ async def decide_for(
     is_current = not (intent.fresh or applied.differs(binding))
     proposed = intent.targets if is_current and sum((intent.targets or {}).values()) == binding.replicas else None
     restriction = Restriction(caps, by=steps.cause_of(intent).by, opted_in=opted_in, exactly=proposed)
-    return await decide(binding, restriction=restriction, with_capacity=with_capacity)
+
+    def within(it: Restriction) -> Awaitable[Decision]:
+        return decide(binding, restriction=it, with_capacity=with_capacity)
+
+    moving = records.under_way(binding)
+    may_wait = moving is None or moving.state != "Moving"
+    return await promises.kept(await within(restriction), restriction, decider, within, may_wait=may_wait)
 
 
 class _Pass:

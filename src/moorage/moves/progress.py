@@ -1,12 +1,14 @@
 """How a move is getting on: its deadline, and words for it."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from moorage.api import move as records
+from moorage.api import reports
 from moorage.api.binding import Binding
 from moorage.api.history import counts
 from moorage.api.move import Move
+from moorage.moves import cron_jobs
 from moorage.schema import durations
 from moorage.state.division import surplus
 
@@ -46,7 +48,17 @@ def waits_for(binding: Binding, move: Move) -> str:
 def overdue(binding: Binding, move: Move) -> str:
     limit = deadline(binding, move)
     source = " (application failover would evict it next)" if limit < move.intent.deadline_seconds else ""
-    return f"no progress in {durations.show(limit)}{source}: {waits_for(binding, move) or 'it could not go on'}"
+    why = "; ".join(_other_counts(binding, move)) or waits_for(binding, move) or "it could not go on"
+    return f"no progress in {durations.show(limit)}{source}: {why}"
+
+
+def _other_counts(binding: Binding, move: Move) -> Iterator[str]:
+    """Just after a step this is only a report that lags."""
+    members = reports.by_cluster(binding)
+    for name in sorted(starting(binding, move).keys() & members.keys()):
+        count, given = members[name].ready_replicas, binding.targets[name]
+        if count and count != given and reports.serves(members[name], count):
+            yield f"{name} runs {count} replica(s) and was given {given}, as when an override sets the count"
 
 
 def describe(binding: Binding, move: Move) -> str:
@@ -67,6 +79,8 @@ def manner(binding: Binding, move: Move) -> str:
     stored = records.under_way(binding)
     why = move.why or (stored.why if stored and (stored.state, stored.goal) == (move.state, move.goal) else "")
     waiting = f" For now it waits, as {why.rstrip('.')}." if why else ""
+    if cron_jobs.is_cron_job(binding):
+        return f"It moves between two of its runs, for {move.intent.cause}."
     if not binding.is_workload:
         return f"It leaves a cluster only after the workloads that may need it, for {move.intent.cause}."
     surge = move.intent.surge(binding.replicas)

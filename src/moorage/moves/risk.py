@@ -8,7 +8,7 @@ from moorage.api.binding import Binding
 from moorage.api.cluster import Cluster
 from moorage.api.placement import Strategy
 from moorage.decision.decider import Decider
-from moorage.moves import companions
+from moorage.moves import companions, cron_jobs
 from moorage.state.division import surplus
 
 
@@ -23,7 +23,9 @@ def takes_running(binding: Binding, goal: Mapping[str, int], clusters: Mapping[s
 
 
 def takes_ready(binding: Binding, goal: Mapping[str, int], decider: Decider) -> bool:
-    """Or, of an object without replicas, whether it leaves workloads that may need it."""
+    """Or, of an object without replicas, whether it leaves workloads that may need it, or a run that is due."""
+    if cron_jobs.is_cron_job(binding):
+        return bool(cron_jobs.due_in(binding, binding.targets.keys() - goal.keys(), decider))
     if not binding.is_workload:
         leaving, is_asked = binding.targets.keys() - goal.keys(), records.request(binding) is not None
         return bool(companions.needed(binding, leaving, decider, any_policy=is_asked))

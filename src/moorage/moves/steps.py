@@ -18,7 +18,7 @@ from moorage.decision.patches import Report, stopping_task
 from moorage.framework.bounds import UNLIMITED
 from moorage.framework.failures import Failure
 from moorage.framework.outcomes import SchedulingError
-from moorage.moves import companions, surge
+from moorage.moves import companions, cron_jobs, surge
 from moorage.safety.check import Cause
 from moorage.state.division import surplus
 
@@ -121,9 +121,16 @@ class Stepper:
 
     def _step_of_object(self, move: Move, goal: Mapping[str, int]) -> Step:
         leaving = sorted(self.binding.targets.keys() - goal.keys())
-        needed = companions.needed(self.binding, leaving, self.decider, any_policy=move.intent.cause == records.DRAIN)
-        why = f"workloads that may need it still run in {', '.join(needed)}" if needed else ""
-        targets = dict.fromkeys(sorted({*goal, *needed}), 0)
+        if not cron_jobs.is_cron_job(self.binding):
+            is_drain = move.intent.cause == records.DRAIN
+            needed = companions.needed(self.binding, leaving, self.decider, any_policy=is_drain)
+            why = f"workloads that may need it still run in {', '.join(needed)}" if needed else ""
+            targets = dict.fromkeys(sorted({*goal, *needed}), 0)
+        elif due := cron_jobs.due_in(self.binding, leaving, self.decider):
+            # In its new clusters too, that run would happen twice.
+            why, targets = f"a run is due in {', '.join(due)}", dict(self.binding.targets)
+        else:
+            why, targets = "", dict.fromkeys(sorted(goal), 0)
         after = msgspec.structs.replace(move, proven=targets, why=why if move.state == "Moving" else move.why)
         return self._write(after, targets)._replace(instead=functools.partial(self._less, move, 0))
 

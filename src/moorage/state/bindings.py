@@ -1,13 +1,20 @@
 """Every binding that is known, indexed for the plugins that look at other bindings."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import NamedTuple
 
 import msgspec
 
+from moorage.api import move
 from moorage.api.binding import Binding, Key
 from moorage.state.tables import Table
 
 Sizing = Callable[[Binding], Binding]
+
+
+class _Intent(NamedTuple):
+    targets: Mapping[str, int]
+    goal: Mapping[str, int] | None
 
 
 class BindingStore:
@@ -17,7 +24,7 @@ class BindingStore:
         """`sized` adds what a binding's workload says of its pods."""
         self._sized = sized
         self._stored = Table[Key, Binding]()
-        self._intended = Table[Key, Mapping[str, int]]()
+        self._intended = Table[Key, _Intent]()
         self._index = Table[Hashable, dict[Key, None]]()
         self.on_change: Callable[[Key], None] = lambda _key: None
         """Told of each binding for which `get` may now give something else."""
@@ -46,6 +53,13 @@ class BindingStore:
         binding = self._stored.entries.get(key)
         return binding and self._as_intended(binding)
 
+    def goal(self, key: Key) -> Mapping[str, int] | None:
+        """Where its move ends, if it has one."""
+        if intent := self._intended.entries.get(key):
+            return intent.goal
+        binding = self._stored.entries[key]
+        return moving.goal if move.MOVE in binding.annotations and (moving := move.under_way(binding)) else None
+
     def in_namespace(self, namespace: str) -> list[Binding]:
         return self._indexed(namespace)
 
@@ -73,8 +87,9 @@ class BindingStore:
             self._unindex(old)
         self.changed(key)
 
-    def intend(self, key: Key, targets: Mapping[str, int]) -> None:
-        self._intended.put(key, targets)
+    def intend(self, key: Key, targets: Mapping[str, int], goal: Mapping[str, int] | None = None) -> None:
+        """The `goal` is given if the targets are a step of a move."""
+        self._intended.put(key, _Intent(targets, goal))
         self.changed(key)
 
     def forget_intent(self, key: Key) -> None:
@@ -88,8 +103,8 @@ class BindingStore:
         self.on_change(key)
 
     def _as_intended(self, binding: Binding) -> Binding:
-        targets = self._intended.entries.get(binding.key)
-        return binding if targets is None else msgspec.structs.replace(binding, targets=targets)
+        intent = self._intended.entries.get(binding.key)
+        return msgspec.structs.replace(binding, targets=intent.targets) if intent else binding
 
     def _indexed(self, entry: Hashable) -> list[Binding]:
         stored = self.stored

@@ -19,7 +19,7 @@ from moorage.clock import Clock
 from moorage.state import census, supposed
 from moorage.state.arrivals import SUMMARY_SECONDS
 from moorage.state.bindings import BindingStore, Sizing
-from moorage.state.goals import Goals
+from moorage.state.goals import Goal, Goals
 from moorage.state.leaving import Leaving
 from moorage.state.store import FleetStore
 from moorage.state.usage import Amounts, Usage
@@ -139,4 +139,6 @@ class State:
         return self.leaving.overstated(name, beyond, taken, self.clock.now())
 
     def _count_pods(self, key: Key) -> None:
-        self.clusters.choosy.put(key, self.bindings.get(key))
+        binding = self.bindings.get(key)
+        self.clusters.choosy.put(key, binding)
+        self.goals.put(key, Goal(binding, goal) if binding and (goal := self.bindings.goal(key)) else None)

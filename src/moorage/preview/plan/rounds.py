@@ -392,9 +392,7 @@ class Round:
             decider.state.suppose(binding, targets, writes.growing)
         elif targets is not None:
             is_partial = writes.report is not None and writes.report.is_partial
-            decider.assume(
-                binding, targets, is_move=writes.move is not None, is_partial=is_partial, growing=writes.growing
-            )
+            decider.assume(binding, targets, move=writes.move, is_partial=is_partial, growing=writes.growing)
         clusters = decider.clusters.clusters
         for name, leaving, coming in loads.pod_changes(old, new, clusters):
             self.shifts[name].update(supposed.net_demand(leaving, coming))
