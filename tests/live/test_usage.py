@@ -14,6 +14,7 @@ from moorage.decision.mirror import Mirror
 from moorage.preview.input import live
 from tests.sharing.objects import GPU, cluster, config, queue, workload
 from tests.support import scheduling
+from tests.support.console import enter, fetch, started
 from tests.support.objects import a_decider, decoded
 from tests.support.world import HEADER
 
@@ -52,6 +53,9 @@ def test_totals_and_past_jobs_outlast_a_leader_and_the_bindings(plane, tmp_path)
     scheduling.fails(plane, plane.create(workload("waiting", 8, team="red")), "Unschedulable")
     [waiter] = command(plane, "status", f"--config={file}")["waiting"]
     assert waiter["expectedStart"]["basis"] == "history"
+    with started(tmp_path, f"--kubeconfig={plane.kubeconfig()}", f"--config={file}") as printed:
+        url = enter(printed)
+        scheduling.eventually(lambda: "by past Jobs" in fetch(f"{url}/queues")[1])
 
 
 @pytest.mark.parametrize("is_applied", [False, True], ids=["refused", "its reply is lost"])

@@ -77,7 +77,7 @@ def application(source: Source, what_ifs: WhatIfs, access: Access) -> web.Applic
             web.get("/clusters/{name:.+}", pages.cluster),
             web.get("/workloads", pages.of(views.workloads)),
             web.get("/workloads/{namespace}/{name:.+}", pages.workload),
-            web.get("/queues", pages.of(views.queues)),
+            web.get("/queues", pages.queues),
             web.get("/activity", pages.of(views.activity)),
             web.get("/what-if", pages.what_if),
             web.get("/version", pages.version),
@@ -158,6 +158,9 @@ class _Pages:
         namespace, name = request.match_info["namespace"], request.match_info["name"]
         key = Key("" if namespace == addresses.NO_NAMESPACE else namespace, name)
         return self._page(request, await views.workload(self._source, key))
+
+    async def queues(self, request: web.Request) -> web.Response:
+        return self._page(request, await views.queues(self._source, request.query))
 
     async def what_if(self, request: web.Request) -> web.Response:
         question = Question.at(request.rel_url)

@@ -14,7 +14,9 @@ from moorage.api.binding import Binding, Key
 from moorage.api.usage import Day
 from moorage.console import trends
 from moorage.console.trends import Trend
+from moorage.decision import forecast
 from moorage.decision.decider import Decider
+from moorage.decision.forecast import Starts
 from moorage.kube.client import Client
 from moorage.kube.errors import KubeError
 from moorage.preview.explain.explainer import Explainer
@@ -29,12 +31,12 @@ from moorage.preview.plan.results import Dependency
 from moorage.preview.plan.rounds import Round
 from moorage.preview.plan.scenario import Scenario
 from moorage.preview.plan.state import Entry, State
-from moorage.status import leaders
+from moorage.status import forecaster, leaders
 from moorage.status.index import Index
 from moorage.status.live import Live
 
 _SIMULATED = "{} marked as simulated: new ones are shown where the scheduler would put them, with any victims."
-_MARGIN_SECONDS = 10.0
+_MARGIN_SECONDS, _PATIENCE_SECONDS = 10.0, 0.05
 
 
 class Source(Protocol):
@@ -55,6 +57,8 @@ class Source(Protocol):
 
     def staleness(self) -> str: ...
 
+    async def starts(self) -> Starts: ...
+
 
 class Files:
     is_live, is_loaded, version, why_no_trends = False, True, 0, ""
@@ -65,6 +69,7 @@ class Files:
         self.remark = _SIMULATED.format(wording.count(len(simulated), "binding")) if simulated else ""
         self.trends: Sequence[Trend] = ()
         self.margins: Mapping[str, float] = {}
+        self._starts = forecast.starts(decider, forecaster.WORK_SECONDS)
         self.index.catch_up()
 
     @classmethod
@@ -85,6 +90,9 @@ class Files:
     def staleness(self) -> str:
         return ""
 
+    async def starts(self) -> Starts:
+        return self._starts
+
 
 def _is_new(binding: Binding) -> bool:
     return not (binding.uid or binding.resource_version or binding.targets or binding.scheduled)
@@ -102,6 +110,9 @@ class ControlPlane(Live):
         self.trends: Sequence[Trend] = ()
         self.margins: Mapping[str, float] = {}
         self.simulated: Mapping[Key, str] = {}
+
+    async def starts(self) -> Starts:
+        return await self.forecaster.latest(_PATIENCE_SECONDS)
 
     async def read_the_past(self) -> None:
         await super().read_the_past()

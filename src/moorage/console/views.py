@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from moorage.api import sharing
-from moorage.api.binding import Key
+from moorage.api.binding import Binding, Key
 from moorage.api.cluster import Cluster
 from moorage.api.move import is_draining
 from moorage.console import addresses, listing, sources
@@ -98,12 +98,13 @@ def workloads(source: Source, query: Mapping[str, str]) -> View:
 async def workload(source: Source, key: Key) -> View:
     if not (facts := source.index.facts.get(key)):
         raise Missing(f"There is no binding {key}. It may have been deleted.")
+    explanation = await sources.explain(source, key)
+    starts = await source.starts() if facts.phase is Phase.WAITING else {}
     found, now, binding = Survey(source.index), _now(), facts.binding
     parts = (
-        tables.waiting(waiting := found.waiting([facts]), len(waiting), now),
+        tables.waiting(waiting := found.waiting(starts, [facts]), len(waiting), now),
         tables.moves(found.moves([facts]), now),
     )
-    explanation = await sources.explain(source, key)
     reports = {each.cluster: each for each in binding.members}
     copies = [(name, replicas, reports.get(name)) for name, replicas in sorted(explanation.current.items())]
     alerts = [f"{each[0].upper()}{each[1:]}." for each in survey.in_drains(binding, source.index.decider)]
@@ -118,7 +119,7 @@ async def workload(source: Source, key: Key) -> View:
             "tables": [each for each in parts if each.rows],
             "copies": copies,
             "alerts": [each for each in alerts if each],
-            "victims": _victims(source, key),
+            "victims": _victims(source, binding),
             "needers": [Key.parse(each) for each in explanation.needed_by],
             "displacer": next((Key.parse(each.preempted_by) for each in waiting if each.preempted_by), None),
             "ahead": [Key.parse(name) for each in waiting for name in each.ahead],
@@ -126,9 +127,10 @@ async def workload(source: Source, key: Key) -> View:
     )
 
 
-def queues(source: Source, query: Mapping[str, str]) -> View:
+async def queues(source: Source, query: Mapping[str, str]) -> View:
+    starts = await source.starts()
     found, named = Survey(source.index, most=_MOST_ROWS), query.get("resource", "").split()
-    waiting = tables.waiting(found.waiting(), found.phases[Phase.WAITING], _now())
+    waiting = tables.waiting(found.waiting(starts), found.phases[Phase.WAITING], _now())
     parts = [
         _or_else(waiting._replace(rest=_in_the_list(state=Phase.WAITING)), "Nothing is waiting."),
         _or_else(tables.queues(found.queues()), text.NO_QUEUES),
@@ -166,9 +168,9 @@ def _leaderless(source: Source) -> str:
     return f"No scheduler is known to lead, and nothing is placed or moved without one: {why}." if why else ""
 
 
-def _victims(source: Source, key: Key) -> list[Key]:
+def _victims(source: Source, binding: Binding) -> list[Key]:
     """Its claim ends when it is placed. After that only its victims know of it."""
-    claim, name = sharing.claim(source.index.facts[key].binding), str(key)
+    claim, name = sharing.claim(binding), str(binding.key)
     claimed = {Key(each.namespace, each.name) for each in claim.victims} if claim else set()
     return sorted(claimed | {each.binding.key for each in source.index.facts.values() if each.made_way_for == name})
 

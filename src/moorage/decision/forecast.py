@@ -48,16 +48,27 @@ class ExpectedStart(msgspec.Struct, frozen=True, kw_only=True):
     """What it rests on, or why nothing tells."""
 
 
-def starts(decider: Decider, seconds: float, only: Key | None = None) -> dict[Key, ExpectedStart]:
+Starts = Mapping[Key, ExpectedStart]
+
+
+def starts(decider: Decider, seconds: float, only: Key | None = None) -> Starts:
     """Of the bindings in the queues. It does about so many `seconds` of work, and stops once it knows of `only`."""
-    admission = decider.admission
-    if admission is None or not any(admission.pending.by_queue.values()):
-        return {}
-    return _Future(decider).run(seconds, only)
+    found: dict[Key, ExpectedStart] = {}
+    for _ in in_steps(decider, seconds, found, only):
+        pass
+    return found
+
+
+def in_steps(
+    decider: Decider, seconds: float, found: dict[Key, ExpectedStart], only: Key | None = None
+) -> Iterator[None]:
+    """The same, into `found`. The decider may change between the steps."""
+    if decider.admission and any(decider.admission.pending.by_queue.values()):
+        yield from _Future(decider, found).run(seconds, only)
 
 
 class _Future:
-    def __init__(self, decider: Decider) -> None:
+    def __init__(self, decider: Decider, found: dict[Key, ExpectedStart]) -> None:
         self._view = view = decider.snapshot()
         assert view.admission
         self._admission, self._now = view.admission, decider.clock.now()
@@ -68,7 +79,7 @@ class _Future:
             for name, each in view.profiles.items()
         }
         self._waiting = {each.key for line in self._admission.pending.by_queue.values() for each in line}
-        self._found: dict[Key, ExpectedStart] = {}
+        self._found = found
         self._started_at: dict[Key, float] = {}
         """One that is preempted in the same instant has not started."""
         self._events: list[tuple[float, Key]] = []
@@ -80,21 +91,26 @@ class _Future:
         """By cluster, the use of the pods that no binding stands for."""
         self._lingering: dict[str, Amounts] = {}
 
-    def run(self, seconds: float, only: Key | None) -> dict[Key, ExpectedStart]:
-        work = self._view.work
-        began = work.done
-        self._begin()
-        why = ""
+    def run(self, seconds: float, only: Key | None) -> Iterator[None]:
+        yield from self._begin()
+        work, why, done = self._view.work, "", 0.0
         while not why:
+            began = work.done
             for _ in self._place():
-                if work.seconds_since(began) > seconds:
+                done += work.seconds_since(began)
+                yield
+                began = work.done  # Others count their work there too.
+                if done > seconds:
                     why = _TOO_FAR
                     break
+            done += work.seconds_since(began)
             if only in self._found or self._waiting <= self._found.keys():
                 break
             if not (why or self._go_on()):
                 why = _NO_ENDS if self._endless else _NEVER
-        return {key: self._found.get(key) or self._unknown(key, why) for key in self._waiting}
+        for key in self._waiting - self._found.keys():
+            self._found[key] = self._unknown(key, why)
+            yield
 
     def serves(self, binding: Binding) -> bool:
         return True
@@ -114,7 +130,7 @@ class _Future:
             why = "no amount of free room would let it start"
         return ExpectedStart(at=None, basis=None, why=why)
 
-    def _begin(self) -> None:
+    def _begin(self) -> Iterator[None]:
         """Whatever is on its way in or out is taken to have arrived or gone."""
         view, state, usage = self._view, self._view.state, self._admission.usage
         self._admission.recover()
@@ -124,12 +140,14 @@ class _Future:
             )
             others = plus(plus(used, state.overstated(name), -1), usage.of_cluster(name), -1)
             self._others[name] = {each: amount for each, amount in others.items() if amount > 0}
+            yield
         for key in {each.binding.key for name in self._others for each in usage.running(name)}:
             view.ledger.forget(key)
             if (intended := view.bindings.get(key)) and intended is not view.bindings.stored[key]:
                 self._store(view.bindings.stored[key], intended.targets)
             else:
                 self._expect_end(key)
+            yield
         self._summarize(self._others)
 
     def _place(self) -> Iterator[None]:

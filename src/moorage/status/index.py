@@ -3,20 +3,14 @@
 import collections
 import datetime
 import enum
-import math
-import time
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from moorage.api import history, jobs, move, sharing, wire
 from moorage.api.binding import Binding, Key
 from moorage.api.resources import demand
-from moorage.decision import forecast
 from moorage.decision.decider import Decider
-from moorage.decision.forecast import ExpectedStart
 from moorage.descheduler import notes
-
-_FORECAST_LASTS = 10.0
 
 
 class Phase(enum.StrEnum):
@@ -56,10 +50,9 @@ class Facts(NamedTuple):
 class Index:
     """Tell it of each change to the decider's bindings. It catches up when it is next read."""
 
-    def __init__(self, decider: Decider, *, forecast_seconds: float = 0.3, simulated: Collection[Key] = ()) -> None:
+    def __init__(self, decider: Decider, *, simulated: Collection[Key] = ()) -> None:
         """Those that are `simulated` have waited for no time."""
-        self.decider, self._forecast_seconds, self._simulated = decider, forecast_seconds, simulated
-        self._starts: tuple[float, Mapping[Key, ExpectedStart]] = -math.inf, {}
+        self.decider, self._simulated = decider, simulated
         self._facts: dict[Key, Facts] = {}
         self._changed = set(decider.bindings.stored)
         self._on: dict[str, set[Key]] = collections.defaultdict(set)
@@ -82,17 +75,6 @@ class Index:
     def replicas(self, cluster: str) -> int:
         self.catch_up()
         return self._replicas[cluster]
-
-    def expected_start(self, key: Key) -> ExpectedStart | None:
-        if not (self.decider.admission and self.decider.admission.pending.get(key)):
-            return None
-        age = time.monotonic() - self._starts[0]
-        if age > _FORECAST_LASTS or key not in self._starts[1]:
-            self._starts = (
-                time.monotonic() + self._forecast_seconds,
-                forecast.starts(self.decider, self._forecast_seconds),
-            )
-        return self._starts[1][key]
 
     def catch_up(self) -> None:
         while self._changed:

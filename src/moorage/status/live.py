@@ -15,6 +15,7 @@ from moorage.kube.client import Client
 from moorage.preview.input import records
 from moorage.preview.input.manifests import Findings
 from moorage.status import leaders
+from moorage.status.forecaster import Forecaster
 from moorage.status.index import Index
 
 _LEASE_SECONDS, _TURNS_FOR_THE_PAST = 3.0, 20
@@ -35,6 +36,7 @@ class Live:
         self._following = Following(
             client, self.mirror, decode, reads_workloads=reads_workloads or bool(decider.admission)
         )
+        self.forecaster = Forecaster(decider, self._count)
         self.staleness = self._following.staleness
         self.leaders = leaders.Leaders([])
         self.is_loaded = False
@@ -79,5 +81,5 @@ class Live:
             for record in records.take_out(await records.recent(self._client, findings), Recent, findings)[1]:
                 admission.past.load(record)
 
-    def _count(self, _old: object, _new: object) -> None:
+    def _count(self, *_change: object) -> None:
         self.version += 1

@@ -15,6 +15,7 @@ from moorage.api.cluster import Cluster
 from moorage.api.resources import demand
 from moorage.decision import violations
 from moorage.decision.decider import Decider
+from moorage.decision.forecast import ExpectedStart, Starts
 from moorage.drain import standing
 from moorage.moves import progress
 from moorage.preview.plan import pools, queues, wording
@@ -26,6 +27,7 @@ from moorage.status.leaders import Leaders
 _NEARLY_FULL = 0.9
 _HELD_UP = (standing.Stage.LEFT, standing.Stage.JOB, standing.Stage.NEEDED)
 _RECENT_CHANGES, _NAMED_AHEAD = 20, 3
+_NOT_FORECAST = ExpectedStart(at=None, basis=None, why="the forecast is still being made")
 
 
 class Survey:
@@ -38,7 +40,7 @@ class Survey:
         self._facts = [each for each in facts if each.binding.namespace == namespace] if namespace else facts
         self.phases = collections.Counter(each.phase for each in self._facts)
 
-    def whole(self, leaders: Leaders, resources: Sequence[str], stale: str) -> report.FleetStatus:
+    def whole(self, leaders: Leaders, starts: Starts, resources: Sequence[str], stale: str) -> report.FleetStatus:
         return report.FleetStatus(
             api_version="moorage/v1alpha1",
             kind="FleetStatus",
@@ -49,7 +51,7 @@ class Survey:
             bindings={phase.value: self.phases[phase] for phase in Phase},
             leaders=leaders.known,
             leaders_unknown=leaders.why_none or None,
-            waiting=self.waiting(),
+            waiting=self.waiting(starts),
             queues=self.queues(),
             queue_warnings=queues.warnings(self._admission, self._clusters.values()),
             scarce=self.scarce(resources),
@@ -80,7 +82,7 @@ class Survey:
     def unwell_clusters(self) -> dict[str, str]:
         return {name: state for name, each in sorted(self._clusters.items()) if (state := wording.cluster_state(each))}
 
-    def waiting(self, among: Iterable[Facts] | None = None) -> list[report.Waiter]:
+    def waiting(self, starts: Starts, among: Iterable[Facts] | None = None) -> list[report.Waiter]:
         """The first of each queue, then the second of each, and so on; and the longest wait first."""
         lines = self._admission.pending.by_queue.values() if self._admission else ()
         places = {waiter.key: (at, line) for line in lines for at, waiter in enumerate(line)}
@@ -88,7 +90,7 @@ class Survey:
         found.sort(
             key=lambda each: (places.get(each.binding.key, (0,))[0], each.waiting_since or math.inf, each.binding.key)
         )
-        return [self._waiter(each, places.get(each.binding.key)) for each in found[: self._most]]
+        return [self._waiter(each, places.get(each.binding.key), starts) for each in found[: self._most]]
 
     def queues(self) -> list[report.Queue]:
         found = queues.loads(self._admission, {})
@@ -128,7 +130,7 @@ class Survey:
     def held(self) -> list[report.Waiter]:
         """Those that the scheduler keeps where they are, since leaving would lose something."""
         waiting = (each for each in self._facts if each.phase is Phase.WAITING)
-        return [self._waiter(each, None) for each in waiting if why_waiting(each.binding)[0] == WOULD_LOSE]
+        return [self._waiter(each, None, {}) for each in waiting if why_waiting(each.binding)[0] == WOULD_LOSE]
 
     def drains(self) -> list[report.Drain]:
         return [self.drain(each) for _, each in sorted(self._clusters.items()) if records.is_draining(each)]
@@ -170,7 +172,7 @@ class Survey:
             return None
         return self._admission.queue_of(binding.scheduler_name, binding.namespace).name or None
 
-    def _waiter(self, facts: Facts, in_line: tuple[int, Sequence[Waiter]] | None) -> report.Waiter:
+    def _waiter(self, facts: Facts, in_line: tuple[int, Sequence[Waiter]] | None, starts: Starts) -> report.Waiter:
         binding, (at, line) = facts.binding, in_line or (0, ())
         reason, message = why_waiting(binding)
         lacking, claim = sharing.lacking(binding), sharing.claim(binding)
@@ -187,7 +189,7 @@ class Survey:
             ahead=[str(each.key) for each in reversed(line[max(0, at - _NAMED_AHEAD) : at])],
             held_for=(claim.waits_for or "its victims to go") if claim else None,
             preempted_by=sharing.preempted_by(binding) or None,
-            expected_start=self._index.expected_start(binding.key),
+            expected_start=starts.get(binding.key, _NOT_FORECAST) if in_line else None,
         )
 
     def _scarce(self, resource: str, *, always: bool) -> report.Scarce | None:

@@ -53,6 +53,7 @@ def run(settings: Settings, invocation: Invocation) -> int:
 async def _once(settings: Settings, invocation: Invocation) -> None:
     import datetime
 
+    from moorage.decision import forecast
     from moorage.preview.input import files, live, manifests, records
     from moorage.preview.plan import planner
     from moorage.status import leaders
@@ -77,9 +78,8 @@ async def _once(settings: Settings, invocation: Invocation) -> None:
         estimators = await previewing.estimators_of(client, settings.estimators, cleanup)
         cleanup.push_async_callback((decider := setup.decider(estimators=estimators)).close)
         await planner.start(decider, state, datetime.datetime.now(datetime.UTC))
-        status = Survey(Index(decider, forecast_seconds=_FORECAST_SECONDS), settings.namespace).whole(
-            leading, settings.resource, ""
-        )
+        starts = forecast.starts(decider, _FORECAST_SECONDS)
+        status = Survey(Index(decider), settings.namespace).whole(leading, starts, settings.resource, "")
     output.print_notices(manifests.describe([each for each in findings.notices if each.is_unknown]))
     _show(status, settings)
 
@@ -100,7 +100,10 @@ async def _watch(settings: Settings, invocation: Invocation) -> None:
             await cleanup.enter_async_context((plane := Live(client, decider, settings.lease_namespace)).running())
             await plane.wait_until_loaded()
         while True:
-            status = Survey(plane.index, settings.namespace).whole(plane.leaders, settings.resource, plane.staleness())
+            starts = await plane.forecaster.latest(None)
+            status = Survey(plane.index, settings.namespace).whole(
+                plane.leaders, starts, settings.resource, plane.staleness()
+            )
             is_redrawn = settings.output == "table" and sys.stdout.isatty()
             if (gist := _gist(status)) != shown or is_redrawn:
                 if is_redrawn:

@@ -19,6 +19,8 @@ class Gathering:
         is_set = cycle.counts_sets or not binding.is_counted
         self._replicas = 1 if is_set else need["pods"]
         self._each = {name: amount // self._replicas for name, amount in need.items()}
+        self._freed_in: dict[str, Mapping[bool, Mapping[str, int]]] = {}
+        """By cluster, what its Jobs hold, and what all its workloads do."""
 
     def targets(self, percentage: int) -> Mapping[str, int] | None:
         trials, left = self._trials, self._cycle.fleet.capacity.left
@@ -49,7 +51,8 @@ class Gathering:
         return sum(self._trials.room(name, self._others(name)) for name in clusters) >= self._replicas
 
     def _others(self, cluster: str) -> list[Victim]:
-        return [each for each in self._trials.running(cluster) if each.binding.key != self._cycle.binding.key]
+        running, binding = self._trials.running(cluster), self._cycle.binding
+        return [each for each in running if each.binding.key != binding.key] if binding.targets else list(running)
 
     def _distance(self, cluster: str) -> tuple[float, bool]:
         missing = max((amount / self._need[name] for name, amount in self._missing(cluster).items()), default=0)
@@ -88,12 +91,18 @@ class Gathering:
 
     def _room(self, cluster: str, *, jobs: bool | None) -> int:
         """By the summary: now if `jobs` is None, or once its Jobs have ended, or once all has."""
-        free = dict(self._trials.free(cluster))
-        for each in () if jobs is None else self._others(cluster):
-            if each.is_job or not jobs:
-                for name in free:
-                    free[name] += each.amounts.get(name, 0)
-        return max(0, min(free[name] // amount for name, amount in self._each.items()))
+        free, freed = self._trials.free(cluster), {} if jobs is None else self._freed(cluster)[jobs]
+        return max(0, min((free[name] + freed.get(name, 0)) // amount for name, amount in self._each.items()))
+
+    def _freed(self, cluster: str) -> Mapping[bool, Mapping[str, int]]:
+        if cluster not in self._freed_in:
+            others = self._others(cluster)
+            amounts = {True: [each.amounts for each in others if each.is_job], False: [each.amounts for each in others]}
+            self._freed_in[cluster] = {
+                only_jobs: {name: sum([each.get(name, 0) for each in held]) for name in self._each}
+                for only_jobs, held in amounts.items()
+            }
+        return self._freed_in[cluster]
 
     def _can_spare_it(self, clusters: Sequence[str]) -> bool:
         """Whether, in whatever order workloads end, the binding would fit no sooner for having what is free now."""
