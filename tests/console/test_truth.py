@@ -149,6 +149,24 @@ def test_reasons_and_long_names_can_be_read_at_any_width(visit, browser, width):
     assert browser.evaluate("(page => page.scrollWidth <= page.clientWidth)(document.documentElement)")
 
 
+@pytest.mark.parametrize(
+    ("path", "text"), [("/what-if?fail=region=eu-west", "to move"), ("/workloads/shop/european-deployment", "refused")]
+)
+def test_outcomes_and_refusals_need_no_scrolling_sideways_on_a_phone(visit, browser, path, text):
+    visit(path, text)
+    browser.resize(390)
+    cells = "[...document.querySelectorAll(':is(.map, .trace) td')].filter(it => it.checkVisibility())"
+    assert 300 < max(browser.evaluate(f"{cells}.map(it => it.getBoundingClientRect().right)")) <= 390
+
+
+def test_what_a_failure_would_break_comes_before_what_waits_already(browser, tmp_path):
+    fleet = [cluster("a"), cluster("b", 1), binding("web", on={"a": 4})]
+    with over(tmp_path, browser, [*fleet, waiting(binding("huge", replicas=9999))]) as url:
+        browser.open(f"{url}/what-if?fail=a")
+        browser.shows("2 cannot be placed")
+        assert [row[0].split("/")[1] for row in browser.rows("map-1")] == ["web-deployment", "huge-deployment"]
+
+
 def test_the_fullest_clusters_of_a_large_fleet_come_first_and_are_marked(browser, tmp_path):
     used = {"r17-c9": {"cpu": 97}, "r11-c8": {"cpu": 12, "pods": 998}}
     fleet = [

@@ -43,6 +43,11 @@ def reassurances(answers: Answers) -> Iterator[str]:
 
 
 def unplaced(answers: Answers) -> list[Planned]:
-    """Regressions first."""
+    """Regressions first, then what loses replicas. Those that were waiting already come last."""
     worse = {each.binding.key for each in answers.regressions.unplaced} if answers.regressions else set()
-    return sorted(answers.plan.by_fate[Fate.UNPLACED], key=lambda each: each.binding.key not in worse)
+
+    def rank(each: Planned) -> tuple[bool, ...]:
+        was_waiting = each.binding.scheduled is not None and not each.binding.is_scheduled
+        return each.binding.key not in worse, was_waiting, not each.moves
+
+    return sorted(answers.plan.by_fate[Fate.UNPLACED], key=rank)
