@@ -1,6 +1,7 @@
 """How fast a backlog of bindings is placed on a real API server.
 
 `ceiling` sends the two patches that each binding needs and decides nothing: the most that this server can take.
+CPU is counted from the first placement to the last, so it leaves out the start.
 """
 
 import asyncio
@@ -31,6 +32,7 @@ def add_arguments(parser):
     parser.add_argument("--bindings", type=int, default=2000)
     parser.add_argument("--no-models", action="store_true", help="clusters without resource models")
     parser.add_argument("--estimators", action="store_true", help="each cluster has one, which answers at once")
+    parser.add_argument("--estimator-delay", type=float, default=0, help="or after so many seconds, as from afar")
     parser.add_argument(
         "--fleet-estimator", action="store_true", help="ask one estimator, whose members have the clusters' nodes"
     )
@@ -72,7 +74,7 @@ def replace_binding_crds(plane, folder):
 
 async def _drain(plane, argv, bindings, count, options):
     version = plane.get(f"{RESOURCE_BINDINGS}?limit=1")["metadata"]["resourceVersion"]
-    placed_at, server_cpu = {}, _server_cpu(plane)
+    placed_at, clocks = {}, {"server": lambda: _server_cpu(plane), "idle": usage.idle_seconds}
     async with server.session(plane) as http, contextlib.AsyncExitStack() as stack:
         if argv:
             flags = {
@@ -86,7 +88,9 @@ async def _drain(plane, argv, bindings, count, options):
             if options.gates:
                 flags["feature-gates"] = options.gates
             if options.estimators:
-                plane.spawn(sys.executable, "-m", instant_estimator.__name__, port := free_port())
+                plane.spawn(
+                    sys.executable, "-m", instant_estimator.__name__, port := free_port(), options.estimator_delay
+                )
                 plane.create(*(service(f"member{number}", port) for number in range(count)))
                 flags["enable-scheduler-estimator"] = "true"
             if options.fleet_estimator:
@@ -95,17 +99,26 @@ async def _drain(plane, argv, bindings, count, options):
                 flags |= {"enable-scheduler-estimator": "true", "fleet-estimators": f"127.0.0.1:{estimator.port}"}
                 members.churning.set()
             scheduler = plane.spawn(*argv, *(f"--{name}={value}" for name, value in flags.items()))
+            clocks["scheduler"] = lambda: usage.cpu_seconds(scheduler)
         else:
             patching = asyncio.create_task(server.for_all(bindings, lambda each: _place_blindly(http, each)))
         bystander = asyncio.create_task(_stand_by(plane, http, waits := []))
+        began = {}
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(_watch(http, version, placed_at, len(bindings)), options.seconds)
+            async with asyncio.timeout(options.seconds), contextlib.aclosing(_placed(http, version)) as names:
+                async for name in names:
+                    began = began or {who: read() for who, read in clocks.items()}
+                    placed_at.setdefault(name, time.monotonic())
+                    if len(placed_at) == len(bindings):
+                        break
         bystander.cancel()
         assert len(placed_at) > 1, "nothing was placed"
         times = sorted(placed_at.values())
         row = {"placed": len(times), "per_second": round((len(times) - 1) / (times[-1] - times[0]), 1)}
         row["other_client_p95_ms"] = round(1000 * statistics.quantiles(waits, n=20)[-1])
-        row["server_cpu_ms_each"] = round(1000 * (_server_cpu(plane) - server_cpu) / len(times), 1)
+        row["cpu_ms_each"] = {
+            who: round(1000 * (read() - began[who]) / (len(times) - 1), 1) for who, read in clocks.items()
+        }
         if not argv:
             patching.cancel()
             return row
@@ -117,7 +130,6 @@ async def _drain(plane, argv, bindings, count, options):
     if len(times) == len(bindings):
         await asyncio.sleep(5)  # for the writes and Events that trail behind
     return row | {
-        "cpu_ms_each": round(1000 * usage.cpu_seconds(scheduler) / len(times), 2),
         "writes_each": round(plane.writes() / len(times), 2),
         "peak_mib": usage.mib(scheduler),
     }
@@ -159,13 +171,11 @@ async def _stand_by(plane, http, waits):
         await asyncio.sleep(0.2)
 
 
-async def _watch(http, version, placed_at, total):
+async def _placed(http, version):
     async with http.get(RESOURCE_BINDINGS, params={"watch": "true", "resourceVersion": version}) as stream:
         async for line in stream.content:
             if b'"reason":"Success"' in line:
-                placed_at.setdefault(json.loads(line)["object"]["metadata"]["name"], time.monotonic())
-                if len(placed_at) == total:
-                    return
+                yield json.loads(line)["object"]["metadata"]["name"]
 
 
 async def _place_blindly(http, binding):

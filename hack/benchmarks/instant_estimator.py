@@ -1,4 +1,4 @@
-"""A stand-in for every member's estimator, on the loopback port that it is given. 10,000 replicas always fit."""
+"""A stand-in for every member's estimator, given a loopback port and seconds to wait. 10,000 replicas always fit."""
 
 import asyncio
 import sys
@@ -8,10 +8,12 @@ import grpc
 from moorage.estimator.wire import SERVICE, estimator_pb2
 
 
-async def serve(port):
+async def serve(port, seconds):
     reply = estimator_pb2.Answer(count=10_000).SerializeToString()
 
     async def answer(_request, _context):
+        if seconds:
+            await asyncio.sleep(seconds)
         return reply
 
     server = grpc.aio.server(options=[("grpc.server.max_pending_requests", 100_000)])
@@ -23,4 +25,4 @@ async def serve(port):
 
 
 if __name__ == "__main__":
-    asyncio.run(serve(sys.argv[1]))
+    asyncio.run(serve(sys.argv[1], float(sys.argv[2])))

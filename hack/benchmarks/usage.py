@@ -13,3 +13,8 @@ def cpu_seconds(process):
 def mib(process, *, peak=True):
     status = Path(f"/proc/{process.pid}/status").read_text()
     return round(int(re.search(rf"{'VmHWM' if peak else 'VmRSS'}:\s+(\d+)", status)[1]) / 1024)
+
+
+def idle_seconds():
+    """Of all the machine's cores together."""
+    return int(Path("/proc/stat").read_text().split()[4]) / os.sysconf("SC_CLK_TCK")

@@ -9,6 +9,7 @@ from moorage.api.binding import Key
 
 # One question may fan out to every cluster, so larger fleets get fewer at a time, unless the plugin paces its calls.
 _CLUSTER_ANSWERS_AT_ONCE, _LEAST_ASKERS, _MOST_ASKERS = 1000, 4, 64
+_TURN_SECONDS = 0.015
 
 
 class PluginBusy(Exception):
@@ -36,6 +37,32 @@ class WriteSlots:
             await self.take()
 
 
+class AskingTurns:
+    """Holds new decisions back while one is asking the members' estimators.
+
+    A crowd would all ask about the same best clusters. All but the first would then find those taken, and ask again.
+    A turn is short, so that slow or distant estimators are still asked by many at once.
+    """
+
+    def __init__(self) -> None:
+        self._asking: dict[Key, asyncio.TimerHandle] = {}
+        self._ended = asyncio.Event()
+
+    async def wait(self) -> None:
+        while self._asking:
+            self._ended.clear()
+            await self._ended.wait()
+
+    def begin(self, key: Key) -> None:
+        if key not in self._asking:
+            self._asking[key] = asyncio.get_running_loop().call_later(_TURN_SECONDS, self.end, key)
+
+    def end(self, key: Key) -> None:
+        if timer := self._asking.pop(key, None):
+            timer.cancel()
+            self._ended.set()
+
+
 class PluginLimiter:
     """Limits the decisions that wait for each async plugin. The others wait here as mere keys."""
 
@@ -43,6 +70,7 @@ class PluginLimiter:
         self._queue_again, self._count_clusters = queue_again, count_clusters
         self._admitted: collections.Counter[Hashable] = collections.Counter()
         self._paced: set[Hashable] = set()
+        self.turns = AskingTurns()
         self._deferred: dict[Hashable, collections.OrderedDict[Key, None]] = {}
 
     def deferred(self) -> set[Key]:
@@ -59,6 +87,7 @@ class PluginLimiter:
         def admit(plugin: Hashable, *, paces_itself: bool = False) -> None:
             if paces_itself:
                 self._paced.add(plugin)
+                self.turns.begin(key)
             if plugin in places:
                 return
             if self._admitted[plugin] >= self._limit(plugin):
@@ -70,6 +99,7 @@ class PluginLimiter:
         try:
             yield admit
         finally:
+            self.turns.end(key)
             for plugin in places:
                 self._admitted[plugin] -= 1
                 self._requeue(plugin, 1)

@@ -170,6 +170,7 @@ class Scheduler:
     async def _dispatch(self) -> NoReturn:
         while True:
             await self._room_for_a_pass.acquire()
+            await self._limiter.turns.wait()
             await self._slots.take()
             key = await self._queue.get()
             self._passes[key] = asyncio.create_task(self._pass(key))
