@@ -32,11 +32,18 @@ def of(
     # Without an estimator nothing is known of a device class.
     needs = {name: amount for name, amount in demand(binding.pods(1)).items() if not is_device_class(name)}
     for name in needs.keys() - sizes.keys():
-        totals = (census.at_its_largest(each, [name])[name] for each in fleet)
-        sizes[name] = np.array([*map(arrays.clamp, totals)], np.int64)
+        sizes[name] = _at_their_largest(fleet, name)
     fit = np.minimum.reduce([arrays.how_many_fit(sizes[name], amount) for name, amount in needs.items()])
     holds, wanted = np.where(found, fit, 0.0), binding.replicas if binding.is_counted else 1
     if is_for_one_cluster:
         return holds >= wanted
     fitting: Mask = (holds > 0) & (holds.sum() >= wanted)
     return fitting
+
+
+def _at_their_largest(fleet: Fleet, resource: str) -> Ints:
+    sizes = fleet.capacity.used(resource) + fleet.capacity.left(resource)
+    for row, cluster in enumerate(fleet):
+        if cluster.pools:
+            sizes[row] = arrays.clamp(census.at_its_largest(cluster, [resource])[resource])
+    return sizes

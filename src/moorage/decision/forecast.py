@@ -149,6 +149,7 @@ class _Future:
                 self._expect_end(key)
             yield
         self._summarize(self._others)
+        yield
 
     def _place(self) -> Iterator[None]:
         """At one instant, until nothing changes. It yields after each trial."""
