@@ -121,6 +121,18 @@ async def test_without_limits_a_start_rests_on_the_queues_past_jobs_or_is_unknow
 
 
 @simulated
+async def test_what_runs_has_no_expected_start_although_it_will_be_preempted():
+    world = World({"a": 4}, config(queue("default"), preemption=AT_ONCE))
+    world.submit(limited("peer", 2, 300, 9), 300)
+    world.submit(limited("low", 2, 5000), 5000)
+    await world.wait(5)
+    world.submit(limited("urgent", 4, 100, 9), 100)
+    world.submit(limited("last", 4, 100), 100)
+    await world.wait(5)
+    assert expected(world).keys() == {"urgent", "last"}
+
+
+@simulated
 async def test_a_service_never_ends_and_a_forecast_changes_nothing():
     world = World({"a": 4}, config(queue("default"), preemption=None))
     world.submit(service("web", 2))

@@ -119,7 +119,7 @@ class _Future:
         try:
             decision = self._last = self._view.decide_now(binding, Answers(), contend=contend)
         except Pending:
-            self._found.setdefault(binding.key, ExpectedStart(at=None, basis=None, why=_NEEDS_ANSWERS))
+            self._expect_start(binding.key, ExpectedStart(at=None, basis=None, why=_NEEDS_ANSWERS))
             decision = self._last = Decision(binding, (), None)
         changes_claim = decision.claim is not None and decision.claim.changes(binding)
         return Tried(decision.placing is not None, changes_claim, decision.failure)
@@ -190,8 +190,13 @@ class _Future:
         at = None if self._basis == "now" else datetime.datetime.fromtimestamp(round(self._now), datetime.UTC)
         if binding.key not in self._found:
             self._started_at[binding.key] = self._now
-            self._found[binding.key] = ExpectedStart(at=at, basis=self._basis, why=_BASES[self._basis])
+            self._expect_start(binding.key, ExpectedStart(at=at, basis=self._basis, why=_BASES[self._basis]))
         self._store(binding, targets)
+
+    def _expect_start(self, key: Key, start: ExpectedStart) -> None:
+        """What runs now has none, even if it will be preempted and start again."""
+        if key in self._waiting:
+            self._found.setdefault(key, start)
 
     def _store(self, binding: Binding, targets: Mapping[str, int], preemptor: str = "") -> None:
         now = self._view.clock.date()
