@@ -15,7 +15,7 @@ MOST_GROWTH_MIB, MOST_QUEUED = 5, BINDINGS // 2
 
 
 def add_arguments(parser):
-    parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--minutes", type=float, default=20)
 
 
 def measure(options):
@@ -48,7 +48,7 @@ def measure(options):
             if not scheduling.is_settled(each) and scheduling.condition(each).get("status") != "False"
         ]
         assert not lost, f"{len(lost)} bindings are neither placed nor refused"
-        # The first half fills the bounded caches.
+        # The bounded caches take about ten minutes to fill.
         growth = samples[-1]["mib"] - samples[SAMPLES // 2]["mib"]
         assert growth <= MOST_GROWTH_MIB, f"memory grew by {growth} MiB in the second half"
         assert max(each["queued"] for each in samples) <= MOST_QUEUED, "the queue fell behind"

@@ -60,6 +60,7 @@ def run(addresses: endpoints.Addresses, program: Program) -> int:
     """Run `program` to its end and return the exit status: its own, 0 for None, and 1 if it raises."""
     log = structlog.get_logger()
     _allow_many_connections()
+    _keep_large_buffers_apart()
     try:
         with loops.runner(_new_loop) as runner:
             return loops.run(runner, _supervise(addresses, program)) or 0
@@ -85,10 +86,10 @@ async def first_to_end(coroutines: Sequence[Coroutine[Any, Any, object]]) -> Non
         task.result()
 
 
-def keep_large_buffers_apart() -> None:
-    """For thousands of connections. Each has a buffer of 256 KiB that it hardly touches, and which then costs nothing.
+def _keep_large_buffers_apart() -> None:
+    """A connection reads into buffers of 256 KiB that it hardly touches, and which then cost nothing.
 
-    Left to itself, glibc would soon put them on heap pages that earlier replies have used, and keep those.
+    Left to itself, glibc would soon put them on the heap, which would then fragment and keep growing.
     """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 128 * 1024)
