@@ -17,7 +17,7 @@ from moorage.kube.client import Client
 from moorage.kube.errors import NotLeader
 from moorage.kube.watch import why_not_current
 from moorage.runtime.detected_version import DetectedVersion
-from moorage.runtime.process import Runtime, first_to_end
+from moorage.runtime.process import Runtime, first_to_end, keep_large_buffers_apart
 
 Work = Callable[[Client], Coroutine[Any, Any, None]]
 """Gets a client that cannot write without the Lease. Returns after `runtime.stop`, with its writes finished."""
@@ -72,6 +72,7 @@ async def run(
         if not detected and (mismatch := await karmada_version.mismatch(client, mirror.decider.karmada)):
             structlog.get_logger().warning(mismatch)
         gc.freeze()  # Otherwise each full collection walks every module and every cached object.
+        keep_large_buffers_apart()
         working = _as_leader(client, election, runtime, work_when_loaded) if election else work_when_loaded(client)
         await (first_to_end([working, detected.watch()]) if detected else working)
 

@@ -60,7 +60,6 @@ def run(addresses: endpoints.Addresses, program: Program) -> int:
     """Run `program` to its end and return the exit status: its own, 0 for None, and 1 if it raises."""
     log = structlog.get_logger()
     _allow_many_connections()
-    _keep_large_buffers_apart()
     try:
         with loops.runner(_new_loop) as runner:
             return loops.run(runner, _supervise(addresses, program)) or 0
@@ -86,7 +85,7 @@ async def first_to_end(coroutines: Sequence[Coroutine[Any, Any, object]]) -> Non
         task.result()
 
 
-def _keep_large_buffers_apart() -> None:
+def keep_large_buffers_apart() -> None:
     """A connection reads into buffers of 256 KiB that it hardly touches, and which then cost nothing.
 
     Left to itself, glibc would soon put them on the heap, which would then fragment and keep growing.

@@ -63,6 +63,8 @@ def run(settings: Settings, invocation: Invocation) -> int:
     from moorage.runtime import process
 
     certificates = _certificates(settings)
+    if settings.all_members:
+        process.keep_large_buffers_apart()
     return process.run(settings.endpoints.addresses(), lambda runtime: _serve(settings, certificates, runtime))
 
 
