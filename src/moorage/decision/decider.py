@@ -13,26 +13,16 @@ import msgspec
 
 from moorage.admission.admission import Admission
 from moorage.admission.trials import Contend
-from moorage.api import jobs, sets, sharing, spread, versions
+from moorage.api import jobs, sets, sharing, versions
 from moorage.api.binding import Binding, Key
 from moorage.api.frozen import FrozenDict
 from moorage.api.metadata import Kind
 from moorage.api.resources import Component
 from moorage.clock import SYSTEM, Clock, Stopped, Work
-from moorage.decision import (
-    bending,
-    contending,
-    decide,
-    device_notices,
-    holding,
-    need,
-    outgrowing,
-    partial,
-    patches,
-    reserving,
-)
+from moorage.decision import decide, device_notices, need, outgrowing, patches, reserving
 from moorage.decision.decide import Decision, MoveWrite
-from moorage.decision.rules import BEND, COUNT, HOLD, NODE_POOLS, OVERCOMMIT
+from moorage.decision.mending import Mender
+from moorage.decision.rules import COUNT, HOLD, NODE_POOLS, OVERCOMMIT
 from moorage.framework import outcomes
 from moorage.framework.answers import Answers
 from moorage.framework.failures import Failure
@@ -287,6 +277,7 @@ class Decider:
         seen, token = self.as_seen(binding), self._deciding.set(view)
         try:
             fleet, clusters = view.clusters.current(), self.clusters.clusters
+            mender = Mender(self, binding, profile, view.reserve, self._with_targets)
 
             def run_for(it: Binding) -> Callable[..., Decision]:
                 return functools.partial(
@@ -294,9 +285,9 @@ class Decider:
                 )
 
             def again(it: Binding, within: Restriction) -> Decision:
-                return self._mended(binding, run_for(it), given.of_second_try, within, "no")
+                return mender.decide(run_for(it), given.of_second_try, within, "no")
 
-            decision = self._mended(binding, run_for(seen), given, restriction, contend)
+            decision = mender.decide(run_for(seen), given, restriction, contend)
             if view.reserve and (restriction is None or restriction.goal is None):
                 decision = reserving.checked(decision, view.reserve, restriction, again)
             if seen.stated and seen.replicas and not seen.is_counted and decision.targets:
@@ -375,33 +366,6 @@ class Decider:
         for profile in self.profiles.values():
             await profile.lifetime.close()
 
-    def _mended(
-        self,
-        binding: Binding,
-        run: Callable[..., Decision],
-        given: Answers,
-        restriction: Restriction | None,
-        contend: Contend,
-    ) -> Decision:
-        """The pipeline's decision, with what follows a failure, and held where it would lose something."""
-        run, clusters = functools.partial(run, restriction=restriction), self.clusters.clusters
-        decision = self._before_growth(binding, run, given, contend, restriction)
-        has_contended = decision.claim is not None
-        is_asked, is_new = bool(restriction and restriction.by), not restriction or restriction.goal is None
-        may_bend = BEND in self.rules and is_new and not is_asked
-        if may_bend and decision.failure and not (decision.failure.is_fault or has_contended):
-            decision = bending.in_fewer_groups(decision, clusters, given, run)
-        if decision.failure and not (decision.failure.is_fault or has_contended) and restriction is None:
-            decision = self._contend(decision, decision.failure, given, contend)
-            decision = partial.with_what_fits(decision, self.profiles[binding.scheduler_name].pipeline, given)
-        if (self.holds or is_asked) and is_new and holding.may_take_away(decision):
-            again = functools.partial(run, given.of_second_try)
-            decision = holding.Holder(self.check, again, self._admits).checked(decision, restriction)
-        is_spread = binding.placement is not None and binding.placement.spread_constraints
-        if is_new and not decision.failure and (is_spread or spread.ANNOTATION in binding.annotations):
-            decision = bending.noted(decision, clusters, may_note=may_bend)
-        return decision
-
     def _without_outranked_claims(self, key: Key) -> "Decider":
         waiter = self.admission and self.admission.pending.get(key)
         if not (self.admission and waiter and (passed := self.admission.claims.passed_by(waiter))):
@@ -414,44 +378,6 @@ class Decider:
             if (cluster := view.clusters.clusters.get(name)) and cluster.model_nodes is not None:
                 view.clusters.put(msgspec.structs.replace(cluster, model_nodes=None))
         return view
-
-    def _before_growth(
-        self,
-        binding: Binding,
-        run: Callable[..., Decision],
-        given: Answers,
-        contend: Contend,
-        restriction: Restriction | None,
-    ) -> Decision:
-        """The plain decision; or a preemption, if a plugin wants that tried before any pool grows."""
-        if restriction or not (self.admission and self.admission.pending.get(binding.key)):
-            return run(given)
-        own = self.admission.claims.get(binding.key)
-        decision = run(given, may_preempt_first=contend == "evict" or bool(own and own.record.victims))
-        if not (decision.failure and any(each.run.is_put_off for each in decision.attempts)):
-            return decision
-        if not decision.failure.is_fault:
-            decision = self._contend(decision, decision.failure, given, "hold" if contend == "no" else contend)
-        # Only a preemption looks again at a set time. Room that is merely gathered is no reason not to grow.
-        return decision if decision.claim and decision.claim.again_in else run(given)
-
-    def _admits(self, binding: Binding, targets: Mapping[str, int]) -> bool:
-        return not (self.admission and self.admission.queues(binding.scheduler_name).excess(binding, targets))
-
-    def _contend(self, decision: Decision, failure: Failure, given: Answers, contend: Contend) -> Decision:
-        if self.admission is None:
-            return decision
-        profile = self.profiles[decision.binding.scheduler_name]
-        means = contending.Means(
-            self.admission,
-            profile,
-            self.check,
-            self.holds,
-            self._with_targets,
-            self.estimators,
-            self._deciding.get().reserve,
-        )
-        return contending.with_claim(decision, failure, given, contend, means)
 
     @contextlib.contextmanager
     def _with_targets(self, targets: Mapping[Key, Mapping[str, int]]) -> Iterator[None]:
