@@ -20,7 +20,7 @@ class FairTies(Plugin):
     def pre_filter(self, cycle: Cycle) -> None:
         fleet, binding = cycle.fleet, cycle.binding
         names = fleet.cached(FairTies, lambda: np.array([_hash(name) for name in fleet.names], np.uint64))
-        mixed = names ^ _hash(binding.resource.uid or str(binding.key))
+        mixed = names ^ np.array(_hash(binding.resource.uid or str(binding.key)), np.uint64)
         mixed *= _ODD
         mixed ^= mixed >> _HALF
         mixed *= _ODD

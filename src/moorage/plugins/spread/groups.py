@@ -57,6 +57,8 @@ class Groups:
 
     def in_order(self, rows: Ints, size: int) -> "Groups":
         """For only these of `size` members, each numbered by its position in `rows`."""
+        if not self.may_overlap and len(self.members) == size:
+            return Groups(self.name, self.least, self.most, np.arange(len(rows)), self.groups[rows], self.values)
         positions = np.full(size, -1)
         positions[rows] = np.arange(len(rows))
         members = positions[self.members]

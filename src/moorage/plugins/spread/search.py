@@ -152,7 +152,7 @@ class Search:
     def _fillings(self, node: _Node) -> Iterator[Mask]:
         yield node.chosen
         slots = self._by_cluster.most - int(np.count_nonzero(node.chosen)) if self._by_cluster else self._size
-        if slots and node.allowed.any():
+        if slots and np.count_nonzero(node.allowed):
             yield node.chosen | _first(node.allowed, slots)
             if slots < np.count_nonzero(node.allowed) and self._problem.need:
                 roomiest = np.argpartition(np.where(node.allowed, -self._problem.room, 1), slots)[:slots]
@@ -176,7 +176,7 @@ class Search:
                 node = node._replace(allowed=node.allowed & ~self._no_better_than(pick))
             else:
                 pool = (chosen | node.allowed) & node.can_anchor & ~anchors
-                if not pool.any() or not all(self._in_reach(each, pool, anchors, spare) for each, _, _ in unmet):
+                if not pool.any() or not all(self._in_reach(*each, pool, anchors, spare) for each in unmet):
                     return
                 useful = sum(self._usefulness(each, gain, missing, chosen) for each, gain, missing in unmet)
                 pick = int((useful * (pool & (unmet[0][1] > 0))).argmax())
@@ -195,8 +195,7 @@ class Search:
             return np.minimum(gain, missing)
         return np.where(chosen, np.minimum(gain, missing), (gain > 0) / np.maximum(gain, 1))
 
-    def _in_reach(self, constraint: Groups, pool: Mask, anchors: Mask, spare: int) -> bool:
-        gain, missing = self._gain(constraint, anchors)
+    def _in_reach(self, constraint: Groups, gain: Ints, missing: int, pool: Mask, anchors: Mask, spare: int) -> bool:
         if self._picks_anchors and self._problem.anchors_cost and spare * int(gain[pool].max()) < missing:
             return False
         return constraint.count(anchors | pool) >= constraint.least
@@ -208,6 +207,8 @@ class Search:
 
     def _admissible(self, chosen: Mask, anchors: Mask, allowed: Mask) -> Mask:
         """Those that could each be added without passing a limit."""
+        if allowed is self._none:
+            return allowed
         allowed = allowed & ~chosen & (self._problem.least <= self._spare(chosen, anchors))
         for each in self._capped:
             present = each.of(chosen)
@@ -220,7 +221,7 @@ class Search:
         Each bound credits a group with all that its members could bring, so it never rules out a solution.
         """
         problem, allowed = self._problem, node.allowed
-        if problem.room[node.chosen | allowed].sum() < problem.need:
+        if allowed is self._none or problem.room[node.chosen | allowed].sum() < problem.need:
             return self._none
         for cap in self._capped:
             present = cap.of(node.chosen)
