@@ -224,6 +224,21 @@ async def test_a_roomier_cluster_that_joins_meanwhile_is_asked_too():
     assert sorted(estimators.asked) == ["a", "c000", "c001"]
 
 
+@pytest.mark.parametrize(("losses", "asked"), [(1, [1, 1]), (2, [1, 1, 1]), (3, [1, 1, 1, 60])])
+async def test_a_winner_that_is_taken_meanwhile_costs_one_more_question_until_that_keeps_happening(losses, asked):
+    estimators = Estimators({f"c{at:03}": 10_000 for at in range(100)})
+    decider = a_decider(*a_fleet(), estimators=estimators)
+
+    def take_the_winner():
+        if len(estimators.rounds) <= losses:
+            decider.assume(a_binding(f"other{len(estimators.rounds)}", requests={"cpu": 90}), {estimators.asked[-1]: 1})
+
+    estimators.meanwhile = take_the_winner
+
+    assert (await decider.decide(a_binding(requests={"cpu": 1}))).targets == {f"c{99 - losses:03}": 1}
+    assert [len(each) for each in estimators.rounds] == asked
+
+
 async def test_each_of_many_terms_may_ask():
     estimators = Estimators({f"c{at:03}": 0 for at in range(19)})
     placement = terms(**{f"t{at}": [f"c{at:03}"] for at in range(20)})

@@ -26,6 +26,8 @@ from moorage.state.fleet import Fleet
 
 # A round asks at most this many times as many clusters as all before it, and the one after the last asks everyone.
 _MOST_GROWTH, _PARTIAL_ROUNDS = 20, 6
+# So many rounds ask only the winners, as long as no answer lowers anything.
+_PLAIN_ROUNDS = 3
 _MOST_ROUNDS = _PARTIAL_ROUNDS + answers.MOST_ASKS
 _PROMISED = Limit("room", "the rest is promised to workloads that are moving there")
 
@@ -119,7 +121,8 @@ class Estimates:
         rounds = _rounds_of_term(hook, run, cycle)
         if len(rounds) >= _PARTIAL_ROUNDS:
             raise self._ask(hook, run, cycle, unasked)
-        if rounds:
+        # If no answer has lowered anything, another decision took the winners, and the new ones are likely to hold.
+        if len(rounds) >= _PLAIN_ROUNDS or (rounds and _has_lowered(hook, run)):
             needed[_likely_next(free + cycle.held, cycle.feasible & ~unasked, unasked, int(decisive.sum()))] = True
         raise self._ask(hook, run, cycle, needed)
 
@@ -163,6 +166,12 @@ def _likely_next(room: Ints, asked: Mask, unasked: Mask, winners: int) -> Ints:
     known = np.sort(room[asked])
     rivals = int(np.count_nonzero(unasked & (room >= known[-winners:][0]))) if len(known) else 0
     return division.heaviest(room * unasked, max(1, len(known), min(rivals, _MOST_GROWTH * len(known))))
+
+
+def _has_lowered(hook: Hook, run: Run) -> bool:
+    columns = {name: each.replicas.view(np.uint64) for name, each in run.trace.estimates}
+    own = columns.pop(hook.plugin_name, None)
+    return own is not None and not (columns and (own >= np.minimum.reduce(list(columns.values())))[run.feasible].all())
 
 
 def _rounds_of_term(hook: Hook, run: Run, cycle: Cycle) -> list[_Round]:
