@@ -53,11 +53,11 @@ class Server:
 @pytest.mark.parametrize(
     ("server", "most_in_flight"),
     [
-        ({}, 4),
-        ({"workers": 8, "work": 0.02}, 11),
+        ({}, 5),
+        ({"workers": 8, "work": 0.02}, 12),
         ({"away": 0.05}, 27),
         ({"webhook": 0.1}, 32),
-        ({"workers": 1, "work": 0.2}, 4),
+        ({"workers": 1, "work": 0.2}, 5),
     ],
     ids=str,
 )
@@ -78,7 +78,7 @@ async def test_it_follows_a_server_that_slows_tenfold_and_recovers():
     await server.over(15)
     server.work *= 10
     await server.over(3)
-    assert (await server.over(30))[1] <= 6
+    assert (await server.over(30))[1] <= 7
 
     server.work /= 10
     await server.over(15)

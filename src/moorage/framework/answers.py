@@ -200,9 +200,11 @@ def earlier_rows(earlier: Fleet, fleet: Fleet) -> Ints:
 def less_assumed(replicas: Ints, cycle: Cycle, serial: int) -> Ints:
     """Take from an estimate what was placed after it was asked for."""
     since: dict[str, list[Component]] = {}
+    rows = cycle.fleet.rows
     for cluster, workload in cycle.fleet.capacity.ledger.assumed_since(serial):
-        since.setdefault(cluster, []).extend(workload.components)
-    return less(replicas, cycle, {cluster: demand(components) for cluster, components in since.items()})
+        if cluster in rows and replicas[rows[cluster]] > 0:
+            since.setdefault(cluster, []).extend(workload.components)
+    return less(replicas, cycle, {name: demand(each) for name, each in since.items()}) if since else replicas
 
 
 def less(replicas: Ints, cycle: Cycle, taken: Mapping[str, Mapping[str, int]]) -> Ints:

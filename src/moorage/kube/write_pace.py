@@ -14,7 +14,8 @@ from moorage.clock import SYSTEM, Clock
 from moorage.kube.errors import ApiError, TransportError
 
 MOST = 32
-_QUEUED = 1.5
+# Some of the wait is in our own event loop, so fewer than these are in the server's queue.
+_QUEUED = 3
 # With no more in flight than this, a write counts as alone.
 _FEW = 2
 _SAMPLES = 7
