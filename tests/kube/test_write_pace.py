@@ -86,6 +86,16 @@ async def test_it_follows_a_server_that_slows_tenfold_and_recovers():
 
 
 @simulated
+async def test_a_server_that_becomes_quicker_gets_no_long_queue():
+    server = Server(away=0.05, work=0.05)
+    await server.over(15)
+    server.away, server.work = 0, 0.005
+    await server.over(1)
+
+    assert (await server.over(2))[1] <= 6
+
+
+@simulated
 async def test_a_webhook_that_turns_slow_is_not_taken_for_load_for_long():
     server = Server()
     await server.over(15)

@@ -108,11 +108,14 @@ class WritePace:
             self._to_probe = self._to_probe or 2 * _SAMPLES
         if self._to_probe or not alone:
             return
-        self._round.append((lone := statistics.median(alone), max(0, seconds - lone)))
+        self._round.append((lone := statistics.median(alone), seconds - lone))
         if len(self._round) >= max(self.limit, _SAMPLES):
             works, waits = zip(*self._round, strict=True)
-            work = max(statistics.fmean(works), 1e-6)
-            limit = min(MOST, self._limit * work / (work + statistics.median(waits)) + _QUEUED)
+            work, wait = max(statistics.fmean(works), 1e-6), statistics.median(waits)
+            if wait < -work / 2:
+                # The server has become quicker. By the old time, a long queue would pass for none.
+                self._to_probe = 2 * _SAMPLES
+            limit = min(MOST, self._limit * work / (work + max(0, wait)) + _QUEUED)
             self._limit = limit if self._was_full else min(limit, self._limit)
             self._round, self._was_full = [], False
 
