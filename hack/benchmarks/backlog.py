@@ -36,6 +36,7 @@ def add_arguments(parser):
     parser.add_argument(
         "--fleet-estimator", action="store_true", help="ask one estimator, whose members have the clusters' nodes"
     )
+    parser.add_argument("--width", type=int, default=server.WIDTH, help="the ceiling's writes in flight")
     parser.add_argument("--gates", default="", help="the schedulers' --feature-gates")
     parser.add_argument("--qps", type=int, default=0, help="the schedulers' --kube-api-qps; with 0, their defaults")
     parser.add_argument("--seconds", type=float, default=40, help="rate what is done by then")
@@ -101,7 +102,8 @@ async def _drain(plane, argv, bindings, count, options):
             scheduler = plane.spawn(*argv, *(f"--{name}={value}" for name, value in flags.items()))
             clocks["scheduler"] = lambda: usage.cpu_seconds(scheduler)
         else:
-            patching = asyncio.create_task(server.for_all(bindings, lambda each: _place_blindly(http, each)))
+            blindly = server.for_all(bindings, lambda each: _place_blindly(http, each), options.width)
+            patching = asyncio.create_task(blindly)
         bystander = asyncio.create_task(_stand_by(plane, http, waits := []))
         began = {}
         with contextlib.suppress(TimeoutError):

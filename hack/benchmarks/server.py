@@ -36,14 +36,14 @@ async def patch(http, path, body):
         await reply.read()
 
 
-async def for_all(items, action):
+async def for_all(items, action, width=WIDTH):
     remaining = iter(items)
 
     async def work():
         for item in remaining:
             await action(item)
 
-    await asyncio.gather(*(work() for _ in range(WIDTH)))
+    await asyncio.gather(*(work() for _ in range(width)))
 
 
 def store(plane, objects, generation=1):
