@@ -64,9 +64,12 @@ def _slowed(plane, proxy):
     is_over = threading.Event()
 
     def stutter():
+        thawed_at = time.monotonic()
         while not is_over.wait(0.002):
             plane.apiserver.freeze()
-            time.sleep(0.018)
+            # This thread wakes late, so the pause goes by how long the server has really run.
+            time.sleep(9 * (time.monotonic() - thawed_at))
+            thawed_at = time.monotonic()
             plane.apiserver.thaw()
 
     (thread := threading.Thread(target=stutter)).start()
