@@ -44,7 +44,7 @@ def test_a_move_goes_on_under_a_scheduler_that_has_not_begun_it(plane):
     first = scheduling.start(plane, "--plugins=*,SafeMoves")
     plane.patch(binding, {"spec": {"placement": {"clusterAffinity": {"clusterNames": ["west"]}}}})
     scheduling.settles(plane, binding, {"east": 2, "west": 1})
-    assert first.metric("moorage_moves", state="moving") == 1
+    eventually(lambda: first.metric("moorage_moves", state="moving") == 1)
     eventually(lambda: scheduling.events(plane, "MoveStarted"))
     first.end()
 
