@@ -13,10 +13,9 @@ from typing import Protocol
 
 import msgspec
 
-from moorage.admission.admission import QUOTA_EXCEEDED
 from moorage.admission.relocation import Relocation
 from moorage.admission.trials import Contend
-from moorage.api import jobs, move, spread
+from moorage.api import jobs, move
 from moorage.api.binding import Binding, Key
 from moorage.decision import need, patches, rules, settled
 from moorage.decision.decide import Decision
@@ -24,7 +23,6 @@ from moorage.decision.decider import Decider
 from moorage.framework.answers import Answers
 from moorage.framework.failures import Failure
 from moorage.framework.hooks import Question
-from moorage.moves import progress as move_progress
 from moorage.moves.draining import TAINT
 from moorage.moves.steps import Step
 from moorage.preview.derive.copies import Pods
@@ -32,11 +30,11 @@ from moorage.preview.input.manifests import Finding, some
 from moorage.preview.plan import dependencies, draining, loads, nodes, ties, wording
 from moorage.preview.plan.deletions import Deletion
 from moorage.preview.plan.loads import Running
+from moorage.preview.plan.outcomes import of_step, over_quota
 from moorage.preview.plan.quotas import Quotas
 from moorage.preview.plan.results import Planned
 from moorage.preview.plan.scenario import Scenario
 from moorage.preview.plan.state import Entry
-from moorage.safety import threats
 from moorage.state import supposed
 from moorage.step import deciding
 from moorage.step.applying import NO_WRITES, Writes
@@ -44,7 +42,6 @@ from moorage.writes import claims
 
 _ASKED_AT_ONCE = 32
 _MOST_RETRIES = 4
-_TOLD = (threats.WOULD_LOSE, threats.LOSS_ACCEPTED, spread.UNMET)
 
 
 class Observer(Protocol):
@@ -306,7 +303,7 @@ class Round:
             return Planned(entry, drain.words)
         if self.quotas.limits(binding) and (refusal := self.quotas.charge(binding, binding.targets)):
             # Karmada's own update of the binding is refused, so the scheduler never sees it.
-            return dataclasses.replace(_over_quota(entry, "its requests change", refusal), keeps_its_pods=True)
+            return dataclasses.replace(over_quota(entry, "its requests change", refusal), keeps_its_pods=True)
         found = self.decider.assess(binding) if binding.deleting or binding.placement is None else None
         if found in (need.Need.DELETING, need.Need.NO_PLACEMENT) or not self.decider.serves(binding):
             return self._ignore(entry, self._why_ignored(binding, found))
@@ -316,12 +313,12 @@ class Round:
         binding = entry.binding
         if found is need.Need.FINISHED:
             return Planned(entry, found.value)
-        outcome = _planned(entry, found.value, step, Writes.in_the_end(self.decider, step))
+        outcome = of_step(entry, found.value, step, Writes.in_the_end(self.decider, step))
         if not found.decides:
             return outcome
         outcome = self._with_claim(outcome, step.decision)
         if self.quotas.limits(binding) and (refusal := self.quotas.charge(binding, outcome.after)):
-            outcome = _over_quota(entry, found.value, refusal)
+            outcome = over_quota(entry, found.value, refusal)
         elif drain := self._of_drain.get(binding.key):
             outcome = dataclasses.replace(outcome, loses=drain.words)
         self._say_what_is_known(outcome)
@@ -414,31 +411,3 @@ class Round:
 
 def _follows(explainer: Observer | None, binding: Binding) -> bool:
     return explainer is not None and explainer.follows(binding.key)
-
-
-def _over_quota(entry: Entry, cause: str, refusal: str) -> Planned:
-    return Planned(entry, cause, Writes(patches.Report(Failure(QUOTA_EXCEEDED, refusal))), obstacles=[refusal])
-
-
-def _planned(entry: Entry, cause: str, step: Step, writes: Writes) -> Planned:
-    failure = step.report and step.report.failure
-    obstacles = _obstacles(step.decided or step.decision) or ([failure.message] if failure else [])
-    how = step.warning[1] if step.warning else move_progress.manner(entry.binding, step.move) if step.move else ""
-    loses = " ".join(each.message for each in (step.decided.notices if step.decided else ()) if each.reason in _TOLD)
-    writes = writes if writes.report else writes._replace(report=patches.Report())
-    return Planned(entry, cause, writes, obstacles, move=how, loses=loses)
-
-
-def _obstacles(decision: Decision) -> list[str]:
-    """A sentence for each affinity term that failed; nothing for a success."""
-    if decision.failure is None:
-        return []
-    if not decision.attempts or not decision.attempts[-1].failure:
-        return [decision.failure.message]
-    remark = decision.failure.remark
-    sentences = [
-        (f"Term {each.cycle.term.name}: " if each.cycle.term else "") + each.failure.plain(with_best_cluster=True)
-        for each in decision.attempts
-        if each.failure
-    ]
-    return [*sentences, *([remark] if remark else [])]
